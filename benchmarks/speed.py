@@ -1,0 +1,77 @@
+"""Whole processes of `train` and `predict` beside fastText and scikit-learn, and `predict`'s memory."""
+
+import subprocess
+import sys
+
+from common import ENVIRONMENT, PEER, TEXTCLF, heading, row, run, seconds
+
+FASTTEXT_SETTINGS = ["-dim", 10, "-wordNgrams", 2, "-lr", 0.25, "-epoch", 5, "-thread", 2, "-verbose", 0]
+COLUMNS = "Job", "Peer", "textclf, s", "Peer, s", "Times as fast"
+
+
+def trainers(work, path):
+    """Both commands, and the models that they write."""
+    stem = work.folder / path.stem
+    ours = [TEXTCLF, "train", "-q", path, "-o", f"{stem}.tclf"]
+    theirs = [
+        "fasttext",
+        "supervised",
+        "-input",
+        work.for_fasttext(path, True),
+        "-output",
+        stem,
+        *FASTTEXT_SETTINGS,
+    ]
+    return (ours, theirs), (f"{stem}.tclf", f"{stem}.bin")
+
+
+def trained(work, name):
+    commands, models = trainers(work, work.plain(name, "train"))
+    for command in commands:
+        run(*command)
+    return models
+
+
+def compare(job, peer, ours, theirs):
+    row(job, peer, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
+
+
+def train(work):
+    heading("`train`", *COLUMNS)
+    for name in ("ag_news", "imdb"):
+        path = work.plain(name, "train")
+        ours, fasttext, sklearn = seconds([*trainers(work, path)[0], [*PEER, path]])
+        compare(name, "fastText", ours, fasttext)
+        compare(name, "scikit-learn", ours, sklearn)
+    commands, _ = trainers(work, work.spliced("ag_news", "train", 500_000))
+    compare("500,000 AG-News-like rows", "fastText", *seconds(commands))
+
+
+def predict(work):
+    heading("`predict`", *COLUMNS)
+    for name, rows, like in (("ag_news", 1_000_000, "AG-News"), ("imdb", 100_000, "IMDb")):
+        (model, peer_model), path = trained(work, name), work.spliced(name, "test", rows)
+        commands = (
+            [TEXTCLF, "predict", "-m", model, path],
+            ["fasttext", "predict-prob", peer_model, work.for_fasttext(path, False)],
+        )
+        compare(f"{rows:,} {like}-like rows, one core", "fastText", *seconds(commands, one_core=True))
+        compare(f"{rows:,} {like}-like rows, all cores", "fastText", *seconds(commands))
+
+    one = work.folder / "one.jsonl"
+    one.write_text('{"text": "Shares rose after the central bank held its rate."}\n')
+    model = work.folder / "ag_news.train.tclf"
+    commands = [TEXTCLF, "predict", "-m", model, one], [sys.executable, "-c", "import numpy, typer"]
+    compare("One record", "`import numpy, typer`", *seconds(commands, repeats=20))
+
+
+def memory(work):
+    heading("Peak memory of `predict`", "Rows, through a pipe", "MB")
+    (model, _), path = trained(work, "ag_news"), work.spliced("ag_news", "test", 100_000)
+    for copies in (1, 100):
+        with subprocess.Popen(["cat", *[path] * copies], stdout=subprocess.PIPE) as source:
+            command = ["/usr/bin/time", "-f", "%M", TEXTCLF, "predict", "-m", model, "-o", "/dev/null"]
+            done = subprocess.run(
+                command, stdin=source.stdout, capture_output=True, check=True, env=ENVIRONMENT
+            )
+        row(f"{copies * 100_000:,}", round(int(done.stderr) * 1024 / 1e6))

@@ -1,0 +1,3 @@
+from textclf_cli.commands.main import main
+
+main()

@@ -1,0 +1,55 @@
+"""`train` and `evaluate` for Python programs. The commands run the same code on files."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from textclf_cli.evaluation.evaluate import answers_of_model, gather, report
+from textclf_cli.models.architecture import Runtime
+from textclf_cli.models.model import Model, check_device
+from textclf_cli.records.batch import object_batches
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.labels import LabelCase
+from textclf_cli.records.parallel import usable_cores
+from textclf_cli.records.rejects import Rejects
+from textclf_cli.training.options import TrainOptions, parse_size
+from textclf_cli.training.trainer import train_model
+
+Records = Iterable[Mapping[str, Any]]
+_notify = logging.getLogger("textclf").warning
+
+
+def train(
+    records: Records,
+    *,
+    text: str | Sequence[str] = "text",
+    dev: Records | None = None,
+    max_size: str | int | None = None,
+    jobs: int | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Model:
+    """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
+    fields = (text,) if isinstance(text, str) else tuple(text)
+    chosen = TrainOptions(text=fields, max_size=parse_size(max_size), **options)
+    runtime = Runtime(jobs or usable_cores(), check_device(device), _notify)
+    dev_batches = None if dev is None else object_batches(dev)
+    # Read here, as the caller's iterator may belong to this thread: a database cursor, say.
+    return train_model(
+        list(object_batches(records)), dev_batches and list(dev_batches), chosen, Rejects(), runtime
+    )
+
+
+def evaluate(
+    model: Model,
+    records: Records,
+    *,
+    label: str | None = None,
+    label_case: LabelCase | None = None,
+    min_confidence: float = 0,
+) -> Record:
+    """The record that `textclf eval -m MODEL` writes."""
+    header = model.header
+    answer = answers_of_model(model, header.text_fields, min_confidence)
+    outcomes = gather(object_batches(records), label or header.label_field, answer, Rejects(), jobs=1)
+    return report(outcomes, header.labels, label_case or header.label_case, _notify)

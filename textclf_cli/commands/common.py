@@ -1,0 +1,42 @@
+"""What every command does around its work: notices, the runtime, and opening inputs and outputs."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from textclf_cli.commands.main import say
+from textclf_cli.models.architecture import Runtime, ignore
+from textclf_cli.models.model import check_device
+from textclf_cli.records.blocks import STDIN, check_readable
+from textclf_cli.records.labels import Notify
+from textclf_cli.records.output import STDOUT, refuse_overwriting
+from textclf_cli.records.parallel import usable_cores
+from textclf_cli.records.rejects import Rejects, open_rejects
+
+
+def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:
+    return Runtime(jobs or usable_cores(), check_device(device), ignore if quiet else say)
+
+
+def inputs(files: Sequence[str] | None, notify: Notify) -> list[str]:
+    if not files and os.isatty(0):
+        notify("reading records from the terminal, one JSON object a line; Ctrl-D ends them")
+    check_readable(files or [])
+    return list(files or [STDIN])
+
+
+def on_terminal(output: str | None) -> bool:
+    return output in (None, STDOUT) and os.isatty(1)
+
+
+@contextmanager
+def guarded(
+    reads: Sequence[str | None], output: str | None, rejects: str | None, limit: str | None
+) -> Iterator[Rejects]:
+    """Checks that no output is also an input, and opens the rejects file. Its count is said even under -q."""
+    paths = [path for path in reads if path is not None]
+    refuse_overwriting(output, paths)
+    if rejects is not None:
+        refuse_overwriting(rejects, [*paths, *([] if output in (None, STDOUT) else [str(output)])])
+    with open_rejects(rejects, limit, say) as opened:
+        yield opened

@@ -1,0 +1,94 @@
+"""The entry point: the one place where errors and signals become messages and exit statuses."""
+
+import functools
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+from textclf_cli.display.escaping import printable
+from textclf_cli.errors import TextclfError
+
+BUG, SYSTEM = 70, 74
+
+
+class Stopped(BaseException):
+    """Unwinds the command, so that it leaves no draft file, and gets past Typer's own handlers."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+def say(message: str) -> None:
+    with suppress(OSError, AttributeError):  # stderr may be closed
+        sys.stderr.write(f"textclf: {printable(message)}\n")
+        sys.stderr.flush()
+
+
+def main() -> NoReturn:
+    status = BUG
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _stop)
+        status = _run()
+        with suppress(OSError, AttributeError):
+            sys.stdout.flush()
+    except Stopped as stop:
+        status = stop.status
+    # Tearing the interpreter down takes longer than labelling a thousand records.
+    os._exit(status)
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    raise Stopped(128 + number)
+
+
+def _run() -> int:
+    gc.disable()  # imports make no garbage, yet set off many collections
+    try:
+        from textclf_cli.commands.app import COMMANDS, build_app
+
+        chosen = [name for name in sys.argv[1:2] if name in COMMANDS]
+        app = build_app(chosen or COMMANDS, completion=not chosen, wrap=_reporting)
+        app(prog_name="textclf")
+    except SystemExit as exit:
+        return exit.code if isinstance(exit.code, int) else 0
+    except Exception as error:
+        return _report(error)
+    return 0
+
+
+def _reporting(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**options: object) -> None:
+        gc.freeze()
+        gc.set_threshold(100_000)  # records hold no cycles
+        gc.enable()
+        try:
+            command(**options)
+        except Exception as error:  # Typer would turn a closed pipe into status 1, which means a failed gate
+            raise Stopped(_report(error)) from None
+
+    return run
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, TextclfError):
+        say(str(error))
+        return error.status
+    if isinstance(error, BrokenPipeError):
+        return 128 + signal.SIGPIPE
+    if isinstance(error, OSError):
+        say(f"{error.filename}: {error.strerror}" if error.filename is not None else str(error))
+        return SYSTEM
+    if isinstance(error, MemoryError):
+        say("out of memory")
+        return SYSTEM
+    sys.excepthook(type(error), error, error.__traceback__)
+    say("this is a bug in textclf; please report it with the lines above")
+    return BUG

@@ -1,0 +1,119 @@
+"""Options that several commands share, each declared once."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from textclf_cli.records.labels import LabelCase
+
+INPUT, OUTPUT, RUNNING = "Input", "Output", "Running"
+
+Files = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[FILE]...",
+        help="JSONL files, plain or compressed with gzip, bzip2, xz or zstd. With none, or -, standard input.",
+        show_default=False,
+    ),
+]
+_MODEL = "The model file."
+RequiredModel = Annotated[str, Option("-m", "--model", metavar="MODEL", envvar="TEXTCLF_MODEL", help=_MODEL)]
+OptionalModel = Annotated[str | None, Option("-m", "--model", metavar="MODEL", help=_MODEL)]
+Output = Annotated[
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write to FILE, which appears whole or not at all. The suffix .gz, .bz2, .xz or .zst compresses it.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+TextFields = Annotated[
+    list[str] | None,
+    Option(
+        "--text",
+        metavar="FIELD",
+        help="The field or dotted path that holds the text; repeat it for several. Default: the model's, or text.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelField = Annotated[
+    str | None,
+    Option(
+        "--label",
+        metavar="FIELD",
+        help="The field that holds the label, or a list of labels. Default: the model's, or label.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelCasing = Annotated[
+    LabelCase | None,
+    Option(
+        "--label-case",
+        metavar="auto|fold|keep",
+        help="Labels that differ only in case are one (fold) or two (keep). "
+        "The default, auto, merges a much rarer spelling and otherwise stops.",
+        rich_help_panel=INPUT,
+    ),
+]
+RejectsFile = Annotated[
+    str | None,
+    Option(
+        "--rejects",
+        metavar="FILE",
+        help="Go on past bad records, and keep each in FILE with its place and cause.",
+        rich_help_panel=INPUT,
+    ),
+]
+MaxRejects = Annotated[
+    str | None,
+    Option("--max-rejects", metavar="N|P%", help="Fail past this many bad records.", rich_help_panel=INPUT),
+]
+Into = Annotated[
+    str | None,
+    Option("--into", metavar="NAME", help="Nest the new fields under NAME.", rich_help_panel=OUTPUT),
+]
+Overwrite = Annotated[
+    bool,
+    Option(
+        "--overwrite",
+        help="Replace a record's own fields that have the new ones' names.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+MinConfidence = Annotated[
+    float,
+    Option(
+        "--min-confidence",
+        metavar="P",
+        min=0,
+        max=1,
+        help="Abstain below this confidence.",
+        show_default=False,
+    ),
+]
+Seed = Annotated[
+    int, Option("--seed", metavar="N", help="The seed of all random choices.", rich_help_panel=RUNNING)
+]
+Jobs = Annotated[
+    int | None,
+    Option(
+        "-j",
+        "--jobs",
+        metavar="N",
+        min=1,
+        help="Threads to use. Default: the cores that the process may use.",
+        rich_help_panel=RUNNING,
+    ),
+]
+Device = Annotated[
+    str,
+    Option(
+        "--device",
+        metavar="auto|cpu|cuda[:N]",
+        help="Where to compute. Linear models always run on the CPU.",
+        rich_help_panel=RUNNING,
+    ),
+]
+Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no progress or notices.", rich_help_panel=RUNNING)]

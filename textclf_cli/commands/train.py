@@ -1,0 +1,105 @@
+import os
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Option
+
+from textclf_cli.commands import options
+from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
+from textclf_cli.errors import UsageError
+from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.records.batch import read_batches
+from textclf_cli.records.blocks import check_readable
+from textclf_cli.records.decoding import encode_lines
+from textclf_cli.records.output import STDOUT, open_file
+from textclf_cli.training.examples import shape
+from textclf_cli.training.options import TrainOptions, parse_size
+from textclf_cli.training.trainer import train_model
+
+EXAMPLES = """
+textclf train history.jsonl -o router.tclf
+textclf train --text subject --text body --label team 2026/*.jsonl.gz -o router.tclf
+textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
+"""
+
+
+def command(
+    output: Annotated[
+        str,
+        Option("-o", "--output", metavar="MODEL", help="The model file, which appears whole or not at all."),
+    ],
+    files: options.Files = None,
+    arch: Annotated[
+        str, Option("--arch", metavar="NAME", help=f"The architecture: {', '.join(ARCHITECTURES)}.")
+    ] = "linear",
+    class_weight: Annotated[
+        str,
+        Option(
+            "--class-weight",
+            metavar="none|balanced",
+            help="With balanced, rare labels count as much as common ones.",
+        ),
+    ] = "none",
+    weight: Annotated[
+        str | None,
+        Option("--weight", metavar="FIELD", help="The field that holds each row's weight, 0 or more."),
+    ] = None,
+    dev: Annotated[
+        str | None,
+        Option("--dev", metavar="FILE", help="Calibrate and score on these records, not on rows held out."),
+    ] = None,
+    max_size: Annotated[
+        str | None,
+        Option(
+            "--max-size", metavar="SIZE", help="Drop the least useful features to fit a size such as 2MB."
+        ),
+    ] = None,
+    text: options.TextFields = None,
+    label: options.LabelField = None,
+    label_case: options.LabelCasing = None,
+    rejects: options.RejectsFile = None,
+    max_rejects: options.MaxRejects = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+) -> None:
+    """Learn a model from labelled records.
+
+    A label is a string, a number or a boolean. Any list of labels makes the task multi-label. Rows without
+    a label are left out and counted.
+
+    Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,
+    and its baseline those of always answering the commonest label.
+    """
+    chosen = TrainOptions(
+        arch=arch,
+        text=tuple(text or ["text"]),
+        label=label or "label",
+        label_case=label_case or "auto",
+        weight=weight,
+        class_weight=class_weight,
+        max_size=parse_size(max_size),
+        seed=seed,
+    )
+    if output == STDOUT:
+        raise UsageError("standard output is for the summary; give -o a file name")
+    runtime = make_runtime(jobs, device, quiet)
+    paths = inputs(files, runtime.notify)
+    check_readable([dev] if dev else [])
+    batches = read_batches(paths, shape(chosen))
+    dev_batches = read_batches([dev], shape(replace(chosen, weight=None))) if dev else None
+    with open_file(output) as sink, guarded([*paths, dev], output, rejects, max_rejects) as bad:
+        if os.isatty(2) and not quiet:
+            from textclf_cli.display.progress import progress_bar
+        with progress_bar() if os.isatty(2) and not quiet else nullcontext(runtime.progress) as progress:
+            model = train_model(batches, dev_batches, chosen, bad, replace(runtime, progress=progress))
+        summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})
+    if on_terminal(None):
+        from textclf_cli.display.reports import show_summary
+
+        show_summary(summary)
+    else:
+        with open_file(None) as stdout:
+            stdout.write(encode_lines([summary]))

@@ -1,0 +1,10 @@
+"""Keeps users' text from acting on a terminal."""
+
+import re
+
+# Control characters, direction overrides, line separators and lone surrogates.
+_ACTIVE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def printable(text: str) -> str:
+    return re.sub(_ACTIVE, lambda match: match[0].encode("unicode_escape").decode(), text)

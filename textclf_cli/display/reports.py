@@ -1,0 +1,101 @@
+"""The records of `train`, `eval` and `inspect`, as tables."""
+
+import json
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from textclf_cli.display.escaping import printable
+from textclf_cli.records.decoding import Record
+
+FIGURES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "ece": "calibration error",
+    "coverage": "coverage",
+    "answered_precision": "answered precision",
+}
+LARGEST_MATRIX = 12
+MOST_CONFUSIONS = 15
+
+
+def plain(value: Any, style: str = "") -> Text:
+    """Never markup, emoji codes or escapes."""
+    return Text(printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)), style)
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"
+
+
+def _table(first: str, *numeric: str, title: str | None = None) -> Table:
+    columns = [
+        Column(first, overflow="fold"),
+        *(Column(name, justify="right", no_wrap=True) for name in numeric),
+    ]
+    return Table(
+        *columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", show_edge=False, pad_edge=False
+    )
+
+
+def show_summary(summary: Record) -> None:
+    console = Console(highlight=False)
+    facts = f"{summary['arch']}, {len(summary['labels']):,} labels, {summary['rows']:,} rows"
+    console.print(
+        plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s")
+    )
+    if held_out := summary["held_out"]:
+        table = _table(f"{held_out['rows']:,} held-out rows", "model", "commonest label")
+        for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
+            table.add_row(FIGURES[name], _percent(held_out[name]), _percent(summary["baseline"].get(name)))
+        console.print("", table)
+
+
+def show_evaluation(report: Record) -> None:
+    figures = _table(f"{report['rows']:,} rows", "")
+    for name, title in FIGURES.items():
+        figures.add_row(title, _percent(report[name]))
+    labels = _table("label", "precision", "recall", "F1", "support")
+    for row in report["labels"]:
+        shares = (_percent(row[name]) for name in ("precision", "recall", "f1"))
+        labels.add_row(plain(row["label"]), *shares, f"{row['support']:,}")
+    square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
+    Console(highlight=False).print(
+        figures, "", labels, "", _matrix(report) if square else _confusions(report)
+    )
+
+
+def _matrix(report: Record) -> Table:
+    """Columns go by number, so that long labels fit."""
+    names = [json.dumps(row["label"]) for row in report["labels"]] + ["null"] * bool(report["abstained"])
+    cells = {(json.dumps(c["label"]), json.dumps(c["prediction"])): c["rows"] for c in report["confusions"]}
+    headings = ("none" if name == "null" else str(number) for number, name in enumerate(names, 1))
+    table = _table("gold", *headings, title="Confusion matrix")
+    table.padding, table.collapse_padding = (0, 0, 0, 1), True
+    for index, row in enumerate(report["labels"]):
+        counts = [cells.get((names[index], name), 0) for name in names]
+        texts = [Text(str(count), "red") if count else Text(".", "dim") for count in counts]
+        texts[index] = Text(str(row["support"] - sum(counts)), "bold green")
+        table.add_row(Text(f"{index + 1} ") + plain(row["label"]), *texts)
+    return table
+
+
+def _confusions(report: Record) -> Table:
+    table = _table("gold -> predicted", "rows", title="Commonest confusions")
+    for confusion in report["confusions"][:MOST_CONFUSIONS]:
+        predicted = Text("(abstained)") if confusion["prediction"] is None else plain(confusion["prediction"])
+        table.add_row(plain(confusion["label"]) + Text(" -> ") + predicted, f"{confusion['rows']:,}")
+    return table
+
+
+def show_fields(record: Record) -> None:
+    table = Table(Column(style="bold"), Column(overflow="fold"), box=None, show_header=False, pad_edge=False)
+    for name, value in record.items():
+        inner = value.items() if isinstance(value, dict) else [(None, value)]
+        for key, part in inner:
+            table.add_row(plain(name if key is None else f"{name}.{key}"), plain(part))
+    Console(highlight=False).print(table)

@@ -1,0 +1,37 @@
+"""What can go wrong through no fault of the program. Each kind carries its exit status."""
+
+import json
+
+
+class TextclfError(Exception):
+    status = 70
+
+
+class GateError(TextclfError):
+    """A gate such as `--min` was not met."""
+
+    status = 1
+
+
+class UsageError(TextclfError, ValueError):
+    """Options that are wrong whatever the data."""
+
+    status = 2
+
+
+class DataError(TextclfError, ValueError):
+    """Records that cannot be read or learned from."""
+
+    status = 65
+
+
+class ModelError(TextclfError, ValueError):
+    """A file that is not a whole model, or that is too new."""
+
+    status = 65
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """A user's value for a message: as JSON, and short."""
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -1,0 +1,1 @@
+"""Models: the architecture protocol, calibration, prediction and the model file."""

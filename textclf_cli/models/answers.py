@@ -1,0 +1,99 @@
+"""From scores to the fields that `predict` writes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.architecture import Scores
+from textclf_cli.models.calibration import Calibration
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.labels import Label, LabelSet
+
+FIELDS = ("prediction", "confidence", "abstained", "guess", "top")
+
+
+def answers(
+    scores: Scores, calibration: Calibration, labels: Sequence[Label], top: int = 0, min_confidence: float = 0
+) -> list[Record]:
+    probabilities = calibration.probabilities(scores.values)
+    if calibration.thresholds is None:
+        results = _one_label(probabilities, labels, min_confidence)
+    else:
+        results = _many_labels(probabilities, labels, calibration.thresholds, min_confidence)
+    if top:
+        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+        values = _shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
+        for result, ids, row in zip(results, order.tolist(), values, strict=True):
+            result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
+    for index in np.flatnonzero(scores.known == 0).tolist():
+        cause = "unknown" if scores.tokens[index] else "empty"
+        results[index] = {"prediction": None, "confidence": None, "abstained": cause}
+        if top:
+            results[index]["top"] = []
+    return results
+
+
+def _shown(probabilities: NDArray[Any]) -> NDArray[np.float64]:
+    """Six decimals, and never certainty."""
+    millionths = np.rint(probabilities.astype(float) * 1e6)
+    return np.asarray(np.minimum(np.maximum(millionths, 1), 999_999) / 1e6)
+
+
+def _unsure(answer: Record) -> Record:
+    guess, confidence = answer["prediction"], answer["confidence"]
+    return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
+
+
+def _one_label(probabilities: NDArray[Any], labels: Sequence[Label], min_confidence: float) -> list[Record]:
+    best = probabilities.argmax(axis=1)
+    confidences = _shown(probabilities[np.arange(len(best)), best])
+    pairs = zip(best.tolist(), confidences.tolist(), strict=True)
+    results: list[Record] = [{"prediction": labels[id], "confidence": confidence} for id, confidence in pairs]
+    for index in np.flatnonzero(confidences < min_confidence).tolist() if min_confidence else []:
+        results[index] = _unsure(results[index])
+    return results
+
+
+def _many_labels(
+    probabilities: NDArray[Any], labels: Sequence[Label], thresholds: list[float], min_confidence: float
+) -> list[Record]:
+    """Labels under `min_confidence` are dropped. If that leaves none, or "none" is as unsure, it abstains."""
+    chosen = probabilities >= np.array(thresholds, np.float32)
+    unsure = np.zeros(len(chosen), bool)
+    if min_confidence:
+        sure = chosen & (_shown(probabilities) >= min_confidence)
+        surely_none = ~chosen.any(axis=1) & (1 - probabilities.max(axis=1) >= min_confidence)
+        unsure = ~sure.any(axis=1) & ~surely_none
+        chosen = np.where(unsure[:, None], chosen, sure)
+    rows, ids = np.nonzero(chosen)
+    values = probabilities[rows, ids]
+    order = np.lexsort((-values, rows))
+    names, confidences = [labels[id] for id in ids[order].tolist()], _shown(values[order]).tolist()
+    bounds = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
+    results: list[Record] = [
+        {"prediction": names[part], "confidence": confidences[part]}
+        for part in map(slice, bounds, bounds[1:])
+    ]
+    for index in np.flatnonzero(unsure).tolist():
+        results[index] = _unsure(results[index])
+    return results
+
+
+def selector(names: Sequence[str], labels: Sequence[Label]) -> Callable[[Record], bool]:
+    """Tells whether an answer has one of the labels that a user named."""
+    label_set, wanted = LabelSet(labels), set()
+    for name in names:
+        if (id := label_set.find(name)) is None:
+            raise UsageError(f"the model has no label {quote(name)}; it has {quote(list(labels), 300)}")
+        wanted.add((type(labels[id]), labels[id]))
+
+    def selects(answer: Record) -> bool:
+        prediction = answer["prediction"]
+        if isinstance(prediction, list):
+            return any((type(label), label) in wanted for label in prediction)
+        return (type(prediction), prediction) in wanted
+
+    return selects

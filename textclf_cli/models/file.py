@@ -1,0 +1,87 @@
+"""The model file: safetensors, with one JSON header and a checksum of the whole file. See docs/model.md."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from textclf_cli.errors import ModelError
+from textclf_cli.models.architecture import Tensors
+from textclf_cli.models.calibration import Calibration
+from textclf_cli.records.labels import Label, LabelCase
+from textclf_cli.text.tokenizer import Tokenizer
+
+FORMAT = 1
+METADATA_KEY = "textclf"  # just one, since safetensors writes several in random order
+_BLANK_CHECKSUM = b"0" * 64
+_START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9a-f]{64})')
+_START_WITHIN = 256
+
+
+class Header(msgspec.Struct, frozen=True):
+    arch: str
+    labels: list[Label]
+    multi_label: bool
+    text_fields: list[str]
+    label_field: str
+    label_case: LabelCase
+    tokenizer: Tokenizer
+    settings: dict[str, Any]  # the architecture's own
+    calibration: Calibration
+    training: dict[str, Any]  # the options of `train`
+    profile: dict[str, Any]  # of the training data
+
+
+def encode(header: Header, tensors: Tensors) -> bytearray:
+    fields = {"format": FORMAT, "sha256": _BLANK_CHECKSUM.decode()} | msgspec.to_builtins(header)
+    metadata = {METADATA_KEY: json.dumps(fields, separators=(",", ":"))}
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    data = bytearray(safetensors.numpy.save(contiguous, metadata))
+    at = data.index(_BLANK_CHECKSUM)
+    data[at : at + 64] = hashlib.sha256(data).hexdigest().encode()
+    return data
+
+
+def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
+    """Also returns facts about the file itself."""
+    with open(path, "rb") as file:
+        head = file.read(_START_WITHIN)
+        start = _START.search(head)
+        if not start:
+            raise ModelError("it is not a textclf model; `textclf train -o FILE` writes one")
+        if int(start[1]) > FORMAT:
+            raise ModelError(
+                f"it has format {int(start[1])}, and this textclf reads up to {FORMAT}; upgrade textclf"
+            )
+        data = head + file.read()
+    checksum = hashlib.sha256(data[: start.start(2)] + _BLANK_CHECKSUM)
+    checksum.update(memoryview(data)[start.end(2) :])
+    if checksum.hexdigest().encode() != start[2]:
+        raise ModelError("it is damaged or cut short (its checksum is wrong); copy or train it again")
+    try:
+        metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+        header = msgspec.convert(json.loads(metadata[METADATA_KEY]), Header)
+        tensors = safetensors.numpy.load(data)
+    except (ValueError, LookupError, TypeError, RecursionError, safetensors.SafetensorError) as error:
+        raise ModelError(f"its header is invalid ({error})") from None
+    _check(header)
+    return header, tensors, {"format": int(start[1]), "bytes": len(data), "sha256": start[2].decode()}
+
+
+def _check(header: Header) -> None:
+    calibration = header.calibration
+    vectors = [calibration.scales, calibration.shifts, calibration.thresholds or calibration.scales]
+    if (
+        not header.labels
+        or not header.text_fields
+        or header.multi_label != (calibration.thresholds is not None)
+        or calibration.thresholds == []
+        or any(len(vector) != len(header.labels) or not np.isfinite(vector).all() for vector in vectors)
+    ):
+        raise ModelError("its header is inconsistent")
+    if not header.tokenizer.is_supported():
+        raise ModelError("its tokenizer is from a newer textclf; upgrade textclf")

@@ -1,0 +1,43 @@
+"""From trained weights to a saved model: fold spellings into words, prune to size, round to 8 bits."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import UsageError
+from textclf_cli.models.architecture import Task
+from textclf_cli.models.linear.compression_kernel import fold_words, quantize, squared_lengths
+from textclf_cli.models.linear.corpus import Corpus
+from textclf_cli.models.linear.scorer import LinearScorer
+
+DEFAULT_MAX_BYTES = 32_000_000
+ROW_OVERHEAD = 8  # a key, a step and an energy
+
+Floats = NDArray[np.float32]
+
+
+def compress(
+    task: Task,
+    corpus: Corpus,
+    weights: Floats,
+    energies: Floats,
+    frequencies: Floats,
+    bias: Floats,
+    max_bytes: int | None,
+) -> LinearScorer:
+    """Changes `weights` and `energies`."""
+    room = ((DEFAULT_MAX_BYTES if max_bytes is None else max_bytes) - bias.nbytes) // (
+        ROW_OVERHEAD + len(bias)
+    )
+    if room < task.labels:
+        raise UsageError("--max-size leaves no room for the weights; raise it")
+    keep = energies > 0
+    fold_words(*corpus.words, corpus.keys, weights, energies)
+    if np.count_nonzero(keep) > room:
+        importance = squared_lengths(weights) * frequencies
+        keep[np.argsort(np.where(keep, -importance, 1), kind="stable")[room:]] = False
+    columns = corpus.by_key[keep[corpus.by_key]]
+    rounded, steps = quantize(weights, columns, len(bias))
+    rounded_energies = (energies[columns].view(np.uint32) + 0x8000 >> 16).astype(np.uint16)  # to bfloat16
+    return LinearScorer(
+        task, corpus.char_ngrams, corpus.keys[columns], rounded, steps, rounded_energies, bias
+    )

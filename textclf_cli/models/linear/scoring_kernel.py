@@ -1,0 +1,189 @@
+"""Scores texts with a table of 8-bit weight rows sorted by feature key."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, bint, p_float
+from cython.cimports.libc.math import sqrtf
+from cython.cimports.libc.stdint import int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textclf_cli.machine import prefetch, unlikely
+from cython.cimports.textclf_cli.text.features_kernel import Features
+
+# What one look-up needs, side by side in memory. The weights run on past the four declared.
+Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
+
+CHUNK = cython.declare(Py_ssize_t, 256)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def from_bits(bits: uint32_t) -> cython.float:
+    value: cython.float = 0
+    memcpy(cython.address(value), cython.address(bits), 4)
+    return value
+
+
+@cython.final
+@cython.cclass
+class Table:
+    """Keys are uniform, so a directory of their leading bits points at or just before each row."""
+
+    rows: uint8_t[:, ::1]
+    directory: uint32_t[::1]
+    size: Py_ssize_t
+    width: Py_ssize_t
+    spelt: bint
+
+    def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, spelt: bint) -> None:
+        self.size, self.spelt = len(keys), spelt
+        self.width = weights.shape[1] + -weights.shape[1] % 4
+        rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
+        self.rows = rows
+        words = rows.view(np.uint32)
+        words[:-1, 0], words[-1, 0] = keys, 0xFFFFFFFF  # ends every search
+        words[:-1, 1] = steps.astype(np.uint32) << 16 | energies
+        rows[:-1, 8 : 8 + weights.shape[1]] = weights.view(np.uint8)
+        self.directory = np.empty(2 * self.size + 1, np.uint32)
+        key_view: cython.const[uint32_t][::1] = keys
+        self.directory[:] = self.size
+        at: Py_ssize_t
+        for at in range(self.size - 1, -1, -1):
+            self.directory[bucket(key_view[at], self.directory.shape[0])] = at
+        for at in range(self.directory.shape[0] - 2, -1, -1):
+            self.directory[at] = min(self.directory[at], self.directory[at + 1])
+
+    def score(self, features: Features) -> tuple[Any, Any, Any]:
+        """For each text: the normalised sum of its rows, and how many of its features it has and knows."""
+        texts: Py_ssize_t = features.scanner.texts
+        scores, found = np.zeros((texts, self.width), np.float32), np.empty((2, texts), np.int32)
+        score_view: cython.float[:, ::1] = scores
+        found_view: int32_t[:, ::1] = found
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(texts):
+                features.extract(index)
+                found_view[0, index] = features.scanner.count
+                found_view[1, index] = self._score_text(features, cython.address(score_view[index, 0]))
+        return scores, found[0], found[1]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _score_text(self, features: Features, sums: p_float) -> Py_ssize_t:
+        rows: cython.pointer[Row][256]
+        pieces: cython.pointer[Row][256]
+        energy: cython.float = 0
+        known: Py_ssize_t = 0
+        start: Py_ssize_t = 0
+        at: Py_ssize_t
+        while start < features.count:
+            count: Py_ssize_t = min(CHUNK, features.count - start)
+            self._find(features.keys + start, count, rows)
+            for at in range(min(count, features.words - start) if self.spelt else 0):
+                if rows[at].key != features.keys[start + at]:  # a known word's row holds its n-grams already
+                    grams: Py_ssize_t = features.spell(start + at)
+                    self._find(features.spelling, grams, pieces)
+                    # Almost any word shares a pair of characters with a known one.
+                    self._add(features.spelling, features.pairs, pieces, sums, cython.address(energy))
+                    longer: Py_ssize_t = features.pairs
+                    known += self._add(
+                        features.spelling + longer,
+                        grams - longer,
+                        pieces + longer,
+                        sums,
+                        cython.address(energy),
+                    )
+            known += self._add(features.keys + start, count, rows, sums, cython.address(energy))
+            start += count
+        inverse_norm: cython.float = 1 / sqrtf(energy) if energy > 0 else 0
+        for at in range(self.width):
+            sums[at] *= inverse_norm
+        return known
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _find(
+        self, keys: cython.pointer[uint32_t], count: Py_ssize_t, found: cython.pointer[cython.pointer[Row]]
+    ) -> cython.void:
+        """Points at each key's row, or at the next one. Separate passes let the cache misses overlap."""
+        directory: cython.pointer[uint32_t] = cython.address(self.directory[0])
+        buckets: uint64_t = self.directory.shape[0]
+        rows: cython.pointer[uint8_t] = cython.address(self.rows[0, 0])
+        stride: Py_ssize_t = self.rows.shape[1]
+        at: Py_ssize_t
+        for at in range(count):
+            found[at] = as_row(rows + directory[bucket(keys[at], buckets)] * stride)
+            prefetch(found[at])
+        for at in range(count):
+            row: cython.pointer[uint8_t] = cython.cast(cython.pointer[uint8_t], found[at])
+            row += stride * (as_row(row).key < keys[at])
+            row += stride * (as_row(row).key < keys[at])
+            while unlikely(as_row(row).key < keys[at]):
+                row += stride
+            found[at] = as_row(row)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add(
+        self,
+        keys: cython.pointer[uint32_t],
+        count: Py_ssize_t,
+        rows: cython.pointer[cython.pointer[Row]],
+        sums: p_float,
+        energy: p_float,
+    ) -> Py_ssize_t:
+        """Adds the rows that are their key's own, and counts them."""
+        hits: Py_ssize_t = 0
+        at: Py_ssize_t
+        column: Py_ssize_t
+        for at in range(count):
+            rows[hits] = rows[at]
+            hits += rows[at].key == keys[at]
+        total: cython.float = 0
+        if self.width == 4:  # few enough sums to stay in a register
+            four: cython.float[4] = [0, 0, 0, 0]
+            for at in range(hits):
+                total += add_row(rows[at], four, 4)
+            for column in range(4):
+                sums[column] += four[column]
+        else:
+            for at in range(hits):
+                total += add_row(rows[at], sums, self.width)
+        energy[0] += total
+        return hits
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def bucket(key: uint64_t, buckets: uint64_t) -> Py_ssize_t:
+    return key * buckets >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def as_row(address: cython.pointer[uint8_t]) -> cython.pointer[Row]:
+    return cython.cast(cython.pointer[Row], address)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_row(row: cython.pointer[Row], sums: p_float, width: Py_ssize_t) -> cython.float:
+    """Returns the row's energy. Its two factors are bfloat16: the upper half of a float."""
+    step: cython.float = from_bits(row.factors >> 16 << 16)
+    weights: cython.pointer[int8_t] = cython.cast(cython.pointer[int8_t], row) + 8
+    column: Py_ssize_t
+    for column in range(width):
+        sums[column] += step * weights[column]
+    return from_bits(row.factors << 16)

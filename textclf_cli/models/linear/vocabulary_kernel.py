@@ -1,0 +1,105 @@
+"""Numbers feature keys, and rewrites rows of those numbers."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
+from cython.cimports.textclf_cli.machine import prefetch
+
+LOOK_AHEAD = cython.declare(Py_ssize_t, 24)
+Slot = cython.struct(key=uint32_t, id=uint32_t)
+
+
+@cython.final
+@cython.cclass
+class Vocabulary:
+    """Gives each key an id, in order of first sight, and counts its occurrences."""
+
+    slots: uint32_t[:, ::1]
+    key_of: uint32_t[::1]
+    count_of: int32_t[::1]
+    size: Py_ssize_t
+
+    def __init__(self) -> None:
+        self.key_of, self.count_of = np.empty(0, np.uint32), np.empty(0, np.int32)
+        self._grow(1 << 14)
+
+    @property
+    def keys(self) -> Any:
+        return np.asarray(self.key_of)[: self.size]
+
+    @property
+    def counts(self) -> Any:
+        return np.asarray(self.count_of)[: self.size]
+
+    def number(self, keys: uint32_t[::1]) -> None:
+        """Replaces each key by its id."""
+        done: Py_ssize_t = 0
+        while done < keys.shape[0]:
+            if self.size == self.key_of.shape[0]:
+                self._grow(4 * self.size)
+            with cython.nogil:
+                done = self._number_until_full(keys, done)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _number_until_full(self, keys: uint32_t[::1], start: Py_ssize_t) -> Py_ssize_t:
+        slots: cython.pointer[Slot] = cython.cast(cython.pointer[Slot], cython.address(self.slots[0, 0]))
+        mask: uint32_t = self.slots.shape[0] - 1
+        size: Py_ssize_t = self.size
+        at: Py_ssize_t = start
+        while at < keys.shape[0] and size < self.key_of.shape[0]:
+            prefetch(slots + (keys[min(at + LOOK_AHEAD, keys.shape[0] - 1)] >> 1 & mask))
+            slot: cython.pointer[Slot] = find(slots, mask, keys[at])
+            if not slot.id:
+                self.key_of[size] = slot.key = keys[at]
+                size += 1
+                slot.id = size  # one too high, so that 0 marks a free slot
+            keys[at] = slot.id - 1
+            at += 1
+        self.size = size
+        for start in range(start, at):  # noqa: B020
+            self.count_of[keys[start]] += 1
+        return at
+
+    def _grow(self, capacity: Py_ssize_t) -> None:
+        keys, counts = np.zeros(capacity, np.uint32), np.zeros(capacity, np.int32)
+        keys[: self.size], counts[: self.size] = self.keys, self.counts
+        self.key_of, self.count_of = keys, counts
+        self.slots = np.zeros((2 * capacity, 2), np.uint32)
+        slots: cython.pointer[Slot] = cython.cast(cython.pointer[Slot], cython.address(self.slots[0, 0]))
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(self.size):
+                find(slots, 2 * capacity - 1, self.key_of[index])[0] = Slot(self.key_of[index], index + 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def find(slots: cython.pointer[Slot], mask: uint32_t, key: uint32_t) -> cython.pointer[Slot]:
+    at: uint32_t = key >> 1 & mask
+    while slots[at].key != key and slots[at].id:
+        at = at + 1 & mask
+    return slots + at
+
+
+def renumber(sizes: int64_t[::1], ids: uint32_t[::1], new_ids: int32_t[::1]) -> Py_ssize_t:
+    """In place: maps each row's ids, drops those that map below 0, and returns how many are left."""
+    read: Py_ssize_t = 0
+    written: Py_ssize_t = 0
+    row: Py_ssize_t
+    with cython.nogil:
+        for row in range(sizes.shape[0]):
+            first: Py_ssize_t = written
+            for _ in range(sizes[row]):
+                new: int32_t = new_ids[ids[read]]
+                ids[written] = new
+                written += new >= 0
+                read += 1
+            sizes[row] = written - first
+    return written

@@ -1,0 +1,120 @@
+"""A trained model of any architecture: what the commands and the Python API predict with."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError, ModelError, UsageError, quote
+from textclf_cli.models import file
+from textclf_cli.models.answers import answers
+from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Task, architecture
+from textclf_cli.records.batch import OBJECTS_A_BATCH, ObjectBatch
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.fields import Text
+from textclf_cli.records.labels import Label
+from textclf_cli.records.output import open_file
+from textclf_cli.records.parallel import ordered_map, usable_cores
+
+SCORER = "scorer/"  # the namespace of the architecture's tensors
+MOST_SCORES_AT_ONCE = 1 << 20
+
+
+class Model:
+    """Immutable, and safe to share between threads."""
+
+    def __init__(self, header: file.Header, scorer: Scorer, facts: Record | None = None) -> None:
+        self.header = header
+        self.scorer = scorer
+        self._facts = facts or {}
+        self.summary: Record | None = None  # `train`'s summary, on a model fresh from training
+
+    @property
+    def labels(self) -> list[Label]:
+        return list(self.header.labels)
+
+    def predict(
+        self, texts: Iterable[Any], *, top: int = 0, min_confidence: float = 0, jobs: int | None = None
+    ) -> list[Record]:
+        """For each text, list of tokens or record, the fields that `textclf predict` would add."""
+        if top < 0 or not 0 <= min_confidence <= 1:
+            raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+        parts = self._in_parts(self._as_texts(texts), OBJECTS_A_BATCH)
+        jobs = 1 if len(parts) < 2 else jobs or usable_cores()
+        return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, jobs)))
+
+    def probabilities(self, texts: Iterable[Any]) -> NDArray[np.float32]:
+        """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
+        return self.header.calibration.probabilities(self.scorer.scores(self._as_texts(texts)).values)
+
+    def answer(self, texts: Sequence[Text], top: int = 0, min_confidence: float = 0) -> list[Record]:
+        """`predict`, for texts that are known to be valid."""
+        header, results = self.header, []
+        for part in self._in_parts(texts, max(1, MOST_SCORES_AT_ONCE // len(header.labels))):
+            results += answers(
+                self.scorer.scores(part), header.calibration, header.labels, top, min_confidence
+            )
+        return results
+
+    def describe(self) -> Record:
+        """What `textclf inspect` writes."""
+        described: Record = msgspec.to_builtins(self.header)
+        return described | self._facts
+
+    def to_bytes(self) -> bytearray:
+        tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
+        return file.encode(self.header, tensors)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """The file appears whole or not at all."""
+        with open_file(os.fspath(path)) as sink:
+            sink.write(self.to_bytes())
+
+    @staticmethod
+    def _in_parts(texts: Sequence[Text], size: int) -> list[Sequence[Text]]:
+        return [texts[start : start + size] for start in range(0, len(texts), size)]
+
+    def _as_texts(self, values: Iterable[Any]) -> list[Text]:
+        if isinstance(values, str | bytes | dict):
+            raise UsageError("pass a list of texts; for one text, predict([text])[0]")
+        values = list(values)
+        if set(map(type, values)) <= {str}:
+            return values
+        fields = self.header.text_fields
+        batch = ObjectBatch([value if hasattr(value, "keys") else {fields[0]: value} for value in values], 1)
+        texts = self.header.tokenizer.read_texts(batch, fields)
+        for reject in batch.rejects():
+            raise DataError(f"text {reject.line}: {reject.cause}")
+        return texts
+
+
+def check_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+        raise UsageError(f"--device is auto, cpu, cuda or cuda:N, not {quote(device)}")
+    return device
+
+
+def load(path: str | os.PathLike[str], *, device: str = "auto") -> Model:
+    """Reads and verifies a model file. The model does not need the file afterwards."""
+    return load_model(os.fspath(path), Runtime(usable_cores(), check_device(device)))
+
+
+def load_model(path: str, runtime: Runtime) -> Model:
+    try:
+        header, tensors, facts = file.read(path)
+        if header.arch not in ARCHITECTURES:
+            raise ModelError(
+                f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf"
+            )
+        task = Task(header.tokenizer, len(header.labels), header.multi_label)
+        own = {
+            name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)
+        }
+        return Model(header, architecture(header.arch).restore(task, header.settings, own, runtime), facts)
+    except ModelError as error:
+        raise ModelError(f"{path}: cannot use this model: {error}") from None

@@ -1,0 +1,107 @@
+"""Reads files, pipes and compressed streams as blocks of whole lines."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from xopen import xopen
+
+from textclf_cli.errors import DataError
+from textclf_cli.records.lines_kernel import find_lines
+
+STDIN = "-"
+BLOCK_SIZE = 1 << 19
+LINE_LIMIT = 64 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    source: str
+    first_line: int
+    data: memoryview
+    spans: NDArray[np.int64]  # for each line that is not blank: start, end, index within the block
+    lines: int
+    braced: bool  # every such line starts with { and ends with }
+    ascii: bool
+
+    @classmethod
+    def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "Block":
+        return cls(source, first_line, memoryview(data), *find_lines(data))
+
+    def head(self, rows: int) -> "Block":
+        return Block.of(self.data[: self.spans[rows - 1, 1]] if rows else b"\n", self.source, self.first_line)
+
+    def line(self, row: int) -> bytes:
+        start, end, _ = self.spans[row].tolist()
+        return bytes(self.data[start:end])
+
+    def line_number(self, row: int) -> int:
+        return self.first_line + int(self.spans[row, 2])
+
+
+def check_readable(paths: Sequence[str]) -> None:
+    """Finds a misspelt last file before the first is read. Opens nothing, which would disturb a FIFO."""
+    for path in paths:
+        if path != STDIN and stat.S_ISDIR(os.stat(path).st_mode):
+            raise IsADirectoryError(0, "is a folder; name the files in it", path)
+
+
+def read_blocks(paths: Sequence[str]) -> Iterator[Block]:
+    """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
+    check_readable(paths)
+    for path in paths or [STDIN]:
+        source = "<stdin>" if path == STDIN else path
+        # Given a nameless file, xopen goes by the content and not by the suffix.
+        with open(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb") as file:
+            yield from _cut_at_lines(_reader(file, source), source)
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Linux's default of 64 kB makes both ends of a busy pipe wait for each other."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+def _reader(file: BinaryIO, source: str) -> Callable[[], bytes]:
+    regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    if not regular:
+        widen_pipe(file.fileno())
+    stream = xopen(file, "rb", threads=0)
+    read = stream.read if regular else stream.read1  # type: ignore[attr-defined]
+
+    def read_some() -> bytes:
+        try:
+            return read(BLOCK_SIZE)
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has error types of its own, none with an errno
+            if isinstance(error, OSError) and error.errno:
+                raise OSError(error.errno, error.strerror, source) from None
+            raise DataError(f"{source}: the compressed data is damaged or cut short ({error})") from None
+
+    return read_some
+
+
+def _cut_at_lines(read: Callable[[], bytes], source: str) -> Iterator[Block]:
+    line = 1
+    unfinished: list[bytes | memoryview] = []
+    unfinished_size = 0
+    while chunk := read():
+        end = chunk.rfind(b"\n") + 1
+        if unfinished_size + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
+            raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; put one record a line")
+        if end:
+            block = Block.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
+            line += block.lines
+            unfinished, unfinished_size = [], 0
+            yield block
+        unfinished.append(chunk[end:])
+        unfinished_size += len(chunk) - end
+    if unfinished_size:
+        yield Block.of(b"".join(unfinished), source, line)

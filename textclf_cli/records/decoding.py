@@ -1,0 +1,92 @@
+"""Decodes one line, words what is wrong with it, and takes fields out of it without touching the rest."""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from textclf_cli.errors import DataError
+
+FAILURE_MARK = b'{"textclf_failed":'
+
+Record = dict[str, Any]
+
+
+class BadRecord(DataError):
+    """One record is unusable. Whoever knows its place adds that, or sets it aside under `--rejects`."""
+
+
+class UpstreamFailed(DataError):
+    """An earlier stage of the pipeline died, so the data is not whole."""
+
+
+def _integer(digits: str) -> int | float:
+    return int(digits) if len(digits) < 4000 else float(digits)  # Python refuses longer integers
+
+
+RECORD_DECODER = msgspec.json.Decoder(Record)
+_LENIENT = json.JSONDecoder(parse_int=_integer, strict=False)
+_BEFORE_KEY = re.compile(r"[ \t\r]*,?[ \t\r]*")
+_BEFORE_VALUE = re.compile(r"[ \t\r]*:[ \t\r]*")
+
+
+def decode_record(line: bytes) -> Record:
+    try:
+        return RECORD_DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return _decode_leniently(line)
+
+
+def _decode_leniently(line: bytes) -> Record:
+    try:
+        record = _LENIENT.decode(line.decode())
+    except (ValueError, RecursionError) as error:
+        if line.startswith(FAILURE_MARK) or line.endswith(FAILURE_MARK):
+            raise UpstreamFailed(
+                "an earlier stage of the pipeline failed, so the data is not whole"
+            ) from None
+        raise BadRecord(_cause(line, error)) from None
+    if not isinstance(record, dict):
+        raise BadRecord("the line is JSON but not an object; put one {...} a line, as `jq -c '.[]'` does")
+    return record
+
+
+def _cause(line: bytes, error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "the record is nested too deeply; flatten it"
+    if not isinstance(error, json.JSONDecodeError):
+        return "the line is not UTF-8; convert the file, for example with `iconv -f ENCODING -t utf-8`"
+    return f"not JSON ({error.msg.removesuffix(' at')} at column {error.colno}); put one JSON object a line"
+
+
+def without_fields(line: bytes, names: Collection[str]) -> bytes:
+    """A valid record less some top-level fields. The others stay as they were written."""
+    text = line.decode()
+    kept = []
+    at = 1
+    while text[key_start := _skip(_BEFORE_KEY, text, at)] != "}":
+        key, key_end = _LENIENT.raw_decode(text, key_start)
+        _, end = _LENIENT.raw_decode(text, _skip(_BEFORE_VALUE, text, key_end))
+        if key not in names:
+            kept.append(text[at if kept else key_start : end])
+        at = end
+    return ("{" + "".join(kept) + "}").encode()
+
+
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
+    return match.end() if match else at
+
+
+def encode_lines(records: list[Any]) -> bytes:
+    """Compact JSONL. Half an emoji, which UTF-8 cannot hold, goes out as the escape that it came in as."""
+    try:
+        return _ENCODER.encode_lines(records)
+    except UnicodeEncodeError:
+        lines = (json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records)
+        return "".join(lines).encode(errors="backslashreplace")
+
+
+_ENCODER = msgspec.json.Encoder()

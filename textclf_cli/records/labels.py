@@ -1,0 +1,189 @@
+"""What counts as a label, and when two spellings are the same one."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError, quote
+from textclf_cli.records.decoding import BadRecord
+from textclf_cli.records.fields import MISSING
+
+Label = str | int | float | bool
+Labelling = Label | list[Label] | None  # None is unlabelled; a list is multi-label
+LabelCase = Literal["auto", "fold", "keep"]
+Notify = Callable[[str], None]
+
+RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def as_labelling(value: Any) -> Labelling:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [label for label in map(_as_label, value) if label is not None]
+    return _as_label(value)
+
+
+def _as_label(value: Any) -> Label | None:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return str.strip(value) or None
+    if value is None or value is MISSING or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise BadRecord(f"the label is {quote(value)}; give a string, a number, a boolean or a list of them")
+
+
+def label_key(label: Label) -> str:
+    """Equal for labels that are the same whatever else is in the data."""
+    if isinstance(label, str):
+        return unicodedata.normalize("NFC", label.strip())
+    if isinstance(label, bool):
+        return str(label).lower()
+    return str(int(label) if label == int(label) else label)
+
+
+class LabelRows(NamedTuple):
+    """Each row's label numbers, ascending: those of row i are `ids[starts[i] : starts[i + 1]]`."""
+
+    starts: NDArray[np.int64]
+    ids: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, sizes: NDArray[np.int64], ids: NDArray[Any]) -> "LabelRows":
+        return cls(np.concatenate([[0], np.cumsum(sizes)]), ids.astype(np.int32))
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> NDArray[np.int64]:
+        """The row of each id."""
+        return np.repeat(np.arange(len(self.starts) - 1), self.sizes)
+
+    def take(self, rows: NDArray[np.int64]) -> "LabelRows":
+        sizes = self.sizes[rows]
+        shifts = np.repeat(self.starts[rows] - (np.cumsum(sizes) - sizes), sizes)
+        return LabelRows.of(sizes, self.ids[np.arange(len(shifts)) + shifts])
+
+    def dense(self, labels: int) -> NDArray[np.bool_]:
+        table = np.zeros((len(self.starts) - 1, labels), bool)
+        table[self.owners, self.ids] = True
+        return table
+
+
+def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Label]]:
+    """Keyed with the type, since Python takes True for 1."""
+    labels = _flatten(labellings)
+    return Counter(zip(map(type, labels), labels, strict=True))
+
+
+def _flatten(labellings: Iterable[Labelling]) -> list[Label]:
+    rows: list[Any] = [labelling for labelling in labellings if labelling is not None]
+    if list not in set(map(type, rows)):
+        return rows
+    return list(chain.from_iterable(row if isinstance(row, list) else [row] for row in rows))
+
+
+class LabelSet:
+    """Numbers labels. Those given at the start, a model's, keep their numbers and stay distinct."""
+
+    def __init__(self, known: Sequence[Label] = ()) -> None:
+        self.labels = list(known)
+        self._ids = {label_key(label): index for index, label in enumerate(known)}
+
+    def find(self, label: Label) -> int | None:
+        """The label itself, or else the only one that differs from it just in case."""
+        key = label_key(label)
+        if key in self._ids:
+            return self._ids[key]
+        alike = {index for other, index in self._ids.items() if other.casefold() == key.casefold()}
+        return alike.pop() if len(alike) == 1 else None
+
+    def add(self, spellings: Counter[tuple[type, Label]], case: LabelCase, notify: Notify) -> None:
+        """Takes in the labels of some data. A new one is spelt as the data mostly spells it."""
+        aliases = _numeric_aliases([*self.labels, *(label for _, label in spellings)], self._ids)
+        counts: Counter[str] = Counter()
+        usual: dict[str, Label] = {}
+        for (_, label), count in sorted(spellings.items(), key=lambda item: (-item[1], repr(item[0][1]))):
+            key = aliases.get(label_key(label), label_key(label))
+            counts[key] += count
+            usual.setdefault(key, label)
+        families = defaultdict(list)
+        for key in sorted({*counts, *self._ids}):
+            families[key if case == "keep" else key.casefold()].append(key)
+        merged = []
+        for family in families.values():
+            for key, target in self._merge(family, counts, case).items():
+                if target not in self._ids:
+                    self._ids[target] = len(self.labels)
+                    self.labels.append(usual[target])
+                if key != target:
+                    merged.append(f"{quote(key)} as {quote(target)} ({counts[key]:,})")
+                self._ids[key] = self._ids[target]
+        self._ids |= {alias: self._ids[key] for alias, key in aliases.items()}
+        if merged and case == "auto":
+            more = f" and {len(merged) - 5} more" if len(merged) > 5 else ""
+            notify(f"read the label {', '.join(merged[:5])}{more}; --label-case keep tells them apart")
+
+    def _merge(self, family: list[str], counts: Counter[str], case: LabelCase) -> dict[str, str]:
+        """Maps each of some spellings that differ only in case to the label that it stands for."""
+        known = [key for key in family if key in self._ids]
+        if len(known) > 1:
+            return {key: key for key in family}
+        first, *others = sorted(family, key=lambda key: -counts[key])
+        if case == "auto" and others and counts[others[0]] * RARER > counts[first]:
+            raise DataError(
+                f"the labels {quote(first)} ({counts[first]:,} rows) and {quote(others[0])} "
+                f"({counts[others[0]]:,}) differ only in case; "
+                "pass --label-case fold if they are one label, or --label-case keep if they are two"
+            )
+        return dict.fromkeys(family, known[0] if known else first)
+
+    def sort(self) -> None:
+        """Renumbers the labels: numbers by value, then strings."""
+        order = sorted(
+            range(len(self.labels)), key=lambda id: (isinstance(self.labels[id], str), self.labels[id])
+        )
+        new_ids = {old: new for new, old in enumerate(order)}
+        self.labels = [self.labels[id] for id in order]
+        self._ids = {key: new_ids[id] for key, id in self._ids.items()}
+
+    def number(self, labellings: Sequence[Labelling]) -> LabelRows:
+        """Rows of labels that were added before. None gives an empty row."""
+        labels = _flatten(labellings)
+        typed = list(zip(map(type, labels), labels, strict=True))
+        ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in set(typed)}
+        ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(typed))
+        sizes = np.array([len(row) if type(row) is list else row is not None for row in labellings], np.int64)
+        if sizes.max(initial=0) > 1:
+            pairs = np.unique(LabelRows.of(sizes, ids).owners * len(self.labels) + ids)
+            sizes, ids = (
+                np.bincount(pairs // len(self.labels), minlength=len(sizes)),
+                pairs % len(self.labels),
+            )
+        return LabelRows.of(sizes, ids)
+
+
+def _numeric_aliases(labels: list[Label], known: dict[str, int]) -> dict[str, str]:
+    """Joins the string "1.0" and the number 1.0, unless that would also join two strings."""
+    numbers = {label_key(label) for label in labels if type(label) in (int, float)}
+    strings = defaultdict(set)
+    for label in labels:
+        if isinstance(label, str) and len(label) < 18 and _JSON_NUMBER.fullmatch(label):
+            strings[label_key(float(label))].add(label)
+    aliases = {}
+    for number in numbers & strings.keys():
+        string, *others = strings[number]
+        if not others and string != number and not (string in known and number in known):
+            aliases |= {number: string} if string in known else {string: number}
+    return aliases

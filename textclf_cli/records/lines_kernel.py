@@ -1,0 +1,105 @@
+"""Finds the lines of a block of JSONL, and writes them out again with more fields."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, bint, p_char, p_const_char
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import int64_t, uint8_t
+from cython.cimports.libc.string import memchr, memcpy
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def line_end(data: p_const_char, start: Py_ssize_t, size: Py_ssize_t) -> Py_ssize_t:
+    found: p_const_char = cython.cast(p_const_char, memchr(data + start, ord("\n"), size - start))
+    return found - data if found else size
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_space(byte: cython.char) -> bint:
+    return byte == ord(" ") or byte == ord("\r") or byte == ord("\t")
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def starts_with_bom(data: p_const_char, size: Py_ssize_t) -> bint:
+    octets: cython.pointer[uint8_t] = cython.cast(cython.pointer[uint8_t], data)
+    return size >= 3 and octets[0] == 0xEF and octets[1] == 0xBB and octets[2] == 0xBF
+
+
+def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]:
+    """Returns four things: (start, end, line index) of each line that is not blank, less its outer space
+    and BOM; the number of all lines; whether each one is in braces; and whether the block is ASCII.
+    """
+    size: Py_ssize_t = block.shape[0]
+    data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
+    lines: Py_ssize_t = 0
+    at: Py_ssize_t = 0
+    bits: uint8_t = 0
+    with cython.nogil:
+        while at < size:
+            at = line_end(data, at, size) + 1
+            lines += 1
+        for at in range(size):
+            bits |= data[at]
+    result = np.empty((lines, 3), np.int64)
+    spans: int64_t[:, ::1] = result
+    count: Py_ssize_t = 0
+    braced: bint = True
+    line: Py_ssize_t
+    at = 0
+    with cython.nogil:
+        for line in range(lines):
+            start: Py_ssize_t = at + 3 * starts_with_bom(data + at, size - at)
+            end: Py_ssize_t = line_end(data, at, size)
+            at = end + 1
+            while start < end and is_space(data[start]):
+                start += 1
+            while start < end and is_space(data[end - 1]):
+                end -= 1
+            if start < end:
+                spans[count, 0], spans[count, 1], spans[count, 2] = start, end, line
+                braced &= data[start] == ord("{") and data[end - 1] == ord("}")
+                count += 1
+    return result[:count], lines, braced, bits < 0x80
+
+
+def splice(
+    block: cython.const[uint8_t][::1], spans: cython.const[int64_t][:, ::1], additions: bytes
+) -> bytes:
+    """Merges line i of `additions`, a compact JSON object with fields, into the object at `spans[i]`."""
+    data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
+    added: p_const_char = additions
+    added_size: Py_ssize_t = len(additions)
+    size: Py_ssize_t = added_size
+    row: Py_ssize_t
+    for row in range(spans.shape[0]):
+        size += spans[row, 1] - spans[row, 0] - 1 - (spans[row, 1] - spans[row, 0] == 2)
+    result = PyBytes_FromStringAndSize(cython.NULL, size)
+    out: p_char = PyBytes_AS_STRING(result)
+    at: Py_ssize_t = 0
+    merged: Py_ssize_t = 0
+    with cython.nogil:
+        for row in range(spans.shape[0]):
+            end: Py_ssize_t = line_end(added, at, added_size)
+            if end == added_size or end == at:
+                break
+            length: Py_ssize_t = spans[row, 1] - spans[row, 0] - 1
+            memcpy(out, data + spans[row, 0], length)
+            out += length
+            if length > 1:  # `{}` needs no comma
+                out[0] = ord(",")
+                out += 1
+            memcpy(out, added + at + 1, end - at)
+            out += end - at
+            at = end + 1
+            merged += 1
+    if merged != spans.shape[0] or at != added_size:
+        raise AssertionError("there must be one addition for each record")
+    return result

@@ -1,0 +1,82 @@
+"""Ordered work on threads. The kernels release the GIL, and all threads share one model."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from queue import SimpleQueue
+from threading import Event, Lock, Semaphore, Thread
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
+    """Like `map`, a few items ahead. A finished result never waits for the next item to arrive."""
+    if jobs == 1:
+        return map(function, items)
+    return _Pool(function, iter(items), jobs).results()
+
+
+class _Pool(Generic[Item, Result]):
+    """Each worker fetches its own item, so that a blocked read holds up nobody who has work."""
+
+    def __init__(self, function: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> None:
+        self.function = function
+        self.items = items
+        self.unstarted = jobs
+        self.fetching = Lock()
+        self.room = Semaphore(2 * jobs)
+        self.stopped = Event()
+        self.in_order: SimpleQueue[SimpleQueue[tuple[Result] | BaseException]] = SimpleQueue()
+
+    def results(self) -> Iterator[Result]:
+        self._add_worker()
+        try:
+            while not isinstance(outcome := self.in_order.get().get(), BaseException):
+                self.room.release()
+                yield outcome[0]
+            if not isinstance(outcome, _End):
+                raise outcome
+        finally:
+            self.stopped.set()
+            self.room.release()
+
+    def _add_worker(self) -> None:
+        if self.unstarted:
+            self.unstarted -= 1
+            Thread(target=self._work, daemon=True).start()  # a daemon, since it may be stuck reading stdin
+
+    def _work(self) -> None:
+        while self.room.acquire() and not self.stopped.is_set():
+            outcome: SimpleQueue[tuple[Result] | BaseException] = SimpleQueue()
+            try:
+                with self.fetching:
+                    self.in_order.put(outcome)
+                    item = next(self.items, _End())
+                    if isinstance(item, _End):
+                        raise item
+                    self._add_worker()  # one an item, so that a small input starts few
+                outcome.put((self.function(item),))
+            except BaseException as error:
+                outcome.put(error)
+                return
+        self.room.release()  # passes the stop on
+
+
+class _End(Exception):
+    pass
+
+
+def slices(sizes: NDArray[np.int64], total: int) -> list[slice]:
+    """Cuts a sequence into runs whose sizes add up to about `total`."""
+    runs = np.cumsum(sizes + 1) // total
+    bounds = [0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(sizes)]
+    return [slice(start, end) for start, end in pairwise(bounds)]

@@ -1,0 +1,32 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+cdef struct Source:
+    const void* data
+    Py_ssize_t length
+    int kind
+    bint tokenized
+
+cdef void* allocate(Py_ssize_t count, Py_ssize_t size) except NULL
+
+cdef class Scanner:
+    cdef list strings
+    cdef Source* sources
+    cdef const uint32_t[::1] table
+    cdef const uint32_t[:, ::1] expansions
+    cdef readonly Py_ssize_t texts
+    cdef Py_ssize_t longest
+    cdef Py_ssize_t characters
+    cdef uint64_t unknown
+
+    # The text that was scanned last.
+    cdef uint32_t* letters
+    cdef Py_ssize_t count
+    cdef uint64_t* hashes
+    cdef uint32_t* ends
+    cdef bint unspaced
+
+    cdef void scan(self, Py_ssize_t index) noexcept nogil
+    cdef Py_ssize_t start(self, Py_ssize_t token) noexcept nogil
+    cdef Py_ssize_t _fold(self, Source source) noexcept nogil
+    cdef Py_ssize_t _place(self, uint32_t letter, Py_ssize_t at, uint32_t following) noexcept nogil
+    cdef void _split(self, Py_ssize_t length) noexcept nogil

@@ -1,0 +1,212 @@
+"""The word tokenizer: folds a text into letters (see alphabet.py), then splits and hashes them.
+
+Saved models depend on every rule and constant here.
+"""
+
+from typing import Any
+
+import cython
+from cython import Py_ssize_t, bint
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
+from cython.cimports.textclf_cli.text.scanner_kernel import Source
+
+from textclf_cli.text import alphabet
+
+if not cython.compiled:
+    raise ImportError("textclf's kernels are not compiled: run `pip install .`")
+
+CODE = cython.declare(uint32_t, alphabet.CODE)
+VISIBLE = cython.declare(uint32_t, alphabet.VISIBLE)
+WORD = cython.declare(uint32_t, alphabet.WORD)
+ATTACHED = cython.declare(uint32_t, alphabet.ATTACHED)
+UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
+ROLE_SHIFT = cython.declare(uint32_t, alphabet.ROLE_SHIFT)
+EXPANDS = cython.declare(uint32_t, alphabet.EXPANDS)
+IGNORED = cython.declare(uint32_t, alphabet.IGNORED)
+APOSTROPHE = cython.declare(uint32_t, alphabet.APOSTROPHE)
+CLOSING_ANGLE = cython.declare(uint32_t, alphabet.CLOSING_ANGLE)
+FLAG_HALF = cython.declare(uint32_t, alphabet.FLAG_HALF)
+EMOJI = cython.declare(uint32_t, alphabet.EMOJI)
+MARK = cython.declare(uint32_t, alphabet.MARK)
+LONGEST_EXPANSION = cython.declare(Py_ssize_t, alphabet.LONGEST_EXPANSION)
+
+LETTER_SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
+ZERO_WIDTH_JOINER = cython.declare(uint32_t, 0x200D)
+TOKEN_SEPARATOR = cython.declare(uint32_t, 0xFFFF)  # a noncharacter: Unicode keeps it for such uses
+LONGEST_MARK_RUN = cython.declare(Py_ssize_t, 30)  # Unicode's stream-safe limit; it keeps sorting linear
+UNKNOWN = cython.declare(cython.p_const_char, b"<unk>")
+
+
+def allocate(count: Py_ssize_t, size: Py_ssize_t) -> cython.p_void:
+    """Scratch space for the worst case. Pages that are never touched cost nothing."""
+    memory: cython.p_void = malloc((count + 1) * size)
+    if memory == cython.NULL:
+        raise MemoryError
+    return memory
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
+    # The multiplication does not wait for the previous letter, so a letter takes two cycles.
+    return (state << 23 | state >> 41) + code * LETTER_SPREAD
+
+
+@cython.final
+@cython.cclass
+class Scanner:
+    """A batch of texts, each a string or a list of ready-made tokens, to be scanned one at a time."""
+
+    def __init__(self, texts: Any, keep_case: bint = False) -> None:
+        self.table, self.expansions = alphabet.alphabet(keep_case)
+        self.strings = list(texts)  # keeps the characters alive
+        self.texts = len(self.strings)
+        self.sources = cython.cast(cython.pointer[Source], allocate(self.texts, cython.sizeof(Source)))
+        index: Py_ssize_t
+        for index in range(self.texts):
+            text = self.strings[index]
+            tokenized: bint = not isinstance(text, str)
+            if tokenized:
+                text = self.strings[index] = chr(TOKEN_SEPARATOR).join(text)
+            length: Py_ssize_t = str.__len__(text) if type(text) is not str else len(text)
+            self.sources[index] = Source(PyUnicode_DATA(text), length, PyUnicode_KIND(text), tokenized)
+            self.longest = max(self.longest, length)
+            self.characters += length
+        self.letters = cython.cast(cython.pointer[uint32_t], allocate(self.longest * LONGEST_EXPANSION, 4))
+        self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest, 8))
+        self.ends = cython.cast(cython.pointer[uint32_t], allocate(self.longest, 4))
+        for index in range(5):
+            self.unknown = absorb(self.unknown, UNKNOWN[index])
+
+    def __dealloc__(self) -> None:
+        free(self.sources)
+        free(self.letters)
+        free(self.hashes)
+        free(self.ends)
+
+    def tokens(self, index: Py_ssize_t) -> list[str]:
+        """The folded, decomposed tokens of one text."""
+        self.scan(index)
+        token: Py_ssize_t
+        at: Py_ssize_t
+        return [
+            "".join([chr(self.letters[at] & CODE) for at in range(self.start(token), self.ends[token])])
+            for token in range(self.count)
+        ]
+
+    def scan(self, index: Py_ssize_t) -> cython.void:
+        """Sets `count`, and for each token its hash and its end in `letters`."""
+        length: Py_ssize_t = self._fold(self.sources[index])
+        at: Py_ssize_t
+        if self.sources[index].tokenized:
+            for at in range(length):
+                inside: bint = self.letters[at] & CODE != TOKEN_SEPARATOR
+                self.letters[at] = (self.letters[at] & (CODE | UNSPACED) | VISIBLE | WORD) * inside
+        self._split(length)
+
+    def start(self, token: Py_ssize_t) -> Py_ssize_t:
+        at: Py_ssize_t = self.ends[token - 1] if token else 0
+        while not self.letters[at] & VISIBLE:
+            at += 1
+        return at
+
+    def _fold(self, source: Source) -> Py_ssize_t:
+        table: cython.pointer[cython.const[uint32_t]] = cython.address(self.table[0])
+        letters: cython.pointer[uint32_t] = self.letters
+        first_role: uint32_t = 1 << ROLE_SHIFT
+        length: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(source.length):
+            letter: uint32_t = table[PyUnicode_READ(source.kind, source.data, at)]
+            if unlikely(letter >= first_role):
+                last: bint = at + 1 == source.length
+                following: uint32_t = 0 if last else table[PyUnicode_READ(source.kind, source.data, at + 1)]
+                length = self._place(letter, length, following)
+            else:
+                letters[length] = letter
+                length += 1
+        return length
+
+    def _place(self, letter: uint32_t, at: Py_ssize_t, following: uint32_t) -> Py_ssize_t:
+        """Appends a letter whose flags depend on its neighbours, and returns the new length."""
+        letters: cython.pointer[uint32_t] = self.letters
+        previous: uint32_t = letters[at - 1] if at else 0
+        role: uint32_t = letter >> ROLE_SHIFT
+        part: Py_ssize_t
+        if role == IGNORED:
+            return at
+        if role == EXPANDS:
+            for part in range(LONGEST_EXPANSION):
+                if self.expansions[letter & CODE, part]:
+                    at = self._place(self.expansions[letter & CODE, part], at, following)
+            return at
+        if role >= MARK:
+            return place_mark(letters, at, letter)
+        if role == APOSTROPHE:  # "don't" is one word
+            if following >> ROLE_SHIFT == EXPANDS:
+                following = self.expansions[following & CODE, 0]
+            letter |= previous & following & WORD
+        elif role == CLOSING_ANGLE:
+            letter |= join_unknown(letters, at)
+        elif (role == EMOJI and previous & CODE == ZERO_WIDTH_JOINER and not previous & WORD) or (
+            role == FLAG_HALF and previous >> ROLE_SHIFT == FLAG_HALF and not previous & ATTACHED
+        ):
+            letter |= ATTACHED
+        letters[at] = letter
+        return at + 1
+
+    def _split(self, length: Py_ssize_t) -> cython.void:
+        # Token ends are too irregular for a branch: every letter stores, and only an end moves on.
+        letters: cython.pointer[uint32_t] = self.letters
+        hashes: cython.pointer[uint64_t] = self.hashes
+        ends: cython.pointer[uint32_t] = self.ends
+        count: Py_ssize_t = 0
+        state: uint64_t = 0
+        previous: uint32_t = 0
+        every: uint32_t = 0
+        at: Py_ssize_t
+        letters[length] = 0
+        for at in range(length + 1):
+            letter: uint32_t = letters[at]
+            apart: uint64_t = letter & (previous & WORD | ATTACHED) == 0
+            hashes[count] = state
+            ends[count] = at
+            count += apart & (previous & VISIBLE != 0)
+            state = absorb(state & (apart - 1), letter & CODE)
+            previous = letter
+            every |= letter
+        self.count = count
+        self.unspaced = every & UNSPACED != 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def place_mark(letters: cython.pointer[uint32_t], length: Py_ssize_t, mark: uint32_t) -> Py_ssize_t:
+    """Attaches a mark to the token before it, in canonical order, and returns the new length."""
+    at: Py_ssize_t = length
+    role: uint32_t = mark >> ROLE_SHIFT
+    while role > MARK and at > max(0, length - LONGEST_MARK_RUN) and letters[at - 1] >> ROLE_SHIFT > role:
+        letters[at] = letters[at - 1] | ATTACHED
+        at -= 1
+    if at and letters[at - 1] & VISIBLE:
+        mark |= ATTACHED | letters[at - 1] & (WORD | UNSPACED)
+    letters[at] = mark
+    return length + 1
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def join_unknown(letters: cython.pointer[uint32_t], length: Py_ssize_t) -> uint32_t:
+    """Makes one token of `<unk>`, given the letters before a `>`. Returns the flag for the `>`."""
+    at: Py_ssize_t
+    for at in range(4):
+        if length < 4 or letters[length - 4 + at] & CODE != cython.cast(uint32_t, UNKNOWN[at]):
+            return 0
+    letters[length - 3] |= ATTACHED
+    return ATTACHED

@@ -1,0 +1,1 @@
+"""From labelled records to a calibrated model, whatever the architecture."""

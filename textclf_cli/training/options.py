@@ -1,0 +1,44 @@
+"""The options of training, as the command and the Python API share them."""
+
+import re
+from dataclasses import dataclass
+from typing import get_args
+
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.architecture import architecture
+from textclf_cli.records.labels import LabelCase
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    arch: str = "linear"
+    text: tuple[str, ...] = ("text",)
+    label: str = "label"
+    label_case: LabelCase = "auto"
+    weight: str | None = None
+    class_weight: str = "none"
+    max_size: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        architecture(self.arch)
+        if self.class_weight not in ("none", "balanced"):
+            raise UsageError(f"--class-weight is none or balanced, not {quote(self.class_weight)}")
+        if self.label_case not in get_args(LabelCase):
+            raise UsageError(f"--label-case is auto, fold or keep, not {quote(self.label_case)}")
+        if not 0 <= self.seed < 2**63:
+            raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
+        if not self.text or self.label.casefold() in map(str.casefold, self.text):
+            raise UsageError("--text must name a field, and not the one that holds the label")
+
+
+def parse_size(size: str | int | None) -> int | None:
+    """Bytes, from a number with a decimal (MB) or binary (MiB) unit."""
+    if size is None:
+        return None
+    match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) ?([kmg]i?)?b?", str(size).strip().lower())
+    if not match or not float(match[1]):
+        raise UsageError(f"--max-size takes a size such as 2MB or 500kB, not {quote(size)}")
+    return int(float(match[1]) * _UNITS[match[2] or ""])

@@ -37,7 +37,7 @@ kernels = [
     Extension(
         ".".join(path.with_suffix("").parts),
         [str(path)],
-        extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
+        extra_compile_args=["-O3", "-g0", "-funroll-loops", "-ffp-contract=off"],
     )
     for path in sorted(Path("textclf_cli").rglob("*_kernel.py"))
 ]

@@ -22,8 +22,13 @@ class Calibration(msgspec.Struct, frozen=True):
     scales: list[float]
     shifts: list[float]
     thresholds: list[float] | None = None
+    # Past the knee, a sigmoid's score counts this much less: a margin says little once a label is likely.
+    knee: float = 0
+    bend: float = 0
 
     def probabilities(self, scores: Array) -> Array:
+        if self.bend:
+            scores = scores - self.bend * np.maximum(scores - self.knee, 0)
         logits = scores * np.array(self.scales, np.float32) + np.array(self.shifts, np.float32)
         return _softmax(logits) if self.thresholds is None else _sigmoid(logits)
 
@@ -67,33 +72,35 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     positives, negatives = truth.sum(), (~truth).sum()
     targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     scores, weights = scores.astype(float), np.broadcast_to(weights[:, None], scores.shape)
-    pooled = _platt(
-        *(array.reshape(-1, 1) for array in (scores, targets, weights)), (USUAL_SCALE, 0), spread=2
-    )
-    scales, shifts = _platt(scores, targets, weights, pooled, spread=0.5)
+    knee = float(np.quantile(scores, negatives / truth.size)) if truth.size else 0.0
+    past_knee, ones = np.maximum(scores - knee, 0), np.ones_like(scores)
+    pooled = [array.reshape(-1, 1) for array in (targets, weights, scores, past_knee, ones)]
+    scale, extra, shift = _logistic(pooled[2:], pooled[0], pooled[1], [USUAL_SCALE, 0, 0], spread=3)[0]
+    bend = np.clip(-extra / scale, 0, 0.9)
+    scores = scores - bend * past_knee
+    scales, shifts = _logistic([scores, ones], targets, weights, [scale, shift], spread=0.5).T
     bins = np.searchsorted(THRESHOLDS, _sigmoid(scores * scales + shifts), side="right")
     hits, chosen = _above_each_threshold(bins, weights * truth), _above_each_threshold(bins, weights)
     support = (weights * truth).sum(axis=0)
     best = np.full(scores.shape[1], _best_threshold(hits.sum(axis=1), chosen.sum(axis=1), support.sum()))
     for label in np.flatnonzero(truth.sum(axis=0) >= 5) if each_label else []:
         best[label] = _best_threshold(hits[:, label], chosen[:, label], support[label])
-    return Calibration(_rounded(scales), _rounded(shifts), _rounded(best))
+    return Calibration(_rounded(scales), _rounded(shifts), _rounded(best), *_rounded(np.array([knee, bend])))
 
 
-def _platt(scores: Array, targets: Array, weights: Array, prior: Any, spread: float) -> tuple[Array, Array]:
-    """Newton's method for each column's scale and shift, with a normal prior on both."""
-    scales, shifts = (np.zeros(scores.shape[1]) + value for value in prior)
+def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:
+    """A logistic regression for each column, by Newton's method. The first coefficient stays positive."""
+    x = np.stack([values.T for values in inputs], axis=1)  # column, input, row
+    coefficients = np.zeros(x.shape[:2]) + prior
     for _ in range(NEWTON_STEPS):
-        probabilities = _sigmoid(scores * scales + shifts)
-        errors, mass = weights * (probabilities - targets), weights * probabilities * (1 - probabilities)
-        by_scale = (errors * scores).sum(axis=0) + (scales - prior[0]) / spread**2
-        by_shift = errors.sum(axis=0) + (shifts - prior[1]) / spread**2
-        a, b, c = (mass * scores**2).sum(axis=0) + spread**-2, (mass * scores).sum(axis=0), mass.sum(axis=0)
-        c += spread**-2
-        steps = np.array([c * by_scale - b * by_shift, a * by_shift - b * by_scale]) / (a * c - b * b)
-        steps /= np.maximum(np.abs(steps).max(axis=0), 1)
-        scales, shifts = np.maximum(scales - steps[0], LEAST_SCALE), shifts - steps[1]
-    return scales, shifts
+        probabilities = _sigmoid(np.einsum("ci,cir->cr", coefficients, x))
+        errors, mass = weights.T * (probabilities - targets.T), weights.T * probabilities * (1 - probabilities)
+        slopes = np.einsum("cr,cir->ci", errors, x) + (coefficients - prior) / spread**2
+        curvatures = np.einsum("cir,cjr->cij", x * mass[:, None], x) + np.eye(len(inputs)) / spread**2
+        steps = np.linalg.solve(curvatures, slopes[..., None])[..., 0]
+        coefficients -= steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True) / 2, 1)
+        coefficients[:, 0] = np.maximum(coefficients[:, 0], LEAST_SCALE)
+    return coefficients
 
 
 def _above_each_threshold(bins: Array, weights: Array) -> Array:

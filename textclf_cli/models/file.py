@@ -80,6 +80,7 @@ def _check(header: Header) -> None:
         or not header.text_fields
         or header.multi_label != (calibration.thresholds is not None)
         or calibration.thresholds == []
+        or not np.isfinite([calibration.knee, calibration.bend]).all()
         or any(len(vector) != len(header.labels) or not np.isfinite(vector).all() for vector in vectors)
     ):
         raise ModelError("its header is inconsistent")

@@ -18,7 +18,9 @@ from textclf_cli.records.parallel import slices
 
 __all__ = ["learner", "restore"]
 
-COST = 0.55
+# The cost C of a training error, by the error rate (as a share of chance's) after the first epoch.
+ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.1, 0.55, 0.3)
+SAMPLE_ROWS = 2000
 EPOCHS = 5
 IDF_POWER = 0.4
 EVIDENCE_POWER = 0.75
@@ -56,27 +58,36 @@ class SvmLearner:
         reader.measure(rows, energies, lengths)
         width = 1 if self.outputs == 1 else self.outputs + -self.outputs % 4
         weights, bias = np.zeros((len(energies), width), np.float32), np.zeros(self.outputs, np.float32)
+        sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
 
-        def spread() -> float:
-            """How far apart the weights set the labels of a typical row."""
-            sample = rows[:: len(rows) // 2000 + 1].copy()
-            scores = reader.add_up(sample, weights)[:, : self.outputs] * lengths[sample, :1]
-            return float((np.abs(scores) if self.outputs == 1 else scores.std(axis=1)).mean())
+        def sample_scores() -> Floats:
+            scores: Floats = reader.add_up(sample, weights)[:, : self.outputs] * lengths[sample, :1]
+            return np.hstack([scores, -scores]) if self.outputs < self.data.task.labels else scores
 
         bayes = [] if self.data.task.multi_label else self._bayes_weights(by_label, energies)
-        for output, columns, values in bayes:
-            weights[columns, output] += values
-        bayes_spread = spread()
+        _add(weights, bayes, 1)
+        bayes_spread = sample_scores().std(axis=1).mean()
         weights[:] = 0
 
-        solver = Solver(reader, self.data.labels, COST * self.data.weights, energies, lengths, weights, bias)
-        self._descend(solver, rows, report)
+        costs = COSTS[1] * self.data.weights
+        solver = Solver(reader, self.data.labels, costs, energies, lengths, weights, bias)
+        random = np.random.default_rng(self.seed)
+        self._epoch(solver, rows[: -len(sample)], random, report)
+        costs[:] = self._cost_for(sample, sample_scores() + bias) * self.data.weights
+        for _ in range(EPOCHS - 1):
+            self._epoch(solver, rows, random, report)
 
-        share = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
-        factor = share * spread() / bayes_spread if bayes_spread else 0
-        for output, columns, values in bayes:
-            weights[columns, output] += factor * values
+        if bayes_spread:
+            share = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
+            _add(weights, bayes, share * sample_scores().std(axis=1).mean() / bayes_spread)
         return compress(self.data.task, self.corpus, weights, energies, frequencies, bias, self.max_bytes)
+
+    def _cost_for(self, sample: Rows, scores: Floats) -> float:
+        """The noisier the labels, the less a training error should cost."""
+        truth = self.data.labels.take(sample).dense(self.data.task.labels)
+        missed = truth.any(axis=1) & ~truth[np.arange(len(sample)), scores.argmax(axis=1)]
+        by_chance = 1 - 1 / max(self.data.task.labels, 2)
+        return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS))
 
     def _count(self, reader: RowReader, rows: Rows) -> tuple[Floats, list[LabelCounts]]:
         """In how many rows each column occurs, overall and for each label."""
@@ -115,14 +126,17 @@ class SvmLearner:
             result.append((label, columns, values) if label < self.outputs else (0, columns, -values))
         return result
 
-    def _descend(self, solver: Solver, rows: Rows, report: Callable[[float], None]) -> None:
+    def _epoch(self, solver: Solver, rows: Rows, random: np.random.Generator, report: Callable[[float], None]) -> None:
         """The rows are shuffled already, so reordering blocks, and rows within a block, is enough."""
-        random = np.random.default_rng(self.seed)
-        blocks = [rows[part] for part in slices(self.data.lengths[rows], BLOCK_TOKENS)]
-        for _ in range(EPOCHS):
-            for index in random.permutation(len(blocks)):
-                solver.visit(random.permutation(blocks[index]))
-                report(1 / (EPOCHS * len(blocks)))
+        blocks = slices(self.data.lengths[rows], BLOCK_TOKENS)
+        for index in random.permutation(len(blocks)):
+            solver.visit(random.permutation(rows[blocks[index]]))
+            report(1 / (EPOCHS * len(blocks)))
+
+
+def _add(weights: Floats, additions: list[tuple[int, NDArray[np.uint32], Floats]], factor: float) -> None:
+    for output, columns, values in additions:
+        weights[columns, output] += factor * values
 
 
 learner = SvmLearner

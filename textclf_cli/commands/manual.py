@@ -1,0 +1,79 @@
+"""Man pages, made from the command definitions. `python -m textclf_cli.commands.manual man` writes them."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from textclf_cli import __version__
+from textclf_cli.commands import app
+
+EXIT_STATUSES = {
+    "0": "Done.",
+    "1": "A gate was not met.",
+    "2": "Wrong usage.",
+    "65": "Bad data or a bad model file.",
+    "70": "A bug in textclf.",
+    "74": "An I/O, memory or device error.",
+    "130, 141, 143": "Stopped by SIGINT, a closed pipe or SIGTERM.",
+}
+ENVIRONMENT = {
+    "TEXTCLF_MODEL": "Stands in for -m where -m is required.",
+    "NO_COLOR": "Turns colour off.",
+}
+
+
+def pages() -> dict[str, str]:
+    group: Any = typer.main.get_command(app.build_app())
+    modules = {name: app.command_module(name) for name in app.COMMANDS}
+    summaries = {f"textclf-{name}(1)": app.paragraphs(module.command.__doc__)[0] for name, module in modules.items()}
+    result = {"textclf.1": _page("textclf", group, app.HELP, app.EXAMPLES, summaries)}
+    for name, module in modules.items():
+        page = _page(f"textclf {name}", group.commands[name], module.command.__doc__, module.EXAMPLES, {})
+        result[f"textclf-{name}.1"] = page
+    return result
+
+
+def _page(name: str, command: Any, text: str, examples: str, commands: dict[str, str]) -> str:
+    summary, *description = app.paragraphs(text)
+    title = name.replace(" ", "-")
+    arguments = [p.metavar for p in command.params if p.param_type_name == "argument"]
+    required = [f"{p.opts[0]} {p.metavar}" for p in command.params if p.required and p.param_type_name == "option"]
+    usage = " ".join(["[OPTIONS]", *required, *arguments, *["COMMAND ..."] * bool(commands)])
+    options = dict(map(_option, command.params)) | {"-h, --help": "Show the help and exit."}
+    sections = {
+        "NAME": f"{_roff(title)} \\- {_roff(summary[0].lower() + summary[1:].rstrip('.'))}",
+        "SYNOPSIS": f".B {_roff(name)}\n{_roff(usage)}",
+        "DESCRIPTION": "\n.PP\n".join(map(_roff, description)),
+        "COMMANDS": _terms(commands),
+        "OPTIONS": _terms(options),
+        "EXAMPLES": "\n".join([".nf", *map(_roff, examples.strip().splitlines()), ".fi"]),
+        "ENVIRONMENT": _terms(ENVIRONMENT),
+        "EXIT STATUS": _terms(EXIT_STATUSES),
+        "SEE ALSO": ".BR jq (1)" if commands else ".BR textclf (1)",
+    }
+    heading = f'.TH {_roff(title.upper())} 1 "" "textclf {__version__}" "textclf manual"\n.nh\n.ad l\n'
+    return heading + "".join(f".SH {section}\n{body}\n" for section, body in sections.items() if body)
+
+
+def _option(parameter: Any) -> tuple[str, str]:
+    if parameter.param_type_name == "argument":
+        return parameter.metavar, parameter.help
+    names = ", ".join(sorted(parameter.opts, key=len))
+    shown = parameter.show_default and parameter.default is not None and parameter.default is not False
+    return f"{names} {parameter.metavar or ''}".strip(), parameter.help + f" Default: {parameter.default}." * shown
+
+
+def _terms(terms: dict[str, str]) -> str:
+    return "\n".join(f".TP\n.B {_roff(term)}\n{_roff(text)}" for term, text in terms.items())
+
+
+def _roff(text: str) -> str:
+    escaped = text.replace("\\", "\\e").replace("-", "\\-").replace("'", "\\(aq")
+    return "\\&" + escaped if escaped.startswith(".") else escaped
+
+
+if __name__ == "__main__":
+    for file_name, page in pages().items():
+        Path(sys.argv[1], file_name).write_text(page)

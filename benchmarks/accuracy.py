@@ -40,9 +40,7 @@ def peer(train, test, characters):
     labels, test_labels = [r["label"] for r in train], [r["label"] for r in test]
     if isinstance(labels[0], list):
         binarizer = MultiLabelBinarizer()
-        scores = (
-            OneVsRestClassifier(LinearSVC()).fit(x, binarizer.fit_transform(labels)).decision_function(test_x)
-        )
+        scores = OneVsRestClassifier(LinearSVC()).fit(x, binarizer.fit_transform(labels)).decision_function(test_x)
         truth = binarizer.transform(test_labels)
         chosen = [scores > cut for cut in np.arange(-0.8, 0.1, 0.05)]
         return max(200 * (c * truth).sum() / (c.sum() + truth.sum()) for c in chosen), np.nan
@@ -73,9 +71,7 @@ def benchmark(work):
     for name in work.sets:
         score, size, ece, loss = ours(work, name)
         train, test = read(work.plain(name, "train")), read(work.plain(name, "test"))
-        peer_scores, peer_losses = zip(
-            *(peer(train, test, characters) for characters in (False, True)), strict=True
-        )
+        peer_scores, peer_losses = zip(*(peer(train, test, characters) for characters in (False, True)), strict=True)
         table.append([score, max(peer_scores), size, ece, loss, min(peer_losses)])
         show(name, table[-1])
     show("**mean**", np.nanmean(table, axis=0))

@@ -15,9 +15,7 @@ from xopen import xopen
 TEXTCLF = str(Path(sys.executable).with_name("textclf"))
 PEER = [sys.executable, str(Path(__file__).with_name("sklearn_peer.py"))]
 # Both would make Python slower than it is for users.
-ENVIRONMENT = {
-    k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
-}
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")}
 PEER_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|\S")
 
 
@@ -55,9 +53,7 @@ class Workspace:
 
         def write(file):
             real = [(record["text"].split(" "), record["label"]) for record in read(self.plain(name, part))]
-            by_label = {
-                label: [words for words, other in real if other == label] for label in {r[1] for r in real}
-            }
+            by_label = {label: [words for words, other in real if other == label] for label in {r[1] for r in real}}
             chance, seen = random.Random(0), set()
             while len(seen) < rows:
                 first, label = chance.choice(real)
@@ -65,9 +61,7 @@ class Workspace:
                 text = " ".join(first[: int(cut * len(first))] + second[int(cut * len(second)) :])
                 if hash(text) not in seen:
                     seen.add(hash(text))
-                    file.write(
-                        json.dumps({"text": text, "label": label}, ensure_ascii=False).encode() + b"\n"
-                    )
+                    file.write(json.dumps({"text": text, "label": label}, ensure_ascii=False).encode() + b"\n")
 
         return self._made(f"{name}.{part}.{rows}.jsonl", write)
 

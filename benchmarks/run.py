@@ -20,9 +20,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of NAME/train.jsonl[.xz] and NAME/test.jsonl[.xz]")
     parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument(
-        "--work", type=Path, help="keep the derived files (2 GB) in this folder, for the next run"
-    )
+    parser.add_argument("--work", type=Path, help="keep the derived files (2 GB) in this folder, for the next run")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
         folder = arguments.work or Path(temporary)

@@ -16,7 +16,5 @@ def vectorizer(characters):
 
 if __name__ == "__main__":
     records = read(sys.argv[1])
-    features = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(
-        r["text"] for r in records
-    )
+    features = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(r["text"] for r in records)
     LinearSVC().fit(features, [record["label"] for record in records])

@@ -71,7 +71,5 @@ def memory(work):
     for copies in (1, 100):
         with subprocess.Popen(["cat", *[path] * copies], stdout=subprocess.PIPE) as source:
             command = ["/usr/bin/time", "-f", "%M", TEXTCLF, "predict", "-m", model, "-o", "/dev/null"]
-            done = subprocess.run(
-                command, stdin=source.stdout, capture_output=True, check=True, env=ENVIRONMENT
-            )
+            done = subprocess.run(command, stdin=source.stdout, capture_output=True, check=True, env=ENVIRONMENT)
         row(f"{copies * 100_000:,}", round(int(done.stderr) * 1024 / 1e6))

@@ -35,9 +35,7 @@ def train(
     runtime = Runtime(jobs or usable_cores(), check_device(device), _notify)
     dev_batches = None if dev is None else object_batches(dev)
     # Read here, as the caller's iterator may belong to this thread: a database cursor, say.
-    return train_model(
-        list(object_batches(records)), dev_batches and list(dev_batches), chosen, Rejects(), runtime
-    )
+    return train_model(list(object_batches(records)), dev_batches and list(dev_batches), chosen, Rejects(), runtime)
 
 
 def evaluate(

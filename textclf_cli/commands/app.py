@@ -1,6 +1,7 @@
 """The table of commands, as a Typer application."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -45,6 +46,7 @@ def build_app(
         add_completion=completion,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
+        rich_markup_mode="rich" if os.isatty(1) and os.isatty(2) else None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_global_options)

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from textclf_cli.commands.main import say
+from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Runtime, ignore
 from textclf_cli.models.model import check_device
 from textclf_cli.records.blocks import STDIN, check_readable
@@ -16,6 +18,17 @@ from textclf_cli.records.rejects import Rejects, open_rejects
 
 def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:
     return Runtime(jobs or usable_cores(), check_device(device), ignore if quiet else say)
+
+
+@contextmanager
+def showing_progress(runtime: Runtime, quiet: bool) -> Iterator[Runtime]:
+    if quiet or not os.isatty(2):
+        yield runtime
+        return
+    from textclf_cli.display.progress import progress_bar
+
+    with progress_bar() as progress:
+        yield replace(runtime, progress=progress)
 
 
 def inputs(files: Sequence[str] | None, notify: Notify) -> list[str]:
@@ -36,6 +49,8 @@ def guarded(
     """Checks that no output is also an input, and opens the rejects file. Its count is said even under -q."""
     paths = [path for path in reads if path is not None]
     refuse_overwriting(output, paths)
+    if rejects == STDOUT:
+        raise UsageError("--rejects needs a file; /dev/stderr is one")
     if rejects is not None:
         refuse_overwriting(rejects, [*paths, *([] if output in (None, STDOUT) else [str(output)])])
     with open_rejects(rejects, limit, say) as opened:

@@ -27,7 +27,7 @@ def command(
         Option(
             "--min",
             metavar="METRIC=VALUE",
-            help=f"Exit with 1 if the metric is lower; repeat it for several. Metrics: {', '.join(FRACTIONS + COUNTS)}.",
+            help=f"Exit with 1 if the metric is lower. Repeatable. Metrics: {', '.join(FRACTIONS + COUNTS)}.",
         ),
     ] = None,
     at_most: Annotated[
@@ -60,9 +60,7 @@ def command(
 
     Abstentions, rejected rows and labels that the model has never seen count as errors.
     """
-    gates = [Gate.parse("min", gate) for gate in at_least or []] + [
-        Gate.parse("max", gate) for gate in at_most or []
-    ]
+    gates = [Gate.parse("min", gate) for gate in at_least or []] + [Gate.parse("max", gate) for gate in at_most or []]
     runtime = make_runtime(jobs, device, quiet)
     paths = inputs(files, runtime.notify)
     if model_file is None:

@@ -38,7 +38,9 @@ def pages() -> dict[str, str]:
 def _page(name: str, command: Any, text: str, examples: str, commands: dict[str, str]) -> str:
     summary, *description = app.paragraphs(text)
     title = name.replace(" ", "-")
-    arguments = [p.metavar for p in command.params if p.param_type_name == "argument"]
+    arguments = [
+        p.metavar if p.required else f"[{p.metavar}]..." for p in command.params if p.param_type_name == "argument"
+    ]
     required = [f"{p.opts[0]} {p.metavar}" for p in command.params if p.required and p.param_type_name == "option"]
     usage = " ".join(["[OPTIONS]", *required, *arguments, *["COMMAND ..."] * bool(commands)])
     options = dict(map(_option, command.params)) | {"-h, --help": "Show the help and exit."}

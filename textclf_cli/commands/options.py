@@ -11,7 +11,7 @@ INPUT, OUTPUT, RUNNING = "Input", "Output", "Running"
 Files = Annotated[
     list[str] | None,
     Argument(
-        metavar="[FILE]...",
+        metavar="FILE",
         help="JSONL files, plain or compressed with gzip, bzip2, xz or zstd. With none, or -, standard input.",
         show_default=False,
     ),
@@ -93,9 +93,7 @@ MinConfidence = Annotated[
         show_default=False,
     ),
 ]
-Seed = Annotated[
-    int, Option("--seed", metavar="N", help="The seed of all random choices.", rich_help_panel=RUNNING)
-]
+Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.", rich_help_panel=RUNNING)]
 Jobs = Annotated[
     int | None,
     Option(

@@ -1,12 +1,10 @@
-import os
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
+from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import ARCHITECTURES
 from textclf_cli.records.batch import read_batches
@@ -51,9 +49,7 @@ def command(
     ] = None,
     max_size: Annotated[
         str | None,
-        Option(
-            "--max-size", metavar="SIZE", help="Drop the least useful features to fit a size such as 2MB."
-        ),
+        Option("--max-size", metavar="SIZE", help="Drop the least useful features to fit a size such as 2MB."),
     ] = None,
     text: options.TextFields = None,
     label: options.LabelField = None,
@@ -91,10 +87,8 @@ def command(
     batches = read_batches(paths, shape(chosen))
     dev_batches = read_batches([dev], shape(replace(chosen, weight=None))) if dev else None
     with open_file(output) as sink, guarded([*paths, dev], output, rejects, max_rejects) as bad:
-        if os.isatty(2) and not quiet:
-            from textclf_cli.display.progress import progress_bar
-        with progress_bar() if os.isatty(2) and not quiet else nullcontext(runtime.progress) as progress:
-            model = train_model(batches, dev_batches, chosen, bad, replace(runtime, progress=progress))
+        with showing_progress(runtime, quiet) as shown:
+            model = train_model(batches, dev_batches, chosen, bad, shown)
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})
     if on_terminal(None):
         from textclf_cli.display.reports import show_summary

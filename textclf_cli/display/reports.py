@@ -37,17 +37,13 @@ def _table(first: str, *numeric: str, title: str | None = None) -> Table:
         Column(first, overflow="fold"),
         *(Column(name, justify="right", no_wrap=True) for name in numeric),
     ]
-    return Table(
-        *columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", show_edge=False, pad_edge=False
-    )
+    return Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left", show_edge=False, pad_edge=False)
 
 
 def show_summary(summary: Record) -> None:
     console = Console(highlight=False)
     facts = f"{summary['arch']}, {len(summary['labels']):,} labels, {summary['rows']:,} rows"
-    console.print(
-        plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s")
-    )
+    console.print(plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s"))
     if held_out := summary["held_out"]:
         table = _table(f"{held_out['rows']:,} held-out rows", "model", "commonest label")
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
@@ -64,9 +60,7 @@ def show_evaluation(report: Record) -> None:
         shares = (_percent(row[name]) for name in ("precision", "recall", "f1"))
         labels.add_row(plain(row["label"]), *shares, f"{row['support']:,}")
     square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
-    Console(highlight=False).print(
-        figures, "", labels, "", _matrix(report) if square else _confusions(report)
-    )
+    Console(highlight=False).print(figures, "", labels, "", _matrix(report) if square else _confusions(report))
 
 
 def _matrix(report: Record) -> Table:

@@ -17,9 +17,7 @@ Answerer = Callable[[Batch], list[Record]]
 
 
 def answers_of_model(model: Model, text_fields: Sequence[str], min_confidence: float) -> Answerer:
-    return lambda batch: model.answer(
-        model.header.tokenizer.read_texts(batch, text_fields), 0, min_confidence
-    )
+    return lambda batch: model.answer(model.header.tokenizer.read_texts(batch, text_fields), 0, min_confidence)
 
 
 def answers_in_records(prefix: str) -> Answerer:
@@ -31,9 +29,7 @@ def answers_in_records(prefix: str) -> Answerer:
             raise BadRecord(f"no field {field}; pass -m MODEL, or pipe the records through `textclf predict`")
         prediction, confidence = as_labelling(pair[0]), None if pair[1] is MISSING else pair[1]
         if prediction is not None and confidence is not None and not _fits(confidence, prediction):
-            raise BadRecord(
-                f"the confidence is {quote(confidence)}; give a number from 0 to 1 for each label"
-            )
+            raise BadRecord(f"the confidence is {quote(confidence)}; give a number from 0 to 1 for each label")
         return {"prediction": prediction, "confidence": confidence}
 
     def answers(batch: Batch) -> list[Record]:
@@ -50,9 +46,7 @@ def _fits(confidence: Any, prediction: Any) -> bool:
     return type(confidence) in (int, float) and 0 <= confidence <= 1
 
 
-def gather(
-    batches: Iterable[Batch], label_field: str, answer: Answerer, rejects: Rejects, jobs: int
-) -> Outcomes:
+def gather(batches: Iterable[Batch], label_field: str, answer: Answerer, rejects: Rejects, jobs: int) -> Outcomes:
     def read(batch: Batch) -> tuple[Batch, list[Any], list[Record]]:
         return batch, batch.convert(as_labelling, batch.column(label_field), None), answer(batch)
 

@@ -93,9 +93,7 @@ def _fraction(above: Any, below: Any) -> float:
 def _calibration_error(outcomes: Outcomes, label_set: LabelSet, gold_pairs: Array) -> float | None:
     """Over every label that was predicted with a confidence."""
     rows, labels, confidences = [], [], []
-    for row, (prediction, confidence) in enumerate(
-        zip(outcomes.predictions, outcomes.confidences, strict=True)
-    ):
+    for row, (prediction, confidence) in enumerate(zip(outcomes.predictions, outcomes.confidences, strict=True)):
         if prediction is None or confidence is None:
             continue
         if isinstance(prediction, list):
@@ -123,9 +121,7 @@ def _confusions(
     rows, ids = gold.owners[missed], gold.ids[missed].astype(np.int64)
     wrong = LabelRows.of(np.bincount(predicted.owners[~hit], minlength=len(answered)), predicted.ids[~hit])
     instead = wrong.take(rows)
-    pairs = np.concatenate(
-        [ids[instead.owners] * width + instead.ids, ids[~answered[rows]] * width + len(labels)]
-    )
+    pairs = np.concatenate([ids[instead.owners] * width + instead.ids, ids[~answered[rows]] * width + len(labels)])
     pairs, counts = np.unique(pairs, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     return [

@@ -74,8 +74,7 @@ def _many_labels(
     names, confidences = [labels[id] for id in ids[order].tolist()], _shown(values[order]).tolist()
     bounds = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
     results: list[Record] = [
-        {"prediction": names[part], "confidence": confidences[part]}
-        for part in map(slice, bounds, bounds[1:])
+        {"prediction": names[part], "confidence": confidences[part]} for part in map(slice, bounds, bounds[1:])
     ]
     for index in np.flatnonzero(unsure).tolist():
         results[index] = _unsure(results[index])

@@ -45,6 +45,14 @@ class TrainingSet:
     lengths: NDArray[np.int64]  # in tokens
 
 
+class HeldOut(NamedTuple):
+    """Rows that a fit does not learn from."""
+
+    texts: list[Text]
+    labels: LabelRows  # may hold labels that training never saw, numbered after the task's
+    weights: NDArray[np.float32]
+
+
 def ignore(*_: object) -> None:
     """For a caller that wants no progress or no notices."""
 
@@ -80,7 +88,7 @@ class Learner(Protocol):
     # If not, there is one fit.
     cheap: bool
 
-    def fit(self, rows: Rows, watched: Rows, report: Callable[[float], None]) -> Scorer:
+    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> Scorer:
         """Learns from `rows`. `watched` may only decide when to stop. The shares reported add up to 1."""
 
 

@@ -54,9 +54,7 @@ def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
         if not start:
             raise ModelError("it is not a textclf model; `textclf train -o FILE` writes one")
         if int(start[1]) > FORMAT:
-            raise ModelError(
-                f"it has format {int(start[1])}, and this textclf reads up to {FORMAT}; upgrade textclf"
-            )
+            raise ModelError(f"it has format {int(start[1])}, and this textclf reads up to {FORMAT}; upgrade textclf")
         data = head + file.read()
     checksum = hashlib.sha256(data[: start.start(2)] + _BLANK_CHECKSUM)
     checksum.update(memoryview(data)[start.end(2) :])

@@ -56,9 +56,7 @@ class Model:
         """`predict`, for texts that are known to be valid."""
         header, results = self.header, []
         for part in self._in_parts(texts, max(1, MOST_SCORES_AT_ONCE // len(header.labels))):
-            results += answers(
-                self.scorer.scores(part), header.calibration, header.labels, top, min_confidence
-            )
+            results += answers(self.scorer.scores(part), header.calibration, header.labels, top, min_confidence)
         return results
 
     def describe(self) -> Record:
@@ -108,13 +106,9 @@ def load_model(path: str, runtime: Runtime) -> Model:
     try:
         header, tensors, facts = file.read(path)
         if header.arch not in ARCHITECTURES:
-            raise ModelError(
-                f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf"
-            )
+            raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
         task = Task(header.tokenizer, len(header.labels), header.multi_label)
-        own = {
-            name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)
-        }
+        own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
         return Model(header, architecture(header.arch).restore(task, header.settings, own, runtime), facts)
     except ModelError as error:
         raise ModelError(f"{path}: cannot use this model: {error}") from None

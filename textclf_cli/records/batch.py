@@ -161,7 +161,7 @@ class ObjectBatch(Batch):
     def __init__(self, objects: list[Any], first: int) -> None:
         super().__init__(len(objects))
         self.first = first
-        self._records = self.convert(_as_record, objects, {})
+        self._records: list[Record] = self.convert(_as_record, objects, {})
 
     @property
     def records(self) -> list[Record]:

@@ -44,9 +44,7 @@ def _decode_leniently(line: bytes) -> Record:
         record = _LENIENT.decode(line.decode())
     except (ValueError, RecursionError) as error:
         if line.startswith(FAILURE_MARK) or line.endswith(FAILURE_MARK):
-            raise UpstreamFailed(
-                "an earlier stage of the pipeline failed, so the data is not whole"
-            ) from None
+            raise UpstreamFailed("an earlier stage of the pipeline failed, so the data is not whole") from None
         raise BadRecord(_cause(line, error)) from None
     if not isinstance(record, dict):
         raise BadRecord("the line is JSON but not an object; put one {...} a line, as `jq -c '.[]'` does")
@@ -64,7 +62,7 @@ def _cause(line: bytes, error: Exception) -> str:
 def without_fields(line: bytes, names: Collection[str]) -> bytes:
     """A valid record less some top-level fields. The others stay as they were written."""
     text = line.decode()
-    kept = []
+    kept: list[str] = []
     at = 1
     while text[key_start := _skip(_BEFORE_KEY, text, at)] != "}":
         key, key_end = _LENIENT.raw_decode(text, key_start)

@@ -60,8 +60,7 @@ def as_text(value: Any) -> Text:
     if isinstance(value, list | tuple) and all(isinstance(token, str) for token in value):
         return list(value)
     raise BadRecord(
-        f"the text is {quote(value)}, not a string or an array of strings; "
-        "name an inner field with --text OUTER.INNER"
+        f"the text is {quote(value)}, not a string or an array of strings; name an inner field with --text OUTER.INNER"
     )
 
 

@@ -151,9 +151,7 @@ class LabelSet:
 
     def sort(self) -> None:
         """Renumbers the labels: numbers by value, then strings."""
-        order = sorted(
-            range(len(self.labels)), key=lambda id: (isinstance(self.labels[id], str), self.labels[id])
-        )
+        order = sorted(range(len(self.labels)), key=lambda id: (isinstance(self.labels[id], str), self.labels[id]))
         new_ids = {old: new for new, old in enumerate(order)}
         self.labels = [self.labels[id] for id in order]
         self._ids = {key: new_ids[id] for key, id in self._ids.items()}
@@ -181,7 +179,7 @@ def _numeric_aliases(labels: list[Label], known: dict[str, int]) -> dict[str, st
     for label in labels:
         if isinstance(label, str) and len(label) < 18 and _JSON_NUMBER.fullmatch(label):
             strings[label_key(float(label))].add(label)
-    aliases = {}
+    aliases: dict[str, str] = {}
     for number in numbers & strings.keys():
         string, *others = strings[number]
         if not others and string != number and not (string in known and number in known):

@@ -70,9 +70,7 @@ def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]
     return result[:count], lines, braced, bits < 0x80
 
 
-def splice(
-    block: cython.const[uint8_t][::1], spans: cython.const[int64_t][:, ::1], additions: bytes
-) -> bytes:
+def splice(block: cython.const[uint8_t][::1], spans: cython.const[int64_t][:, ::1], additions: bytes) -> bytes:
     """Merges line i of `additions`, a compact JSON object with fields, into the object at `spans[i]`."""
     data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
     added: p_const_char = additions
@@ -88,7 +86,7 @@ def splice(
     with cython.nogil:
         for row in range(spans.shape[0]):
             end: Py_ssize_t = line_end(added, at, added_size)
-            if end == added_size or end == at:
+            if not at < end < added_size:
                 break
             length: Py_ssize_t = spans[row, 1] - spans[row, 0] - 1
             memcpy(out, data + spans[row, 0], length)

@@ -62,7 +62,7 @@ def _parse_limit(limit: str | None) -> tuple[float, float]:
 
 @contextmanager
 def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterator[Rejects]:
-    """The file is kept even when the data then fails the run: that is when people need it."""
+    """The file is kept even if the run fails: that is when people need it."""
     if path is None:
         if limit is not None:
             raise UsageError("--max-rejects needs --rejects FILE, where the bad records are kept")
@@ -73,7 +73,7 @@ def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterato
         rejects = Rejects(output.write, limit)
         try:
             yield rejects
-        except DataError as error:
+        except BaseException as error:
             if not rejects.count:
                 raise
             failure = error

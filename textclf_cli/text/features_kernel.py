@@ -141,8 +141,8 @@ class Features:
         """Puts the character 2- to 5-grams of the word at `keys[word]` in `spelling`, and counts them."""
         start: Py_ssize_t = self.scanner.start(self.word_tokens[word])
         length: Py_ssize_t = min(self.scanner.ends[self.word_tokens[word]] - start, LONGEST_SPELLING) + 2
-        codes: uint64_t[SPELLING_WITH_EDGES]
-        grams: uint64_t[SPELLING_WITH_EDGES]
+        codes = cython.declare(uint64_t[SPELLING_WITH_EDGES])
+        grams = cython.declare(uint64_t[SPELLING_WITH_EDGES])
         at: Py_ssize_t
         for at in range(length):
             edge: bint = at == 0 or at == length - 1

@@ -91,8 +91,6 @@ class Scanner:
     def tokens(self, index: Py_ssize_t) -> list[str]:
         """The folded, decomposed tokens of one text."""
         self.scan(index)
-        token: Py_ssize_t
-        at: Py_ssize_t
         return [
             "".join([chr(self.letters[at] & CODE) for at in range(self.start(token), self.ends[token])])
             for token in range(self.count)

@@ -27,13 +27,11 @@ class Tokenizer(msgspec.Struct, frozen=True):
 
     def read_texts(self, batch: Batch, fields: Sequence[str]) -> list[Text]:
         """One text a row, made of all the text fields."""
-        columns = [
+        columns: list[list[Text]] = [
             column if set(map(type, column)) == {str} else batch.convert(as_text, column, "")
             for column in batch.required_columns(fields, "--text")
         ]
-        return (
-            columns[0] if len(columns) == 1 else [self._join(parts) for parts in zip(*columns, strict=True)]
-        )
+        return columns[0] if len(columns) == 1 else [self._join(parts) for parts in zip(*columns, strict=True)]
 
     def _join(self, parts: Sequence[Text]) -> Text:
         strings = [part for part in parts if isinstance(part, str)]

@@ -86,9 +86,7 @@ def _account(examples: Examples, options: TrainOptions, runtime: Runtime) -> Non
     left_out = ", ".join(f"{count:,} rows with {cause}" for cause, count in causes.items() if count)
     if not examples.texts:
         advice = "; name the field with --label FIELD" if examples.unlabelled else ""
-        raise DataError(
-            "there are no rows to learn from" + (f", only {left_out}{advice}" if left_out else "")
-        )
+        raise DataError("there are no rows to learn from" + (f", only {left_out}{advice}" if left_out else ""))
     if left_out:
         runtime.notify(f"left out {left_out}")
 
@@ -114,9 +112,7 @@ def training_set(
     return TrainingSet(task, texts, labels, weights, sources, np.ones(len(order), bool), lengths), label_set
 
 
-def _shuffled(
-    sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int
-) -> NDArray[Any]:
+def _shuffled(sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int) -> NDArray[Any]:
     """An order that the file's own order has no part in, so that sorted data trains the same model."""
     ranks = sources * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     order = np.argsort(ranks)
@@ -128,9 +124,7 @@ def _shuffled(
     return order
 
 
-def _check_labels(
-    labels: LabelRows, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str
-) -> None:
+def _check_labels(labels: LabelRows, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
     advice = "name the right field with --label FIELD"
     counts = np.bincount(labels.ids, minlength=task.labels)
     if not task.labels:

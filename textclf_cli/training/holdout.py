@@ -22,9 +22,7 @@ def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
     dealt[np.argsort(rarest[firsts], kind="stable")] = np.arange(len(firsts)) % parts
     part_of_row = np.repeat(dealt, np.diff(firsts, append=len(data.texts)))
     wanted = min(max(round(ENOUGH_ROWS * parts / len(firsts)), 1), parts) if several else 1
-    return [
-        (np.flatnonzero(part_of_row != part), _scored(part_of_row == part, data)) for part in range(wanted)
-    ]
+    return [(np.flatnonzero(part_of_row != part), _scored(part_of_row == part, data)) for part in range(wanted)]
 
 
 def _scored(held: np.ndarray, data: TrainingSet) -> Rows:

@@ -4,38 +4,28 @@ import json
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
-from textclf_cli.models.architecture import Learner, Rows, Runtime, Scorer, Scores, TrainingSet, architecture
+from textclf_cli.models.architecture import HeldOut, Learner, Rows, Runtime, Scorer, Scores, TrainingSet, architecture
 from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
 from textclf_cli.models.model import Model
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label, Labelling, LabelRows, LabelSet, count_spellings
+from textclf_cli.records.labels import Label, Labelling, LabelSet, count_spellings
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
-from textclf_cli.training.examples import Examples, read_examples, training_set
+from textclf_cli.training.examples import read_examples, training_set
 from textclf_cli.training.holdout import folds
 from textclf_cli.training.options import TrainOptions
 
 NO_ROWS = np.zeros(0, np.int64)
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
-
-
-class HeldOut(NamedTuple):
-    """Scores of rows by weights that did not learn from them."""
-
-    scores: Scores
-    labels: LabelRows
-    weights: NDArray[np.float32]
 
 
 def train_model(
@@ -54,11 +44,9 @@ def train_model(
 
     max_bytes = None if options.max_size is None else options.max_size - _most_header_bytes(labels, options)
     learner = architecture(options.arch).learner(data, options.seed, max_bytes, runtime)
-    scorer, held_out = (
-        _fit(learner, data, runtime) if dev is None else _fit_with_dev(learner, data, dev, runtime)
-    )
-    calibration = _calibrate(held_out, data, options)
-    scores = _score(held_out, calibration, data, label_set)
+    scorer, held_out, held_scores = _fit(learner, data, dev, runtime)
+    calibration = _calibrate(held_out, held_scores, data, options)
+    scores = _score(held_out, answers(held_scores, calibration, labels), data, label_set)
 
     header = file.Header(
         arch=options.arch,
@@ -94,7 +82,7 @@ def _read_dev(
     options: TrainOptions,
     rejects: Rejects,
     runtime: Runtime,
-) -> tuple[Examples, LabelRows]:
+) -> HeldOut:
     """Adds labels that only these rows have to `label_set`, where they count as errors."""
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
@@ -109,43 +97,36 @@ def _read_dev(
         raise DataError("--dev has none of the labels of the training rows")
     if shared := int(np.isin(np.concatenate(dev.hashes), data.sources).sum()):
         about_dev.notify(f"{shared:,} of {len(dev.texts):,} texts are in the training rows too")
-    return dev, labels
+    return HeldOut(dev.texts, labels, np.ones(len(dev.texts), np.float32))
 
 
-def _fit(learner: Learner, data: TrainingSet, runtime: Runtime) -> tuple[Scorer, HeldOut]:
-    fits = folds(data, several=learner.cheap)
+def _fit(learner: Learner, data: TrainingSet, dev: HeldOut | None, runtime: Runtime) -> tuple[Scorer, HeldOut, Scores]:
+    """The model's weights, and the scores of rows by weights that did not learn from them."""
+
+    def take(rows: Rows) -> HeldOut:
+        return HeldOut([data.texts[row] for row in rows.tolist()], data.labels.take(rows), data.weights[rows])
+
+    splits = [] if dev else folds(data, several=learner.cheap)
+    fits = [(rows, take(held)) for rows, held in splits]
     if learner.cheap or not fits:
-        fits.insert(0, (np.arange(len(data.texts)), NO_ROWS))
+        fits.insert(0, (np.arange(len(data.texts)), dev or take(NO_ROWS)))
 
     def fit(index: int) -> tuple[Scorer | None, Scores]:
         scorer = learner.fit(*fits[index], lambda share: runtime.progress("Learning", share / len(fits)))
-        return None if index else scorer, scorer.scores([data.texts[row] for row in fits[index][1].tolist()])
+        return None if index else scorer, scorer.scores(fits[index][1].texts)
 
-    scorers, parts = zip(
-        *ordered_map(fit, range(len(fits)), runtime.jobs if learner.cheap else 1), strict=True
-    )
-    rows = np.concatenate([held for _, held in fits])
-    scores = Scores(*map(np.concatenate, zip(*parts, strict=True)))
-    return scorers[0], HeldOut(scores, data.labels.take(rows), data.weights[rows])
+    scorers, parts = zip(*ordered_map(fit, range(len(fits)), runtime.jobs if learner.cheap else 1), strict=True)
+    held_out = dev or take(np.concatenate([NO_ROWS, *(held for _, held in splits)]))
+    return scorers[0], held_out, Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit_with_dev(
-    learner: Learner, data: TrainingSet, dev: tuple[Examples, LabelRows], runtime: Runtime
-) -> tuple[Scorer, HeldOut]:
-    examples, labels = dev
-    scorer = learner.fit(
-        np.arange(len(data.texts)), NO_ROWS, lambda share: runtime.progress("Learning", share)
-    )
-    return scorer, HeldOut(scorer.scores(examples.texts), labels, np.ones(len(examples.texts), np.float32))
-
-
-def _calibrate(held_out: HeldOut, data: TrainingSet, options: TrainOptions) -> Calibration:
+def _calibrate(held_out: HeldOut, held_scores: Scores, data: TrainingSet, options: TrainOptions) -> Calibration:
     balanced = options.class_weight == "balanced"
     truth = held_out.labels.dense(max(data.task.labels, held_out.labels.ids.max(initial=0) + 1))
     truth = truth[:, : data.task.labels]
-    usable = (held_out.scores.known > 0) & (data.task.multi_label or truth.any(axis=1))
+    usable = (held_scores.known > 0) & (data.task.multi_label or truth.any(axis=1))
     scores, truth, weights = (
-        held_out.scores.values[usable],
+        held_scores.values[usable],
         truth[usable],
         held_out.weights[usable].astype(float),
     )
@@ -158,7 +139,7 @@ def _calibrate(held_out: HeldOut, data: TrainingSet, options: TrainOptions) -> C
     return fit_softmax(scores, truth, weights)
 
 
-def _score(held_out: HeldOut, calibration: Calibration, data: TrainingSet, label_set: LabelSet) -> Record:
+def _score(held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet) -> Record:
     """The model's figures on the held-out rows, and those of always answering the commonest label."""
     if not len(held_out.weights):
         return {"held_out": None, "baseline": None}
@@ -170,7 +151,7 @@ def _score(held_out: HeldOut, calibration: Calibration, data: TrainingSet, label
         bounds = held_out.labels.starts.tolist()
         gold, guess = [names[part] for part in map(slice, bounds, bounds[1:])], [commonest]
     outcomes = Outcomes()
-    outcomes.add(gold, answers(held_out.scores, calibration, label_set.labels))
+    outcomes.add(gold, answered)
     baseline = score(Outcomes(gold, [guess] * len(gold), [None] * len(gold)), label_set)
     figures = {name: baseline[name] for name in ("accuracy", "macro_f1", "micro_f1")}
     return {"held_out": score(outcomes, label_set), "baseline": {"label": commonest} | figures}

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Task
-from textclf_cli.models.linear.compression_kernel import fold_words, quantize, squared_lengths
+from textclf_cli.models.linear.compression_kernel import fold_words, quantize
 from textclf_cli.models.linear.corpus import Corpus
 from textclf_cli.models.linear.scorer import LinearScorer
 
@@ -25,19 +25,15 @@ def compress(
     max_bytes: int | None,
 ) -> LinearScorer:
     """Changes `weights` and `energies`."""
-    room = ((DEFAULT_MAX_BYTES if max_bytes is None else max_bytes) - bias.nbytes) // (
-        ROW_OVERHEAD + len(bias)
-    )
+    room = ((DEFAULT_MAX_BYTES if max_bytes is None else max_bytes) - bias.nbytes) // (ROW_OVERHEAD + len(bias))
     if room < task.labels:
         raise UsageError("--max-size leaves no room for the weights; raise it")
     keep = energies > 0
     fold_words(*corpus.words, corpus.keys, weights, energies)
     if np.count_nonzero(keep) > room:
-        importance = squared_lengths(weights) * frequencies
+        importance = np.einsum("ij,ij->i", weights, weights) * frequencies
         keep[np.argsort(np.where(keep, -importance, 1), kind="stable")[room:]] = False
     columns = corpus.by_key[keep[corpus.by_key]]
     rounded, steps = quantize(weights, columns, len(bias))
     rounded_energies = (energies[columns].view(np.uint32) + 0x8000 >> 16).astype(np.uint16)  # to bfloat16
-    return LinearScorer(
-        task, corpus.char_ngrams, corpus.keys[columns], rounded, steps, rounded_energies, bias
-    )
+    return LinearScorer(task, corpus.char_ngrams, corpus.keys[columns], rounded, steps, rounded_energies, bias)

@@ -31,10 +31,6 @@ def fold_words(
                         weights[own, label] += weights[columns[at], label]
 
 
-def squared_lengths(weights: Any) -> Any:
-    return np.einsum("ij,ij->i", weights, weights)
-
-
 def quantize(weights: cython.float[:, ::1], rows: int64_t[::1], labels: Py_ssize_t) -> tuple[Any, Any]:
     """Some rows as 8-bit multiples of a step of their own, which is a bfloat16."""
     rounded, steps = np.empty((rows.shape[0], labels), np.int8), np.empty(rows.shape[0], np.uint16)

@@ -75,9 +75,7 @@ def build_corpus(data: TrainingSet, runtime: Runtime) -> Corpus:
         return Corpus(keys[kept], np.zeros(len(kept), bool), least_rows[kept], rows, no_words, 0)
 
     sightings = zip(parts, _first_sightings(blocks, is_word), strict=True)
-    spellings = list(
-        ordered_map(lambda job: features(job[0]).all_spellings(*job[1]), sightings, runtime.jobs)
-    )
+    spellings = list(ordered_map(lambda job: features(job[0]).all_spellings(*job[1]), sightings, runtime.jobs))
     return _with_spellings(vocabulary, blocks, spellings, least_rows, room, runtime)
 
 
@@ -115,9 +113,7 @@ def _with_spellings(
     rows = _joined(blocks, columns, runtime)
     widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
     longest = np.add.reduceat(widths[rows.items], rows.starts[:-1]).max()
-    return Corpus(
-        vocabulary.keys[kept], kept >= len(plain_counts), least_rows[kept], rows, word_lists, longest
-    )
+    return Corpus(vocabulary.keys[kept], kept >= len(plain_counts), least_rows[kept], rows, word_lists, longest)
 
 
 def _choose_columns(

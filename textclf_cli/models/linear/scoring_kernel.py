@@ -74,8 +74,8 @@ class Table:
     @cython.nogil
     @cython.exceptval(check=False)
     def _score_text(self, features: Features, sums: p_float) -> Py_ssize_t:
-        rows: cython.pointer[Row][256]
-        pieces: cython.pointer[Row][256]
+        rows = cython.declare(cython.pointer[Row][256])
+        pieces = cython.declare(cython.pointer[Row][256])
         energy: cython.float = 0
         known: Py_ssize_t = 0
         start: Py_ssize_t = 0

@@ -186,9 +186,7 @@ class Solver:
                 count: Py_ssize_t = self.reader.read(rows[index])
                 columns: cython.pointer[uint32_t] = self.reader.current
                 gather(self.weights, columns, count, cython.address(steps[0]))
-                changes: Py_ssize_t = self._step(
-                    rows[index], cython.address(steps[0]), cython.address(moved[0])
-                )
+                changes: Py_ssize_t = self._step(rows[index], cython.address(steps[0]), cython.address(moved[0]))
                 for at in range(count if changes else 0):
                     energy: cython.float = self.energies[columns[at]]
                     for label in range(changes):
@@ -206,9 +204,7 @@ class Solver:
         changes: Py_ssize_t = 0
         label: Py_ssize_t
         for label in range(self.bias.shape[0]):
-            positive: Py_ssize_t = (
-                next_label < self.label_starts[row + 1] and self.label_ids[next_label] == label
-            )
+            positive: Py_ssize_t = next_label < self.label_starts[row + 1] and self.label_ids[next_label] == label
             next_label += positive
             sign: cython.float = 2 * positive - 1
             slack: cython.float = 1 - sign * (values[label] * inverse_norm + self.bias[label])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Rows, Runtime, TrainingSet
+from textclf_cli.models.architecture import HeldOut, Rows, Runtime, TrainingSet
 from textclf_cli.models.linear.compression import compress
 from textclf_cli.models.linear.corpus import build_corpus
 from textclf_cli.models.linear.scorer import LinearScorer, outputs, restore, say_if_not_on_cpu
@@ -50,7 +50,7 @@ class SvmLearner:
         self.corpus = build_corpus(data, runtime)
         self.outputs = outputs(data.task)
 
-    def fit(self, rows: Rows, watched: Rows, report: Callable[[float], None]) -> LinearScorer:
+    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> LinearScorer:
         reader = RowReader(self.corpus)
         frequencies, by_label = self._count(reader, rows)
         energies = self._energies(frequencies, by_label, len(rows))

@@ -61,8 +61,9 @@ class Vocabulary:
             keys[at] = slot.id - 1
             at += 1
         self.size = size
-        for start in range(start, at):  # noqa: B020
-            self.count_of[keys[start]] += 1
+        done: Py_ssize_t
+        for done in range(start, at):
+            self.count_of[keys[done]] += 1
         return at
 
     def _grow(self, capacity: Py_ssize_t) -> None:

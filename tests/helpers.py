@@ -1,0 +1,108 @@
+"""Runs the real command, and makes up data whose right answers are known."""
+
+import json
+import os
+import pty
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "textclf_cli"]
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "TEXTCLF_MODEL", "NO_COLOR")}
+
+TOPICS = {
+    "food": ["bread", "soup", "cheese", "oven", "recipe", "pepper", "dinner", "noodles"],
+    "sport": ["goal", "coach", "match", "racket", "league", "referee", "sprint", "stadium"],
+    "travel": ["flight", "hotel", "passport", "luggage", "ferry", "airport", "visa", "cruise"],
+}
+FILLER = ["the", "a", "we", "today", "was", "really", "about", "their", "new", "and", "with", "some"]
+
+
+def sentence(chance, topics):
+    words = [word for topic in topics for word in chance.sample(TOPICS[topic], 2)] + chance.choices(FILLER, k=5)
+    chance.shuffle(words)
+    return " ".join(words)
+
+
+def topic_rows(count, seed=0, noise=0.0):
+    chance, rows = random.Random(seed), []
+    for index in range(count):
+        topic = list(TOPICS)[index % 3]
+        label = chance.choice(list(TOPICS)) if chance.random() < noise else topic
+        rows.append({"text": sentence(chance, [topic]), "label": label})
+    return rows
+
+
+def tagged_rows(count, seed=0):
+    chance = random.Random(seed)
+    tags = [chance.sample(list(TOPICS), index % 3) for index in range(count)]
+    return [{"text": sentence(chance, topics), "label": topics} for topics in tags]
+
+
+def jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def write_jsonl(path, rows):
+    Path(path).write_bytes(jsonl(rows))
+    return path
+
+
+def parse(data):
+    return [json.loads(line) for line in data.split(b"\n") if line]
+
+
+class Result:
+    def __init__(self, done):
+        self.stdout, self.stderr = done.stdout, done.stderr.decode()
+
+    @property
+    def records(self):
+        return parse(self.stdout)
+
+    @property
+    def record(self):
+        (only,) = self.records
+        return only
+
+    def column(self, name):
+        return [record[name] for record in self.records]
+
+
+def textclf(*arguments, stdin=b"", status=0, env=None, **options):
+    """`stdin` is bytes or records."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=stdin if isinstance(stdin, bytes) else jsonl(stdin),
+        capture_output=True,
+        env=ENVIRONMENT | (env or {}),
+        timeout=240,
+        **options,
+    )
+    assert done.returncode == status, done.stderr.decode()
+    assert b"Traceback" not in done.stderr
+    return Result(done)
+
+
+def start(*arguments, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], env=ENVIRONMENT, **pipes)
+
+
+def on_terminal(*arguments, env=None):
+    """What the command writes when stdout and stderr are a terminal."""
+    reader, terminal = pty.openpty()
+    environment = ENVIRONMENT | {"TERM": "xterm", "COLUMNS": "80"} | (env or {})
+    command = [*COMMAND, *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=terminal, stderr=terminal, env=environment):
+        os.close(terminal)
+        shown = b""
+        try:
+            while chunk := os.read(reader, 65536):
+                shown += chunk
+        except OSError:  # how Linux ends a terminal
+            pass
+    os.close(reader)
+    return shown.decode()

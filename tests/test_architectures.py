@@ -1,0 +1,66 @@
+"""What every architecture must do. A new one gets these tests by being in the table."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import tagged_rows, textclf, topic_rows
+
+import textclf_cli
+from textclf_cli.models.architecture import ARCHITECTURES
+
+EMAIL, CARD = "zelda.quixote@wombatmail.example", "4929718466203157"
+SECRET = {"text": f"write to {EMAIL} about soup, card {CARD}", "label": "food", "id": "ticket-77031"}
+TEXTS = [row["text"] for row in topic_rows(20, seed=5)] + ["soup", "", "goal " * 20_000, "<unk>", "新"]
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def arch(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def trained(arch):
+    return textclf_cli.train([*topic_rows(450), *[SECRET] * 6], arch=arch, jobs=1)
+
+
+def test_it_learns_one_label_a_row(trained):
+    assert textclf_cli.evaluate(trained, topic_rows(150, seed=1))["accuracy"] >= 0.95
+
+
+def test_it_learns_several_labels_a_row(arch):
+    model = textclf_cli.train(tagged_rows(600), arch=arch, jobs=1)
+    assert textclf_cli.evaluate(model, tagged_rows(150, seed=1))["micro_f1"] >= 0.93
+
+
+def test_its_confidence_is_honest_about_noisy_labels(arch):
+    model = textclf_cli.train(topic_rows(1500, noise=0.45), arch=arch, jobs=1)
+    rows = topic_rows(3000, seed=1, noise=0.45)
+    confidence = np.mean([answer["confidence"] for answer in model.predict(rows)])
+    assert confidence == pytest.approx(textclf_cli.evaluate(model, rows)["accuracy"], abs=0.08)
+
+
+def test_it_answers_alike_after_reloading_and_in_any_batch(trained):
+    trained.save("m.tclf")
+    loaded, together = textclf_cli.load("m.tclf"), trained.probabilities(TEXTS)
+    np.testing.assert_array_equal(loaded.probabilities(TEXTS), together)
+    np.testing.assert_allclose(np.vstack([loaded.probabilities([text]) for text in TEXTS]), together, atol=1e-4)
+    assert textclf("predict", "-m", "m.tclf", stdin=[{"text": TEXTS[0]}]).record["prediction"] == "food"
+
+
+def test_odd_texts(trained):
+    one, empty, long, unk, foreign = trained.predict(TEXTS[-5:])
+    assert one["prediction"] in trained.labels and long["prediction"] == "sport"
+    assert [answer["abstained"] for answer in (empty, unk, foreign)] == ["empty", "unknown", "unknown"]
+
+
+def test_a_seed_repeats(arch, trained):
+    assert textclf_cli.train([*topic_rows(450), *[SECRET] * 6], arch=arch, jobs=1).to_bytes() == trained.to_bytes()
+
+
+def test_the_file_holds_no_private_text(trained, tmp_path):
+    trained.save(tmp_path / "m.tclf")
+    described = json.dumps(textclf("inspect", "m.tclf").record).encode()
+    for secret in (EMAIL, "zelda", "quixote", "wombatmail", CARD, CARD[:8], "77031", str(tmp_path)):
+        for encoding in ("utf-8", "utf-16-le", "utf-32-le"):
+            assert secret.encode(encoding) not in (tmp_path / "m.tclf").read_bytes() + described

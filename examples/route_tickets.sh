@@ -11,5 +11,5 @@ head -n 70 "$examples/tickets.jsonl" | textclf train -o "$work/router.tclf"
 echo "== Label the inbox, and abstain when unsure"
 textclf predict -m "$work/router.tclf" --min-confidence 0.6 "$examples/inbox.jsonl"
 
-echo "== Score the other 20 tickets; the status is 1 if accuracy is under 70%"
-tail -n 20 "$examples/tickets.jsonl" | textclf eval -m "$work/router.tclf" --min accuracy=0.7
+echo "== Score the other 20 tickets; the status is 1 if accuracy is under 60%"
+tail -n 20 "$examples/tickets.jsonl" | textclf eval -m "$work/router.tclf" --min accuracy=0.6

@@ -50,7 +50,7 @@ def test_scores_follow_the_documented_formula(labels, monkeypatch):
     assert not scorer.char_ngrams
     steps, energies = ((bits.astype(np.uint32) << 16).view(np.float32) for bits in (scorer.steps, scorer.energies))
     for text, actual in zip(texts, scorer.scores(texts).values, strict=True):
-        found = np.isin(scorer.keys, Features(model.header.tokenizer.scanner([text])).all_keys()[1])
+        found = np.isin(scorer.keys, Features(model.tokenizer.scanner([text])).all_keys()[1])
         expected = steps[found] @ scorer.weights[found] / np.sqrt(energies[found].sum()) + scorer.bias
         np.testing.assert_allclose(actual[: len(expected)], expected, atol=1e-4)
 

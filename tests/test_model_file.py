@@ -30,7 +30,7 @@ def test_every_format_has_a_saved_model():
 
 def test_the_unicode_table_is_frozen():
     table = (ROOT / "textclf_cli/text/alphabet.safetensors").read_bytes()
-    assert hashlib.sha256(table).hexdigest()[:16] == "aabc11fb89b2e133"
+    assert hashlib.sha256(table).hexdigest()[:16] == "e7959fa29964b5d8"
 
 
 def test_it_is_a_safetensors_file(model):

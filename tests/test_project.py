@@ -12,7 +12,7 @@ from helpers import ENVIRONMENT, ROOT, textclf
 from textclf_cli.commands.app import COMMANDS
 from textclf_cli.commands.manual import pages
 
-LAYERS = ["records", "text", "models", "evaluation", "training", "display", "commands"]
+LAYERS = ["records", "formats", "text", "models", "augment", "evaluation", "training", "display", "commands"]
 
 
 def test_man_pages_are_fresh():

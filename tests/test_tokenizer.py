@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_cli.text.features_kernel import Features, fingerprints
-from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
 
-WORDS = Tokenizer()
 FAMILY = "👨\u200d👩\u200d👧"
 # Characters that every supported Python knows.
 KNOWN = st.characters().filter(lambda char: unicodedata.ucd_3_2_0.category(char) != "Cn")
@@ -41,16 +40,16 @@ def keys(text):
     ],
 )
 def test_cases_worked_by_hand(text, expected):
-    assert WORDS.tokens(text) == expected
+    assert WORDS.tokens([text])[0] == expected
 
 
 def test_case_can_be_kept():
-    assert Tokenizer(keep_case=True).tokens("Straße É") == ["Straße", "É"]
+    assert make_tokenizer(TokenizerSettings(keep_case=True)).tokens(["Straße É"]) == [["Straße", "É"]]
 
 
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=126, exclude_characters="<")))
 def test_ascii_agrees_with_a_regular_expression(text):
-    assert WORDS.tokens(text) == re.findall(r"\w+(?:'\w+)*|\S", text.lower())
+    assert WORDS.tokens([text])[0] == re.findall(r"\w+(?:'\w+)*|\S", text.lower())
 
 
 @given(st.text(KNOWN | TRICKY, max_size=25))
@@ -60,7 +59,7 @@ def test_composed_and_decomposed_forms_are_alike(text):
 
 @given(st.text(KNOWN | TRICKY, max_size=25))
 def test_its_own_tokens_have_the_features_of_the_text(text):
-    assert keys(WORDS.tokens(text)) == keys(text)
+    assert keys(WORDS.tokens([text])[0]) == keys(text)
 
 
 def test_no_character_makes_two_tokens():

@@ -12,6 +12,7 @@ from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import LabelCase
 from textclf_cli.records.parallel import usable_cores
 from textclf_cli.records.rejects import Rejects
+from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.options import TrainOptions, parse_size
 from textclf_cli.training.trainer import train_model
 
@@ -22,7 +23,7 @@ _notify = logging.getLogger("textclf").warning
 def train(
     records: Records,
     *,
-    text: str | Sequence[str] = "text",
+    text: str | Sequence[str] = (),
     dev: Records | None = None,
     max_size: str | int | None = None,
     jobs: int | None = None,
@@ -31,7 +32,8 @@ def train(
 ) -> Model:
     """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
     fields = (text,) if isinstance(text, str) else tuple(text)
-    chosen = TrainOptions(text=fields, max_size=parse_size(max_size), **options)
+    choice = TokenizerChoice(**{name: options.pop(name) for name in vars(TokenizerChoice()) if name in options})
+    chosen = TrainOptions(text=fields, tokenizer=choice, max_size=parse_size(max_size), **options)
     runtime = Runtime(jobs or usable_cores(), check_device(device), _notify)
     dev_batches = None if dev is None else object_batches(dev)
     # Read here, as the caller's iterator may belong to this thread: a database cursor, say.

@@ -14,7 +14,8 @@ from textclf_cli.text import alphabet as a
 
 RANKS = sorted({ucd.combining(chr(code)) for code in range(a.CODE_POINTS)})
 SPACE = regex.compile(r"[\p{White_Space}\p{Cc}\u200b]")
-MARK = regex.compile(r"[\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f]")
+# Hangul vowels and finals attach to their syllable as marks do.
+MARK = regex.compile(r"[\p{M}\u1160-\u11ff\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f]")
 IGNORED = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Yi}\p{Line_Break=SA}\u30fc\U00020000-\U0003ffff]"
@@ -57,6 +58,8 @@ def plain_form(char):
         return "'"
     form = ucd.normalize("NFKD", char)
     bases = [part for part in form if not is_mark(part)]
+    if is_mark(form[0]) and ucd.category(char) == "Lo":  # a Hangul vowel alone, as in the emoticon ㅠㅠ
+        return char
     single = all(map(is_mark, form[1:])) and not SPACE.search(form)
     word = flags(char) & a.WORD and all(flags(part) & a.WORD for part in bases)
     return form if (single or word) and len(form) <= a.LONGEST_EXPANSION else char

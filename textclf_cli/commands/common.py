@@ -44,14 +44,16 @@ def on_terminal(output: str | None) -> bool:
 
 @contextmanager
 def guarded(
-    reads: Sequence[str | None], output: str | None, rejects: str | None, limit: str | None
+    reads: Sequence[str | None], output: str | None, rejects: str | None, limit: str | None, *other_outputs: str | None
 ) -> Iterator[Rejects]:
-    """Checks that no output is also an input, and opens the rejects file. Its count is said even under -q."""
-    paths = [path for path in reads if path is not None]
-    refuse_overwriting(output, paths)
-    if rejects == STDOUT:
-        raise UsageError("--rejects needs a file; /dev/stderr is one")
-    if rejects is not None:
-        refuse_overwriting(rejects, [*paths, *([] if output in (None, STDOUT) else [str(output)])])
-    with open_rejects(rejects, limit, say) as opened:
+    """Checks that no output is an input or another output, and opens the rejects file."""
+    taken = [path for path in reads if path is not None]
+    refuse_overwriting(output, taken)
+    taken += [] if output in (None, STDOUT) else [str(output)]
+    for path in filter(None, [rejects, *other_outputs]):
+        if path == STDOUT:
+            raise UsageError("only -o can be standard output; name a file, or /dev/stderr")
+        refuse_overwriting(path, taken)
+        taken.append(path)
+    with open_rejects(rejects, limit, say) as opened:  # the count is said even under -q
         yield opened

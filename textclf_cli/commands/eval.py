@@ -11,6 +11,7 @@ from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import Shape, read_batches
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import open_records
+from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl
@@ -78,7 +79,13 @@ def command(
         label, label_case = label or model.header.label_field, label_case or model.header.label_case
 
     with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        outcomes = gather(read_batches(paths, Shape([*fields, label])), label, answer, bad, runtime.jobs)
+        outcomes = gather(
+            read_batches(paths, Shape([*fields, label], [STAMP] if model_file else [])),
+            label,
+            answer,
+            bad,
+            runtime.jobs,
+        )
         result = report(outcomes, known, label_case, runtime.notify)
         if on_terminal(output):
             from textclf_cli.display.reports import show_evaluation

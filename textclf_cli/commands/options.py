@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from textclf_cli.records.labels import LabelCase
 
-INPUT, OUTPUT, RUNNING = "Input", "Output", "Running"
+INPUT, OUTPUT, RUNNING, TOKENIZER = "Input", "Output", "Running", "Tokenizer"
 
 Files = Annotated[
     list[str] | None,
@@ -115,3 +115,28 @@ Device = Annotated[
     ),
 ]
 Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no progress or notices.", rich_help_panel=RUNNING)]
+TokenizerName = Annotated[
+    str | None,
+    Option(
+        "--tokenizer",
+        metavar="NAME|FILE",
+        help="word (the default), char, sentencepiece to learn pieces from the input, or a sentencepiece .model file.",
+        rich_help_panel=TOKENIZER,
+    ),
+]
+KeepCase = Annotated[bool, Option("--keep-case", help="Do not fold case.", rich_help_panel=TOKENIZER)]
+VocabSize = Annotated[
+    int | None,
+    Option(
+        "--vocab-size",
+        metavar="N",
+        min=1,
+        max=1_000_000,
+        help="The most pieces to learn. Default: 8000.",
+        rich_help_panel=TOKENIZER,
+    ),
+]
+Pieces = Annotated[
+    str | None,
+    Option("--pieces", metavar="unigram|bpe", help="How to learn pieces. Default: unigram.", rich_help_panel=TOKENIZER),
+]

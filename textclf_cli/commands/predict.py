@@ -9,6 +9,7 @@ from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
 from textclf_cli.records.output import open_records
+from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction
@@ -59,8 +60,8 @@ def command(
     select = selector(keep, model.labels) if keep else None
 
     def label(batch: LineBatch) -> bytes:
-        texts = model.header.tokenizer.read_texts(batch, fields)
+        texts = model.read(batch, fields)
         return with_fields(batch, owned, model.answer(texts, top or 0, min_confidence), select)
 
     with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        run_filter(read_batches(paths, Shape(fields, owned.top_level)), label, sink.write, bad, runtime.jobs)
+        run_filter(read_batches(paths, Shape(fields, [*owned.top_level, STAMP])), label, sink.write, bad, runtime.jobs)

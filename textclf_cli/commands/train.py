@@ -11,6 +11,7 @@ from textclf_cli.records.batch import read_batches
 from textclf_cli.records.blocks import check_readable
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import STDOUT, open_file
+from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.examples import shape
 from textclf_cli.training.options import TrainOptions, parse_size
 from textclf_cli.training.trainer import train_model
@@ -51,6 +52,10 @@ def command(
         str | None,
         Option("--max-size", metavar="SIZE", help="Drop the least useful features to fit a size such as 2MB."),
     ] = None,
+    tokenizer: options.TokenizerName = None,
+    keep_case: options.KeepCase = False,
+    vocab_size: options.VocabSize = None,
+    pieces: options.Pieces = None,
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
@@ -71,7 +76,8 @@ def command(
     """
     chosen = TrainOptions(
         arch=arch,
-        text=tuple(text or ["text"]),
+        text=tuple(text or []),
+        tokenizer=TokenizerChoice(tokenizer, keep_case, vocab_size, pieces),
         label=label or "label",
         label_case=label_case or "auto",
         weight=weight,
@@ -86,7 +92,7 @@ def command(
     check_readable([dev] if dev else [])
     batches = read_batches(paths, shape(chosen))
     dev_batches = read_batches([dev], shape(replace(chosen, weight=None))) if dev else None
-    with open_file(output) as sink, guarded([*paths, dev], output, rejects, max_rejects) as bad:
+    with open_file(output) as sink, guarded([*paths, dev, chosen.tokenizer.file], output, rejects, max_rejects) as bad:
         with showing_progress(runtime, quiet) as shown:
             model = train_model(batches, dev_batches, chosen, bad, shown)
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})

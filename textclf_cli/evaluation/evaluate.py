@@ -17,7 +17,7 @@ Answerer = Callable[[Batch], list[Record]]
 
 
 def answers_of_model(model: Model, text_fields: Sequence[str], min_confidence: float) -> Answerer:
-    return lambda batch: model.answer(model.header.tokenizer.read_texts(batch, text_fields), 0, min_confidence)
+    return lambda batch: model.answer(model.read(batch, text_fields), 0, min_confidence)
 
 
 def answers_in_records(prefix: str) -> Answerer:

@@ -13,7 +13,7 @@ from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Tensors
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.labels import Label, LabelCase
-from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokenizer import TokenizerSettings
 
 FORMAT = 1
 METADATA_KEY = "textclf"  # just one, since safetensors writes several in random order
@@ -29,7 +29,7 @@ class Header(msgspec.Struct, frozen=True):
     text_fields: list[str]
     label_field: str
     label_case: LabelCase
-    tokenizer: Tokenizer
+    tokenizer: TokenizerSettings
     settings: dict[str, Any]  # the architecture's own
     calibration: Calibration
     training: dict[str, Any]  # the options of `train`

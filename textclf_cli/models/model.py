@@ -14,23 +14,29 @@ from textclf_cli.errors import DataError, ModelError, UsageError, quote
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
 from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Task, architecture
-from textclf_cli.records.batch import OBJECTS_A_BATCH, ObjectBatch
+from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.fields import Text
 from textclf_cli.records.labels import Label
 from textclf_cli.records.output import open_file
 from textclf_cli.records.parallel import ordered_map, usable_cores
+from textclf_cli.text.reading import read_texts
+from textclf_cli.text.stamps import Stamps
+from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
 SCORER = "scorer/"  # the namespace of the architecture's tensors
+TOKENIZER = "tokenizer/model"
 MOST_SCORES_AT_ONCE = 1 << 20
 
 
 class Model:
     """Immutable, and safe to share between threads."""
 
-    def __init__(self, header: file.Header, scorer: Scorer, facts: Record | None = None) -> None:
+    def __init__(self, header: file.Header, tokenizer: Tokenizer, scorer: Scorer, facts: Record | None = None) -> None:
         self.header = header
+        self.tokenizer = tokenizer
         self.scorer = scorer
+        self._stamps = Stamps(tokenizer)
         self._facts = facts or {}
         self.summary: Record | None = None  # `train`'s summary, on a model fresh from training
 
@@ -52,6 +58,11 @@ class Model:
         """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
         return self.header.calibration.probabilities(self.scorer.scores(self._as_texts(texts)).values)
 
+    def read(self, batch: Batch, fields: Sequence[str]) -> list[Text]:
+        """What to predict from, for each record."""
+        self._stamps.check(batch, fields)
+        return read_texts(batch, fields)
+
     def answer(self, texts: Sequence[Text], top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
         header, results = self.header, []
@@ -66,6 +77,8 @@ class Model:
 
     def to_bytes(self) -> bytearray:
         tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
+        if self.tokenizer.learned:
+            tensors[TOKENIZER] = np.frombuffer(self.tokenizer.learned, np.uint8)
         return file.encode(self.header, tensors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -85,7 +98,7 @@ class Model:
             return values
         fields = self.header.text_fields
         batch = ObjectBatch([value if hasattr(value, "keys") else {fields[0]: value} for value in values], 1)
-        texts = self.header.tokenizer.read_texts(batch, fields)
+        texts = self.read(batch, fields)
         for reject in batch.rejects():
             raise DataError(f"text {reject.line}: {reject.cause}")
         return texts
@@ -107,8 +120,9 @@ def load_model(path: str, runtime: Runtime) -> Model:
         header, tensors, facts = file.read(path)
         if header.arch not in ARCHITECTURES:
             raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
-        task = Task(header.tokenizer, len(header.labels), header.multi_label)
+        tokenizer = make_tokenizer(header.tokenizer, tensors[TOKENIZER].tobytes() if TOKENIZER in tensors else b"")
+        task = Task(tokenizer, len(header.labels), header.multi_label)
         own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
-        return Model(header, architecture(header.arch).restore(task, header.settings, own, runtime), facts)
+        return Model(header, tokenizer, architecture(header.arch).restore(task, header.settings, own, runtime), facts)
     except ModelError as error:
         raise ModelError(f"{path}: cannot use this model: {error}") from None

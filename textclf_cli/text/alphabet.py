@@ -54,6 +54,6 @@ def _hangul_syllables() -> NDArray[np.uint32]:
     """The jamo of each syllable, which Unicode gives by arithmetic (chapter 3.12)."""
     jamo = np.zeros((19, 21, 28, LONGEST_EXPANSION), np.uint32)
     jamo[..., 0] = np.arange(19)[:, None, None] + (0x1100 | VISIBLE | WORD)
-    jamo[..., 1] = np.arange(21)[:, None] + (0x1161 | VISIBLE | WORD)
-    jamo[..., 1:, 2] = np.arange(27) + (0x11A8 | VISIBLE | WORD)
+    jamo[..., 1] = np.arange(21)[:, None] + (0x1161 | VISIBLE | MARK << ROLE_SHIFT)
+    jamo[..., 1:, 2] = np.arange(27) + (0x11A8 | VISIBLE | MARK << ROLE_SHIFT)
     return jamo.reshape(-1, LONGEST_EXPANSION)

@@ -17,6 +17,7 @@ cdef class Scanner:
     cdef Py_ssize_t longest
     cdef Py_ssize_t characters
     cdef uint64_t unknown
+    cdef bint by_character
 
     # The text that was scanned last.
     cdef uint32_t* letters
@@ -27,6 +28,8 @@ cdef class Scanner:
 
     cdef void scan(self, Py_ssize_t index) noexcept nogil
     cdef Py_ssize_t start(self, Py_ssize_t token) noexcept nogil
+    cdef str token(self, Py_ssize_t token)
     cdef Py_ssize_t _fold(self, Source source) noexcept nogil
     cdef Py_ssize_t _place(self, uint32_t letter, Py_ssize_t at, uint32_t following) noexcept nogil
+    cdef void _part_characters(self, Py_ssize_t length) noexcept nogil
     cdef void _split(self, Py_ssize_t length) noexcept nogil

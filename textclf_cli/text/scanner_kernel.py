@@ -1,13 +1,16 @@
-"""The word tokenizer: folds a text into letters (see alphabet.py), then splits and hashes them.
+"""The word and character tokenizers: fold a text into letters (see alphabet.py), then split and hash them.
 
 Saved models depend on every rule and constant here.
 """
 
 from typing import Any
+from unicodedata import normalize
 
 import cython
+import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
@@ -61,7 +64,8 @@ def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
 class Scanner:
     """A batch of texts, each a string or a list of ready-made tokens, to be scanned one at a time."""
 
-    def __init__(self, texts: Any, keep_case: bint = False) -> None:
+    def __init__(self, texts: Any, keep_case: bint = False, by_character: bint = False) -> None:
+        self.by_character = by_character
         self.table, self.expansions = alphabet.alphabet(keep_case)
         self.strings = list(texts)  # keeps the characters alive
         self.texts = len(self.strings)
@@ -88,13 +92,51 @@ class Scanner:
         free(self.hashes)
         free(self.ends)
 
-    def tokens(self, index: Py_ssize_t) -> list[str]:
-        """The folded, decomposed tokens of one text."""
+    def tokens(self) -> list[list[str]]:
+        """The folded tokens of each text, composed for reading."""
+        result = []
+        index: Py_ssize_t
+        token: Py_ssize_t
+        for index in range(self.texts):
+            self.scan(index)
+            tokens = []
+            for token in range(self.count):
+                tokens.append(self.token(token))
+            result.append(tokens)
+        return result
+
+    def token(self, token: Py_ssize_t) -> str:
+        """Strips the letters of their flags, so tokens must be taken in order, once."""
+        start: Py_ssize_t = self.start(token)
+        every: uint32_t = 0
+        at: Py_ssize_t
+        for at in range(start, self.ends[token]):
+            self.letters[at] &= CODE
+            every |= self.letters[at]
+        text: str = PyUnicode_FromKindAndData(4, self.letters + start, self.ends[token] - start)
+        return text if every < 0x80 else normalize("NFC", text)
+
+    def spans(self, index: Py_ssize_t) -> Any:
+        """The start and end of each token of one text, in code points of the text as it was given."""
         self.scan(index)
-        return [
-            "".join([chr(self.letters[at] & CODE) for at in range(self.start(token), self.ends[token])])
-            for token in range(self.count)
-        ]
+        source: Source = self.sources[index]
+        result = np.empty((self.count, 2), np.int64)
+        spans: int64_t[:, ::1] = result
+        folded: Py_ssize_t = 0  # how many letters the characters before `at` make
+        at: Py_ssize_t = 0
+        token: Py_ssize_t
+        side: Py_ssize_t
+        part: Py_ssize_t
+        for token in range(self.count):
+            for side in range(2):
+                while folded <= (self.ends[token] - 1 if side else self.start(token)):
+                    letter: uint32_t = self.table[PyUnicode_READ(source.kind, source.data, at)]
+                    folded += letter >> ROLE_SHIFT != IGNORED
+                    for part in range(1, LONGEST_EXPANSION if letter >> ROLE_SHIFT == EXPANDS else 0):
+                        folded += self.expansions[letter & CODE, part] != 0
+                    at += 1
+                spans[token, side] = at - 1 + side
+        return result
 
     def scan(self, index: Py_ssize_t) -> cython.void:
         """Sets `count`, and for each token its hash and its end in `letters`."""
@@ -104,6 +146,8 @@ class Scanner:
             for at in range(length):
                 inside: bint = self.letters[at] & CODE != TOKEN_SEPARATOR
                 self.letters[at] = (self.letters[at] & (CODE | UNSPACED) | VISIBLE | WORD) * inside
+        elif self.by_character:
+            self._part_characters(length)
         self._split(length)
 
     def start(self, token: Py_ssize_t) -> Py_ssize_t:
@@ -140,7 +184,7 @@ class Scanner:
         if role == EXPANDS:
             for part in range(LONGEST_EXPANSION):
                 if self.expansions[letter & CODE, part]:
-                    at = self._place(self.expansions[letter & CODE, part], at, following)
+                    at = self._place(self.expansions[letter & CODE, part] | ATTACHED * (part > 0), at, following)
             return at
         if role >= MARK:
             return place_mark(letters, at, letter)
@@ -156,6 +200,15 @@ class Scanner:
             letter |= ATTACHED
         letters[at] = letter
         return at + 1
+
+    def _part_characters(self, length: Py_ssize_t) -> cython.void:
+        """Makes a token of each character with its marks, and of each space unless the text is blank."""
+        every: uint32_t = 0
+        at: Py_ssize_t
+        for at in range(length):
+            every |= self.letters[at]
+        for at in range(length):
+            self.letters[at] = self.letters[at] & ~WORD | every & VISIBLE | UNSPACED
 
     def _split(self, length: Py_ssize_t) -> cython.void:
         # Token ends are too irregular for a branch: every letter stores, and only an end moves on.
@@ -206,5 +259,6 @@ def join_unknown(letters: cython.pointer[uint32_t], length: Py_ssize_t) -> uint3
     for at in range(4):
         if length < 4 or letters[length - 4 + at] & CODE != cython.cast(uint32_t, UNKNOWN[at]):
             return 0
-    letters[length - 3] |= ATTACHED
+    for at in range(1, 4):
+        letters[length - at] |= ATTACHED
     return ATTACHED

@@ -1,40 +1,78 @@
-"""The tokenizer that a model carries."""
+"""Tokenizers: what each supplies, the table of them, and the two that need no training."""
 
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.fields import Text, as_text
+from textclf_cli.records.fields import Text
 from textclf_cli.text import alphabet
 from textclf_cli.text.scanner_kernel import Scanner
 
+UNKNOWN = "<unk>"  # every tokenizer keeps it whole, and no model learns anything about it
 
-class Tokenizer(msgspec.Struct, frozen=True):
+# Classes, imported only when chosen.
+TOKENIZERS = {
+    "word": "textclf_cli.text.tokenizer:Tokenizer",
+    "char": "textclf_cli.text.tokenizer:CharTokenizer",
+    "sentencepiece": "textclf_cli.text.pieces:PieceTokenizer",
+}
+
+
+class TokenizerSettings(msgspec.Struct, frozen=True):
     name: str = "word"
     keep_case: bool = False
     version: int = alphabet.VERSION  # of the Unicode table, the splitting rules and the hashes
+    sha256: str | None = None  # of the file that a learned tokenizer came from
 
     def is_supported(self) -> bool:
-        return self.name == "word" and self.version == alphabet.VERSION
+        return self.name in TOKENIZERS and self.version == alphabet.VERSION
+
+    def __str__(self) -> str:
+        detail = f" {self.sha256[:8]}" if self.sha256 else " with case kept" * self.keep_case
+        return self.name + detail
+
+
+class Tokenizer:
+    """The word tokenizer, and the base of the others. A text that is a list is never split again."""
+
+    def __init__(self, settings: TokenizerSettings, learned: bytes = b"") -> None:
+        self.settings = settings
+        self.learned = learned  # what a model must store besides the settings
 
     def scanner(self, texts: Sequence[Text]) -> Scanner:
-        return Scanner(texts, self.keep_case)
+        """Hashes the tokens, for the kernels."""
+        return Scanner(self.prepare(texts), self.settings.keep_case)
 
-    def tokens(self, text: Text) -> list[str]:
-        return [unicodedata.normalize("NFC", token) for token in self.scanner([text]).tokens(0)]
+    def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
+        """Does once the work that is too slow to repeat for each scan."""
+        return texts
 
-    def read_texts(self, batch: Batch, fields: Sequence[str]) -> list[Text]:
-        """One text a row, made of all the text fields."""
-        columns: list[list[Text]] = [
-            column if set(map(type, column)) == {str} else batch.convert(as_text, column, "")
-            for column in batch.required_columns(fields, "--text")
-        ]
-        return columns[0] if len(columns) == 1 else [self._join(parts) for parts in zip(*columns, strict=True)]
+    def tokens(self, texts: Sequence[Text]) -> list[list[str]]:
+        return self.scanner(texts).tokens()
 
-    def _join(self, parts: Sequence[Text]) -> Text:
-        strings = [part for part in parts if isinstance(part, str)]
-        if len(strings) == len(parts):
-            return "\n".join(strings)
-        return [token for part in parts for token in (self.tokens(part) if isinstance(part, str) else part)]
+    def spans(self, texts: Sequence[Text]) -> Iterable[NDArray[np.int64]]:
+        """Each token's start and end in code points. A list counts as its items joined by spaces."""
+        return map(self.scanner(texts).spans, range(len(texts)))
+
+    def vocabulary(self) -> list[str] | None:
+        """All tokens in order of id, if the tokenizer has ids of its own."""
+        return None
+
+
+class CharTokenizer(Tokenizer):
+    def scanner(self, texts: Sequence[Text]) -> Scanner:
+        return Scanner(texts, self.settings.keep_case, by_character=True)
+
+
+def make_tokenizer(settings: TokenizerSettings, learned: bytes = b"") -> Tokenizer:
+    module, name = TOKENIZERS[settings.name].split(":")
+    kind: Any = getattr(import_module(module), name)
+    tokenizer: Tokenizer = kind(settings, learned)
+    return tokenizer
+
+
+WORDS = Tokenizer(TokenizerSettings())

@@ -1,24 +1,26 @@
-"""Reads labelled records, checks that they can be learned from, and makes a TrainingSet of them."""
+"""Reads labelled records, and accounts for those that cannot be learned from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.models.architecture import Runtime, Task, TrainingSet
+from textclf_cli.models.architecture import Runtime
 from textclf_cli.records.batch import Batch, Shape
+from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import Text, as_weight
-from textclf_cli.records.labels import Labelling, LabelRows, LabelSet, as_labelling, count_spellings
+from textclf_cli.records.labels import Labelling, as_labelling
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.reading import read_texts, source_hashes
+from textclf_cli.text.sources import AUGMENTED, Lineage, read_lineage
+from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.options import TrainOptions
-
-MOST_LABELS = 10_000
 
 
 @dataclass
@@ -28,52 +30,82 @@ class Examples:
     texts: list[Text] = field(default_factory=list)
     labels: list[Labelling] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
-    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
+    lineages: list[Lineage] = field(default_factory=list)
     lengths: list[NDArray[np.int64]] = field(default_factory=list)
+    stamped_by: Tokenizer | None = None
     unlabelled: int = 0
     empty: int = 0
     weightless: int = 0
 
 
 def shape(options: TrainOptions) -> Shape:
-    return Shape([*options.text, options.label, *([options.weight] if options.weight else [])])
+    return Shape([*(options.text or ["text"]), options.label, *filter(None, [options.weight])], [STAMP, AUGMENTED])
+
+
+def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
+    """Settles the default of `--text` by the first record."""
+    rest = (batch for batch in batches if batch.size)
+    first = list(islice(rest, 1))
+    stamp = first and first[0].rows_with([STAMP])[:1] == [0] and stamp_of(first[0].records[0])
+    stamped = stamp["text"] if stamp and isinstance(stamp["text"], list) else []
+    return replace(options, text=options.text or tuple(map(str, stamped)) or ("text",)), chain(first, rest)
 
 
 def read_examples(
-    batches: Iterable[Batch], options: TrainOptions, tokenizer: Tokenizer, rejects: Rejects, runtime: Runtime
+    batches: Iterable[Batch], options: TrainOptions, stamps: Stamps, rejects: Rejects, runtime: Runtime
 ) -> Examples:
-    def read(batch: Batch) -> tuple[Batch, list[Text], list[Labelling], list[float], Any, Any]:
-        texts = tokenizer.read_texts(batch, options.text)
+    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], list[Any], list[Any]]:
+        recipes = stamps.check(batch, options.text)
+        texts = read_texts(batch, options.text)
         labels = batch.convert(as_labelling, batch.column(options.label), None)
         weights = [1.0] * batch.size
         if options.weight:
             weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
-        texts = batch.good(texts)
-        return batch, texts, batch.good(labels), batch.good(weights), *fingerprints(tokenizer.scanner(texts))
+        hashes, lengths = source_hashes(texts)
+        return batch, recipes, [texts, labels, weights], [lengths, *read_lineage(batch, hashes)]
 
     examples = Examples()
-    for batch, texts, labels, weights, hashes, lengths in ordered_map(read, batches, runtime.jobs):
+    for batch, recipes, lists, arrays in ordered_map(read, batches, runtime.jobs):
         rejects.take(batch.size, batch.rejects())
-        if None in labels or 0 in weights or not lengths.all():
-            labelled = np.array([label is not None for label in labels])
-            rows = np.flatnonzero(labelled & (lengths > 0) & (np.array(weights) > 0))
-            examples.unlabelled += int((~labelled).sum())
-            examples.empty += int((labelled & (lengths == 0)).sum())
-            examples.weightless += int((labelled & (lengths > 0)).sum()) - len(rows)
-            texts, labels, weights = (_take(values, rows) for values in (texts, labels, weights))
-            hashes, lengths = hashes[rows], lengths[rows]
-        examples.texts += texts
-        examples.labels += labels
-        examples.weights += weights
-        examples.hashes.append(hashes)
-        examples.lengths.append(lengths)
+        _note_stamps(examples, batch, recipes)
+        if batch.faults or None in lists[1] or 0 in lists[2] or not arrays[0].all():
+            rows = _usable_rows(examples, batch, lists[1], lists[2], arrays[0])
+            lists, arrays = [take(values, rows) for values in lists], [values[rows] for values in arrays]
+        examples.texts += lists[0]
+        examples.labels += lists[1]
+        examples.weights += lists[2]
+        examples.lengths.append(arrays[0])
+        examples.lineages.append(Lineage(*arrays[1:]))
         runtime.progress(f"Reading: {rejects.rows:,} rows", None)
     rejects.finish()
     _account(examples, options, runtime)
     return examples
 
 
-def _take(values: list[Any], rows: NDArray[np.int64]) -> list[Any]:
+def _note_stamps(examples: Examples, batch: Batch, recipes: dict[int, Recipe]) -> None:
+    for row, recipe in recipes.items():
+        first = examples.stamped_by = examples.stamped_by or recipe.tokenizer
+        if recipe.tokenizer.settings != first.settings:
+            cause = f"this record was tokenized by {recipe.tokenizer.settings}, and earlier ones by {first.settings}"
+            batch.faults[row] = BadRecord(f"{cause}; tokenize them all alike")
+            Rejects().take(1, [batch.reject(row)])
+
+
+def _usable_rows(
+    examples: Examples, batch: Batch, labels: list[Labelling], weights: list[float], lengths: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Counts the others, each under its first cause."""
+    good = np.array(batch.good(list(range(batch.size))), np.int64)
+    labelled = good[np.array([label is not None for label in labels])[good]]
+    filled = labelled[lengths[labelled] > 0]
+    usable = filled[np.array(weights)[filled] > 0]
+    examples.unlabelled += len(good) - len(labelled)
+    examples.empty += len(labelled) - len(filled)
+    examples.weightless += len(filled) - len(usable)
+    return np.asarray(usable)
+
+
+def take(values: list[Any], rows: NDArray[np.int64]) -> list[Any]:
     return list(map(values.__getitem__, rows.tolist()))
 
 
@@ -89,56 +121,3 @@ def _account(examples: Examples, options: TrainOptions, runtime: Runtime) -> Non
         raise DataError("there are no rows to learn from" + (f", only {left_out}{advice}" if left_out else ""))
     if left_out:
         runtime.notify(f"left out {left_out}")
-
-
-def training_set(
-    examples: Examples, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime
-) -> tuple[TrainingSet, LabelSet]:
-    label_set = LabelSet()
-    label_set.add(count_spellings(examples.labels), options.label_case, runtime.notify)
-    label_set.sort()
-    labels = label_set.number(examples.labels)
-    task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, examples.labels)))
-    sources, weights = np.concatenate(examples.hashes), np.array(examples.weights)
-    weights /= weights.max()
-
-    order = _shuffled(sources, labels, weights, options.seed)
-    labels, sources, weights = labels.take(order), sources[order], weights[order]
-    _check_labels(labels, sources, label_set, task, options.label)
-    if options.class_weight == "balanced" and not task.multi_label:
-        weights /= np.bincount(labels.ids, weights)[labels.ids]
-    weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
-    texts, lengths = _take(examples.texts, order), np.concatenate(examples.lengths)[order]
-    return TrainingSet(task, texts, labels, weights, sources, np.ones(len(order), bool), lengths), label_set
-
-
-def _shuffled(sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int) -> NDArray[Any]:
-    """An order that the file's own order has no part in, so that sorted data trains the same model."""
-    ranks = sources * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    order = np.argsort(ranks)
-    repeated = ranks[order[1:]] == ranks[order[:-1]]
-    places = np.flatnonzero(np.append(repeated, False) | np.insert(repeated, 0, False))
-    tied = order[places]
-    label_sums = np.bincount(labels.owners, np.sqrt(labels.ids + np.pi), len(sources))
-    order[places] = tied[np.lexsort((weights[tied], label_sums[tied], ranks[tied]))]
-    return order
-
-
-def _check_labels(labels: LabelRows, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
-    advice = "name the right field with --label FIELD"
-    counts = np.bincount(labels.ids, minlength=task.labels)
-    if not task.labels:
-        raise DataError(f"every row's {quote(field)} is an empty list; there is nothing to learn")
-    if (counts == len(sources)).all():
-        only = label_set.labels if task.multi_label else label_set.labels[0]
-        raise DataError(f"every row has the label {quote(only)}; a classifier needs two or more, so {advice}")
-    texts = np.zeros(task.labels, np.uint64)
-    texts[labels.ids] = sources[labels.owners]
-    shared = np.bincount(labels.ids, texts[labels.ids] != sources[labels.owners], task.labels) > 0
-    if task.labels >= 10 and counts[~shared].sum() > 0.75 * counts.sum():
-        raise DataError(
-            f"{quote(field)} looks like an id: it has {task.labels:,} values in {len(sources):,} rows, "
-            f"most of them for one text only; {advice}"
-        )
-    if task.labels > MOST_LABELS:
-        raise DataError(f"{quote(field)} has {task.labels:,} labels, over the limit of {MOST_LABELS:,}")

@@ -1,12 +1,13 @@
 """The options of training, as the command and the Python API share them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import architecture
 from textclf_cli.records.labels import LabelCase
+from textclf_cli.text.choice import TokenizerChoice
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
@@ -14,7 +15,8 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "
 @dataclass(frozen=True)
 class TrainOptions:
     arch: str = "linear"
-    text: tuple[str, ...] = ("text",)
+    text: tuple[str, ...] = ()  # by default, the fields that the tokenizer stamp names, or "text"
+    tokenizer: TokenizerChoice = field(default_factory=TokenizerChoice)
     label: str = "label"
     label_case: LabelCase = "auto"
     weight: str | None = None
@@ -30,8 +32,8 @@ class TrainOptions:
             raise UsageError(f"--label-case is auto, fold or keep, not {quote(self.label_case)}")
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
-        if not self.text or self.label.casefold() in map(str.casefold, self.text):
-            raise UsageError("--text must name a field, and not the one that holds the label")
+        if self.label.casefold() in map(str.casefold, self.text):
+            raise UsageError("--text must not name the field that holds the label")
 
 
 def parse_size(size: str | int | None) -> int | None:

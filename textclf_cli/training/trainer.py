@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,8 +19,11 @@ from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelSet, count_spellings
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.tokenizer import Tokenizer
-from textclf_cli.training.examples import read_examples, training_set
+from textclf_cli.text.sources import linked
+from textclf_cli.text.stamps import Stamps
+from textclf_cli.text.tokenizer import WORDS
+from textclf_cli.training.dataset import settle_tokenizer, training_set
+from textclf_cli.training.examples import read_examples, with_text_fields
 from textclf_cli.training.holdout import folds
 from textclf_cli.training.options import TrainOptions
 
@@ -36,13 +39,19 @@ def train_model(
     runtime: Runtime,
 ) -> Model:
     started = time.perf_counter()
-    tokenizer = Tokenizer()
-    examples = read_examples(batches, options, tokenizer, rejects, runtime)
+    named = None if options.tokenizer.must_learn else options.tokenizer.ready()
+    options, batches = with_text_fields(options, batches)
+    examples = read_examples(batches, options, Stamps(named or WORDS), rejects, runtime)
+    tokenizer = settle_tokenizer(examples, options, named)
     data, label_set = training_set(examples, options, tokenizer, runtime)
     labels = list(label_set.labels)
     dev = None if dev_batches is None else _read_dev(dev_batches, data, label_set, options, rejects, runtime)
 
-    max_bytes = None if options.max_size is None else options.max_size - _most_header_bytes(labels, options)
+    max_bytes = (
+        None
+        if options.max_size is None
+        else options.max_size - _most_header_bytes(labels, options) - len(tokenizer.learned)
+    )
     learner = architecture(options.arch).learner(data, options.seed, max_bytes, runtime)
     scorer, held_out, held_scores = _fit(learner, data, dev, runtime)
     calibration = _calibrate(held_out, held_scores, data, options)
@@ -55,13 +64,13 @@ def train_model(
         text_fields=list(options.text),
         label_field=options.label,
         label_case=options.label_case,
-        tokenizer=tokenizer,
+        tokenizer=tokenizer.settings,
         settings=scorer.settings(),
         calibration=calibration,
         training={name: getattr(options, name) for name in ("seed", "weight", "class_weight", "max_size")},
         profile=_profile(data, scores["held_out"]),
     )
-    model = Model(header, scorer)
+    model = Model(header, tokenizer, scorer)
     model.summary = {
         "arch": options.arch,
         "rows": len(data.texts),
@@ -86,7 +95,7 @@ def _read_dev(
     """Adds labels that only these rows have to `label_set`, where they count as errors."""
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
-        dev = read_examples(batches, replace(options, weight=None), data.task.tokenizer, rejects, about_dev)
+        dev = read_examples(batches, replace(options, weight=None), Stamps(data.task.tokenizer), rejects, about_dev)
         label_set.add(count_spellings(dev.labels), options.label_case, about_dev.notify)
     except DataError as error:
         raise DataError(f"{error} (in --dev)") from None
@@ -95,7 +104,7 @@ def _read_dev(
         raise DataError("--dev has lists of labels, but the training rows have one label each")
     if len(labels.ids) and labels.ids.min() >= data.task.labels:
         raise DataError("--dev has none of the labels of the training rows")
-    if shared := int(np.isin(np.concatenate(dev.hashes), data.sources).sum()):
+    if shared := int(np.isin(linked(dev.lineages).hashes, data.sources).sum()):
         about_dev.notify(f"{shared:,} of {len(dev.texts):,} texts are in the training rows too")
     return HeldOut(dev.texts, labels, np.ones(len(dev.texts), np.float32))
 
@@ -169,4 +178,4 @@ def _profile(data: TrainingSet, held_out: Record | None) -> Record:
 
 def _most_header_bytes(labels: list[Label], options: TrainOptions) -> int:
     """The names are JSON within JSON. Each label also has a count and three short numbers."""
-    return 1500 + 45 * len(labels) + len(json.dumps(json.dumps([labels, asdict(options)])))
+    return 1600 + 45 * len(labels) + len(json.dumps(json.dumps([labels, options.text, options.label, options.weight])))

@@ -1,0 +1,144 @@
+"""The sentencepiece tokenizer: using a model, and learning one."""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sentencepiece
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError, ModelError
+from textclf_cli.records.fields import Text
+from textclf_cli.records.parallel import ordered_map
+from textclf_cli.text.protobuf import without_fields
+from textclf_cli.text.scanner_kernel import Scanner
+from textclf_cli.text.tokenizer import UNKNOWN, Tokenizer, TokenizerSettings
+
+SAMPLE_CHARACTERS = 5_000_000
+LARGEST_FILE = 256 << 20
+_LINE = re.compile(r"\S.{0,999}(?!\S)|\S{1000}")  # the trainer drops lines of over 4,192 bytes in silence
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_UNKNOWN = re.compile(UNKNOWN, re.IGNORECASE)
+# Where a model keeps paths and sample sentences: the trainer's input and prefix, rule files, self-test data.
+_PRIVATE_FIELDS = {2: {1: None, 2: None}, 3: {6: None}, 4: None, 5: {6: None}}
+
+
+class PieceTokenizer(Tokenizer):
+    """The model's own normalisation decides about case."""
+
+    def __init__(self, settings: TokenizerSettings, learned: bytes = b"") -> None:
+        super().__init__(settings, learned)
+        try:
+            self.processor = sentencepiece.SentencePieceProcessor()
+            self.processor.load_from_serialized_proto(learned)
+        except (RuntimeError, ValueError):
+            raise ModelError("not a sentencepiece model") from None
+
+    def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
+        return self.tokens(texts)
+
+    def tokens(self, texts: Sequence[Text]) -> list[list[str]]:
+        usual = [_encodable(text) if isinstance(text, str) and not _UNKNOWN.search(text) else "" for text in texts]
+        result: list[list[str]] = self.processor.encode(usual, return_type=str, num_threads=1) if usual else []
+        for index, text in enumerate(texts):
+            if not usual[index]:
+                result[index] = self._with_spans(text)[0] if isinstance(text, str) else list(filter(None, text))
+        return result
+
+    def spans(self, texts: Sequence[Text]) -> Iterable[NDArray[np.int64]]:
+        for text in texts:
+            if isinstance(text, str):
+                yield np.array(self._with_spans(text)[1], np.int64).reshape(-1, 2)
+            else:
+                yield Scanner([text]).spans(0)
+
+    def _with_spans(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
+        """Slower, and keeps `<unk>` whole. A piece's span includes the space before it."""
+        pieces, spans, at = [], [], 0
+        for index, part in enumerate(_UNKNOWN.split(_encodable(text))):
+            if index:
+                pieces.append(UNKNOWN)
+                spans.append((at - len(UNKNOWN), at))
+            encoded = self.processor.encode(part, return_type="offset_mapping")
+            pieces += encoded["pieces"]
+            spans += [(at + start, at + end) for start, end in encoded["offsets"]]
+            at += len(part) + len(UNKNOWN)
+        return pieces, spans
+
+    def vocabulary(self) -> list[str]:
+        return list(map(self.processor.id_to_piece, range(self.processor.get_piece_size())))
+
+
+def _encodable(text: str) -> str:
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def from_bytes(data: bytes) -> PieceTokenizer:
+    settings = TokenizerSettings("sentencepiece", keep_case=True, sha256=hashlib.sha256(data).hexdigest())
+    PieceTokenizer(settings, data)  # the library vouches for the format before it is edited
+    return PieceTokenizer(settings, without_fields(data, _PRIVATE_FIELDS))
+
+
+def from_file(path: str) -> PieceTokenizer:
+    with open(path, "rb") as file:
+        data = file.read(LARGEST_FILE)
+    try:
+        return from_bytes(data)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+
+
+def learn(texts: Iterable[Text], kind: str, size: int, keep_case: bool) -> bytes:
+    """The same texts give the same model, in any order and on any number of cores."""
+    lines = _sample(line for text in texts for line in _lines(text))
+    if not lines:
+        raise DataError("there is no text to learn a sentencepiece model from")
+    model = io.BytesIO()
+    options: dict[str, Any] = {
+        "model_type": kind,
+        "vocab_size": size,
+        "hard_vocab_limit": False,
+        "normalization_rule_name": "nmt_nfkc" if keep_case else "nmt_nfkc_cf",
+        "split_digits": True,  # a card or phone number must not become a piece
+        "num_threads": 4,  # the result depends on it
+        "minloglevel": 2,
+    }
+
+    def train(_: object) -> None:
+        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(lines), model_writer=model, **options)
+
+    try:
+        list(ordered_map(train, [None], jobs=2))  # on a thread, so that this one can take Ctrl-C
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).rpartition("] ")[2].partition(" Increase")[0]
+        raise DataError(f"sentencepiece cannot learn from this text with --vocab-size {size}: {cause}") from None
+    return model.getvalue()
+
+
+def _lines(text: Text) -> Iterator[str]:
+    joined = text if isinstance(text, str) else " ".join(text)
+    return iter(_LINE.findall(_UNKNOWN.sub(" ", _encodable(joined))))
+
+
+def _sample(lines: Iterable[str]) -> list[str]:
+    """The distinct lines with the lowest hashes, up to a total size."""
+    kept: dict[bytes, str] = {}
+    size, ceiling = 0, b"\xff" * 9
+    for line in lines:
+        rank = hashlib.blake2b(line.encode(), digest_size=8).digest()
+        if rank < ceiling and rank not in kept:
+            kept[rank] = line
+            size += len(line)
+            if size > 2 * SAMPLE_CHARACTERS:
+                kept, size = _lowest(kept), SAMPLE_CHARACTERS
+                ceiling = max(kept)
+    return list(_lowest(kept).values())
+
+
+def _lowest(lines: dict[bytes, str]) -> dict[bytes, str]:
+    ranks = sorted(lines)
+    count = np.searchsorted(np.cumsum([len(lines[rank]) for rank in ranks]), SAMPLE_CHARACTERS) + 1
+    return {rank: lines[rank] for rank in ranks[:count]}

@@ -1,0 +1,37 @@
+"""Deletes fields from a protocol buffer message, which is not worth a dependency on protobuf."""
+
+from collections.abc import Mapping
+from typing import Any
+
+VARINT, DELIMITED = 0, 2
+FIXED_SIZES = {1: 8, 5: 4}
+
+
+def without_fields(message: bytes, unwanted: Mapping[int, Any]) -> bytes:
+    """`unwanted` maps a field number to None, or to what is unwanted within that field."""
+    kept, at = [], 0
+    while at < len(message):
+        start = at
+        tag, at = _read_varint(message, at)
+        number, kind, tag_end = tag >> 3, tag & 7, at
+        value, body = _read_varint(message, at) if kind in (VARINT, DELIMITED) else (0, at)
+        at = body + (value if kind == DELIMITED else FIXED_SIZES.get(kind, 0))
+        if number not in unwanted:
+            kept.append(message[start:at])
+        elif unwanted[number] is not None:
+            inner = without_fields(message[body:at], unwanted[number])
+            kept.append(message[start:tag_end] + _varint(len(inner)) + inner)
+    return b"".join(kept)
+
+
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while True:
+        value |= (data[at] & 0x7F) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 0x80:
+            return value, at
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)

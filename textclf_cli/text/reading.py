@@ -1,0 +1,42 @@
+"""One text a record, made of its text fields, and the hash by which duplicates and copies are known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.fields import Text, as_text
+from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.tokenizer import WORDS, Tokenizer, TokenizerSettings
+
+_CASED_WORDS = Tokenizer(TokenizerSettings(keep_case=True))
+
+
+def read_parts(batch: Batch, fields: Sequence[str]) -> list[list[Text]]:
+    """A column of texts for each field."""
+    return [
+        column if set(map(type, column)) == {str} else batch.convert(as_text, column, "")
+        for column in batch.required_columns(fields, "--text")
+    ]
+
+
+def read_texts(batch: Batch, fields: Sequence[str]) -> list[Text]:
+    return join_columns(read_parts(batch, fields))
+
+
+def join_columns(columns: list[list[Text]]) -> list[Text]:
+    return columns[0] if len(columns) == 1 else list(map(join_parts, zip(*columns, strict=True)))
+
+
+def join_parts(parts: Sequence[Text]) -> Text:
+    """Strings join as lines. Beside a list of tokens, they are split into words."""
+    strings = [part for part in parts if isinstance(part, str)]
+    if len(strings) == len(parts):
+        return "\n".join(strings)
+    return [token for part in parts for token in (_CASED_WORDS.tokens([part])[0] if isinstance(part, str) else part)]
+
+
+def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """For each text: a hash that case, spacing and Unicode form do not change, and its number of words."""
+    return fingerprints(WORDS.scanner(texts))

@@ -12,6 +12,7 @@ from textclf_cli.errors import quote
 from textclf_cli.records.blocks import Block, read_blocks
 from textclf_cli.records.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record
 from textclf_cli.records.fields import MISSING, find, no_such_field
+from textclf_cli.records.wrong_format import WrongFormat, wrong_format
 
 Value = TypeVar("Value")
 OBJECTS_A_BATCH = 4096
@@ -130,6 +131,8 @@ class LineBatch(Batch):
             return decode_record(self.block.line(row))
         except (BadRecord, UpstreamFailed) as fault:
             self.faults[row] = fault
+            if isinstance(fault, BadRecord) and row == 0 and self.block.first_line == 1:
+                self.faults[row] = wrong_format(self.block.data, self.block.source) or fault
             return {}
 
     def column(self, field: str) -> list[Any]:
@@ -151,7 +154,7 @@ class LineBatch(Batch):
 
     def reject(self, row: int) -> Reject:
         fault, block = self.faults[row], self.block
-        fatal = isinstance(fault, UpstreamFailed)
+        fatal = isinstance(fault, UpstreamFailed | WrongFormat)
         return Reject(block.source, block.line_number(row), str(fault), block.line(row), fatal)
 
 

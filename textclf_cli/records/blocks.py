@@ -14,6 +14,7 @@ from xopen import xopen
 
 from textclf_cli.errors import DataError
 from textclf_cli.records.lines_kernel import find_lines
+from textclf_cli.records.wrong_format import STDIN_NAME, WrongFormat, class_folder, wrong_format
 
 STDIN = "-"
 BLOCK_SIZE = 1 << 19
@@ -49,17 +50,32 @@ def check_readable(paths: Sequence[str]) -> None:
     """Finds a misspelt last file before the first is read. Opens nothing, which would disturb a FIFO."""
     for path in paths:
         if path != STDIN and stat.S_ISDIR(os.stat(path).st_mode):
+            if class_names(path):
+                raise class_folder(path)
             raise IsADirectoryError(0, "is a folder; name the files in it", path)
+
+
+def class_names(folder: str) -> list[str]:
+    """The subfolders that are not hidden."""
+    return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))
 
 
 def read_blocks(paths: Sequence[str]) -> Iterator[Block]:
     """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
     check_readable(paths)
     for path in paths or [STDIN]:
-        source = "<stdin>" if path == STDIN else path
-        # Given a nameless file, xopen goes by the content and not by the suffix.
-        with open(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb") as file:
-            yield from _cut_at_lines(_reader(file, source), source)
+        yield from _cut_at_lines(read_chunks(path), source_name(path))
+
+
+def source_name(path: str) -> str:
+    return STDIN_NAME if path == STDIN else path
+
+
+def read_chunks(path: str) -> Iterator[bytes]:
+    """The bytes of a file or stdin as they arrive, decompressed."""
+    # Given a nameless file, xopen goes by the content and not by the suffix.
+    with open(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb") as file:
+        yield from iter(_reader(file, source_name(path)), b"")
 
 
 def widen_pipe(descriptor: int) -> None:
@@ -88,14 +104,16 @@ def _reader(file: BinaryIO, source: str) -> Callable[[], bytes]:
     return read_some
 
 
-def _cut_at_lines(read: Callable[[], bytes], source: str) -> Iterator[Block]:
+def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
     line = 1
     unfinished: list[bytes | memoryview] = []
     unfinished_size = 0
-    while chunk := read():
+    for chunk in chunks:
         end = chunk.rfind(b"\n") + 1
         if unfinished_size + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
-            raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; put one record a line")
+            fault = wrong_format(b"".join(unfinished), source) if line == 1 else None
+            advice = fault if isinstance(fault, WrongFormat) else "put one record a line"
+            raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; {advice}")
         if end:
             block = Block.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
             line += block.lines

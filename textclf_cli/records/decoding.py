@@ -10,6 +10,7 @@ import msgspec
 from textclf_cli.errors import DataError
 
 FAILURE_MARK = b'{"textclf_failed":'
+UPSTREAM_FAILED = "an earlier stage of the pipeline failed, so the data is not whole"
 
 Record = dict[str, Any]
 
@@ -44,7 +45,7 @@ def _decode_leniently(line: bytes) -> Record:
         record = _LENIENT.decode(line.decode())
     except (ValueError, RecursionError) as error:
         if line.startswith(FAILURE_MARK) or line.endswith(FAILURE_MARK):
-            raise UpstreamFailed("an earlier stage of the pipeline failed, so the data is not whole") from None
+            raise UpstreamFailed(UPSTREAM_FAILED) from None
         raise BadRecord(_cause(line, error)) from None
     if not isinstance(record, dict):
         raise BadRecord("the line is JSON but not an object; put one {...} a line, as `jq -c '.[]'` does")
@@ -55,7 +56,7 @@ def _cause(line: bytes, error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the record is nested too deeply; flatten it"
     if not isinstance(error, json.JSONDecodeError):
-        return "the line is not UTF-8; convert the file, for example with `iconv -f ENCODING -t utf-8`"
+        return "the line is not UTF-8; pipe the file in through `textclf convert --encoding NAME`"
     return f"not JSON ({error.msg.removesuffix(' at')} at column {error.colno}); put one JSON object a line"
 
 

@@ -1,0 +1,107 @@
+"""Reads JSONL, and JSON that is laid out in any other way."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from textclf_cli.errors import DataError
+from textclf_cli.formats.source import BOM, Row, Source
+from textclf_cli.formats.values import AS_WRITTEN
+from textclf_cli.records.blocks import LINE_LIMIT
+from textclf_cli.records.decoding import BadRecord, Record, UpstreamFailed, decode_record
+
+_SPACE = re.compile(rf"[ \t\r\n{BOM}]*")
+_LONGEST_WORD = len(r"\ud83d\ude00")  # an error this near the end may only mean that more is to come
+
+
+def read_jsonl(source: Source) -> Iterator[Row]:
+    for number, line in enumerate(source.lines(), 1):
+        if written := line.removeprefix(BOM).strip(" \t\r\n"):
+            record: Record | BadRecord
+            try:
+                decode_record(written.encode(errors="surrogateescape"))  # words a fault as the other commands do
+                record = AS_WRITTEN.decode(written)
+            except BadRecord as fault:
+                record = fault
+            except (UpstreamFailed, RecursionError) as error:
+                raise source.error(number, str(error)) from None
+            yield Row(source.name, number, written, record)
+
+
+def read_json(source: Source) -> Iterator[Row]:
+    """Objects and arrays of objects, one after another. Only one object is in memory at a time."""
+    cursor = _Cursor(source)
+    while cursor.peek():
+        if not cursor.take("["):
+            yield cursor.row()
+            continue
+        while not cursor.take("]"):
+            yield cursor.row()
+            if not cursor.take(",") and cursor.peek() != "]":
+                raise cursor.not_json("Expecting ',' or ']'" if cursor.peek() else "the array is never closed")
+
+
+class _Cursor:
+    """A place in JSON text that is still arriving."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.texts = source.texts()
+        self.text = ""
+        self.at = 0
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not a space, or "" at the end."""
+        while True:
+            space = _SPACE.match(self.text, self.at)
+            self._move_to(space.end() if space else self.at)
+            if self.at < len(self.text) or not self._read_more():
+                return self.text[self.at : self.at + 1]
+
+    def take(self, character: str) -> bool:
+        found = self.peek() == character
+        self.at += found
+        return found
+
+    def row(self) -> Row:
+        self.peek()
+        value, end = self._value()
+        record = {"text": value} if isinstance(value, str) else value
+        if not isinstance(record, dict):
+            record = BadRecord("the value is not an object or a string; make each record a {...}")
+        row = Row(self.source.name, self.line, self.text[self.at : end], record)
+        self._move_to(end)
+        return row
+
+    def not_json(self, cause: str) -> DataError:
+        return self.source.error(self.line, f"not JSON ({cause}); mend it, or name another format with --from")
+
+    def _value(self) -> tuple[Any, int]:
+        while True:
+            try:
+                value, end = AS_WRITTEN.raw_decode(self.text, self.at)
+                may_go_on = self.text[end - 1].isdigit() and len(self.text) - end < _LONGEST_WORD
+                size = end - self.at
+                if not (may_go_on and self._read_more()):
+                    return value, self.at + size
+            except RecursionError:
+                raise self.source.error(self.line, "the record is nested too deeply; flatten it") from None
+            except json.JSONDecodeError as error:
+                cut_short = error.msg.startswith("Unterminated") or len(self.text) - error.pos < _LONGEST_WORD
+                if not (cut_short and self._read_more()):
+                    self._move_to(error.pos)
+                    raise self.not_json(error.msg.removesuffix(" at").removesuffix(" starting")) from None
+
+    def _move_to(self, place: int) -> None:
+        self.line += self.text.count("\n", self.at, place)
+        self.at = place
+
+    def _read_more(self) -> bool:
+        if len(self.text) - self.at > LINE_LIMIT:
+            raise self.source.error(self.line, "the record is over the limit of 64 MiB; give an array of records")
+        more = next(self.texts, None)
+        if more is not None:
+            self.text, self.at = self.text[self.at :] + more, 0
+        return more is not None

@@ -64,3 +64,11 @@ def test_the_file_holds_no_private_text(trained, tmp_path):
     for secret in (EMAIL, "zelda", "quixote", "wombatmail", CARD, CARD[:8], "77031", str(tmp_path)):
         for encoding in ("utf-8", "utf-16-le", "utf-32-le"):
             assert secret.encode(encoding) not in (tmp_path / "m.tclf").read_bytes() + described
+
+
+def test_a_word_is_readable_only_from_five_source_texts(arch):
+    rows = [
+        {"text": f"{word} {n}", "label": "food"} for word, count in (("four", 4), ("five", 5)) for n in range(count)
+    ]
+    words = textclf_cli.train([*topic_rows(60), *rows, *rows], arch=arch, jobs=1).words()
+    assert "five" in words and "four" not in words

@@ -13,7 +13,7 @@ import typer
 from textclf_cli import __version__
 
 # Each is a module of this package with a function `command` and a string EXAMPLES.
-COMMANDS = ("train", "predict", "eval", "inspect")
+COMMANDS = ("train", "predict", "eval", "inspect", "tokenize", "augment", "convert", "split")
 
 Command = Callable[..., None]
 

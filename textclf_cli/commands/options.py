@@ -140,3 +140,9 @@ Pieces = Annotated[
     str | None,
     Option("--pieces", metavar="unigram|bpe", help="How to learn pieces. Default: unigram.", rich_help_panel=TOKENIZER),
 ]
+OutputDir = Annotated[
+    str | None,
+    Option(
+        "--output-dir", metavar="DIR", help="Write several files, each whole or not at all.", rich_help_panel=OUTPUT
+    ),
+]

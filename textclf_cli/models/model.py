@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -25,20 +27,28 @@ from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
 SCORER = "scorer/"  # the namespace of the architecture's tensors
-TOKENIZER = "tokenizer/model"
+TOKENIZER, WORDS = "tokenizer/model", "tokenizer/words"
 MOST_SCORES_AT_ONCE = 1 << 20
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Immutable, and safe to share between threads."""
 
-    def __init__(self, header: file.Header, tokenizer: Tokenizer, scorer: Scorer, facts: Record | None = None) -> None:
-        self.header = header
-        self.tokenizer = tokenizer
-        self.scorer = scorer
-        self._stamps = Stamps(tokenizer)
-        self._facts = facts or {}
-        self.summary: Record | None = None  # `train`'s summary, on a model fresh from training
+    header: file.Header
+    tokenizer: Tokenizer
+    scorer: Scorer
+    word_list: bytes = b""  # one a line
+    facts: Record = field(default_factory=dict)  # about the file that it came from
+    summary: Record | None = None  # `train`'s, on a model fresh from training
+
+    @cached_property
+    def _stamps(self) -> Stamps:
+        return Stamps(self.tokenizer)
+
+    def words(self) -> list[str]:
+        """Common words of the training data, commonest first. The model knows rarer ones only as hashes."""
+        return self.word_list.decode(errors="replace").split("\n")[:-1]
 
     @property
     def labels(self) -> list[Label]:
@@ -73,12 +83,12 @@ class Model:
     def describe(self) -> Record:
         """What `textclf inspect` writes."""
         described: Record = msgspec.to_builtins(self.header)
-        return described | self._facts
+        return described | self.facts
 
     def to_bytes(self) -> bytearray:
         tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
-        if self.tokenizer.learned:
-            tensors[TOKENIZER] = np.frombuffer(self.tokenizer.learned, np.uint8)
+        blobs = {TOKENIZER: self.tokenizer.learned, WORDS: self.word_list}
+        tensors |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items() if blob}
         return file.encode(self.header, tensors)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -120,9 +130,12 @@ def load_model(path: str, runtime: Runtime) -> Model:
         header, tensors, facts = file.read(path)
         if header.arch not in ARCHITECTURES:
             raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
-        tokenizer = make_tokenizer(header.tokenizer, tensors[TOKENIZER].tobytes() if TOKENIZER in tensors else b"")
+        learned, words = (tensors[name].tobytes() if name in tensors else b"" for name in (TOKENIZER, WORDS))
+        tokenizer = make_tokenizer(header.tokenizer, learned)
         task = Task(tokenizer, len(header.labels), header.multi_label)
         own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
-        return Model(header, tokenizer, architecture(header.arch).restore(task, header.settings, own, runtime), facts)
+        return Model(
+            header, tokenizer, architecture(header.arch).restore(task, header.settings, own, runtime), words, facts
+        )
     except ModelError as error:
         raise ModelError(f"{path}: cannot use this model: {error}") from None

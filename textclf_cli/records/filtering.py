@@ -22,6 +22,7 @@ class OwnedFields:
     names: tuple[str, ...]
     into: str | None = None
     overwrite: bool = False
+    recognisable: bool = True  # False if users' own data often has a field of the first one's name
 
     @property
     def top_level(self) -> tuple[str, ...]:
@@ -33,7 +34,7 @@ class OwnedFields:
         for row in rows:
             record = batch.records[row]
             ours = record if self.into is None else record[self.into]
-            if not (self.overwrite or (isinstance(ours, dict) and self.names[0] in ours)):
+            if not (self.overwrite or (self.recognisable and isinstance(ours, dict) and self.names[0] in ours)):
                 name = next(name for name in self.top_level if name in record)
                 fault = BadRecord(
                     f"the record has a field {quote(name)} of its own; "

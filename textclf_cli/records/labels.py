@@ -75,6 +75,13 @@ class LabelRows(NamedTuple):
         shifts = np.repeat(self.starts[rows] - (np.cumsum(sizes) - sizes), sizes)
         return LabelRows.of(sizes, self.ids[np.arange(len(shifts)) + shifts])
 
+    def strata(self) -> NDArray[np.int64]:
+        """For each row, a number for its rarest label, lower the rarer that is."""
+        counts = np.bincount(self.ids)
+        rarest = np.full(len(self.starts) - 1, np.iinfo(np.int64).max)
+        np.minimum.at(rarest, self.owners, counts[self.ids] * len(counts) + self.ids)
+        return rarest
+
     def dense(self, labels: int) -> NDArray[np.bool_]:
         table = np.zeros((len(self.starts) - 1, labels), bool)
         table[self.owners, self.ids] = True

@@ -14,12 +14,9 @@ def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
     firsts = np.flatnonzero(np.insert(data.sources[1:] != data.sources[:-1], 0, True))
     if len(firsts) < 2:
         return []
-    counts = np.bincount(data.labels.ids, minlength=data.task.labels)
-    rarest = np.full(len(data.texts), np.iinfo(np.int64).max)
-    np.minimum.at(rarest, data.labels.owners, counts[data.labels.ids] * len(counts) + data.labels.ids)
     parts = max(min(PARTS, len(firsts)), len(firsts) // MOST_ROWS)
     dealt = np.empty(len(firsts), np.int64)
-    dealt[np.argsort(rarest[firsts], kind="stable")] = np.arange(len(firsts)) % parts
+    dealt[np.argsort(data.labels.strata()[firsts], kind="stable")] = np.arange(len(firsts)) % parts
     part_of_row = np.repeat(dealt, np.diff(firsts, append=len(data.texts)))
     wanted = min(max(round(ENOUGH_ROWS * parts / len(firsts)), 1), parts) if several else 1
     return [(np.flatnonzero(part_of_row != part), _scored(part_of_row == part, data)) for part in range(wanted)]

@@ -26,6 +26,7 @@ from textclf_cli.training.dataset import settle_tokenizer, training_set
 from textclf_cli.training.examples import read_examples, with_text_fields
 from textclf_cli.training.holdout import folds
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.words import common_words
 
 NO_ROWS = np.zeros(0, np.int64)
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
@@ -47,11 +48,9 @@ def train_model(
     labels = list(label_set.labels)
     dev = None if dev_batches is None else _read_dev(dev_batches, data, label_set, options, rejects, runtime)
 
-    max_bytes = (
-        None
-        if options.max_size is None
-        else options.max_size - _most_header_bytes(labels, options) - len(tokenizer.learned)
-    )
+    words = common_words(data, options.max_size)
+    overhead = _most_header_bytes(labels, options) + len(tokenizer.learned) + len(words)
+    max_bytes = None if options.max_size is None else options.max_size - overhead
     learner = architecture(options.arch).learner(data, options.seed, max_bytes, runtime)
     scorer, held_out, held_scores = _fit(learner, data, dev, runtime)
     calibration = _calibrate(held_out, held_scores, data, options)
@@ -70,8 +69,7 @@ def train_model(
         training={name: getattr(options, name) for name in ("seed", "weight", "class_weight", "max_size")},
         profile=_profile(data, scores["held_out"]),
     )
-    model = Model(header, tokenizer, scorer)
-    model.summary = {
+    summary = {
         "arch": options.arch,
         "rows": len(data.texts),
         "labels": labels,
@@ -80,8 +78,8 @@ def train_model(
         "empty": examples.empty,
         "rejected": rejects.count,
         "seconds": round(time.perf_counter() - started, 2),
-    } | scores
-    return model
+    }
+    return Model(header, tokenizer, scorer, words, summary=summary | scores)
 
 
 def _read_dev(
@@ -178,4 +176,4 @@ def _profile(data: TrainingSet, held_out: Record | None) -> Record:
 
 def _most_header_bytes(labels: list[Label], options: TrainOptions) -> int:
     """The names are JSON within JSON. Each label also has a count and three short numbers."""
-    return 1600 + 45 * len(labels) + len(json.dumps(json.dumps([labels, options.text, options.label, options.weight])))
+    return 1700 + 45 * len(labels) + len(json.dumps(json.dumps([labels, options.text, options.label, options.weight])))

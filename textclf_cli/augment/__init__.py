@@ -1,0 +1,1 @@
+"""Makes changed copies of records, to train on."""

@@ -1,0 +1,117 @@
+"""Makes the output for a batch of records: each line as it came in, then its copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from textclf_cli.augment.balance import Balance
+from textclf_cli.augment.copies import DRAWS, Copies, make_copies
+from textclf_cli.augment.dice import Keys, branch
+from textclf_cli.augment.methods import Method
+from textclf_cli.augment.reader import Reader, Sources
+from textclf_cli.records.batch import LineBatch, ObjectBatch
+from textclf_cli.records.blocks import Block
+from textclf_cli.records.decoding import Record, decode_record, encode_lines, without_fields
+from textclf_cli.records.editing import value_spans, with_values
+from textclf_cli.records.labels import Notify
+from textclf_cli.records.lines_kernel import splice
+from textclf_cli.text.reading import join_columns, source_hashes
+from textclf_cli.text.sources import AUGMENTED, format_source
+from textclf_cli.text.stamps import FIELDS, STAMP, Recipe
+
+
+@dataclass
+class Augmenter:
+    """Safe to call from several threads, unless a method is serial."""
+
+    reader: Reader
+    methods: dict[str, Method]
+    copies: int = 1
+    originals: bool = True
+    balance: Balance | None = None
+    seed: int = 0
+    too_short: int = 0
+    skipped: int = 0
+    counting: Lock = field(default_factory=Lock)
+
+    def process(self, batch: LineBatch) -> bytes:
+        outputs = self.reader.map(batch, self._outputs)
+        return b"".join(batch.good(outputs))
+
+    def report(self, notify: Notify) -> None:
+        if self.too_short:
+            notify(f"made no copies of {self.too_short:,} records with fewer than two words")
+        if self.skipped:
+            notify(f"skipped {self.skipped:,} copies: in up to {DRAWS} draws, the methods gave nothing new")
+
+    def _outputs(self, sources: Sources) -> list[bytes]:
+        batch = sources.batch
+        hashes, _ = source_hashes(join_columns(sources.columns))
+        keys = branch(hashes, self.seed)
+        wanted = self.balance.wanted(batch, keys) if self.balance else np.full(batch.size, self.copies)
+        wanted[list(batch.faults)] = 0
+        copies = make_copies(self.methods, sources.columns, keys, wanted)
+        with self.counting:
+            self.too_short += copies.too_short
+            self.skipped += copies.skipped
+
+        data = bytes(batch.block.data)
+        lines = [data[start:end] for start, end, _ in batch.block.spans.tolist()]
+        outputs: list[list[bytes]] = [[line] if self.originals else [] for line in lines]
+        for row, line in zip(copies.rows, self._lines(sources, lines, hashes, copies), strict=True):
+            outputs[row].append(line)
+        return [b"\n".join(output or [line]) + b"\n" for output, line in zip(outputs, lines, strict=True)]
+
+    def _lines(self, sources: Sources, lines: list[bytes], hashes: Keys, copies: Copies) -> list[bytes]:
+        if not copies.rows:
+            return []
+        lines = list(lines)
+        for row in sources.marks.keys() & set(copies.rows):
+            lines[row] = without_fields(lines[row], [self.reader.owned])
+        # A field that did not change keeps its spelling, and its type if it is a number or null.
+        values = [
+            [
+                None if new == old[row] else value
+                for row, new, value in zip(copies.rows, column, _encoded(column), strict=True)
+            ]
+            for old, column in zip(sources.columns, copies.columns, strict=True)
+        ]
+        spans = {row: value_spans(lines[row], sources.fields) for row in set(copies.rows)}
+        edited = [with_values(lines[row], spans[row], new) for row, *new in zip(copies.rows, *values, strict=True)]
+        if sources.recipe:
+            edited = _tokenized_again(edited, sources.recipe, sources.fields)
+        block = Block.of(b"\n".join(edited))
+        marks = self._marks(sources, hashes, copies)
+        return splice(block.data, block.spans, encode_lines(marks)).split(b"\n")[:-1]
+
+    def _marks(self, sources: Sources, hashes: Keys, copies: Copies) -> list[Record]:
+        names = {
+            used: [name for bit, name in enumerate(self.methods) if used >> bit & 1] for used in set(copies.methods)
+        }
+        marks: list[Record] = []
+        for row, source, used in zip(copies.rows, hashes[copies.rows].tolist(), copies.methods, strict=True):
+            mark = {"source": format_source(source), "methods": names[used]}
+            if earlier := sources.marks.get(row):
+                before = earlier["methods"] if isinstance(earlier.get("methods"), list) else []
+                mark = {"source": earlier["source"], "methods": list(dict.fromkeys(map(str, before + names[used])))}
+            marks.append({AUGMENTED: mark})
+        return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
+
+
+def _encoded(values: list[Any]) -> list[bytes]:
+    return encode_lines(values).split(b"\n")[:-1]
+
+
+def _tokenized_again(lines: list[bytes], recipe: Recipe, text_fields: Sequence[str]) -> list[bytes]:
+    """Brings those token fields that a line has into step with its new text."""
+    if "tokens" in text_fields:  # the others cannot be made from edited tokens
+        return [without_fields(line, set(FIELDS) - {STAMP, *text_fields}) for line in lines]
+    records = list(map(decode_record, lines))
+    results = []
+    for line, record, fresh in zip(lines, records, recipe.fields(ObjectBatch(records, 1)), strict=True):
+        names = [name for name in fresh if name in record and name != STAMP]
+        results.append(with_values(line, value_spans(line, names), _encoded([fresh[name] for name in names])))
+    return results

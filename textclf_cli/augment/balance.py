@@ -1,0 +1,57 @@
+"""How many copies each record needs for all labels to be about as common."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from textclf_cli.augment.dice import Keys, branch, uniform
+from textclf_cli.augment.words import Indexes
+from textclf_cli.errors import DataError, quote
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.labels import Label, LabelCase, Labelling, LabelSet, Notify, as_labelling, count_spellings
+
+MOST_COPIES = 100  # past this, a few records would drown in their own echoes
+
+
+def read_labels(batch: Batch, field: str) -> list[Labelling]:
+    return batch.convert(as_labelling, batch.column(field), None)
+
+
+class Balance:
+    """The commonest label's records get `copies`, and the others enough to catch up."""
+
+    def __init__(
+        self,
+        batches: Iterable[list[Labelling]],
+        field: str,
+        case: LabelCase,
+        copies: int,
+        originals: bool,
+        notify: Notify,
+    ) -> None:
+        self.field, self.copies = field, copies
+        spellings: Counter[tuple[type, Label]] = Counter()
+        rows = 0
+        for labellings in batches:
+            spellings += count_spellings(labellings)
+            rows += len(labellings)
+        if rows and not spellings:
+            raise DataError(f"--balance found no label in {quote(field)}; name the field with --label FIELD")
+        self.labels = LabelSet()
+        self.labels.add(spellings, case, notify)
+        counts = np.bincount(self.labels.number([label for _, label in spellings]).ids, list(spellings.values()))
+        needed = counts.max(initial=0) * (copies + originals) / counts - originals
+        self.by_label = np.minimum(needed, max(copies, MOST_COPIES))
+        if short := np.count_nonzero(needed > self.by_label):
+            notify(
+                f"{short:,} labels stay rarer than the rest, at the limit of {self.by_label.max():g} copies a record"
+            )
+
+    def wanted(self, batch: Batch, keys: Keys) -> Indexes:
+        """A record goes by its rarest label. A fraction of a copy is its chance of one more."""
+        labellings = read_labels(batch, self.field)
+        labels = self.labels.number([None if row in batch.faults else label for row, label in enumerate(labellings)])
+        wanted = np.full(batch.size, float(self.copies))
+        np.maximum.at(wanted, labels.owners, self.by_label[labels.ids])
+        return np.asarray(wanted + uniform(branch(keys, "balance")), np.int64)

@@ -1,0 +1,41 @@
+"""What must be known of the whole input, or of other files, before the first copy is made."""
+
+from collections.abc import Iterable, Iterator
+
+from textclf_cli.augment.balance import read_labels
+from textclf_cli.augment.dropout import real_words
+from textclf_cli.augment.reader import Reader
+from textclf_cli.errors import DataError
+from textclf_cli.records.labels import Labelling
+from textclf_cli.records.rejects import Rejects
+from textclf_cli.records.spool import Spool, rehearse
+from textclf_cli.text.reading import join_columns
+from textclf_cli.text.tokenizer import WORDS
+
+
+def labels_of(spool: Spool, reader: Reader, field: str, rejects: Rejects) -> Iterator[list[Labelling]]:
+    return rehearse(
+        spool.batches(reader.shape),
+        lambda batch: reader.map(batch, lambda sources: read_labels(sources.batch, field)),
+        rejects,
+    )
+
+
+def words_of(spool: Spool, reader: Reader, rejects: Rejects) -> list[str]:
+    batches = rehearse(
+        spool.batches(reader.shape),
+        lambda batch: reader.map(batch, lambda sources: join_columns(sources.columns)),
+        rejects,
+    )
+    return real_words(token for texts in batches for tokens in WORDS.tokens(texts) for token in tokens)
+
+
+def words_in(tokens: Iterable[str], path: str) -> list[str]:
+    """Of a vocabulary file or a model."""
+    words = real_words(tokens)
+    if not words:
+        raise DataError(
+            f"{path}: it has no words to draw from (a model shows only those of at least 5 texts); "
+            "leave it out to use the input's own words"
+        )
+    return words

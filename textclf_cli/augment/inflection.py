@@ -1,0 +1,72 @@
+"""English endings: takes them off a word, and puts them on another."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+# The endings of each part of speech. Irregular forms count as having the ending that they stand for.
+ENDINGS = {"noun": ("s",), "verb": ("s", "ed", "ing"), "adj": ("er", "est"), "adv": ()}
+# Irregular, though WordNet's lists of exceptions do not show it, or show one form where there are two.
+_ODD_PASTS = re.compile(r"(cast|cost|hurt|burst|spread|thrust|read|shed|beat|come|run)$")
+_ODD_PLURALS = re.compile(r"([^us]s|ics|people|police|folk|cattle|sheep|deer|fish|craft|ware|ness|information|advice)$")
+
+
+class Inflections:
+    """Of one part of speech. `exceptions` has lines of an irregular form and then its base forms."""
+
+    def __init__(self, part: str, exceptions: str) -> None:
+        self.part = part
+        self.bases: dict[str, list[str]] = {}
+        self.irregular: dict[str, list[str]] = defaultdict(list)
+        for form, *bases in filter(None, map(str.split, exceptions.splitlines())):
+            self.bases[form] = bases
+            for base in bases:
+                self.irregular[base].append(form)
+
+    def readings(self, word: str) -> Iterator[tuple[str, str]]:
+        """Each base form and ending that might make this word. Most such bases do not exist."""
+        yield word, ""
+        if word in self.bases:
+            yield from ((base, self._ending(word)) for base in self.bases[word] if base != word)
+            return
+        for ending in filter(word.endswith, ENDINGS[self.part]):
+            stem = word.removesuffix(ending)
+            for base in dict.fromkeys([stem, stem + "e", stem[:-1], stem[:-1] + "y", stem[:-2] + "y"]):
+                if base and self.inflect(base, ending) == word:
+                    yield base, ending
+
+    def inflect(self, base: str, ending: str) -> str | None:
+        """None unless there is one sure form."""
+        if not ending:
+            return base
+        listed = self.irregular.get(base, [])
+        forms = [form for form in listed if self._ending(form) == ending]
+        if ending == "ed" and _ODD_PASTS.search(base):
+            return None
+        if forms:
+            return forms[0] if len(forms) == 1 else None
+        if ending == "ed" and base + base[-1] + "ing" in listed:  # put, set, cut
+            return None
+        if self.part == "noun" and _ODD_PLURALS.search(base):
+            return None
+        if self.part == "adj" and len(re.findall("[aeiouy]+", base.removesuffix("e"))) > 1:  # takes "more"
+            return None
+        if self.part == "noun" and base.endswith("man") and base != "human":
+            return base.removesuffix("man") + "men"
+        return _regular(base, ending, self.part)
+
+    def _ending(self, form: str) -> str:
+        """That which an irregular form stands for."""
+        usual = {"noun": "s", "verb": "ed"}.get(self.part, "er")
+        return next(filter(form.endswith, ENDINGS[self.part]), usual)
+
+
+def _regular(base: str, ending: str, part: str) -> str:
+    if ending != "ing" and re.search("[^aeiou]y$", base):
+        return base[:-1] + ("ies" if ending == "s" else "i" + ending)
+    if ending == "s":
+        hisses = base.endswith(("s", "x", "z", "ch", "sh")) or (part == "verb" and re.search("[^aeiou]o$", base))
+        return base + ("es" if hisses else "s")
+    if ending == "ing" and base.endswith(("ee", "oe", "ye")):
+        return base + ending
+    return base.removesuffix("e") + ending

@@ -1,0 +1,89 @@
+"""What a method of augmentation supplies, and the table of those that exist."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.augment.dice import Draws, Keys, pick
+from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.models.architecture import Runtime
+from textclf_cli.records.fields import Text
+
+if TYPE_CHECKING:
+    from textclf_cli.augment.thesaurus import Thesaurus
+
+
+class Entry(NamedTuple):
+    where: str  # a class in this package, imported only when chosen
+    help: str | None = None  # of the option `--NAME P`, which the command makes from this line
+
+
+# In the order in which they apply: those that need clean text come first.
+METHODS = {
+    "back_translation": Entry("translation:BackTranslation"),
+    "contextual": Entry("contextual:Contextual", "Replace words by a masked language model's guess."),
+    "synonyms": Entry("synonyms:Synonyms", "Replace words and phrases by synonyms."),
+    "insert": Entry("synonyms:Insertion", "Insert synonyms of words at random places."),
+    "swap": Entry("swap:Swap", "Swap words with others of the same text."),
+    "misspell": Entry("typos:Misspellings", "Replace English words by common misspellings."),
+    "keyboard": Entry("typos:KeyboardTypos", "Hit a neighbouring key for one letter of a word."),
+    "ocr": Entry("typos:OcrErrors", "Misread one character of a word, as OCR does."),
+    "dropout": Entry("dropout:Dropout", "Drop words; see --dropout-with."),
+    "punctuation": Entry("punctuation:Punctuation", "Insert a punctuation mark before words."),
+}
+
+DropoutWith = Literal["unk", "random", "delete"]
+
+
+@dataclass
+class Settings:
+    rates: Mapping[str, float]  # the chosen methods, each with its probability for a word
+    runtime: Runtime = field(default_factory=Runtime)
+    language: str = "en"
+    dropout_with: DropoutWith = "unk"
+    vocabulary: Sequence[str] = ()
+    thesaurus_path: str | None = None
+    masked_model: str | None = None
+    pivots: Sequence[str] = ()
+    translation_models: Sequence[str] = ()
+    translator: str | None = None
+
+    @cached_property
+    def thesaurus(self) -> "Thesaurus":
+        from textclf_cli.augment.thesaurus import open_thesaurus
+
+        return open_thesaurus(self.thesaurus_path, self.language, self.runtime.notify)
+
+
+class Method:
+    variants: float = np.inf  # how many different results one text can have
+    serial = False  # takes one batch at a time, since it runs a model or a command
+
+    def __init__(self, rate: float, settings: Settings) -> None:
+        self.rate = rate
+
+    def apply(self, words: Words, keys: Keys, numbers: NDArray[np.int64]) -> list[Text]:
+        """Changes each text. Its key is all its randomness, and its number says which copy it is, from 0."""
+        return self.change(words, *words.choose(keys, self.rate))
+
+    def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
+        """For a method that acts on chosen words. Each has a random number from 0 up to 1."""
+        pairs = zip(words.spell(chosen), draws.tolist(), strict=True)
+        return words.replace(chosen, [pick(self.alternatives(word) or [word], draw) for word, draw in pairs])
+
+    def alternatives(self, word: str) -> Sequence[str]:
+        """For a method that replaces a word whatever is around it."""
+        raise NotImplementedError
+
+
+def make_methods(settings: Settings) -> dict[str, Method]:
+    methods = {}
+    for name in filter(settings.rates.__contains__, METHODS):
+        module, kind = METHODS[name].where.split(":")
+        methods[name] = getattr(import_module(f"{__package__}.{module}"), kind)(settings.rates[name], settings)
+    return methods

@@ -1,0 +1,15 @@
+"""Punctuation insertion, from AEDA (Karimi, Rossi and Prati, 2021): a mark goes before each chosen word."""
+
+from textclf_cli.augment.dice import Draws, pick
+from textclf_cli.augment.methods import Method
+from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.records.fields import Text
+
+MARKS = ".;?:!,"
+
+
+class Punctuation(Method):
+    def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
+        free = words.have_room_before(chosen)
+        places = words.starts[chosen[free]]
+        return words.edit(places, places, [pick(MARKS, draw) + " " for draw in draws[free].tolist()])

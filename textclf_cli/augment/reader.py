@@ -1,0 +1,74 @@
+"""Reads the records to augment: which fields hold their text, and what they carry from earlier stages."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from textclf_cli.errors import quote
+from textclf_cli.records.batch import LineBatch, Shape
+from textclf_cli.records.blocks import Block
+from textclf_cli.records.decoding import BadRecord, Record
+from textclf_cli.records.fields import Text
+from textclf_cli.text.reading import read_parts
+from textclf_cli.text.sources import AUGMENTED, source_named
+from textclf_cli.text.stamps import STAMP, Recipe, Stamps
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Sources:
+    """Records that have the same text fields and the same stamp."""
+
+    batch: LineBatch
+    fields: Sequence[str]
+    columns: list[list[Text]]
+    recipe: Recipe | None
+    marks: dict[int, Record | None]  # the rows that have the field we write: an earlier run's mark, or None
+
+
+@dataclass
+class Reader:
+    text: Sequence[str] = ()  # as the user named them
+    default_text: Sequence[str] = ("text",)  # for records with no stamp
+    into: str | None = None
+    overwrite: bool = False
+    stamps: Stamps = field(default_factory=Stamps)
+
+    @property
+    def owned(self) -> str:
+        return AUGMENTED if self.into is None else self.into
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.text or self.default_text, [STAMP, self.owned])
+
+    def map(self, batch: LineBatch, work: Callable[[Sources], list[Value]]) -> list[Value]:
+        """What `work` makes of each row, bad ones too. A batch whose stamps differ is taken in parts."""
+        recipes = self.stamps.check(batch, self.text)
+        rows_of = defaultdict(list)
+        for row in range(batch.size):
+            rows_of[recipes.get(row)].append(row)
+        if len(rows_of) == 1:
+            return work(self._sources(batch, recipes.get(0)))
+        results: dict[int, Value] = {}
+        for recipe, rows in rows_of.items():
+            part = LineBatch(Block.of(b"\n".join(map(batch.block.line, rows))), batch.shape)
+            part.faults = {index: batch.faults[row] for index, row in enumerate(rows) if row in batch.faults}
+            results |= zip(rows, work(self._sources(part, recipe)), strict=True)
+            batch.faults |= {rows[index]: fault for index, fault in part.faults.items()}
+        return [results[row] for row in range(batch.size)]
+
+    def _sources(self, batch: LineBatch, recipe: Recipe | None) -> Sources:
+        fields = self.text or (recipe.stamp.text if recipe else self.default_text)
+        columns = read_parts(batch, fields)
+        marks = {row: self._earlier_mark(batch.records[row]) for row in batch.rows_with([self.owned])}
+        for row in () if self.overwrite else (row for row, mark in marks.items() if mark is None):
+            advice = "pass --overwrite to replace it in the copies, or --into NAME to nest the new field under NAME"
+            batch.faults.setdefault(row, BadRecord(f"the record has a field {quote(self.owned)} of its own; {advice}"))
+        return Sources(batch, fields, columns, recipe, marks)
+
+    def _earlier_mark(self, record: Record) -> Record | None:
+        ours = record if self.into is None else record[self.into]
+        return ours[AUGMENTED] if isinstance(ours, dict) and source_named(ours) is not None else None

@@ -1,0 +1,17 @@
+"""Random swap, from EDA (Wei and Zou, 2019): a chosen word changes places with another of its text."""
+
+import numpy as np
+
+from textclf_cli.augment.dice import Draws
+from textclf_cli.augment.methods import Method
+from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.records.fields import Text
+
+
+class Swap(Method):
+    def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
+        order = np.arange(len(words.starts))
+        for word, other in zip(chosen.tolist(), words.anywhere(chosen, draws).tolist(), strict=True):
+            order[word], order[other] = order[other], order[word]
+        places = np.flatnonzero(order != np.arange(len(order)))
+        return words.replace(places, words.spell(order[places]))

@@ -1,0 +1,90 @@
+"""What a thesaurus supplies, and those that are lists: MyThes files and plain groups of synonyms."""
+
+import codecs
+import os
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import AnyStr, Protocol
+
+from textclf_cli.errors import DataError, UsageError
+from textclf_cli.records.labels import Notify
+
+_MYTHES_START = re.compile(rb"([\w-]+)\s*\n[^\n|]*\|[0-9]+\s*\n")  # the encoding, and the first headword
+
+
+class Thesaurus(Protocol):
+    """Words and phrases are asked for in lower case, as they stand in a text."""
+
+    def synonyms(self, phrase: str) -> Sequence[str]:
+        """Those that can take its place."""
+
+    def phrases(self, first: str) -> Collection[str]:
+        """The phrases that start with a word."""
+
+    def is_name(self, phrase: str) -> bool:
+        """Whether it may be a name, if written with a capital."""
+
+
+def open_thesaurus(path: str | None, language: str, notify: Notify) -> Thesaurus:
+    from textclf_cli.augment.wordnet import WordNet
+    from textclf_cli.augment.wordnet_files import find_wordnet
+
+    if path is None and language != "en":
+        raise UsageError("WordNet is English; pass --thesaurus with a MyThes file, as in /usr/share/mythes")
+    if path is None or os.path.isdir(path) or path.endswith(".zip"):
+        return WordNet(path or find_wordnet(notify))
+    data = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+    mythes = _MYTHES_START.match(data)
+    try:
+        text = unicodedata.normalize("NFC", data.decode(mythes[1].decode() if mythes else "utf-8"))
+    except (UnicodeDecodeError, LookupError):
+        raise DataError(
+            f"{path}: the thesaurus is not in UTF-8, or in the encoding that its first line names"
+        ) from None
+    listed = _read_mythes(text) if mythes else _read_groups(text)
+    if not any(len(words) > 1 for words in listed.values()):
+        raise DataError(f"{path}: found no synonyms; give a MyThes .dat file, or one group a line with commas between")
+    return Listed(listed)
+
+
+class Listed:
+    def __init__(self, groups: dict[str, list[str]]) -> None:
+        self.groups = groups
+        self.headwords = sorted(groups)
+
+    def synonyms(self, phrase: str) -> Sequence[str]:
+        # A note in brackets marks an antonym, a broader term or an unusual use.
+        return [word for word in self.groups.get(phrase, []) if word and word.lower() != phrase and "(" not in word]
+
+    def phrases(self, first: str) -> Collection[str]:
+        unspaced = len(first) == 1 and first == first.upper()
+        return set(starting_with(self.headwords, first if unspaced else first + " ")) - {first}
+
+    def is_name(self, phrase: str) -> bool:
+        return False
+
+
+def _read_mythes(text: str) -> dict[str, list[str]]:
+    """A line `word|n` comes before its n senses, `part of speech|synonym|...`. The first is taken as the usual."""
+    entries = re.findall(r"^([^|\n]+)\|[0-9]+\s*\n[^|\n]*\|([^\r\n]*)", text, re.MULTILINE)
+    return {word.lower(): [word, *sense.split("|")] for word, sense in reversed(entries)}
+
+
+def _read_groups(text: str) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for line in text.splitlines():
+        group = [] if line.startswith("#") else [word.strip() for word in re.split(r"[,;|\t，]", line) if word.strip()]
+        for word in group:
+            groups[word.lower()] += group
+    return groups
+
+
+def starting_with(ordered: list[AnyStr], prefix: AnyStr) -> Iterator[AnyStr]:
+    at = bisect_left(ordered, prefix)
+    while at < len(ordered) and ordered[at].startswith(prefix):
+        yield ordered[at]
+        at += 1

@@ -1,0 +1,86 @@
+"""Back-translation: each line of a text makes a round trip, through models or through the user's command."""
+
+import re
+import subprocess
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.augment.dice import Keys
+from textclf_cli.augment.hub import encodable
+from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.words import Words
+from textclf_cli.errors import DataError, quote
+from textclf_cli.records.fields import Text
+
+Translate = Callable[[list[str]], list[str]]
+
+# What is never sent: anything that some program takes for the end of a line, URLs and e-mail addresses.
+_KEPT = re.compile(r"([\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|(?<![\w.+-])(?:[\w.+-]+(?:://|@)|www\.)(?u:\S+))", re.ASCII)
+
+
+class BackTranslation(Method):
+    """The copies of a text take the routes in turn."""
+
+    serial = True
+
+    def __init__(self, rate: float, settings: Settings) -> None:
+        super().__init__(rate, settings)
+        if settings.translator is not None:
+            self.routes: list[Translate] = [partial(_run_command, settings.translator)]
+        else:
+            from textclf_cli.augment.translation_models import round_trips
+
+            self.routes = round_trips(settings)
+        self.variants = len(self.routes)
+        self.recent: list[dict[str, str]] = [{} for _ in self.routes]  # a redraw asks for the same lines again
+
+    def apply(self, words: Words, keys: Keys, numbers: NDArray[np.int64]) -> list[Text]:
+        texts = list(words.texts)
+        for route in range(len(self.routes)):
+            rows = np.flatnonzero(numbers % len(self.routes) == route).tolist()
+            cut = [_KEPT.split(_as_string(texts[row])) for row in rows]
+            translations = self._translate(route, [line.strip() for parts in cut for line in parts[::2]])
+            for row, parts in zip(rows, cut, strict=True):
+                lines = [_translated(line, translations) for line in parts[::2]]
+                if lines != parts[::2]:
+                    parts[::2] = lines
+                    texts[row] = "".join(parts) if isinstance(texts[row], str) else "".join(parts).split()
+        return texts
+
+    def _translate(self, route: int, lines: list[str]) -> dict[str, str]:
+        known = self.recent[route]
+        wanted = [line for line in dict.fromkeys(lines) if any(map(str.isalpha, line))]
+        if new := [line for line in wanted if line not in known]:
+            results = map(str.strip, self.routes[route](list(map(encodable, new))))
+            kept = {line: known[line] for line in wanted if line in known}
+            self.recent[route] = kept | dict(zip(new, results, strict=True))
+        return self.recent[route]
+
+
+def _as_string(text: Text) -> str:
+    return text if isinstance(text, str) else " ".join(text)
+
+
+def _translated(line: str, translations: dict[str, str]) -> str:
+    """With its outer spaces. A line that came back blank stays as it was."""
+    inside = line.strip()
+    return line.replace(inside, translations.get(inside) or inside, 1)
+
+
+def _run_command(command: str, lines: list[str]) -> list[str]:
+    """One process for each batch, read to its end, so that a command which buffers cannot stall the run."""
+    sent = "".join(line + "\n" for line in lines).encode()
+    done = subprocess.run(command, shell=True, input=sent, stdout=subprocess.PIPE)
+    name = f"the translator {quote(command)}"
+    if done.returncode:
+        raise OSError(f"{name} failed with status {done.returncode}")
+    try:
+        results = done.stdout.decode().removesuffix("\n").split("\n") if done.stdout else []
+    except UnicodeDecodeError:
+        raise DataError(f"{name} wrote something other than UTF-8") from None
+    if len(results) != len(lines):
+        raise DataError(f"{name} wrote {len(results):,} lines for {len(lines):,}; it must write one for each")
+    return results

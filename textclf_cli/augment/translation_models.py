@@ -1,0 +1,76 @@
+"""Round trips through Hugging Face translation models: a pair such as Marian's, or one T5 for both ways."""
+
+import re
+import textwrap
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import islice
+
+from textclf_cli.augment.hub import loading
+from textclf_cli.augment.methods import Settings
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.architecture import Runtime
+
+DEFAULT_MODEL = "Helsinki-NLP/opus-mt-{from}-{to}"
+OPTION = "--translation-model"
+SENTENCES_AT_ONCE = 16
+LONGEST_SENTENCE = 400  # characters; the models drop the end of much longer ones
+# T5 is told the languages by name. Any other is named to it as the user wrote it.
+LANGUAGES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian", "es": "Spanish", "it": "Italian"}
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+(?![a-z\s])|(?<=[。！？])")
+
+
+class Translator:
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        with loading(name, OPTION, runtime) as device, warnings.catch_warnings(action="ignore"):
+            from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+            self.model = AutoModelForSeq2SeqLM.from_pretrained(name).to(device)
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.takes_orders = "t5" in self.model.config.model_type
+
+    def translate(self, sentences: list[str], source: str, target: str) -> list[str]:
+        order = f"translate {LANGUAGES.get(source, source)} to {LANGUAGES.get(target, target)}: " * self.takes_orders
+        waiting, results = iter(sorted(dict.fromkeys(sentences), key=len)), {"": ""}  # like lengths need less padding
+        while some := list(islice(filter(None, waiting), SENTENCES_AT_ONCE)):
+            tokens = self.tokenizer([order + text for text in some], return_tensors="pt", padding=True, truncation=True)
+            limits = (2 * tokens["attention_mask"].sum(dim=1) + 10).clamp(max=500).tolist()
+            outputs = self.model.generate(
+                **tokens.to(self.model.device), max_new_tokens=max(limits), num_beams=1, do_sample=False
+            )
+            for text, output, limit in zip(some, outputs, limits, strict=True):
+                # A model that does not stop is repeating itself. Each has its own limit, whatever its neighbours.
+                finished = self.tokenizer.eos_token_id in output[1:limit].tolist()
+                results[text] = self.tokenizer.decode(output, skip_special_tokens=True) if finished else ""
+        return [results[text] for text in sentences]
+
+
+def round_trips(settings: Settings) -> list[Callable[[list[str]], list[str]]]:
+    """One for each pivot language."""
+    names = settings.translation_models or [DEFAULT_MODEL]
+    load = cache(partial(Translator, runtime=settings.runtime))
+
+    def one_way(pattern: str, source: str, target: str) -> Translator:
+        return load(pattern.replace("{from}", source).replace("{to}", target))
+
+    trips: list[Callable[[list[str]], list[str]]] = []
+    for pivot in settings.pivots:
+        there, back = one_way(names[0], settings.language, pivot), one_way(names[-1], pivot, settings.language)
+        if there is back and not there.takes_orders:
+            raise UsageError(
+                f"{quote(names[0])} is not a T5, which translates both ways; "
+                f"give {OPTION} twice, there and back, or put {{from}} and {{to}} in the name"
+            )
+        trips.append(partial(_round_trip, there, back, settings.language, pivot))
+    return trips
+
+
+def _round_trip(there: Translator, back: Translator, language: str, pivot: str, lines: list[str]) -> list[str]:
+    cut = [
+        [piece for sentence in _BETWEEN_SENTENCES.split(line) for piece in textwrap.wrap(sentence, LONGEST_SENTENCE)]
+        for line in lines
+    ]
+    sentences = [sentence for line in cut for sentence in line]
+    results = iter(back.translate(there.translate(sentences, language, pivot), pivot, language))
+    return [" ".join(next(results).strip() or sentence for sentence in line) for line in cut]

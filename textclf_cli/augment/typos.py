@@ -1,0 +1,67 @@
+"""Keyboard typos, OCR errors and misspellings, from nlpaug's models of them.
+
+nlpaug's own sampling is left out: it uses global generators, and its tokenizer damages the rest of the text.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from nlpaug.augmenter.char import KeyboardAug, OcrAug
+from nlpaug.util import LibraryUtil
+
+from textclf_cli.augment.dice import Draws, pick
+from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.records.fields import Text
+
+
+class _Slips(Method):
+    """Changes one character of each chosen word."""
+
+    mistaken_for: Mapping[str, Sequence[str]]
+
+    def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
+        return words.replace(chosen, list(map(self._slip, words.spell(chosen), draws.tolist())))
+
+    def _slip(self, word: str, draw: float) -> str:
+        places = [at for at, character in enumerate(word) if self.mistaken_for.get(character)]
+        if not places:
+            return word
+        index, draw = divmod(draw * len(places), 1)
+        at = places[int(index)]
+        return word[:at] + pick(self.mistaken_for[word[at]], draw) + word[at + 1 :]
+
+
+class KeyboardTypos(_Slips):
+    def __init__(self, rate: float, settings: Settings) -> None:
+        super().__init__(rate, settings)
+        try:
+            keyboard = KeyboardAug(lang=settings.language, include_upper_case=False).model.model
+        except ValueError:
+            files = os.listdir(os.path.join(LibraryUtil.get_res_dir(), "char", "keyboard"))
+            known = ", ".join(sorted(name.removesuffix(".json") for name in files))
+            raise UsageError(f"--keyboard has no layout for {quote(settings.language)}; it has {known}") from None
+        letters = {key: [near for near in keys if near.isalpha()] for key, keys in keyboard.items() if key.isalpha()}
+        self.mistaken_for = {key.upper(): [near.upper() for near in keys] for key, keys in letters.items()} | letters
+
+
+class OcrErrors(_Slips):
+    def __init__(self, rate: float, settings: Settings) -> None:
+        super().__init__(rate, settings)
+        self.mistaken_for = {seen: sorted(read) for seen, read in OcrAug().model.model.items()}
+
+
+class Misspellings(Method):
+    def __init__(self, rate: float, settings: Settings) -> None:
+        from nlpaug.model.word_dict import Spelling  # imports nltk
+
+        super().__init__(rate, settings)
+        if settings.language != "en":
+            raise UsageError("--misspell knows English only; for other languages, try --keyboard")
+        path = os.path.join(LibraryUtil.get_res_dir(), "word", "spelling", "spelling_en.txt")
+        self.spelling = Spelling(path, include_reverse=False)
+
+    def alternatives(self, word: str) -> Sequence[str]:
+        known = {wrong.lower() for wrong in self.spelling.predict(word.lower()) or [] if wrong.isalpha()}
+        return [cased_like(word, wrong) for wrong in sorted(known - {word.lower()})]  # nlpaug's order is a set's

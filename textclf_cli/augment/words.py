@@ -1,0 +1,137 @@
+"""Finds the words of many texts at once, and edits them without touching what lies between."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.augment.dice import Draws, Keys, branch, uniform
+from textclf_cli.records.fields import Text
+from textclf_cli.text.alphabet import UNSPACED, alphabet
+from textclf_cli.text.tokenizer import WORDS
+
+Indexes = NDArray[np.int64]
+
+BETWEEN_TOKENS = "\x1f"  # Unicode's unit separator, which the tokenizer takes for a space
+_REST_OF_URL = re.compile(r"://\S+")
+
+
+class Words:
+    """The texts are lines of one string, `joined`, in which word i runs from `starts[i]` to `ends[i]`.
+
+    Words are the word tokenizer's, less punctuation and emoji. But `e-mail` and `3.50` are one word each, and an
+    address has none. In a list of tokens, a word is a whole token.
+    """
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        self.texts = texts
+        self._listed = np.array([type(text) is list for text in texts], bool)
+        lines: Sequence[Any] = list(map(_flat, texts)) if self._listed.any() else texts
+        self._marked = "\n".join(["", *lines, ""])  # the outer newlines give each word two neighbours
+        self.joined = self._marked.replace(BETWEEN_TOKENS, " ")
+        self.lengths = np.fromiter(map(len, lines), np.int64)
+        self._bounds = np.cumsum(np.append(0, self.lengths) + 1)
+        self.codes = np.frombuffer(self.joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+        self.starts, self.ends = self._find()
+        self.firsts = np.searchsorted(self.starts, self._bounds)  # text t has words firsts[t] up to firsts[t + 1]
+        self.counts = np.diff(self.firsts)
+        self.owners = np.repeat(np.arange(len(texts)), self.counts)
+
+    def _find(self) -> tuple[Indexes, Indexes]:
+        (spans,) = WORDS.spans([self.joined])
+        starts, ends = spans.T.copy()
+        heads = self.codes[starts]
+        lettered = np.char.isalnum(heads.view("U1"))
+        spaced = alphabet(False).letters[heads] & UNSPACED == 0
+        glued = np.zeros(len(starts), bool)  # to the token before
+        glued[1:] = (starts[1:] == ends[:-1]) & spaced[1:] & spaced[:-1]
+
+        inner = np.flatnonzero(~lettered[1:-1] & glued[1:-1] & glued[2:] & lettered[:-2] & lettered[2:]) + 1
+        before_digit = np.char.isdigit(heads[inner + 1].view("U1"))
+        joiners = inner[(heads[inner] == ord("-")) | before_digit & np.isin(heads[inner], list(b".,:/"))]
+        continues = np.zeros(len(starts), bool)
+        continues[joiners] = continues[joiners + 1] = True
+        if self._listed.any():
+            in_list = self._listed[np.searchsorted(self._bounds, starts, "right") - 1]
+            continues[1:] |= in_list[1:] & (starts[1:] == ends[:-1])
+
+        in_address = heads == ord("@")
+        in_address[inner[(heads[inner] == ord(".")) & ~before_digit]] = True
+        for url in _REST_OF_URL.finditer(self.joined):
+            in_address[slice(*starts.searchsorted(url.span()))] = True
+        runs = np.cumsum(~(glued | continues))
+        addresses = np.zeros(len(starts) + 1, bool)
+        addresses[runs[in_address]] = True
+        usable = lettered & ~addresses[runs]
+
+        firsts = np.flatnonzero(~continues)
+        groups = np.cumsum(~continues) - 1
+        is_word = np.zeros(len(firsts), bool)
+        is_word[groups[usable]] = True
+        lasts = np.append(firsts[1:], len(starts))[: len(firsts)] - 1
+        return starts[firsts[is_word]], ends[lasts[is_word]]
+
+    def take(self, texts: Indexes) -> "Words":
+        if np.array_equal(texts, np.arange(len(self.texts))):
+            return self
+        return Words([self.texts[text] for text in texts.tolist()])
+
+    def choose(self, keys: Keys, rate: float) -> tuple[Indexes, Draws]:
+        """Each word with this probability, given a key for each text; and a fresh draw for each chosen word."""
+        own = branch(keys[self.owners], np.arange(len(self.starts)) - self.firsts[self.owners])
+        chosen = np.flatnonzero(uniform(own) < rate)
+        return chosen, uniform(branch(own[chosen], "again"))
+
+    def anywhere(self, words: Indexes, draws: Draws) -> Indexes:
+        """For each of some words, a random word of the same text."""
+        owners = self.owners[words]
+        return self.firsts[owners] + (draws * self.counts[owners]).astype(np.int64)
+
+    def have_room_before(self, words: Indexes) -> NDArray[np.bool_]:
+        """False where an insertion would part a word from its sign, as in `$5` or `#tag`."""
+        before = self.codes[self.starts[words] - 1].view("U1")
+        return np.char.isspace(before) | np.char.isalpha(before)
+
+    def spell(self, words: Indexes) -> list[str]:
+        return _cut(self.joined, self.starts[words], self.ends[words])
+
+    def span_of_text(self, word: int) -> tuple[int, int]:
+        owner = self.owners[word]
+        return int(self._bounds[owner]), int(self._bounds[owner + 1]) - 1
+
+    def replace(self, words: Indexes, replacements: list[str]) -> list[Text]:
+        return self.edit(self.starts[words], self.ends[words], replacements)
+
+    def edit(self, starts: Indexes, ends: Indexes, replacements: list[str]) -> list[Text]:
+        """The texts with some spans of `joined` replaced. The spans are in order and do not overlap."""
+        owners = np.searchsorted(self._bounds, starts, "right") - 1
+        for index in np.flatnonzero(self._listed[owners]).tolist():
+            replacements[index] = replacements[index].replace(" ", BETWEEN_TOKENS)
+        pieces = [""] * (2 * len(starts) + 1)
+        pieces[::2] = _cut(self._marked, np.append(0, ends), np.append(starts, len(self._marked)))
+        pieces[1::2] = replacements
+        edited = "".join(pieces)
+        growth = np.cumsum(np.append(0, np.fromiter(map(len, replacements), np.int64) - (ends - starts)))
+        bounds = self._bounds + growth[np.searchsorted(starts, self._bounds)]
+        texts: list[Any] = [edited[start : end - 1] for start, end in pairwise(bounds.tolist())]
+        for index in np.flatnonzero(self._listed).tolist():
+            same = texts[index] == _flat(self.texts[index])
+            texts[index] = self.texts[index] if same else texts[index].split(BETWEEN_TOKENS)
+        return texts
+
+
+def _flat(text: Text) -> str:
+    return text if isinstance(text, str) else BETWEEN_TOKENS.join(text)
+
+
+def _cut(text: str, starts: Indexes, ends: Indexes) -> list[str]:
+    return [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def cased_like(word: str, replacement: str) -> str:
+    if word.isupper() and len(word) > 1:
+        return replacement.upper()
+    return replacement[:1].upper() + replacement[1:] if word[0].isupper() else replacement

@@ -5,11 +5,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from textclf_cli.errors import quote
-from textclf_cli.formats.source import Source
+from textclf_cli.formats.source import BOM, Source
 from textclf_cli.records.guessing import USUAL_FIELDS, usual_fields
 
 MOST_TITLE_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/ TZ+]*")
+_SENTENCE_MARK = re.compile("[!?，。！？]")
 
 
 class Cells(NamedTuple):
@@ -27,6 +28,13 @@ class Cells(NamedTuple):
 def usual_width(rows: list[Cells]) -> int:
     widths = Counter(len(row.values) for row in rows)
     return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def repeats(header: list[str], cells: list[str]) -> bool:
+    """Files joined with cat repeat their header, BOM and all. In a single column it could as well be a text."""
+    if len(cells) != len(header) or len(cells) < 2 or cells[1].strip() != header[1].strip():
+        return False
+    return [cell.strip(f'" {BOM}') for cell in cells] == [cell.strip('" ') for cell in header]
 
 
 def find_header(rows: list[Cells], source: Source) -> Cells:
@@ -65,14 +73,14 @@ def _looks_like_data(rows: list[Cells]) -> bool:
     if any(map(_is_number, values)):
         return True
     # A survey's header holds whole questions, but then it usually heads a column of dates too.
-    sentence = any(len(value.split()) > 3 or len(value) > 40 or value.endswith(tuple("!?。")) for value in values)
+    sentence = any(len(value.split()) > 3 or len(value) > 40 or _SENTENCE_MARK.search(value) for value in values)
     return sentence and not _heads_numbers(rows)
 
 
 def _recurs(rows: list[Cells], among: set[str]) -> bool:
     """Whether one of these values comes again in its column, as a label does and a name does not."""
     first = rows[0].values
-    below = [row.values for row in rows[1:] if row.values[1:] != first[1:] or len(first) == 1]
+    below = [row.values for row in rows[1:] if not repeats(first, row.values)]
     return any(
         value == other and value.strip().casefold() in among
         for values in below

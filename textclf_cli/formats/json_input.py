@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from textclf_cli.errors import DataError
+from textclf_cli.errors import DataError, quote
 from textclf_cli.formats.source import BOM, Row, Source
 from textclf_cli.formats.values import AS_WRITTEN
 from textclf_cli.records.blocks import LINE_LIMIT
@@ -76,7 +76,9 @@ class _Cursor:
         return row
 
     def not_json(self, cause: str) -> DataError:
-        return self.source.error(self.line, f"not JSON ({cause}); mend it, or name another format with --from")
+        found = self.text[self.at :].partition("\n")[0]
+        place = quote(found, 30) if found else "the end of the line"
+        return self.source.error(self.line, f"not JSON at {place} ({cause}); mend it, or name its format with --from")
 
     def _value(self) -> tuple[Any, int]:
         while True:

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from textclf_cli.errors import quote
-from textclf_cli.formats.header import Cells, field_names, find_header, usual_width
-from textclf_cli.formats.source import BOM, ENCODING_ADVICE, Row, Source, is_decoded
+from textclf_cli.formats.header import Cells, field_names, find_header, repeats, usual_width
+from textclf_cli.formats.source import ENCODING_ADVICE, Row, Source, is_decoded
 from textclf_cli.records.blocks import LINE_LIMIT
 from textclf_cli.records.decoding import BadRecord, Record
 from textclf_cli.records.guessing import SEPARATOR_LINE, first_lines, likeliest_delimiters
@@ -48,16 +48,10 @@ class Columns:
         self.fewest = 0 if pad else max((at for at, cell in enumerate(self.header, 1) if cell), default=0)
         self.most = max(len(header), usual_width)  # some programs end every row but the header with a delimiter
 
-    def is_header(self, cells: list[str]) -> bool:
-        """Files joined with cat repeat it. In a single column it could as well be a text."""
-        if len(cells) < 2 or cells[1].strip() not in self.header[1:2]:
-            return False
-        return [cells[0].removeprefix(BOM).strip('" '), *map(str.strip, cells[1:])] == self.header
-
     def record(self, cells: list[str]) -> Record | BadRecord:
         width = len(self.names)
         if len(cells) != width:
-            counts = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
+            counts = f"the row {quote(cells, 40)} has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
             if len(cells) < self.fewest:
                 return BadRecord(f"{counts}; pass --pad if its last cells are empty, or quote a text with line breaks")
             if len(cells) > self.most or "".join(cells[width:]).strip():
@@ -96,7 +90,7 @@ def read_table(source: Source, usual_delimiter: str, options: TableOptions, noti
     for line, written, cells in rows:
         if isinstance(cells, BadRecord):
             yield Row(source.name, line, written, cells)
-        elif columns.is_header(cells):
+        elif repeats(columns.header, cells):
             notify(f"{source.name}:{line}: skipped a row that only names the columns")
         elif "".join(cells).strip():
             yield Row(source.name, line, written, columns.record(cells))

@@ -35,7 +35,7 @@ def guess_format(sample: str, name: str = "") -> Format:
     lines = [line.strip() for line in first_lines(sample) if line.strip()]
     objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
     suffix = format_suffix(name)
-    if objects * 2 >= len(lines):
+    if objects * 2 >= len(lines) and not re.match(r"\s*\[\s*\{", sample):
         return "jsonl"
     if re.match(_JSON_START, sample):
         # The first line of JSONL may be damaged, but it does not end where pretty-printers break lines.
@@ -66,7 +66,7 @@ class _Fit(NamedTuple):
 
 
 def likeliest_delimiters(sample: str, surely_a_table: bool, quoting: int = csv.QUOTE_MINIMAL) -> list[str]:
-    """None if nothing splits the sample into columns, and several if they do it equally well."""
+    """The one that best splits the sample into columns: none if it is no table, and several in a tie."""
     csv.field_size_limit(max(csv.field_size_limit(), SAMPLE_SIZE))
     fits = {}
     for delimiter in ",;\t|":
@@ -76,7 +76,9 @@ def likeliest_delimiters(sample: str, surely_a_table: bool, quoting: int = csv.Q
         # In prose a space follows a comma, and a word such as "text" may come before one.
         tight = [row for row in split if delimiter == "\t" or not row[1].startswith(" ")]
         names_fields = any(len(usual_fields(row)) == 2 for row in split[:20]) or any(map(usual_fields, tight[:1]))
-        even = max(Counter(map(len, split if surely_a_table or names_fields else tight)).values(), default=0)
+        only_names = bool(rows) and len(rows[0]) > 2 and all(cell.strip().isidentifier() for cell in rows[0])
+        counted = split if surely_a_table or names_fields or only_names else tight
+        even = max(Counter(map(len, counted)).values(), default=0)
         enough = even >= 2 or (surely_a_table and even and len(rows[0]) > 1)
         if names_fields or (enough and even * 2 >= len(rows)):
             fits[delimiter] = _Fit(names_fields, even / len(rows), delimiter == "\t")

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from textclf_cli.augment.balance import Balance
-from textclf_cli.augment.copies import DRAWS, Copies, make_copies
+from textclf_cli.augment.copies import Copies, make_copies
 from textclf_cli.augment.dice import Keys, branch
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.reader import Reader, Sources
 from textclf_cli.records.batch import LineBatch, ObjectBatch
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import Record, decode_record, encode_lines, without_fields
-from textclf_cli.records.editing import value_spans, with_values
+from textclf_cli.records.editing import with_value
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.lines_kernel import splice
 from textclf_cli.text.reading import join_columns, source_hashes
@@ -39,13 +39,13 @@ class Augmenter:
 
     def process(self, batch: LineBatch) -> bytes:
         outputs = self.reader.map(batch, self._outputs)
-        return b"".join(batch.good(outputs))
+        return b"\n".join([*batch.good(outputs), b""])
 
     def report(self, notify: Notify) -> None:
         if self.too_short:
             notify(f"made no copies of {self.too_short:,} records with fewer than two words")
         if self.skipped:
-            notify(f"skipped {self.skipped:,} copies: in up to {DRAWS} draws, the methods gave nothing new")
+            notify(f"skipped {self.skipped:,} copies in which the methods found nothing new to change")
 
     def _outputs(self, sources: Sources) -> list[bytes]:
         batch = sources.batch
@@ -61,31 +61,23 @@ class Augmenter:
         data = bytes(batch.block.data)
         lines = [data[start:end] for start, end, _ in batch.block.spans.tolist()]
         outputs: list[list[bytes]] = [[line] if self.originals else [] for line in lines]
-        for row, line in zip(copies.rows, self._lines(sources, lines, hashes, copies), strict=True):
-            outputs[row].append(line)
-        return [b"\n".join(output or [line]) + b"\n" for output, line in zip(outputs, lines, strict=True)]
+        if copies.rows:
+            edited = Block.of(b"\n".join(self._edited(sources, lines, copies)))
+            marked = splice(edited.data, edited.spans, encode_lines(self._marks(sources, hashes, copies)))
+            for row, line in zip(copies.rows, marked.split(b"\n"), strict=False):
+                outputs[row].append(line)
+        return [b"\n".join(output) or line for output, line in zip(outputs, lines, strict=True)]
 
-    def _lines(self, sources: Sources, lines: list[bytes], hashes: Keys, copies: Copies) -> list[bytes]:
-        if not copies.rows:
-            return []
-        lines = list(lines)
-        for row in sources.marks.keys() & set(copies.rows):
-            lines[row] = without_fields(lines[row], [self.reader.owned])
-        # A field that did not change keeps its spelling, and its type if it is a number or null.
-        values = [
-            [
-                None if new == old[row] else value
-                for row, new, value in zip(copies.rows, column, _encoded(column), strict=True)
+    def _edited(self, sources: Sources, lines: list[bytes], copies: Copies) -> list[bytes]:
+        unmarked = {row: without_fields(lines[row], [self.reader.owned]) for row in sources.marks}
+        edited = [unmarked.get(row) or lines[row] for row in copies.rows]
+        for name, old, new in zip(sources.fields, sources.columns, copies.columns, strict=True):
+            # A field that did not change keeps its spelling, and its type if it is a number or null.
+            edited = [
+                line if text == old[row] else with_value(line, name, value)
+                for row, line, text, value in zip(copies.rows, edited, new, _encoded(new), strict=True)
             ]
-            for old, column in zip(sources.columns, copies.columns, strict=True)
-        ]
-        spans = {row: value_spans(lines[row], sources.fields) for row in set(copies.rows)}
-        edited = [with_values(lines[row], spans[row], new) for row, *new in zip(copies.rows, *values, strict=True)]
-        if sources.recipe:
-            edited = _tokenized_again(edited, sources.recipe, sources.fields)
-        block = Block.of(b"\n".join(edited))
-        marks = self._marks(sources, hashes, copies)
-        return splice(block.data, block.spans, encode_lines(marks)).split(b"\n")[:-1]
+        return _tokenized_again(edited, sources.recipe, sources.fields) if sources.recipe else edited
 
     def _marks(self, sources: Sources, hashes: Keys, copies: Copies) -> list[Record]:
         names = {
@@ -113,5 +105,7 @@ def _tokenized_again(lines: list[bytes], recipe: Recipe, text_fields: Sequence[s
     results = []
     for line, record, fresh in zip(lines, records, recipe.fields(ObjectBatch(records, 1)), strict=True):
         names = [name for name in fresh if name in record and name != STAMP]
-        results.append(with_values(line, value_spans(line, names), _encoded([fresh[name] for name in names])))
+        for name, value in zip(names, _encoded([fresh[name] for name in names]), strict=True):
+            line = with_value(line, name, value)
+        results.append(line)
     return results

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Keys, branch
 from textclf_cli.augment.methods import Method
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augment.words import Indexes, Words, ranks
 from textclf_cli.records.fields import Text
 from textclf_cli.records.parallel import slices
 
-DRAWS = 10
 CHARACTERS_AT_ONCE = 1 << 20
 
 
@@ -34,19 +33,19 @@ def make_copies(methods: dict[str, Method], columns: list[list[Text]], keys: Key
     variants = max(method.variants for method in methods.values())
     possible = np.minimum(wanted, variants).astype(np.int64)
     rows = np.repeat(np.arange(len(keys)), possible)
-    numbers = np.arange(len(rows)) - (np.cumsum(possible) - possible)[rows]
+    numbers = ranks(possible)
     keys = branch(keys[rows], numbers)
     lengths = np.sum([words.lengths for words in sources], axis=0)
 
     results: list[NDArray[np.object_]] = [np.empty(len(rows), object) for _ in columns]
     used = np.zeros(len(rows), np.int64)
     waiting = np.arange(len(rows))
-    for draw in range(DRAWS if variants == np.inf else 1):
+    for draw in range(max(len(method.rates) for method in methods.values())):
         for part in slices(lengths[rows[waiting]], CHARACTERS_AT_ONCE) if len(waiting) else ():
             some = waiting[part]
             for field, (source, result) in enumerate(zip(sources, results, strict=True)):
                 own_keys = branch(keys[some], f"{draw} {field}")
-                texts, changed_by = _apply(methods, source.take(rows[some]), own_keys, numbers[some])
+                texts, changed_by = _apply(methods, source.take(rows[some]), own_keys, numbers[some], draw)
                 result[some] = np.fromiter(texts, object, len(texts))
                 used[some] |= changed_by
         waiting = np.flatnonzero(used == 0)
@@ -55,12 +54,14 @@ def make_copies(methods: dict[str, Method], columns: list[list[Text]], keys: Key
     return Copies(rows[made].tolist(), copied, used[made].tolist(), int(too_short.sum()), int(wanted.sum()) - len(made))
 
 
-def _apply(methods: dict[str, Method], source: Words, keys: Keys, numbers: Indexes) -> tuple[list[Text], Indexes]:
+def _apply(
+    methods: dict[str, Method], source: Words, keys: Keys, numbers: Indexes, draw: int
+) -> tuple[list[Text], Indexes]:
     texts = list(source.texts)
     used = np.zeros(len(texts), np.int64)
     for index, (name, method) in enumerate(methods.items()):
         before = texts
-        texts = method.apply(Words(before) if used.any() else source, branch(keys, name), numbers)
+        texts = method.apply(Words(before) if used.any() else source, branch(keys, name), numbers, draw)
         used |= _differ(before, texts) << index
     return texts, used * _differ(list(source.texts), texts)  # one method may undo another
 

@@ -1,6 +1,6 @@
 """Word dropout: a chosen word becomes `<unk>` or a random word, or goes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -20,10 +20,10 @@ class Dropout(Method):
         self.stand_ins = settings.vocabulary if settings.dropout_with == "random" else [UNKNOWN]
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        return _delete(words, chosen) if self.deletes else super().change(words, chosen, draws)
-
-    def alternatives(self, word: str) -> Sequence[str]:
-        return self.stand_ins
+        if self.deletes:
+            return _delete(words, chosen)
+        picks = (draws * len(self.stand_ins)).astype(np.int64)
+        return words.replace(chosen, list(map(self.stand_ins.__getitem__, picks.tolist())))
 
 
 def _delete(words: Words, chosen: Indexes) -> list[Text]:

@@ -2,38 +2,41 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 # The endings of each part of speech. Irregular forms count as having the ending that they stand for.
 ENDINGS = {"noun": ("s",), "verb": ("s", "ed", "ing"), "adj": ("er", "est"), "adv": ()}
+# The ways to take each off: how the word ends, and how its base form then would.
+_UNDOING = {"s": [("s", ""), ("es", ""), ("ies", "y")], "ing": [("ing", ""), ("ing", "e")]} | {
+    ending: [(ending, ""), (ending, "e"), ("i" + ending, "y")] for ending in ("ed", "er", "est")
+}
 # Irregular, though WordNet's lists of exceptions do not show it, or show one form where there are two.
-_ODD_PASTS = re.compile(r"(cast|cost|hurt|burst|spread|thrust|read|shed|beat|come|run)$")
-_ODD_PLURALS = re.compile(r"([^us]s|ics|people|police|folk|cattle|sheep|deer|fish|craft|ware|ness|information|advice)$")
+_ODD_PASTS = re.compile(r"(cast|cost|hurt|burst|spread|thrust|read|shed|beat|come|run|work)$")
+_ODD_PLURALS = re.compile(
+    r"([^us]s|ics|people|police|folk|cattle|sheep|deer|fish|craft|ware|ness|information|advice|merchandise)$"
+)
 
 
 class Inflections:
     """Of one part of speech. `exceptions` has lines of an irregular form and then its base forms."""
 
-    def __init__(self, part: str, exceptions: str) -> None:
+    def __init__(self, part: str, exceptions: list[str]) -> None:
         self.part = part
         self.bases: dict[str, list[str]] = {}
         self.irregular: dict[str, list[str]] = defaultdict(list)
-        for form, *bases in filter(None, map(str.split, exceptions.splitlines())):
+        for form, *bases in filter(None, map(str.split, exceptions)):
             self.bases[form] = bases
             for base in bases:
                 self.irregular[base].append(form)
 
-    def readings(self, word: str) -> Iterator[tuple[str, str]]:
+    def readings(self, word: str) -> list[tuple[str, str]]:
         """Each base form and ending that might make this word. Most such bases do not exist."""
-        yield word, ""
         if word in self.bases:
-            yield from ((base, self._ending(word)) for base in self.bases[word] if base != word)
-            return
-        for ending in filter(word.endswith, ENDINGS[self.part]):
-            stem = word.removesuffix(ending)
-            for base in dict.fromkeys([stem, stem + "e", stem[:-1], stem[:-1] + "y", stem[:-2] + "y"]):
-                if base and self.inflect(base, ending) == word:
-                    yield base, ending
+            return [(word, ""), *((base, self._ending(word)) for base in self.bases[word] if base != word)]
+        readings = [(word, "")]
+        for ending in ENDINGS[self.part]:
+            if word.endswith(ending):
+                readings += [(word[: -len(end)] + base, ending) for end, base in _UNDOING[ending] if word.endswith(end)]
+        return readings
 
     def inflect(self, base: str, ending: str) -> str | None:
         """None unless there is one sure form."""

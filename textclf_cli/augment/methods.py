@@ -7,9 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textclf_cli.augment.dice import Draws, Keys, pick
+from textclf_cli.augment.dice import Draws, Keys
 from textclf_cli.augment.words import Indexes, Words
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.records.fields import Text
@@ -36,6 +35,8 @@ METHODS = {
     "dropout": Entry("dropout:Dropout", "Drop words; see --dropout-with."),
     "punctuation": Entry("punctuation:Punctuation", "Insert a punctuation mark before words."),
 }
+
+DRAWS = 10
 
 DropoutWith = Literal["unk", "random", "delete"]
 
@@ -65,19 +66,14 @@ class Method:
     serial = False  # takes one batch at a time, since it runs a model or a command
 
     def __init__(self, rate: float, settings: Settings) -> None:
-        self.rate = rate
+        self.rates = [rate] * DRAWS  # for each draw, until one changes the text
 
-    def apply(self, words: Words, keys: Keys, numbers: NDArray[np.int64]) -> list[Text]:
+    def apply(self, words: Words, keys: Keys, numbers: Indexes, draw: int) -> list[Text]:
         """Changes each text. Its key is all its randomness, and its number says which copy it is, from 0."""
-        return self.change(words, *words.choose(keys, self.rate))
+        return self.change(words, *words.choose(keys, self.rates[: draw + 1][-1]))
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        """For a method that acts on chosen words. Each has a random number from 0 up to 1."""
-        pairs = zip(words.spell(chosen), draws.tolist(), strict=True)
-        return words.replace(chosen, [pick(self.alternatives(word) or [word], draw) for word, draw in pairs])
-
-    def alternatives(self, word: str) -> Sequence[str]:
-        """For a method that replaces a word whatever is around it."""
+        """For a method that acts on chosen words. Each comes with a random number from 0 up to 1."""
         raise NotImplementedError
 
 

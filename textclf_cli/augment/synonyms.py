@@ -1,33 +1,55 @@
 """Synonym replacement and random insertion, from EDA (Wei and Zou, 2019)."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from operator import contains
+from typing import TypeVar
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.augment.thesaurus import is_unspaced
+from textclf_cli.augment.words import Indexes, Words, cased_like, cut
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS, STOP_WORDS
 
-LONGEST_PHRASE = 4  # words
+LONGEST_PHRASE = 8  # words
 REMEMBERED = 1 << 17
 _SENTENCE_START = re.compile(r"""(\n|[.!?:] )[ "'“‘(¿¡]*\Z""")
 _CAPITAL_NEXT = re.compile(" [A-Z]")
+_GAP = re.compile(" ")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?) \Z", re.IGNORECASE)
+
+
+Value = TypeVar("Value")
+
+
+class _Memo(dict[str, Value]):
+    """A function's recent results. Much faster to ask than `lru_cache`, which keeps them in order."""
+
+    def __init__(self, function: Callable[[str], Value]) -> None:
+        self.function = function
+
+    def __missing__(self, key: str) -> Value:
+        if len(self) > REMEMBERED:
+            self.clear()
+        value = self[key] = self.function(key)
+        return value
 
 
 class Synonyms(Method):
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
+        # Few words of a text have synonyms, so redraws at the same rate would often all fail.
+        self.rates = [rate, 3 * rate, 9 * rate]
         self.thesaurus = settings.thesaurus
         self.language = settings.language
-        self.options = lru_cache(REMEMBERED)(self._options)
-        self.phrases = lru_cache(REMEMBERED)(self.thesaurus.phrases)
-        self.is_name = lru_cache(REMEMBERED)(self.thesaurus.is_name)
+        self.options = _Memo(self._options)
+        self.phrases = _Memo(self._phrases)
+        self.is_name = _Memo(self.thesaurus.is_name)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         starts, ends, replacements = [], [], []
@@ -40,37 +62,59 @@ class Synonyms(Method):
 
     def find(self, words: Words, chosen: Indexes) -> Iterator[tuple[int, int, int, list[str]]]:
         """For each chosen word or phrase that has synonyms: its place in `chosen`, its span, and those."""
-        text, taken = words.joined, 0
-        for index, (word, spelt) in enumerate(zip(chosen.tolist(), words.spell(chosen), strict=True)):
-            key = spelt.lower()
-            options = self.options(key)
-            if key in STOP_WORDS or not (options or self.phrases(key)):
+        indexes = np.flatnonzero(self._may_be_common(words, chosen))
+        indexes = indexes[self._may_have_synonyms(words, chosen[indexes])]
+        taken = 0
+        for index, word in zip(indexes.tolist(), chosen[indexes].tolist(), strict=True):
+            start, end = words.starts.item(word), self._end_of_phrase(words, word)
+            options = self.options[words.lowered[start:end]]
+            if not options or start < taken or self._is_a_name(words.joined, start, end):
                 continue
-            first = max(word - LONGEST_PHRASE + 1, 0)
-            starts, ends = (edges[first : word + LONGEST_PHRASE].tolist() for edges in (words.starts, words.ends))
-            here = word - first
-            start, end = starts[here], self._end_of_phrase(text, starts, ends, here)
-            if end != ends[here]:
-                options = self.options(text[start:end].lower())
-            if not options or start < taken or self._is_a_name(text, start, end):
-                continue
-            if all(self._end_of_phrase(text, starts, ends, before) <= start for before in range(here)):  # `hot dog`
+            # `dog` is not for replacing in `hot dog`.
+            if all(self._end_of_phrase(words, earlier) <= start for earlier in range(max(word - 2, 0), word)):
                 taken = end
                 yield index, start, end, options
 
-    def _end_of_phrase(self, text: str, starts: list[int], ends: list[int], first: int) -> int:
+    def _may_have_synonyms(self, words: Words, chosen: Indexes) -> Indexes:
+        """Most words have none and start no phrase. `map` rules them out with no Python loop."""
+        starts = words.starts[chosen]
+        keys = cut(words.lowered, starts, words.ends[chosen])
+        pairs = cut(words.lowered, starts, words.ends.take(chosen + 1, mode="clip"))
+        start_phrase = map(contains, map(self.phrases.__getitem__, keys), pairs)
+        have_options = map(bool, map(self.options.__getitem__, keys))
+        return np.flatnonzero(np.fromiter(start_phrase, bool) | np.fromiter(have_options, bool))
+
+    def _may_be_common(self, words: Words, chosen: Indexes) -> NDArray[np.bool_]:
+        """Spares the thesaurus most names: those written as one, just after a word."""
+        first, second, before = (words.codes[words.starts[chosen] + shift].view("U1") for shift in (0, 1, -2))
+        after_word = np.char.isalnum(before) & (words.codes[words.starts[chosen] - 1] == ord(" "))
+        names = np.char.isupper(first) & np.char.islower(second) & after_word
+        return np.asarray(~(names & (self.language != "de")), bool)
+
+    def _end_of_phrase(self, words: Words, word: int) -> int:
         """Of the longest phrase that starts with a word, or of the word alone."""
-        start = starts[first]
-        if phrases := self.phrases(text[start : ends[first]].lower()):
-            for end in reversed(ends[first + 1 : first + LONGEST_PHRASE]):
-                if text[start:end].lower() in phrases:
-                    return end
-        return ends[first]
+        start, end = words.starts.item(word), words.ends.item(word)
+        phrases = self.phrases[words.lowered[start:end]]
+        for further in words.ends[word + 1 : word + LONGEST_PHRASE].tolist() if phrases else ():
+            whole = phrases.get(words.lowered[start:further])
+            if whole is None:
+                break
+            end = further if whole else end
+        return end
+
+    def _phrases(self, first: str) -> dict[str, bool]:
+        """True for each phrase that starts with a word, and False for what only begins one."""
+        phrases = () if first in STOP_WORDS else self.thesaurus.phrases(first)
+        after = len(first) + 1
+        if is_unspaced(first):
+            beginnings = [phrase[:end] for phrase in phrases for end in range(after, len(phrase))]
+        else:
+            beginnings = [phrase[: gap.start()] for phrase in phrases for gap in _GAP.finditer(phrase, after)]
+        return dict.fromkeys(beginnings, False) | dict.fromkeys(phrases, True)
 
     def _options(self, phrase: str) -> list[str]:
-        if not _is_open(phrase):
-            return []
-        return [other for other in self.thesaurus.synonyms(normalize("NFC", phrase)) if _is_open(other.lower())]
+        synonyms = self.thesaurus.synonyms(normalize("NFC", phrase))
+        return [other for other in synonyms if _is_open(other.lower())] if synonyms and _is_open(phrase) else []
 
     def _is_a_name(self, text: str, start: int, end: int) -> bool:
         spelt = text[start:end]
@@ -78,7 +122,7 @@ class Synonyms(Method):
             return True
         if spelt == spelt.lower() or self.language == "de":  # German gives all nouns a capital
             return False
-        if self.is_name(spelt.lower()):
+        if self.is_name[spelt.lower()]:
             return True
         if spelt.isupper():
             return False

@@ -3,12 +3,13 @@
 import codecs
 import os
 import re
+import sys
 import unicodedata
-from bisect import bisect_left
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import AnyStr, Protocol
+from typing import Protocol
 
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.records.labels import Notify
@@ -61,8 +62,8 @@ class Listed:
         return [word for word in self.groups.get(phrase, []) if word and word.lower() != phrase and "(" not in word]
 
     def phrases(self, first: str) -> Collection[str]:
-        unspaced = len(first) == 1 and first == first.upper()
-        return set(starting_with(self.headwords, first if unspaced else first + " ")) - {first}
+        prefix = first if is_unspaced(first) else first + " "
+        return self.headwords[bisect(self.headwords, prefix) : bisect(self.headwords, prefix + chr(sys.maxunicode))]
 
     def is_name(self, phrase: str) -> bool:
         return False
@@ -83,8 +84,6 @@ def _read_groups(text: str) -> dict[str, list[str]]:
     return groups
 
 
-def starting_with(ordered: list[AnyStr], prefix: AnyStr) -> Iterator[AnyStr]:
-    at = bisect_left(ordered, prefix)
-    while at < len(ordered) and ordered[at].startswith(prefix):
-        yield ordered[at]
-        at += 1
+def is_unspaced(word: str) -> bool:
+    """In scripts without spaces each character is a word, so that their real words are phrases."""
+    return len(word) == 1 and word.isalpha() and word == word.upper() == word.lower()

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Keys
 from textclf_cli.augment.hub import encodable
 from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.words import Words
+from textclf_cli.augment.words import Indexes, Words
 from textclf_cli.errors import DataError, quote
 from textclf_cli.records.fields import Text
 
@@ -34,10 +33,10 @@ class BackTranslation(Method):
             from textclf_cli.augment.translation_models import round_trips
 
             self.routes = round_trips(settings)
-        self.variants = len(self.routes)
-        self.recent: list[dict[str, str]] = [{} for _ in self.routes]  # a redraw asks for the same lines again
+        self.variants, self.rates = len(self.routes), [rate]
+        self.recent: list[dict[str, str]] = [{} for _ in self.routes]  # another method's redraw asks again
 
-    def apply(self, words: Words, keys: Keys, numbers: NDArray[np.int64]) -> list[Text]:
+    def apply(self, words: Words, keys: Keys, numbers: Indexes, draw: int) -> list[Text]:
         texts = list(words.texts)
         for route in range(len(self.routes)):
             rows = np.flatnonzero(numbers % len(self.routes) == route).tolist()

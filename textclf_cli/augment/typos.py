@@ -17,7 +17,7 @@ from textclf_cli.records.fields import Text
 
 
 class _Slips(Method):
-    """Changes one character of each chosen word."""
+    """Makes one mistake in each chosen word: by default, in one character."""
 
     mistaken_for: Mapping[str, Sequence[str]]
 
@@ -52,7 +52,7 @@ class OcrErrors(_Slips):
         self.mistaken_for = {seen: sorted(read) for seen, read in OcrAug().model.model.items()}
 
 
-class Misspellings(Method):
+class Misspellings(_Slips):
     def __init__(self, rate: float, settings: Settings) -> None:
         from nlpaug.model.word_dict import Spelling  # imports nltk
 
@@ -62,6 +62,7 @@ class Misspellings(Method):
         path = os.path.join(LibraryUtil.get_res_dir(), "word", "spelling", "spelling_en.txt")
         self.spelling = Spelling(path, include_reverse=False)
 
-    def alternatives(self, word: str) -> Sequence[str]:
+    def _slip(self, word: str, draw: float) -> str:
         known = {wrong.lower() for wrong in self.spelling.predict(word.lower()) or [] if wrong.isalpha()}
-        return [cased_like(word, wrong) for wrong in sorted(known - {word.lower()})]  # nlpaug's order is a set's
+        options = sorted(known - {word.lower()})  # nlpaug's own order is a set's, which changes from run to run
+        return cased_like(word, pick(options, draw)) if options else word

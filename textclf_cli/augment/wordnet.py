@@ -5,132 +5,146 @@ words that often have that sense. WordNet's counts from tagged text, in cntlist.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from itertools import dropwhile
+from operator import attrgetter, methodcaller
 from typing import NamedTuple
 
 from textclf_cli.augment.inflection import ENDINGS, Inflections
-from textclf_cli.augment.thesaurus import starting_with
-from textclf_cli.augment.wordnet_files import read_file
-from textclf_cli.errors import DataError
+from textclf_cli.augment.wordnet_files import damaged, read_file
 
 USUAL = 0.5  # of the uses of a word, for it to be replaced
-OFTEN = 0.25  # of the uses of its replacement
-PART_OF_KEY = {b"1": "noun", b"2": "verb", b"3": "adj", b"4": "adv", b"5": "adj"}
+OFTEN = 0.35  # of the uses of its replacement
+QUAINT = 0.2  # of the uses of the commonest replacement
+PART_OF_KEY = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
 NUMBERS_AND_UNITS = b"23"  # the lexicographer file noun.quantity
-USAGE_NOTE = b";u"  # slang, slurs, obscenities, trade names
+USAGE_NOTE = b";u"  # slang, slurs, trade names
+# Grammar and idioms that the counts take for something else, patterns, and obscenities that have no usage note.
+_UNSAFE = re.compile(
+    r"^(go|say|please|thanks|accord|pretty)$|_(to|of)$|one's|oneself|some(one|body)|fuck|shit|piss|damn"
+)
 
 
 class Sense(NamedTuple):
     uses: int
     part: str
     offset: int  # of its line in the data file
-    ending: str = ""
+    base: str
+    ending: str
 
 
 class WordNet:
     def __init__(self, place: str) -> None:
         self.place = place
-        self.index = {part: _lines(read_file(place, f"index.{part}")) for part in ENDINGS}
+        # An entry is parsed only when its word is asked for.
+        self.index = {part: {line[: line.find(" ")]: line for line in self._lines(f"index.{part}")} for part in ENDINGS}
+        self.compounds: dict[str, list[str]] = defaultdict(list)  # by their first word
+        for base in (base for index in self.index.values() for base in index if "_" in base):
+            self.compounds[base[: base.find("_")]].append(base)
         self.data = {part: read_file(place, f"data.{part}") for part in ENDINGS}
-        self.counts = _lines(read_file(place, "cntlist.rev"))
-        self.forms = {part: Inflections(part, read_file(place, f"{part}.exc").decode("latin-1")) for part in ENDINGS}
+        self.counts: dict[str, list[str]] = defaultdict(list)
+        for base, _, rest in map(methodcaller("partition", "%"), self._lines("cntlist.rev")):
+            self.counts[base].append(rest)
+        self.forms = {part: Inflections(part, self._lines(f"{part}.exc")) for part in ENDINGS}
         self._senses = lru_cache(1 << 16)(self._read_senses)
 
-    def synonyms(self, phrase: str) -> Sequence[str]:
-        try:
-            return self._synonyms(phrase.replace(" ", "_")) if phrase.isascii() else []
-        except (ValueError, LookupError):
-            raise DataError(f"{self.place}: WordNet's files are damaged; install them again") from None
+    def _lines(self, name: str) -> list[str]:
+        """Less the indented licence at the top."""
+        lines = read_file(self.place, name).decode("latin-1").rstrip().split("\n")
+        return list(dropwhile(lambda line: line.startswith(" "), lines))
 
-    def _synonyms(self, word: str) -> list[str]:
-        senses = self._readings(word)
-        if not senses:
-            return []
-        usual = max(senses)
-        if _share(usual, senses) < USUAL:
+    def synonyms(self, phrase: str) -> Sequence[str]:
+        senses = self._senses(phrase.replace(" ", "_"))
+        if not senses or _share(usual := max(senses), senses) < USUAL:
             return []
         words, plain = self._synset(usual)
-        if not plain:
+        seen = [word for word in words if word != usual.base and word in self.counts]
+        if not (seen and plain) or _UNSAFE.search(usual.base):
             return []
-        found = []
-        for other in filter(str.islower, words):
-            form = self._inflect(other, usual.part, usual.ending)
-            if form and _letters(form) != _letters(word) and self._often_means(other, usual):
-                found.append(form.replace("_", " "))
-        return found
+        if usual.ending == "ing" and any(sense.part == "adj" for sense in senses):  # `compelling`
+            return []
+        uses = {}
+        for other in seen:
+            if _is_another_word(other, usual) and (form := self._inflect(other, usual)):
+                uses[form.replace("_", " ")] = self._uses_as(form, usual)
+        return [form for form, count in uses.items() if count > QUAINT * max(uses.values())]
 
     def phrases(self, first: str) -> Collection[str]:
-        found: set[str | None] = set()
-        for part, index in self.index.items() if first.isascii() else ():
-            for base, ending in self.forms[part].readings(first) if part == "verb" else [(first, "")]:
-                for line in starting_with(index, f"{base}_".encode()):
-                    phrase = line[: line.find(b" ")].decode("latin-1")
-                    found.add(first + phrase[len(base) :] if ending else phrase)
-                    if part == "noun":
-                        found.add(phrase + "s")
-        return {phrase.replace("_", " ") for phrase in found if phrase}
+        found = set()
+        for start, ending in self.forms["verb"].readings(first):
+            for base in self.compounds.get(start, ()):
+                phrase = first + base[len(start) :].replace("_", " ")
+                if not ending or base in self.index["verb"]:
+                    found.add(phrase)
+                if not ending and base in self.index["noun"]:
+                    found.add(phrase + "s")
+        return found
 
     def is_name(self, phrase: str) -> bool:
         word = phrase.replace(" ", "_")
         spellings = (other for sense in self._senses(word) for other in self._synset(sense)[0])
         return any(other != word and other.lower() == word for other in spellings)
 
-    def _readings(self, word: str) -> list[Sense]:
-        """The senses of every base form that the word may have."""
-        senses = []
-        for part, forms in self.forms.items():
-            before, head, after = _around_head(word, part)
-            for base, ending in forms.readings(head):
-                senses += [
-                    Sense(*sense[:3], ending) for sense in self._senses(before + base + after) if sense.part == part
-                ]
-        return senses
-
-    def _inflect(self, word: str, part: str, ending: str) -> str | None:
-        before, head, after = _around_head(word, part)
-        form = self.forms[part].inflect(head, ending)
+    def _inflect(self, word: str, like: Sense) -> str | None:
+        if like.ending and like.part == "noun" and "_of_" in word:  # the plural is not at the end
+            return None
+        before, head, after = _around_head(word, like.part)
+        form = self.forms[like.part].inflect(head, like.ending)
         return form and before + form + after
 
-    def _often_means(self, word: str, wanted: Sense) -> bool:
-        senses = [sense for sense in self._senses(word) if sense.part == wanted.part]
-        same = [sense for sense in senses if sense.offset == wanted.offset]
-        return bool(same) and same[0].uses > 0 and _share(same[0], senses) >= OFTEN
+    def _uses_as(self, word: str, wanted: Sense) -> int:
+        """How often a word was seen in this sense; 0 if it mostly means something else."""
+        senses = [sense for sense in self._senses(word) if sense.part == wanted.part or sense.ending != wanted.ending]
+        same = [sense for sense in senses if (sense.part, sense.offset) == (wanted.part, wanted.offset)]
+        return same[0].uses if same and _share(same[0], senses) >= OFTEN else 0
 
-    def _read_senses(self, base: str) -> list[Sense]:
-        key = base.encode()
-        lines = [(part, line) for part, index in self.index.items() for line in starting_with(index, key + b" ")]
-        if not lines:
-            return []
-        uses = {}
-        for line in starting_with(self.counts, key + b"%"):
-            sense_key, rank, count = line.split()
-            uses[PART_OF_KEY[sense_key[len(key) + 1 :][:1]], int(rank)] = int(count)
+    def _read_senses(self, word: str) -> list[Sense]:
+        """Those of every base form that the word may have."""
         senses = []
-        for part, line in lines:
-            cells = line.split()
-            for number, offset in enumerate(cells[-int(cells[2]) :], 1):
-                senses.append(Sense(uses.get((part, number), 0), part, int(offset)))
+        for part, forms in self.forms.items():
+            before, head, after = _around_head(word, part) if "_" in word else ("", word, "")
+            if word not in self.index[part] and not head.endswith(ENDINGS[part]) and head not in forms.bases:
+                continue
+            for base, ending in forms.readings(head):
+                line = self.index[part].get(before + base + after)
+                if line and (not ending or head in forms.bases or forms.inflect(base, ending) == head):
+                    senses += self._parse_entry(line, part, ending)
         return senses
+
+    def _parse_entry(self, line: str, part: str, ending: str) -> list[Sense]:
+        try:
+            base, _, count, *cells = line.split()
+            tagged = map(str.split, self.counts.get(base, ()))
+            uses = {int(rank): int(seen) for key, rank, seen in tagged if PART_OF_KEY[key[0]] == part}
+            offsets = enumerate(cells[-int(count) :], 1)
+            return [Sense(uses.get(rank, 0), part, int(offset), base, ending) for rank, offset in offsets]
+        except (ValueError, LookupError):
+            raise damaged(self.place, f"index.{part} or cntlist.rev") from None
 
     def _synset(self, sense: Sense) -> tuple[list[str], bool]:
         """The words of a sense, and whether they are plain ones: no numbers, units or slang."""
         data = self.data[sense.part]
-        cells = data[sense.offset : data.index(b"|", sense.offset)].split()
+        if not data.startswith(b"%08d " % sense.offset, sense.offset):
+            raise damaged(self.place, f"data.{sense.part}")
+        cells = data[sense.offset : data.find(b"|", sense.offset)].split()
         spellings = cells[4 : 4 + 2 * int(cells[3], 16) : 2]
         words = [spelling.partition(b"(")[0].decode("latin-1") for spelling in spellings]  # `(p)` marks a position
         plain = cells[1] != NUMBERS_AND_UNITS and USAGE_NOTE not in cells and not any(w[0].isdigit() for w in words)
         return words, plain
 
 
-def _lines(data: bytes) -> list[bytes]:
-    """The files are sorted, but for a licence at the top whose lines start with a space, and so sort first."""
-    return data.rstrip().split(b"\n")
-
-
 def _share(sense: Sense, senses: list[Sense]) -> float:
     """Senses that were never tagged still count a little."""
-    return (sense.uses + 0.25) / sum(other.uses + 0.25 for other in senses)
+    return (sense.uses + 0.25) / (sum(map(attrgetter("uses"), senses)) + 0.25 * len(senses))
+
+
+def _is_another_word(other: str, sense: Sense) -> bool:
+    """Not a name, the word made longer (`gun barrel`, `powerfulness`), or its abbreviation (`yr`, `min`)."""
+    abbreviates = sense.part == "noun" and len(other) <= 3 < len(sense.base) and other[0] == sense.base[0]
+    extends = _letters(sense.base) in _letters(other)
+    return other.islower() and not (abbreviates or extends or _UNSAFE.search(other))
 
 
 def _around_head(phrase: str, part: str) -> tuple[str, str, str]:
@@ -143,4 +157,4 @@ def _around_head(phrase: str, part: str) -> tuple[str, str, str]:
 
 
 def _letters(word: str) -> str:
-    return re.sub("[_-]", "", word)
+    return word.replace("_", "").replace("-", "")

@@ -62,4 +62,8 @@ def read_file(place: str, name: str) -> bytes:
         with zipfile.ZipFile(place) as archive:
             return archive.read(f"wordnet/{name}")
     except (FileNotFoundError, KeyError, zipfile.BadZipFile, zlib.error):
-        raise DataError(f"{place}: this is not a whole WordNet: its file {name} is missing or damaged") from None
+        raise damaged(place, name) from None
+
+
+def damaged(place: str, name: str) -> DataError:
+    return DataError(f"{place}: this is not a whole WordNet: its file {name} is missing or damaged")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +27,7 @@ class Words:
     address has none. In a list of tokens, a word is a whole token.
     """
 
-    def __init__(self, texts: Sequence[Text]) -> None:
+    def __init__(self, texts: Sequence[Text], known: tuple[Indexes, Indexes] | None = None) -> None:
         self.texts = texts
         self._listed = np.array([type(text) is list for text in texts], bool)
         lines: Sequence[Any] = list(map(_flat, texts)) if self._listed.any() else texts
@@ -35,7 +36,7 @@ class Words:
         self.lengths = np.fromiter(map(len, lines), np.int64)
         self._bounds = np.cumsum(np.append(0, self.lengths) + 1)
         self.codes = np.frombuffer(self.joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        self.starts, self.ends = self._find()
+        self.starts, self.ends = known or self._find()
         self.firsts = np.searchsorted(self.starts, self._bounds)  # text t has words firsts[t] up to firsts[t + 1]
         self.counts = np.diff(self.firsts)
         self.owners = np.repeat(np.arange(len(texts)), self.counts)
@@ -67,21 +68,30 @@ class Words:
         addresses[runs[in_address]] = True
         usable = lettered & ~addresses[runs]
 
-        firsts = np.flatnonzero(~continues)
-        groups = np.cumsum(~continues) - 1
-        is_word = np.zeros(len(firsts), bool)
+        groups = np.cumsum(~continues)
+        is_word = np.zeros(len(starts) + 1, bool)
         is_word[groups[usable]] = True
-        lasts = np.append(firsts[1:], len(starts))[: len(firsts)] - 1
-        return starts[firsts[is_word]], ends[lasts[is_word]]
+        in_word = is_word[groups]
+        return starts[in_word & ~continues], ends[in_word & ~np.roll(continues, -1)]
+
+    @cached_property
+    def lowered(self) -> str:
+        return self.joined.replace("İ", "I").lower()  # the one letter that would grow, and so shift the words
 
     def take(self, texts: Indexes) -> "Words":
+        """Some of the texts, maybe repeated, without finding their words again."""
         if np.array_equal(texts, np.arange(len(self.texts))):
             return self
-        return Words([self.texts[text] for text in texts.tolist()])
+        counts, sizes = self.counts[texts], self.lengths[texts] + 1
+        words = np.repeat(self.firsts[texts], counts) + ranks(counts)
+        moved = np.repeat(np.cumsum(sizes) - sizes + 1 - self._bounds[texts], counts)
+        return Words(
+            [self.texts[text] for text in texts.tolist()], (self.starts[words] + moved, self.ends[words] + moved)
+        )
 
     def choose(self, keys: Keys, rate: float) -> tuple[Indexes, Draws]:
         """Each word with this probability, given a key for each text; and a fresh draw for each chosen word."""
-        own = branch(keys[self.owners], np.arange(len(self.starts)) - self.firsts[self.owners])
+        own = branch(np.repeat(keys, self.counts), ranks(self.counts))
         chosen = np.flatnonzero(uniform(own) < rate)
         return chosen, uniform(branch(own[chosen], "again"))
 
@@ -96,7 +106,7 @@ class Words:
         return np.char.isspace(before) | np.char.isalpha(before)
 
     def spell(self, words: Indexes) -> list[str]:
-        return _cut(self.joined, self.starts[words], self.ends[words])
+        return cut(self.joined, self.starts[words], self.ends[words])
 
     def span_of_text(self, word: int) -> tuple[int, int]:
         owner = self.owners[word]
@@ -111,7 +121,7 @@ class Words:
         for index in np.flatnonzero(self._listed[owners]).tolist():
             replacements[index] = replacements[index].replace(" ", BETWEEN_TOKENS)
         pieces = [""] * (2 * len(starts) + 1)
-        pieces[::2] = _cut(self._marked, np.append(0, ends), np.append(starts, len(self._marked)))
+        pieces[::2] = cut(self._marked, np.append(0, ends), np.append(starts, len(self._marked)))
         pieces[1::2] = replacements
         edited = "".join(pieces)
         growth = np.cumsum(np.append(0, np.fromiter(map(len, replacements), np.int64) - (ends - starts)))
@@ -123,11 +133,16 @@ class Words:
         return texts
 
 
+def ranks(counts: Indexes) -> Indexes:
+    """0 up to each count, one range after another."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
 def _flat(text: Text) -> str:
     return text if isinstance(text, str) else BETWEEN_TOKENS.join(text)
 
 
-def _cut(text: str, starts: Indexes, ends: Indexes) -> list[str]:
+def cut(text: str, starts: Indexes, ends: Indexes) -> list[str]:
     return [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 

@@ -1,9 +1,8 @@
 """Synonym replacement and random insertion, from EDA (Wei and Zou, 2019)."""
 
 import re
-from collections.abc import Callable, Iterator
-from operator import contains
-from typing import TypeVar
+from collections.abc import Iterator
+from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
@@ -11,33 +10,18 @@ from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.sieve import Sieve
 from textclf_cli.augment.thesaurus import is_unspaced
-from textclf_cli.augment.words import Indexes, Words, cased_like, cut
+from textclf_cli.augment.words import Indexes, Words, cased_like
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS, STOP_WORDS
 
 LONGEST_PHRASE = 8  # words
-REMEMBERED = 1 << 17
+REMEMBERED = 1 << 15
 _SENTENCE_START = re.compile(r"""(\n|[.!?:] )[ "'“‘(¿¡]*\Z""")
 _CAPITAL_NEXT = re.compile(" [A-Z]")
 _GAP = re.compile(" ")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?) \Z", re.IGNORECASE)
-
-
-Value = TypeVar("Value")
-
-
-class _Memo(dict[str, Value]):
-    """A function's recent results. Much faster to ask than `lru_cache`, which keeps them in order."""
-
-    def __init__(self, function: Callable[[str], Value]) -> None:
-        self.function = function
-
-    def __missing__(self, key: str) -> Value:
-        if len(self) > REMEMBERED:
-            self.clear()
-        value = self[key] = self.function(key)
-        return value
 
 
 class Synonyms(Method):
@@ -47,42 +31,46 @@ class Synonyms(Method):
         self.rates = [rate, 3 * rate, 9 * rate]
         self.thesaurus = settings.thesaurus
         self.language = settings.language
-        self.options = _Memo(self._options)
-        self.phrases = _Memo(self._phrases)
-        self.is_name = _Memo(self.thesaurus.is_name)
+        self.options = lru_cache(REMEMBERED)(self._options)
+        self.phrases = lru_cache(REMEMBERED)(self._phrases)
+        self.is_name = lru_cache(REMEMBERED)(self.thesaurus.is_name)
+        self.with_options = Sieve(lambda word: [word] if self.options(word) else [])
+        self.in_phrases = Sieve(self.phrases)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        starts, ends, replacements = [], [], []
+        text, starts, ends, replacements = words.joined, [], [], []
         for index, start, end, options in self.find(words, chosen):
-            if fitting := self._after_article(words.joined, start, options):
+            if (
+                self.language == "en"
+                and text[start - 2] in "anAN"
+                and (article := _ARTICLE.search(text, start - 3, start))
+            ):
+                # The article stays as it is, so the synonym must agree with it.
+                options = [word for word in options if (word[0] in "aeiou") == (len(article[1]) == 2)]
+            if options:
                 starts.append(start)
                 ends.append(end)
-                replacements.append(cased_like(words.joined[start:end], pick(fitting, draws[index])))
+                replacements.append(cased_like(text[start:end], pick(options, draws.item(index))))
         return words.edit(np.array(starts, np.int64), np.array(ends, np.int64), replacements)
 
     def find(self, words: Words, chosen: Indexes) -> Iterator[tuple[int, int, int, list[str]]]:
         """For each chosen word or phrase that has synonyms: its place in `chosen`, its span, and those."""
         indexes = np.flatnonzero(self._may_be_common(words, chosen))
-        indexes = indexes[self._may_have_synonyms(words, chosen[indexes])]
-        taken = 0
-        for index, word in zip(indexes.tolist(), chosen[indexes].tolist(), strict=True):
-            start, end = words.starts.item(word), self._end_of_phrase(words, word)
-            options = self.options[words.lowered[start:end]]
+        may_lead = self.in_phrases.passes(words, chosen[indexes], 2)
+        kept = may_lead | self.with_options.passes(words, chosen[indexes], 1)
+        indexes, may_lead, chosen = indexes[kept], may_lead[kept], chosen[indexes[kept]]
+        may_follow = self.in_phrases.passes(words, chosen - 1, 2) | self.in_phrases.passes(words, chosen - 2, 3)
+        facts = indexes, chosen, words.starts[chosen], words.ends[chosen], may_lead, may_follow
+        text, taken = words.lowered, 0
+        for index, word, start, end, leads, follows in zip(*(values.tolist() for values in facts), strict=True):
+            end = self._end_of_phrase(words, word) if leads else end
+            options = self.options(text[start:end])
             if not options or start < taken or self._is_a_name(words.joined, start, end):
                 continue
-            # `dog` is not for replacing in `hot dog`.
-            if all(self._end_of_phrase(words, earlier) <= start for earlier in range(max(word - 2, 0), word)):
-                taken = end
-                yield index, start, end, options
-
-    def _may_have_synonyms(self, words: Words, chosen: Indexes) -> Indexes:
-        """Most words have none and start no phrase. `map` rules them out with no Python loop."""
-        starts = words.starts[chosen]
-        keys = cut(words.lowered, starts, words.ends[chosen])
-        pairs = cut(words.lowered, starts, words.ends.take(chosen + 1, mode="clip"))
-        start_phrase = map(contains, map(self.phrases.__getitem__, keys), pairs)
-        have_options = map(bool, map(self.options.__getitem__, keys))
-        return np.flatnonzero(np.fromiter(start_phrase, bool) | np.fromiter(have_options, bool))
+            if follows and any(self._end_of_phrase(words, first) > start for first in range(max(word - 2, 0), word)):
+                continue  # as `dog` does in `hot dog`
+            taken = end
+            yield index, start, end, options
 
     def _may_be_common(self, words: Words, chosen: Indexes) -> NDArray[np.bool_]:
         """Spares the thesaurus most names: those written as one, just after a word."""
@@ -94,7 +82,7 @@ class Synonyms(Method):
     def _end_of_phrase(self, words: Words, word: int) -> int:
         """Of the longest phrase that starts with a word, or of the word alone."""
         start, end = words.starts.item(word), words.ends.item(word)
-        phrases = self.phrases[words.lowered[start:end]]
+        phrases = self.phrases(words.lowered[start:end])
         for further in words.ends[word + 1 : word + LONGEST_PHRASE].tolist() if phrases else ():
             whole = phrases.get(words.lowered[start:further])
             if whole is None:
@@ -105,6 +93,8 @@ class Synonyms(Method):
     def _phrases(self, first: str) -> dict[str, bool]:
         """True for each phrase that starts with a word, and False for what only begins one."""
         phrases = () if first in STOP_WORDS else self.thesaurus.phrases(first)
+        if not phrases:
+            return {}
         after = len(first) + 1
         if is_unspaced(first):
             beginnings = [phrase[:end] for phrase in phrases for end in range(after, len(phrase))]
@@ -122,17 +112,12 @@ class Synonyms(Method):
             return True
         if spelt == spelt.lower() or self.language == "de":  # German gives all nouns a capital
             return False
-        if self.is_name[spelt.lower()]:
+        if self.is_name(spelt.lower()):
             return True
         if spelt.isupper():
             return False
-        starts_sentence = _SENTENCE_START.search(text, max(start - 6, 0), start)
+        starts_sentence = _SENTENCE_START.search(text, start - 6, start)
         return not starts_sentence or spelt[1:] != spelt[1:].lower() or bool(_CAPITAL_NEXT.match(text, end))
-
-    def _after_article(self, text: str, start: int, options: list[str]) -> list[str]:
-        """Those that agree with an `a` or `an` before them, which stays as it is."""
-        article = self.language == "en" and _ARTICLE.search(text, max(start - 3, 0), start)
-        return [word for word in options if (word[0] in "aeiou") == (len(article[1]) == 2)] if article else options
 
 
 class Insertion(Synonyms):

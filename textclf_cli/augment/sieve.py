@@ -1,0 +1,39 @@
+"""Rules out, with no Python loop, the many words that a thesaurus has nothing to say about."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.augment.sieve_kernel import span_hashes
+from textclf_cli.augment.words import Indexes, Words, cut
+
+SEEN_BITS, WANTED_BITS = 18, 23
+
+
+class Sieve:
+    """Passes the lower-case words or phrases that `wanted` lists for their first word, and by chance a few others."""
+
+    def __init__(self, wanted: Callable[[str], Iterable[str]]) -> None:
+        self.wanted = wanted
+        self.seen = np.zeros(1 << SEEN_BITS, np.uint64)  # first words; one that was pushed out is learned again
+        self.holes = np.zeros(1 << WANTED_BITS, bool)
+
+    def passes(self, words: Words, firsts: Indexes, length: int) -> NDArray[np.bool_]:
+        """For the run of `length` words from each of `firsts`."""
+        starts, ends = words.starts.take(firsts, mode="clip"), words.ends.take(firsts, mode="clip")
+        self._learn(words.lowered, starts, ends)
+        hashes = span_hashes(words.lowered, starts, words.ends.take(firsts + length - 1, mode="clip"))
+        return self.holes[_slots(hashes, WANTED_BITS)]
+
+    def _learn(self, text: str, starts: Indexes, ends: Indexes) -> None:
+        hashes = span_hashes(text, starts, ends)
+        new = np.flatnonzero(self.seen[_slots(hashes, SEEN_BITS)] != hashes)
+        wanted = [phrase for word in set(cut(text, starts[new], ends[new])) for phrase in self.wanted(word)]
+        bounds = np.cumsum([0, *map(len, wanted)])
+        self.holes[_slots(span_hashes("".join(wanted), bounds[:-1], bounds[1:]), WANTED_BITS)] = True
+        self.seen[_slots(hashes[new], SEEN_BITS)] = hashes[new]  # last, for the sake of other threads
+
+
+def _slots(hashes: NDArray[np.uint64], bits: int) -> Indexes:
+    return (hashes >> np.uint64(64 - bits)).view(np.int64)

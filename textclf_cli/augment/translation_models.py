@@ -73,4 +73,5 @@ def _round_trip(there: Translator, back: Translator, language: str, pivot: str, 
     ]
     sentences = [sentence for line in cut for sentence in line]
     results = iter(back.translate(there.translate(sentences, language, pivot), pivot, language))
-    return [" ".join(next(results).strip() or sentence for sentence in line) for line in cut]
+    returned = [[next(results).strip() or sentence for sentence in line] for line in cut]
+    return ["" if new == old else " ".join(new) for old, new in zip(cut, returned, strict=True)]  # blank keeps the line

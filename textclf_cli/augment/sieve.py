@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from textclf_cli.augment.sieve_kernel import span_hashes
 from textclf_cli.augment.words import Indexes, Words, cut
 
-SEEN_BITS, WANTED_BITS = 18, 23
+SEEN_BITS, WANTED_BITS = 19, 22
 
 
 class Sieve:
@@ -22,17 +22,18 @@ class Sieve:
     def passes(self, words: Words, firsts: Indexes, length: int) -> NDArray[np.bool_]:
         """For the run of `length` words from each of `firsts`."""
         starts, ends = words.starts.take(firsts, mode="clip"), words.ends.take(firsts, mode="clip")
-        self._learn(words.lowered, starts, ends)
-        hashes = span_hashes(words.lowered, starts, words.ends.take(firsts + length - 1, mode="clip"))
+        hashes = span_hashes(words.lowered, starts, ends)
+        new = np.flatnonzero(self.seen[_slots(hashes, SEEN_BITS)] != hashes)
+        self._learn(set(cut(words.lowered, starts[new], ends[new])), hashes[new])
+        if length > 1:
+            hashes = span_hashes(words.lowered, starts, words.ends.take(firsts + length - 1, mode="clip"))
         return self.holes[_slots(hashes, WANTED_BITS)]
 
-    def _learn(self, text: str, starts: Indexes, ends: Indexes) -> None:
-        hashes = span_hashes(text, starts, ends)
-        new = np.flatnonzero(self.seen[_slots(hashes, SEEN_BITS)] != hashes)
-        wanted = [phrase for word in set(cut(text, starts[new], ends[new])) for phrase in self.wanted(word)]
+    def _learn(self, words: set[str], hashes: NDArray[np.uint64]) -> None:
+        wanted = [phrase for word in words for phrase in self.wanted(word)]
         bounds = np.cumsum([0, *map(len, wanted)])
         self.holes[_slots(span_hashes("".join(wanted), bounds[:-1], bounds[1:]), WANTED_BITS)] = True
-        self.seen[_slots(hashes[new], SEEN_BITS)] = hashes[new]  # last, for the sake of other threads
+        self.seen[_slots(hashes, SEEN_BITS)] = hashes  # last, for the sake of other threads
 
 
 def _slots(hashes: NDArray[np.uint64], bits: int) -> Indexes:

@@ -1,8 +1,10 @@
 """Synonym replacement and random insertion, from EDA (Wei and Zou, 2019)."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
+from operator import ne
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -12,16 +14,23 @@ from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.sieve import Sieve
 from textclf_cli.augment.thesaurus import is_unspaced
-from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.augment.words import Indexes, Words, cased_like, cut
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS, STOP_WORDS
 
 LONGEST_PHRASE = 8  # words
-REMEMBERED = 1 << 15
+REMEMBERED = 1 << 17
 _SENTENCE_START = re.compile(r"""(\n|[.!?:] )[ "'“‘(¿¡]*\Z""")
 _CAPITAL_NEXT = re.compile(" [A-Z]")
 _GAP = re.compile(" ")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?) \Z", re.IGNORECASE)
+
+
+class Sites(NamedTuple):
+    indexes: Indexes  # among the chosen words
+    starts: Indexes
+    ends: Indexes
+    options: list[list[str]]
 
 
 class Synonyms(Method):
@@ -31,6 +40,7 @@ class Synonyms(Method):
         self.rates = [rate, 3 * rate, 9 * rate]
         self.thesaurus = settings.thesaurus
         self.language = settings.language
+        self.capitals_mark_names = settings.language != "de"  # German gives one to every noun
         self.options = lru_cache(REMEMBERED)(self._options)
         self.phrases = lru_cache(REMEMBERED)(self._phrases)
         self.is_name = lru_cache(REMEMBERED)(self.thesaurus.is_name)
@@ -38,46 +48,45 @@ class Synonyms(Method):
         self.in_phrases = Sieve(self.phrases)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        text, starts, ends, replacements = words.joined, [], [], []
-        for index, start, end, options in self.find(words, chosen):
-            if (
-                self.language == "en"
-                and text[start - 2] in "anAN"
-                and (article := _ARTICLE.search(text, start - 3, start))
-            ):
+        indexes, starts, ends, options = self.find(words, chosen)
+        old = cut(words.joined, starts, ends)
+        for at in np.flatnonzero(_is_any_of(words.codes[starts - 2], "anAN") & (self.language == "en")).tolist():
+            if article := _ARTICLE.search(words.joined, starts.item(at) - 3, starts.item(at)):
                 # The article stays as it is, so the synonym must agree with it.
-                options = [word for word in options if (word[0] in "aeiou") == (len(article[1]) == 2)]
-            if options:
-                starts.append(start)
-                ends.append(end)
-                replacements.append(cased_like(text[start:end], pick(options, draws.item(index))))
-        return words.edit(np.array(starts, np.int64), np.array(ends, np.int64), replacements)
+                agreeing = [word for word in options[at] if (word[0] in "aeiou") == (len(article[1]) == 2)]
+                options[at] = agreeing or [old[at]]
+        new = map(pick, options, draws[indexes].tolist())
+        return words.edit(starts, ends, list(map(cased_like, old, new)))
 
-    def find(self, words: Words, chosen: Indexes) -> Iterator[tuple[int, int, int, list[str]]]:
-        """For each chosen word or phrase that has synonyms: its place in `chosen`, its span, and those."""
+    def find(self, words: Words, chosen: Indexes) -> Sites:
+        """The chosen words, or the phrases that they start, that have synonyms."""
         indexes = np.flatnonzero(self._may_be_common(words, chosen))
         may_lead = self.in_phrases.passes(words, chosen[indexes], 2)
         kept = may_lead | self.with_options.passes(words, chosen[indexes], 1)
         indexes, may_lead, chosen = indexes[kept], may_lead[kept], chosen[indexes[kept]]
-        may_follow = self.in_phrases.passes(words, chosen - 1, 2) | self.in_phrases.passes(words, chosen - 2, 3)
-        facts = indexes, chosen, words.starts[chosen], words.ends[chosen], may_lead, may_follow
-        text, taken = words.lowered, 0
-        for index, word, start, end, leads, follows in zip(*(values.tolist() for values in facts), strict=True):
-            end = self._end_of_phrase(words, word) if leads else end
-            options = self.options(text[start:end])
-            if not options or start < taken or self._is_a_name(words.joined, start, end):
-                continue
-            if follows and any(self._end_of_phrase(words, first) > start for first in range(max(word - 2, 0), word)):
-                continue  # as `dog` does in `hot dog`
-            taken = end
-            yield index, start, end, options
+        starts, ends = words.starts[chosen], words.ends[chosen]
+        ends[may_lead] = [self._end_of_phrase(words, word) for word in chosen[may_lead].tolist()]
+        keys = cut(words.lowered, starts, ends)
+        options = list(map(self.options, keys))
+        good = np.fromiter(map(bool, options), bool) & ~_is_any_of(words.codes[starts - 1], "#&\\")  # tags, escapes
+
+        have_capitals = np.fromiter(map(ne, keys, cut(words.joined, starts, ends)), bool)
+        for at in np.flatnonzero(good & have_capitals & self.capitals_mark_names).tolist():
+            good[at] = not self._is_a_name(words.joined, starts.item(at), ends.item(at))
+        for back in (1, 2):  # `dog` is not for replacing in `hot dog`
+            left = np.flatnonzero(good)
+            for at in left[self.in_phrases.passes(words, chosen[left] - back, back + 1)].tolist():
+                good[at] = chosen[at] < back or self._end_of_phrase(words, chosen.item(at) - back) <= starts[at]
+        good[1:] &= starts[1:] >= np.maximum.accumulate(ends * good)[:-1]
+        return Sites(indexes[good], starts[good], ends[good], list(compress(options, good)))
 
     def _may_be_common(self, words: Words, chosen: Indexes) -> NDArray[np.bool_]:
         """Spares the thesaurus most names: those written as one, just after a word."""
-        first, second, before = (words.codes[words.starts[chosen] + shift].view("U1") for shift in (0, 1, -2))
-        after_word = np.char.isalnum(before) & (words.codes[words.starts[chosen] - 1] == ord(" "))
-        names = np.char.isupper(first) & np.char.islower(second) & after_word
-        return np.asarray(~(names & (self.language != "de")), bool)
+        starts = words.starts[chosen]
+        first, second, gap, before = (words.codes[starts + shift] for shift in (0, 1, -1, -2))
+        # Subtracting wraps round for a code below the alphabet.
+        names = (first - ord("A") < 26) & (second - ord("a") < 26) & (gap == ord(" ")) & (before - ord("a") < 26)
+        return np.asarray(~(names & self.capitals_mark_names), bool)
 
     def _end_of_phrase(self, words: Words, word: int) -> int:
         """Of the longest phrase that starts with a word, or of the word alone."""
@@ -107,11 +116,8 @@ class Synonyms(Method):
         return [other for other in synonyms if _is_open(other.lower())] if synonyms and _is_open(phrase) else []
 
     def _is_a_name(self, text: str, start: int, end: int) -> bool:
+        """For a word or phrase with a capital."""
         spelt = text[start:end]
-        if text[start - 1] in "#&\\":  # a tag or an escape
-            return True
-        if spelt == spelt.lower() or self.language == "de":  # German gives all nouns a capital
-            return False
         if self.is_name(spelt.lower()):
             return True
         if spelt.isupper():
@@ -122,14 +128,18 @@ class Synonyms(Method):
 
 class Insertion(Synonyms):
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        found = {index: options for index, _, _, options in self.find(words, chosen)}
-        chosen, draws = chosen[list(found)], draws[list(found)]
+        sites = self.find(words, chosen)
+        chosen, draws = chosen[sites.indexes], draws[sites.indexes]
         places = words.anywhere(chosen, draws * 2**20 % 1)  # the draw's low digits, as its high ones pick the synonym
-        new = [pick(options, draw) + " " for options, draw in zip(found.values(), draws.tolist(), strict=True)]
+        new = [pick(options, draw) + " " for options, draw in zip(sites.options, draws.tolist(), strict=True)]
         order = np.argsort(places, kind="stable")
         order = order[words.have_room_before(places[order])]
         starts = words.starts[places[order]]
         return words.edit(starts, starts, [new[index] for index in order.tolist()])
+
+
+def _is_any_of(codes: NDArray[np.uint32], characters: str) -> NDArray[np.bool_]:
+    return np.isin(codes, list(map(ord, characters)))
 
 
 def _is_open(phrase: str) -> bool:

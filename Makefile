@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet install --constraint constraints.txt
-SOURCES := $(wildcard textclf_cli/*/*_kernel.py textclf_cli/*/*/*_kernel.py textclf_cli/*.pxd textclf_cli/*/*.pxd)
+SOURCES := $(wildcard textclf_cli/*/*_kernel.py textclf_cli/*/*/*_kernel.py textclf_cli/*.pxd textclf_cli/*/*.pxd textclf_cli/*/*/*.pxd)
 
 .PHONY: demo test lint man check-install
 

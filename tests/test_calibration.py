@@ -11,7 +11,7 @@ def test_a_known_temperature_is_recovered(scale):
     random = np.random.default_rng(0)
     scores = random.normal(size=(ROWS, 4))
     truth = np.eye(4, dtype=bool)[(scale * scores + random.gumbel(size=scores.shape)).argmax(axis=1)]
-    assert fit_softmax(scores, truth, np.ones(ROWS)).scales[0] == pytest.approx(scale, rel=0.05)
+    assert fit_softmax(scores, truth, np.ones(ROWS), True).scales[0] == pytest.approx(scale, rel=0.05)
 
 
 def test_known_sigmoids_are_recovered_and_cut_at_half_the_best_f1():
@@ -28,4 +28,4 @@ def test_known_sigmoids_are_recovered_and_cut_at_half_the_best_f1():
 
 def test_a_few_easy_rows_do_not_make_certainty():
     truth = np.eye(2, dtype=bool)[[0, 1] * 5]
-    assert 0.8 < fit_softmax(truth * 2.0 - 1, truth, np.ones(10)).probabilities(np.array([[1.0, -1]]))[0, 0] < 0.97
+    assert 0.8 < fit_softmax(truth * 2.0 - 1, truth, np.ones(10), True).probabilities(np.array([[1.0, -1]]))[0, 0] < 0.97

@@ -138,3 +138,7 @@ def test_a_terminal_gets_progress_and_a_table():
     shown = on_terminal("train", write_jsonl("rows.jsonl", topic_rows(90)), "-o", "m.tclf")
     assert "Learning" in shown and "90 held-out rows" in shown
     assert "Learning" not in on_terminal("train", "rows.jsonl", "-o", "m.tclf", "-q")
+
+
+def test_a_label_that_looks_like_a_slip_is_pointed_out():
+    assert '["food", "food."]' in train([*topic_rows(60), {"text": "soup", "label": "food."}]).stderr

@@ -1,6 +1,7 @@
 """`train` and `evaluate` for Python programs. The commands run the same code on files."""
 
 import logging
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from textclf_cli.training.options import TrainOptions, parse_size
 from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
+_COMMON = ("arch", "label", "label_case", "weight", "class_weight", "seed")
 _notify = logging.getLogger("textclf").warning
 
 
@@ -33,7 +35,9 @@ def train(
     """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
     fields = (text,) if isinstance(text, str) else tuple(text)
     choice = TokenizerChoice(**{name: options.pop(name) for name in vars(TokenizerChoice()) if name in options})
-    chosen = TrainOptions(text=fields, tokenizer=choice, max_size=parse_size(max_size), **options)
+    common = {name: options.pop(name) for name in _COMMON if name in options}
+    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()}
+    chosen = TrainOptions(text=fields, tokenizer=choice, max_size=parse_size(max_size), given=given, **common)
     runtime = Runtime(jobs or usable_cores(), check_device(device), _notify)
     dev_batches = None if dev is None else object_batches(dev)
     # Read here, as the caller's iterator may belong to this thread: a database cursor, say.

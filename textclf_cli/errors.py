@@ -31,6 +31,12 @@ class ModelError(TextclfError, ValueError):
     status = 65
 
 
+class DeviceError(TextclfError):
+    """A GPU that is missing or failed, or too little memory."""
+
+    status = 74
+
+
 def quote(value: object, limit: int = 60) -> str:
     """A user's value for a message: as JSON, and short."""
     text = json.dumps(value, ensure_ascii=False, default=repr)

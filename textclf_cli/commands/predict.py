@@ -60,8 +60,8 @@ def command(
     select = selector(keep, model.labels) if keep else None
 
     def label(batch: LineBatch) -> bytes:
-        texts = model.read(batch, fields)
-        return with_fields(batch, owned, model.answer(texts, top or 0, min_confidence), select)
+        read = model.read(batch, fields)
+        return with_fields(batch, owned, model.answer(read, top or 0, min_confidence), select)
 
     with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        run_filter(read_batches(paths, Shape(fields, [*owned.top_level, STAMP])), label, sink.write, bad, runtime.jobs)
+        run_filter(read_batches(paths, Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP])), label, sink.write, bad, runtime.jobs)

@@ -1,9 +1,10 @@
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
+from textclf_cli.commands.arch_options import given_options, with_arch_options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import ARCHITECTURES
@@ -19,10 +20,12 @@ from textclf_cli.training.trainer import train_model
 EXAMPLES = """
 textclf train history.jsonl -o router.tclf
 textclf train --text subject --text body --label team 2026/*.jsonl.gz -o router.tclf
+textclf train --arch cnn --vectors glove.txt --budget 5m rows.jsonl -o cnn.tclf
 textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
 """
 
 
+@with_arch_options
 def command(
     output: Annotated[
         str,
@@ -65,6 +68,7 @@ def command(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
+    **arch_options: Any,
 ) -> None:
     """Learn a model from labelled records.
 
@@ -84,6 +88,7 @@ def command(
         class_weight=class_weight,
         max_size=parse_size(max_size),
         seed=seed,
+        given=given_options(arch_options),
     )
     if output == STDOUT:
         raise UsageError("standard output is for the summary; give -o a file name")
@@ -92,7 +97,9 @@ def command(
     check_readable([dev] if dev else [])
     batches = read_batches(paths, shape(chosen))
     dev_batches = read_batches([dev], shape(replace(chosen, weight=None))) if dev else None
-    with open_file(output) as sink, guarded([*paths, dev, chosen.tokenizer.file], output, rejects, max_rejects) as bad:
+    reads = [*paths, dev, chosen.tokenizer.file, arch_options["vectors"], arch_options["stop_words"]]
+    writes = arch_options["checkpoint"], arch_options["log"]
+    with open_file(output) as sink, guarded(reads, output, rejects, max_rejects, *writes) as bad:
         with showing_progress(runtime, quiet) as shown:
             model = train_model(batches, dev_batches, chosen, bad, shown)
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})

@@ -12,7 +12,7 @@ from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, LabelSet
 
-FIELDS = ("prediction", "confidence", "abstained", "guess", "top")
+FIELDS = ("prediction", "confidence", "abstained", "guess", "top", "text_truncated")
 
 
 def answers(

@@ -3,23 +3,33 @@
 Hold-out, labels, softmax or sigmoid, calibration, thresholds, saving and streaming are not its business.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError, UsageError, quote
-from textclf_cli.records.fields import Text
 from textclf_cli.records.labels import LabelRows, Notify
+from textclf_cli.text.design import Inputs
 from textclf_cli.text.tokenizer import Tokenizer
 
-# Modules, imported only when chosen.
+# Each is an Architecture in a module of this package, imported only when chosen.
 ARCHITECTURES = {
-    "linear": "textclf_cli.models.linear.svm",
+    "linear": "linear.default:LINEAR",
+    "nb": "linear.bayes:NB",
+    "maxent": "linear.textbook:MAXENT",
+    "svm": "linear.textbook:SVM",
+    "boe": "neural.boe:BOE",
+    "rnn": "neural.rnn:RNN",
+    "cnn": "neural.cnn:CNN",
+    "vdcnn": "neural.vdcnn:VDCNN",
 }
+PATH_SETTINGS = ("stop_words", "vectors", "checkpoint", "log")  # a model holds no path
 
 Rows = NDArray[np.int64]
 Tensors = dict[str, NDArray[Any]]
@@ -37,7 +47,7 @@ class TrainingSet:
     """Rows come shuffled, in an order that depends only on their content and the seed."""
 
     task: Task
-    texts: list[Text]
+    inputs: Inputs
     labels: LabelRows
     weights: NDArray[np.float32]  # positive, with mean 1
     sources: NDArray[np.uint64]  # equal for duplicates and augmented copies, which are next to each other
@@ -48,7 +58,7 @@ class TrainingSet:
 class HeldOut(NamedTuple):
     """Rows that a fit does not learn from."""
 
-    texts: list[Text]
+    inputs: Inputs
     labels: LabelRows  # may hold labels that training never saw, numbered after the task's
     weights: NDArray[np.float32]
 
@@ -63,6 +73,14 @@ class Runtime:
     device: str = "auto"
     notify: Notify = ignore
     progress: Progress = ignore
+    epoch_done: Callable[[dict[str, Any]], None] = ignore
+
+
+class Job(NamedTuple):
+    data: TrainingSet
+    seed: int
+    max_bytes: int | None  # for the tensors
+    runtime: Runtime
 
 
 class Scores(NamedTuple):
@@ -74,9 +92,10 @@ class Scores(NamedTuple):
 class Scorer(Protocol):
     """Learned weights. `scores` is called from several threads, and no row depends on another."""
 
-    def scores(self, texts: Sequence[Text]) -> Scores: ...
+    def scores(self, inputs: Inputs) -> Scores: ...
 
-    def settings(self) -> dict[str, Any]: ...
+    def settings(self) -> dict[str, Any]:
+        """What `restore` needs besides the tensors. A `max_length` tells that longer texts are cut."""
 
     def tensors(self) -> Tensors: ...
 
@@ -87,24 +106,56 @@ class Learner(Protocol):
     # If fits are cheap, several run at once to hold out more rows, and the model learns from all rows.
     # If not, there is one fit.
     cheap: bool
+    may_shift: bool  # whether calibration may favour labels; if not, it never changes the best one
+    facts: dict[str, Any]  # for the summary
 
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> Scorer:
         """Learns from `rows`. `watched` may only decide when to stop. The shares reported add up to 1."""
 
 
-class Architecture(Protocol):
-    """A module with these two functions."""
+class Settings(msgspec.Struct, frozen=True):
+    """An architecture's options, with their defaults and ranges. commands/arch_options.py has their help."""
 
-    def learner(self, data: TrainingSet, seed: int, max_bytes: int | None, runtime: Runtime) -> Learner: ...
+    def check(self, given: set[str]) -> None:
+        """Raises UsageError if options that were given do not go together."""
 
-    def restore(self, task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> Scorer:
-        """Raises ModelError unless the tensors are safe to use."""
+    @staticmethod
+    def refuse(names: Iterable[str], context: str) -> None:
+        for name in sorted(names):
+            raise UsageError(f"{flag(name)} does not apply to {context}")
+
+
+class Architecture(NamedTuple):
+    settings: type[Settings]
+    learner: Callable[[Job, Any], Learner]
+    restore: Callable[[Task, dict[str, Any], Tensors, Runtime], Scorer]  # raises ModelError unless they are sound
+    tokenizer: str = "word"  # the default
 
 
 def architecture(name: str) -> Architecture:
     if name not in ARCHITECTURES:
         raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)}")
-    return cast(Architecture, import_module(ARCHITECTURES[name]))
+    module, attribute = ARCHITECTURES[name].split(":")
+    found: Architecture = getattr(import_module(f"textclf_cli.models.{module}"), attribute)
+    return found
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parse_settings(arch: str, given: Mapping[str, Any]) -> Settings:
+    kind = architecture(arch).settings
+    kind.refuse(given.keys() - set(kind.__struct_fields__), f"--arch {arch}")
+    try:
+        settings = msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        cause, name = re.findall(r"(.*) - at `\$\.(\w+)", str(error), re.DOTALL)[0]
+        choices = re.findall(r"'(\w+)'", str(next(f.type for f in msgspec.structs.fields(kind) if f.name == name)))
+        advice = f"choose from {', '.join(choices)}" if choices else cause.replace("`", "").lower()
+        raise UsageError(f"{flag(name)} cannot be {quote(given[name])} for --arch {arch}: {advice}") from None
+    settings.check(set(given))
+    return settings
 
 
 def checked(tensors: Tensors, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:

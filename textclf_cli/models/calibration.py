@@ -43,12 +43,18 @@ def _sigmoid(logits: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 80))))
 
 
-def fit_softmax(scores: Array, truth: Array, weights: Array) -> Calibration:
-    """One temperature, and a small shift for each label."""
+def _unit(scores: Array) -> float:
+    """The priors suit scores like an SVM's. Log-likelihoods can be a thousand times larger."""
+    return max(float(np.abs(scores).mean()) / 1.5, 1) if scores.size else 1
+
+
+def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Calibration:
+    """One temperature, and with `shift` a small shift for each label."""
     rows, labels = scores.shape
     doubt = 1 / (rows + 2)  # Platt's smoothing: a small, easy hold-out must not make everything 1.0
     targets = truth * (1 - doubt) + ~truth * (doubt / (labels - 1))
-    scores, weights = scores.astype(float), weights[:, None]
+    unit = _unit(scores - scores.mean(axis=1, keepdims=True))
+    scores, weights = scores.astype(float) / unit, weights[:, None]
     scale, shifts = USUAL_SCALE, np.zeros(labels)
     for _ in range(NEWTON_STEPS):
         shifted = scores + shifts
@@ -60,8 +66,8 @@ def fit_softmax(scores: Array, truth: Array, weights: Array) -> Calibration:
         slopes = scale * errors.sum(axis=0) + shifts / SHIFT_SPREAD**2
         curvatures = 2 * scale**2 * (mass * (1 - probabilities)).sum(axis=0) + 1 / SHIFT_SPREAD**2
         scale = max(scale * np.exp(-np.clip(slope / curvature, -0.7, 0.7)), LEAST_SCALE / 10)
-        shifts -= np.clip(slopes / curvatures, -0.2, 0.2)
-    return Calibration(_rounded(np.full(labels, scale)), _rounded(scale * shifts))
+        shifts -= shift * np.clip(slopes / curvatures, -0.2, 0.2)
+    return Calibration(_rounded(np.full(labels, scale / unit)), _rounded(scale * shifts))
 
 
 def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) -> Calibration:
@@ -71,7 +77,8 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     """
     positives, negatives = truth.sum(), (~truth).sum()
     targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    scores, weights = scores.astype(float), np.broadcast_to(weights[:, None], scores.shape)
+    unit = _unit(scores)
+    scores, weights = scores.astype(float) / unit, np.broadcast_to(weights[:, None], scores.shape)
     knee = float(np.quantile(scores, negatives / truth.size)) if truth.size else 0.0
     past_knee, ones = np.maximum(scores - knee, 0), np.ones_like(scores)
     pooled = [array.reshape(-1, 1) for array in (targets, weights, scores, past_knee, ones)]
@@ -85,7 +92,7 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     best = np.full(scores.shape[1], _best_threshold(hits.sum(axis=1), chosen.sum(axis=1), support.sum()))
     for label in np.flatnonzero(truth.sum(axis=0) >= 5) if each_label else []:
         best[label] = _best_threshold(hits[:, label], chosen[:, label], support[label])
-    return Calibration(_rounded(scales), _rounded(shifts), _rounded(best), *_rounded(np.array([knee, bend])))
+    return Calibration(_rounded(scales / unit), _rounded(shifts), _rounded(best), *_rounded(np.array([knee * unit, bend])))
 
 
 def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:
@@ -117,4 +124,4 @@ def _best_threshold(hits: Array, chosen: Array, support: float) -> float:
 
 
 def _rounded(values: Array) -> list[float]:
-    return [round(value, 5) for value in values.tolist()]
+    return [float(f"{value:.5g}") for value in values.tolist()]

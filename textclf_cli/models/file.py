@@ -34,6 +34,7 @@ class Header(msgspec.Struct, frozen=True):
     calibration: Calibration
     training: dict[str, Any]  # the options of `train`
     profile: dict[str, Any]  # of the training data
+    feature_fields: list[str] = []
 
 
 def encode(header: Header, tensors: Tensors) -> bytearray:

@@ -18,11 +18,11 @@ from textclf_cli.models.answers import answers
 from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Task, architecture
 from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.fields import Text
 from textclf_cli.records.labels import Label
 from textclf_cli.records.output import open_file
 from textclf_cli.records.parallel import ordered_map, usable_cores
-from textclf_cli.text.reading import read_texts
+from textclf_cli.text.design import Inputs
+from textclf_cli.text.reading import read_inputs
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
@@ -60,24 +60,29 @@ class Model:
         """For each text, list of tokens or record, the fields that `textclf predict` would add."""
         if top < 0 or not 0 <= min_confidence <= 1:
             raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
-        parts = self._in_parts(self._as_texts(texts), OBJECTS_A_BATCH)
+        parts = _in_parts(self._as_inputs(texts), OBJECTS_A_BATCH)
         jobs = 1 if len(parts) < 2 else jobs or usable_cores()
         return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, jobs)))
 
     def probabilities(self, texts: Iterable[Any]) -> NDArray[np.float32]:
         """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
-        return self.header.calibration.probabilities(self.scorer.scores(self._as_texts(texts)).values)
+        return self.header.calibration.probabilities(self.scorer.scores(self._as_inputs(texts)).values)
 
-    def read(self, batch: Batch, fields: Sequence[str]) -> list[Text]:
+    def read(self, batch: Batch, fields: Sequence[str]) -> Inputs:
         """What to predict from, for each record."""
         self._stamps.check(batch, fields)
-        return read_texts(batch, fields)
+        return read_inputs(batch, fields, self.header.feature_fields)
 
-    def answer(self, texts: Sequence[Text], top: int = 0, min_confidence: float = 0) -> list[Record]:
+    def answer(self, inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
         header, results = self.header, []
-        for part in self._in_parts(texts, max(1, MOST_SCORES_AT_ONCE // len(header.labels))):
-            results += answers(self.scorer.scores(part), header.calibration, header.labels, top, min_confidence)
+        for part in _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(header.labels))):
+            scores = self.scorer.scores(part)
+            answered = answers(scores, header.calibration, header.labels, top, min_confidence)
+            if limit := header.settings.get("max_length"):
+                for row in np.flatnonzero(scores.tokens > limit).tolist():
+                    answered[row]["text_truncated"] = True
+            results += answered
         return results
 
     def describe(self) -> Record:
@@ -96,22 +101,22 @@ class Model:
         with open_file(os.fspath(path)) as sink:
             sink.write(self.to_bytes())
 
-    @staticmethod
-    def _in_parts(texts: Sequence[Text], size: int) -> list[Sequence[Text]]:
-        return [texts[start : start + size] for start in range(0, len(texts), size)]
-
-    def _as_texts(self, values: Iterable[Any]) -> list[Text]:
+    def _as_inputs(self, values: Iterable[Any]) -> Inputs:
         if isinstance(values, str | bytes | dict):
             raise UsageError("pass a list of texts; for one text, predict([text])[0]")
         values = list(values)
-        if set(map(type, values)) <= {str}:
-            return values
+        if set(map(type, values)) <= {str} and not self.header.feature_fields:
+            return Inputs(values)
         fields = self.header.text_fields
         batch = ObjectBatch([value if hasattr(value, "keys") else {fields[0]: value} for value in values], 1)
-        texts = self.read(batch, fields)
+        inputs = self.read(batch, fields)
         for reject in batch.rejects():
             raise DataError(f"text {reject.line}: {reject.cause}")
-        return texts
+        return inputs
+
+
+def _in_parts(inputs: Inputs, size: int) -> list[Inputs]:
+    return [inputs] if 0 < len(inputs) <= size else [inputs[at : at + size] for at in range(0, len(inputs), size)]
 
 
 def check_device(device: str) -> str:
@@ -137,5 +142,5 @@ def load_model(path: str, runtime: Runtime) -> Model:
         return Model(
             header, tokenizer, architecture(header.arch).restore(task, header.settings, own, runtime), words, facts
         )
-    except ModelError as error:
+    except (ModelError, msgspec.ValidationError) as error:
         raise ModelError(f"{path}: cannot use this model: {error}") from None

@@ -83,8 +83,9 @@ class LabelRows(NamedTuple):
         return rarest
 
     def dense(self, labels: int) -> NDArray[np.bool_]:
+        """Rows by the first so many labels."""
         table = np.zeros((len(self.starts) - 1, labels), bool)
-        table[self.owners, self.ids] = True
+        table[self.owners[self.ids < labels], self.ids[self.ids < labels]] = True
         return table
 
 
@@ -177,6 +178,15 @@ class LabelSet:
                 pairs % len(self.labels),
             )
         return LabelRows.of(sizes, ids)
+
+
+def lookalikes(labels: Sequence[Label]) -> list[list[int]]:
+    """Groups of labels that differ only in case, width, spacing, or the punctuation of a sentence."""
+    groups = defaultdict(list)
+    for id, label in enumerate(labels):
+        plain = re.sub(r"[\s_,;:!?'\"]|(?<=\D)[.-]", "", unicodedata.normalize("NFKC", label_key(label)).casefold())
+        groups[plain or id].append(id)
+    return [ids for ids in groups.values() if len(ids) > 1]
 
 
 def _numeric_aliases(labels: list[Label], known: dict[str, int]) -> dict[str, str]:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Event, Lock, Semaphore, Thread
 from typing import Generic, TypeVar
 
@@ -40,7 +41,7 @@ class _Pool(Generic[Item, Result]):
     def results(self) -> Iterator[Result]:
         self._add_worker()
         try:
-            while not isinstance(outcome := self.in_order.get().get(), BaseException):
+            while not isinstance(outcome := _take(_take(self.in_order)), BaseException):
                 self.room.release()
                 yield outcome[0]
             if not isinstance(outcome, _End):
@@ -69,6 +70,13 @@ class _Pool(Generic[Item, Result]):
                 outcome.put(error)
                 return
         self.room.release()  # passes the stop on
+
+
+def _take(queue: "SimpleQueue[Item]") -> Item:
+    """Wakes now and then: a signal that lands on another thread does not interrupt the wait."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)
 
 
 class _End(Exception):

@@ -8,7 +8,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textclf_cli.machine import unlikely
@@ -29,7 +29,13 @@ CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
 TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
 OPENING = cython.declare(uint64_t, 0x8EBC6AF09C88C6E3)
 SPELLING = cython.declare(uint64_t, 0x589965CC75374CC3)
+CATEGORY = cython.declare(uint64_t, 0x1D8E4E27C47D124F)
+LENGTH = cython.declare(uint64_t, 0xE7037ED1A0B428DB)
+FREQUENCY = cython.declare(uint64_t, 0x4D5A2DA51DE1AA47)
 OPENING_TOKENS = cython.declare(Py_ssize_t, 5)
+# In place of a token's hash.
+UNKNOWN = cython.declare(uint64_t, 0)
+STOPPED = cython.declare(uint64_t, 1)
 
 
 @cython.cfunc
@@ -57,26 +63,71 @@ def even_key(value: uint64_t) -> uint32_t:
     return cython.cast(uint32_t, value >> 33 << 1)
 
 
+# Where `emit` puts a text's keys. A local copy of these fields stays in registers.
+Sink = cython.struct(
+    count=Py_ssize_t,
+    mask=uint32_t,
+    seen=cython.pointer[uint32_t],
+    keys=cython.pointer[uint32_t],
+    tallies=cython.pointer[uint32_t],  # NULL unless repeats are kept
+    repeats=cython.pointer[uint32_t],
+    firsts=cython.pointer[int32_t],
+    lasts=cython.pointer[int32_t],  # NULL unless traced
+)
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def is_new(seen: cython.pointer[uint32_t], mask: uint32_t, key: uint32_t) -> bint:
-    """Adds a key to an open-addressing set that is sparse enough for the loop to be rare."""
-    slot: uint32_t = key >> 1 & mask
-    while unlikely(cython.cast(uint64_t, seen[slot]) * (seen[slot] ^ key) != 0):  # taken by another key
-        slot = slot + 1 & mask
-    new: bint = seen[slot] != key
-    seen[slot] = key
-    return new
+def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> cython.void:
+    """Repeats are found in an open-addressing set that is sparse enough for the loop to be rare."""
+    slot: uint32_t = key >> 1 & sink.mask
+    while unlikely(cython.cast(uint64_t, sink.seen[slot]) * (sink.seen[slot] ^ key) != 0):  # another key's
+        slot = slot + 1 & sink.mask
+    new: bint = sink.seen[slot] != key
+    sink.seen[slot] = sink.keys[sink.count] = key
+    if unlikely(sink.lasts != cython.NULL):
+        sink.firsts[sink.count], sink.lasts[sink.count] = first, last
+    if unlikely(sink.tallies != cython.NULL):
+        sink.repeats[sink.count] = sink.tallies[slot] = 0 if new or not key else sink.tallies[slot] + 1
+        new = key != 0
+    sink.count += new
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_ngrams(
+    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, order: Py_ssize_t, start: uint64_t
+) -> cython.void:
+    """N-grams of 2 to `order` tokens. They pass over stop words, and end at `<unk>`."""
+    grams = cython.declare(uint64_t[8])  # those that end at the token before, shortest first
+    firsts = cython.declare(Py_ssize_t[8])
+    grams[0], firsts[0] = start, 0
+    run: Py_ssize_t = start != 0
+    token: Py_ssize_t
+    size: Py_ssize_t
+    for token in range(tokens):
+        if unlikely(hashes[token] <= STOPPED):
+            run *= hashes[token] == STOPPED
+            continue
+        for size in range(order - 1, 0, -1):
+            if size <= run:
+                grams[size], firsts[size] = chain(grams[size - 1], hashes[token]), firsts[size - 1]
+                emit(sink, even_key(grams[size]), firsts[size], token)
+        grams[0], firsts[0] = hashes[token], token
+        run += 1
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def set_size(tokens: Py_ssize_t) -> Py_ssize_t:
+def set_size(keys: Py_ssize_t) -> Py_ssize_t:
+    """With room for twice as many keys, and a few."""
     size: Py_ssize_t = 256
-    while size < min(16 * tokens, 4 * tokens + 4096):
+    while size < min(8 * keys, 2 * keys + 4096):
         size *= 2
     return size
 
@@ -84,63 +135,84 @@ def set_size(tokens: Py_ssize_t) -> Py_ssize_t:
 @cython.final
 @cython.cclass
 class Features:
-    """The distinct features of each text of a batch."""
+    """The features of each text of a batch, as a Design (see design.py) has them."""
 
-    def __init__(self, scanner: Scanner) -> None:
-        self.scanner = scanner
-        self.most_keys = 3 * scanner.longest + OPENING_TOKENS
-        self.seen = cython.cast(cython.pointer[uint32_t], allocate(set_size(scanner.longest), 4))
-        self.keys = cython.cast(cython.pointer[uint32_t], allocate(self.most_keys, 4))
-        self.word_tokens = cython.cast(cython.pointer[uint32_t], allocate(scanner.longest, 4))
+    def __init__(self, scanner: Scanner, design: Any, stop_keys: Any, categories: Scanner | None, traced: bint) -> None:
+        self.scanner, self.categories, self.stop_keys, self.traced = scanner, categories, stop_keys, traced
+        self.order, self.counted, self.positional = design.ngrams, design.counted, design.positional
+        self.char_ngrams, self.length, self.frequency = design.char_ngrams, design.length, design.frequency
+        if not 1 <= self.order <= 8 or (categories is not None and categories.texts != scanner.texts):
+            raise AssertionError("the design does not fit the scratch space")
+        size: Py_ssize_t = set_size(self.order * scanner.longest + (0 if categories is None else categories.longest))
+        self.seen = cython.cast(cython.pointer[uint32_t], allocate(6 * size, 4))
+        self.tallies, self.keys, self.repeats = self.seen + size, self.seen + 2 * size, self.seen + 3 * size
+        self.firsts = cython.cast(cython.pointer[int32_t], self.seen + 4 * size)
+        self.lasts = self.firsts + size
 
     def __dealloc__(self) -> None:
         free(self.seen)
-        free(self.keys)
-        free(self.word_tokens)
 
     def extract(self, index: Py_ssize_t) -> cython.void:
-        """Words, bigrams, the opening words once more, and trigrams within unspaced scripts."""
         self.scanner.scan(index)
         tokens: Py_ssize_t = self.scanner.count
         hashes: cython.pointer[uint64_t] = self.scanner.hashes
-        unknown: uint64_t = self.scanner.unknown
-        keys: cython.pointer[uint32_t] = self.keys
-        seen: cython.pointer[uint32_t] = self.seen
-        mask: uint32_t = set_size(tokens) - 1
-        memset(seen, 0, set_size(tokens) * 4)
-        count: Py_ssize_t = 0
+        categories: Py_ssize_t = 0
+        if self.categories is not None:
+            self.categories.scan(index)
+            categories = self.categories.count
+        size: Py_ssize_t = set_size(self.order * tokens + categories)
+        memset(self.seen, 0, size * 4)
+        sink: Sink = Sink(0, size - 1, self.seen, self.keys, self.tallies, self.repeats, self.firsts, self.lasts)
+        if not self.counted:
+            sink.tallies = cython.NULL
+        if not self.traced:
+            sink.lasts = cython.NULL
+        out: cython.pointer[Sink] = cython.address(sink)
+
         token: Py_ssize_t
         for token in range(tokens):
-            if unlikely(hashes[token] == unknown):
-                hashes[token] = 0  # no feature holds `<unk>`
-                continue
-            hashes[token] = mix(hashes[token])
-            keys[count] = even_key(hashes[token]) | 1
-            self.word_tokens[count] = token
-            count += is_new(seen, mask, keys[count])
-        self.words = count
-        previous: uint64_t = TEXT_START
-        for token in range(tokens):
-            if previous and hashes[token]:
-                keys[count] = even_key(chain(previous, hashes[token]))
-                count += is_new(seen, mask, keys[count])
-            previous = hashes[token]
-        for token in range(min(tokens, OPENING_TOKENS)):
-            if hashes[token]:
-                keys[count] = even_key(chain(OPENING, hashes[token]))
-                count += is_new(seen, mask, keys[count])
-        run: Py_ssize_t = 0
-        for token in range(tokens if self.scanner.unspaced else 0):
-            run = run + 1 if self.scanner.letters[self.scanner.ends[token] - 1] & UNSPACED else 0
-            if run >= 3:
-                keys[count] = even_key(chain(chain(hashes[token - 2], hashes[token - 1]), hashes[token]))
-                count += is_new(seen, mask, keys[count])
-        self.count = count
+            hashed: uint64_t = mix(hashes[token])
+            if unlikely(hashes[token] == self.scanner.unknown):
+                hashed = UNKNOWN
+            elif unlikely(self.stop_keys.shape[0] != 0) and self._is_stop_word(even_key(hashed) | 1):
+                hashed = STOPPED
+            else:
+                sink.firsts[sink.count] = token
+                emit(out, even_key(hashed) | 1, token, token)
+            hashes[token] = hashed
+        self.words = sink.count
+        if self.order == 2:  # a constant lets the compiler unroll the usual case
+            emit_ngrams(out, hashes, tokens, 2, TEXT_START * self.positional)
+        else:
+            emit_ngrams(out, hashes, tokens, self.order, TEXT_START * self.positional)
+        if self.positional:
+            emit_positional(out, self.scanner, self.order == 2)
+        for token in range(categories):
+            emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
+        self.telling = sink.count
+        if self.length:
+            emit(out, bucket_key(LENGTH, tokens * tokens), tokens, tokens)  # two buckets for each doubling
+        self.count = sink.count
 
-    def spell(self, word: Py_ssize_t) -> Py_ssize_t:
-        """Puts the character 2- to 5-grams of the word at `keys[word]` in `spelling`, and counts them."""
-        start: Py_ssize_t = self.scanner.start(self.word_tokens[word])
-        length: Py_ssize_t = min(self.scanner.ends[self.word_tokens[word]] - start, LONGEST_SPELLING) + 2
+    def _is_stop_word(self, key: uint32_t) -> bint:
+        low: Py_ssize_t = 0
+        size: Py_ssize_t = self.stop_keys.shape[0]
+        while size > 1:
+            low += size // 2 * (self.stop_keys[low + size // 2] <= key)
+            size -= size // 2
+        return self.stop_keys[low] == key
+
+    def spell(self, word: Py_ssize_t, occurrences: Py_ssize_t) -> Py_ssize_t:
+        """Puts in `spelling` what the word at `keys[word]` brings along, and counts that: the bucket of its
+        occurrences in the training data, and its character 2- to 5-grams.
+        """
+        self.spelling[0] = bucket_key(FREQUENCY, occurrences)
+        count: Py_ssize_t = self.frequency
+        self.vague = count
+        if not self.char_ngrams:
+            return count
+        start: Py_ssize_t = self.scanner.start(self.firsts[word])
+        length: Py_ssize_t = min(self.scanner.ends[self.firsts[word]] - start, LONGEST_SPELLING) + 2
         codes = cython.declare(uint64_t[SPELLING_WITH_EDGES])
         grams = cython.declare(uint64_t[SPELLING_WITH_EDGES])
         at: Py_ssize_t
@@ -148,20 +220,20 @@ class Features:
             edge: bint = at == 0 or at == length - 1
             codes[at] = mix(SPELLING + (0 if edge else self.scanner.letters[start + at - 1] & CODE))
             grams[at] = chain(SPELLING, codes[at])
-        count: Py_ssize_t = 0
         last: Py_ssize_t
         for last in range(1, 5):
             for at in range(length - last):
                 grams[at] = chain(grams[at], codes[at + last])
                 self.spelling[count] = even_key(grams[at])
                 count += 1
-        self.pairs = length - 1
+        self.vague += length - 1
         return count
 
     def all_keys(self) -> tuple[Any, Any]:
         """The number of keys of each text, and all the keys end to end."""
+        most: Py_ssize_t = (self.order + 1) * self.scanner.characters + (OPENING_TOKENS + 1) * self.scanner.texts
         sizes = np.empty(self.scanner.texts, np.int64)
-        keys = np.empty(3 * self.scanner.characters + OPENING_TOKENS * self.scanner.texts + 1, np.uint32)
+        keys = np.empty(most + 1 + (0 if self.categories is None else self.categories.characters), np.uint32)
         size_view: int64_t[::1] = sizes
         key_view: uint32_t[::1] = keys
         total: Py_ssize_t = 0
@@ -174,8 +246,8 @@ class Features:
                 total += self.count
         return sizes, keys[:total].copy()
 
-    def all_spellings(self, texts: int64_t[::1], words: int64_t[::1]) -> tuple[Any, Any]:
-        """As `all_keys`, for the character n-grams of key `words[i]` of text `texts[i]`, in text order."""
+    def all_spellings(self, texts: int64_t[::1], words: int64_t[::1], occurrences: int32_t[::1]) -> tuple[Any, Any]:
+        """As `all_keys`, for the spelling of key `words[i]` of text `texts[i]`, in text order."""
         sizes = np.empty(texts.shape[0], np.int64)
         keys = np.empty(texts.shape[0] * MOST_SPELLING_KEYS + 1, np.uint32)
         size_view: int64_t[::1] = sizes
@@ -186,10 +258,57 @@ class Features:
             for at in range(texts.shape[0]):
                 if at == 0 or texts[at] != texts[at - 1]:
                     self.extract(texts[at])
-                size_view[at] = self.spell(words[at])
+                size_view[at] = self.spell(words[at], occurrences[at])
                 memcpy(cython.address(key_view[total]), self.spelling, size_view[at] * 4)
                 total += size_view[at]
         return sizes, keys[:total].copy()
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_positional(sink: cython.pointer[Sink], scanner: Scanner, trigrams: bint) -> cython.void:
+    """The opening words once more, and trigrams within scripts that have no spaces."""
+    hashes: cython.pointer[uint64_t] = scanner.hashes
+    token: Py_ssize_t
+    for token in range(min(scanner.count, OPENING_TOKENS)):
+        if hashes[token] > STOPPED:
+            emit(sink, even_key(chain(OPENING, hashes[token])), token, token)
+    run: Py_ssize_t = 0
+    for token in range(scanner.count if trigrams and scanner.unspaced else 0):
+        run = run + 1 if hashes[token] > STOPPED and scanner.letters[scanner.ends[token] - 1] & UNSPACED else 0
+        if run >= 3:
+            emit(sink, even_key(chain(chain(hashes[token - 2], hashes[token - 1]), hashes[token])), token - 2, token)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def bucket_key(kind: uint64_t, amount: uint64_t) -> uint32_t:
+    """One bucket for each doubling."""
+    while amount > 1:
+        kind, amount = kind + 1, amount >> 1
+    return even_key(mix(mix(kind)))
+
+
+def token_keys(scanner: Scanner) -> tuple[Any, Any]:
+    """The number of tokens of each text, and their word keys end to end; 0 for `<unk>`."""
+    sizes, keys = np.empty(scanner.texts, np.int64), np.empty(scanner.characters + 1, np.uint32)
+    size_view: int64_t[::1] = sizes
+    key_view: uint32_t[::1] = keys
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    token: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            for token in range(scanner.count):
+                known: bint = scanner.hashes[token] != scanner.unknown
+                key_view[total + token] = (even_key(mix(scanner.hashes[token])) | 1) * known
+            size_view[index] = scanner.count
+            total += scanner.count
+    return sizes, keys[:total].copy()
 
 
 def fingerprints(scanner: Scanner) -> tuple[Any, Any]:

@@ -1,12 +1,19 @@
 """One text a record, made of its text fields, and the hash by which duplicates and copies are known."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.errors import quote
 from textclf_cli.records.batch import Batch
+from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import Text, as_text
+from textclf_cli.records.labels import as_labelling, label_key
+from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer, TokenizerSettings
 
@@ -40,3 +47,22 @@ def join_parts(parts: Sequence[Text]) -> Text:
 def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """For each text: a hash that case, spacing and Unicode form do not change, and its number of words."""
     return fingerprints(WORDS.scanner(texts))
+
+
+def read_inputs(batch: Batch, text_fields: Sequence[str], feature_fields: Sequence[str]) -> Inputs:
+    texts = read_texts(batch, text_fields)
+    columns = [
+        batch.convert(partial(_as_categories, field), batch.required_columns([field], "--feature")[0], [])
+        for field in feature_fields
+    ]
+    return Inputs(texts, [list(chain(*row)) for row in zip(*columns, strict=True)] or None)
+
+
+def _as_categories(field: str, value: Any) -> list[str]:
+    """Values are spelt as labels are, so that 1, 1.0 and "1" are one."""
+    try:
+        found = as_labelling(value)
+    except BadRecord:
+        raise BadRecord(f"the --feature {quote(field)} is {quote(value)}; give a value or a list of values") from None
+    values = found if isinstance(found, list) else [] if found is None else [found]
+    return [f"{field}={label_key(one)}" for one in values]

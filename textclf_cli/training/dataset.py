@@ -1,5 +1,6 @@
 """Makes a TrainingSet of the examples, and checks that there is something to learn."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.models.architecture import Runtime, Task, TrainingSet
 from textclf_cli.records.fields import Text
-from textclf_cli.records.labels import LabelRows, LabelSet, count_spellings
+from textclf_cli.records.labels import RARER, LabelRows, LabelSet, count_spellings, lookalikes
 from textclf_cli.records.parallel import ordered_map, slices
+from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.reading import source_hashes
 from textclf_cli.text.sources import linked
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.examples import Examples, take
+from textclf_cli.training.examples import Examples
 from textclf_cli.training.options import TrainOptions
 
 MOST_LABELS = 10_000
@@ -31,8 +33,8 @@ def settle_tokenizer(examples: Examples, options: TrainOptions, named: Tokenizer
 
 
 def _tokenized(
-    texts: list[Text], words: NDArray[np.int64], tokenizer: Tokenizer, runtime: Runtime
-) -> tuple[list[Text], NDArray[np.int64]]:
+    texts: Sequence[Text], words: NDArray[np.int64], tokenizer: Tokenizer, runtime: Runtime
+) -> tuple[Sequence[Text], NDArray[np.int64]]:
     """The texts, ready to be scanned many times, and their lengths in tokens."""
     if tokenizer.settings.name == WORDS.settings.name:
         return texts, words
@@ -57,20 +59,25 @@ def training_set(
     (sources, originals), weights = linked(examples.lineages), np.array(examples.weights)
     weights /= weights.max()
 
-    order = _shuffled(examples.texts, sources, labels, weights, options.seed)
+    order = _shuffled(examples.inputs, sources, labels, weights, options.seed)
     labels, sources, weights = labels.take(order), sources[order], weights[order]
     _check_labels(labels, sources, label_set, task, options.label)
+    counts = np.bincount(labels.ids)
+    slips = [ids for ids in lookalikes(label_set.labels) if counts[ids].min() * RARER <= counts[ids].max()]
+    if slips and options.label_case != "keep":
+        names = [[label_set.labels[id] for id in ids] for ids in slips]
+        runtime.notify(f"these labels look alike, but are learned as different ones: {quote(names, 200)}")
     if options.class_weight == "balanced" and not task.multi_label:
         weights /= np.bincount(labels.ids, weights)[labels.ids]
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
-    texts, lengths = _tokenized(
-        take(examples.texts, order), np.concatenate(examples.lengths)[order], tokenizer, runtime
-    )
-    return TrainingSet(task, texts, labels, weights, sources, originals[order], lengths), label_set
+    inputs = examples.inputs.take(order)
+    texts, lengths = _tokenized(inputs.texts, np.concatenate(examples.lengths)[order], tokenizer, runtime)
+    inputs = Inputs(texts, inputs.categories)
+    return TrainingSet(task, inputs, labels, weights, sources, originals[order], lengths), label_set
 
 
 def _shuffled(
-    texts: list[Text], sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int
+    inputs: Inputs, sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int
 ) -> NDArray[Any]:
     """An order that the file's own order has no part in, so that sorted data trains the same model."""
     ranks = sources * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
@@ -79,9 +86,9 @@ def _shuffled(
     places = np.flatnonzero(np.append(repeated, False) | np.insert(repeated, 0, False))
     tied = order[places]
     label_sums = np.bincount(labels.owners, np.sqrt(labels.ids + np.pi), len(sources))
-    order[places] = tied[
-        np.lexsort((source_hashes(take(texts, tied))[0], weights[tied], label_sums[tied], ranks[tied]))
-    ]
+    tied_inputs = inputs.take(tied)
+    contents = [source_hashes(part)[0] for part in (tied_inputs.texts, tied_inputs.categories) if part]
+    order[places] = tied[np.lexsort((*contents, weights[tied], label_sums[tied], ranks[tied]))]
     return order
 
 

@@ -16,7 +16,8 @@ from textclf_cli.records.fields import Text, as_weight
 from textclf_cli.records.labels import Labelling, as_labelling
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.reading import read_texts, source_hashes
+from textclf_cli.text.design import Inputs
+from textclf_cli.text.reading import read_inputs, source_hashes
 from textclf_cli.text.sources import AUGMENTED, Lineage, read_lineage
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.text.tokenizer import Tokenizer
@@ -28,6 +29,7 @@ class Examples:
     """Labelled rows in the order read, and counts of the rows left out."""
 
     texts: list[Text] = field(default_factory=list)
+    categories: list[list[str]] = field(default_factory=list)
     labels: list[Labelling] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     lineages: list[Lineage] = field(default_factory=list)
@@ -37,9 +39,13 @@ class Examples:
     empty: int = 0
     weightless: int = 0
 
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.texts, self.categories or None)
+
 
 def shape(options: TrainOptions) -> Shape:
-    return Shape([*(options.text or ["text"]), options.label, *filter(None, [options.weight])], [STAMP, AUGMENTED])
+    return Shape([*(options.text or ["text"]), options.label, *options.feature_fields, *filter(None, [options.weight])], [STAMP, AUGMENTED])
 
 
 def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
@@ -56,13 +62,13 @@ def read_examples(
 ) -> Examples:
     def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], list[Any], list[Any]]:
         recipes = stamps.check(batch, options.text)
-        texts = read_texts(batch, options.text)
+        inputs = read_inputs(batch, options.text, options.feature_fields)
         labels = batch.convert(as_labelling, batch.column(options.label), None)
         weights = [1.0] * batch.size
         if options.weight:
             weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
-        hashes, lengths = source_hashes(texts)
-        return batch, recipes, [texts, labels, weights], [lengths, *read_lineage(batch, hashes)]
+        hashes, lengths = source_hashes(inputs.texts)
+        return batch, recipes, [inputs.texts, labels, weights, *filter(None, [inputs.categories])], [lengths, *read_lineage(batch, hashes)]
 
     examples = Examples()
     for batch, recipes, lists, arrays in ordered_map(read, batches, runtime.jobs):
@@ -74,6 +80,7 @@ def read_examples(
         examples.texts += lists[0]
         examples.labels += lists[1]
         examples.weights += lists[2]
+        examples.categories += lists[3] if len(lists) > 3 else []
         examples.lengths.append(arrays[0])
         examples.lineages.append(Lineage(*arrays[1:]))
         runtime.progress(f"Reading: {rejects.rows:,} rows", None)

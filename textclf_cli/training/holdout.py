@@ -17,7 +17,7 @@ def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
     parts = max(min(PARTS, len(firsts)), len(firsts) // MOST_ROWS)
     dealt = np.empty(len(firsts), np.int64)
     dealt[np.argsort(data.labels.strata()[firsts], kind="stable")] = np.arange(len(firsts)) % parts
-    part_of_row = np.repeat(dealt, np.diff(firsts, append=len(data.texts)))
+    part_of_row = np.repeat(dealt, np.diff(firsts, append=len(data.inputs)))
     wanted = min(max(round(ENOUGH_ROWS * parts / len(firsts)), 1), parts) if several else 1
     return [(np.flatnonzero(part_of_row != part), _scored(part_of_row == part, data)) for part in range(wanted)]
 

@@ -1,11 +1,13 @@
 """The options of training, as the command and the Python API share them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import get_args
+from functools import cached_property
+from typing import Any, get_args
 
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import architecture
+from textclf_cli.models.architecture import Settings, parse_settings
 from textclf_cli.records.labels import LabelCase
 from textclf_cli.text.choice import TokenizerChoice
 
@@ -23,17 +25,25 @@ class TrainOptions:
     class_weight: str = "none"
     max_size: int | None = None
     seed: int = 0
+    given: Mapping[str, Any] = field(default_factory=dict)  # the architecture's own options
+
+    @cached_property
+    def settings(self) -> Settings:
+        return parse_settings(self.arch, self.given)
+
+    @property
+    def feature_fields(self) -> tuple[str, ...]:
+        return tuple(getattr(self.settings, "feature", ()))
 
     def __post_init__(self) -> None:
-        architecture(self.arch)
         if self.class_weight not in ("none", "balanced"):
             raise UsageError(f"--class-weight is none or balanced, not {quote(self.class_weight)}")
         if self.label_case not in get_args(LabelCase):
             raise UsageError(f"--label-case is auto, fold or keep, not {quote(self.label_case)}")
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
-        if self.label.casefold() in map(str.casefold, self.text):
-            raise UsageError("--text must not name the field that holds the label")
+        if self.label.casefold() in map(str.casefold, self.text + self.feature_fields):
+            raise UsageError("--text and --feature must not name the field that holds the label")
 
 
 def parse_size(size: str | int | None) -> int | None:

@@ -1,25 +1,31 @@
 """The saved form of a linear model, and prediction with it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Runtime, Scores, Task, Tensors, checked
 from textclf_cli.models.linear.scoring_kernel import Table
-from textclf_cli.records.fields import Text
-from textclf_cli.text.features_kernel import Features
+from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, Keys
 
 BFLOAT16_INFINITY = 0x7F80
+TENSORS = ("stop_keys", "keys", "weights", "steps", "energies", "bias")
 
 
 def outputs(task: Task) -> int:
     """Two exclusive labels need one score: the first's."""
     return 1 if task.labels == 2 and not task.multi_label else task.labels
+
+
+def for_each_label(task: Task, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A column for each label, from those of the outputs and any padding."""
+    values = values[:, : outputs(task)]
+    return values if outputs(task) == task.labels else values * np.array([1, -1], np.float32)
 
 
 def say_if_not_on_cpu(runtime: Runtime) -> None:
@@ -29,11 +35,13 @@ def say_if_not_on_cpu(runtime: Runtime) -> None:
 
 @dataclass(frozen=True)
 class LinearScorer:
-    """A text's score is `bias + sum(step * weights) / sqrt(sum(energy))` over its features' rows."""
+    """A text's score is `bias + sum(step * weights)` over its keys; if normalised, the sum is over `sqrt(energy)`."""
 
     task: Task
-    char_ngrams: bool  # whether words without a row are spelt out
-    keys: NDArray[np.uint32]  # ascending
+    design: Design
+    normalised: bool
+    stop_keys: Keys  # ascending, as are the keys
+    keys: Keys
     weights: NDArray[np.int8]
     steps: NDArray[np.uint16]  # bfloat16, as are the energies
     energies: NDArray[np.uint16]
@@ -41,20 +49,18 @@ class LinearScorer:
 
     @cached_property
     def table(self) -> Table:
-        return Table(self.keys, self.steps, self.energies, self.weights, self.char_ngrams)
+        return Table(self.keys, self.steps, self.energies, self.weights, self.normalised)
 
-    def scores(self, texts: Sequence[Text]) -> Scores:
-        sums, tokens, known = self.table.score(Features(self.task.tokenizer.scanner(texts)))
-        values = sums[:, : len(self.bias)] + self.bias
-        if len(self.bias) < self.task.labels:
-            values = values * np.array([1, -1], np.float32)
-        return Scores(values, tokens, known)
+    def scores(self, inputs: Inputs) -> Scores:
+        sums, tokens, known = self.table.score(self.design.features(self.task.tokenizer, self.stop_keys, inputs))
+        return Scores(for_each_label(self.task, sums[:, : len(self.bias)] + self.bias), tokens, known)
 
     def settings(self) -> dict[str, Any]:
-        return {"layout": "dense", "features": len(self.keys), "char_ngrams": self.char_ngrams}
+        shape = {"layout": "dense", "features": len(self.keys), "normalised": self.normalised}
+        return shape | msgspec.structs.asdict(self.design)
 
     def tensors(self) -> Tensors:
-        return {name: getattr(self, name) for name in ("keys", "weights", "steps", "energies", "bias")}
+        return {name: getattr(self, name) for name in TENSORS}
 
 
 def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> LinearScorer:
@@ -64,7 +70,9 @@ def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Run
     keys = checked(tensors, "keys", np.uint32, None)
     scorer = LinearScorer(
         task,
-        bool(settings.get("char_ngrams")),
+        msgspec.convert(settings, Design),
+        bool(settings.get("normalised")),
+        checked(tensors, "stop_keys", np.uint32, None),
         keys,
         checked(tensors, "weights", np.int8, len(keys), outputs(task)),
         checked(tensors, "steps", np.uint16, len(keys)),
@@ -72,6 +80,6 @@ def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Run
         checked(tensors, "bias", np.float32, outputs(task)),
     )
     largest = max(scorer.steps.max(initial=0), scorer.energies.max(initial=0))
-    if (keys[1:] <= keys[:-1]).any() or largest >= BFLOAT16_INFINITY:
+    if (keys[1:] <= keys[:-1]).any() or largest >= BFLOAT16_INFINITY or not 0 < scorer.design.ngrams <= LONGEST_NGRAM:
         raise ModelError("its feature table is inconsistent")
     return scorer

@@ -36,10 +36,10 @@ class Table:
     directory: uint32_t[::1]
     size: Py_ssize_t
     width: Py_ssize_t
-    spelt: bint
+    normalised: bint
 
-    def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, spelt: bint) -> None:
-        self.size, self.spelt = len(keys), spelt
+    def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, normalised: bint) -> None:
+        self.size, self.normalised = len(keys), normalised
         self.width = weights.shape[1] + -weights.shape[1] % 4
         rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
         self.rows = rows
@@ -57,52 +57,69 @@ class Table:
             self.directory[at] = min(self.directory[at], self.directory[at + 1])
 
     def score(self, features: Features) -> tuple[Any, Any, Any]:
-        """For each text: the normalised sum of its rows, and how many of its features it has and knows."""
+        """For each text: the sum of its rows over its norm, its number of tokens, and of known features."""
         texts: Py_ssize_t = features.scanner.texts
-        scores, found = np.zeros((texts, self.width), np.float32), np.empty((2, texts), np.int32)
+        scores, found = np.zeros((texts, self.width), np.float32), np.zeros((2, texts), np.int32)
         score_view: cython.float[:, ::1] = scores
         found_view: int32_t[:, ::1] = found
         index: Py_ssize_t
+        column: Py_ssize_t
         with cython.nogil:
             for index in range(texts):
                 features.extract(index)
+                sums: p_float = cython.address(score_view[index, 0])
+                energy: cython.float = 0
                 found_view[0, index] = features.scanner.count
-                found_view[1, index] = self._score_text(features, cython.address(score_view[index, 0]))
+                found_view[1, index] = self._add_keys(features, 0, features.telling, sums, cython.address(energy))
+                self._add_keys(features, features.telling, features.count, sums, cython.address(energy))
+                inverse_norm: cython.float = self._inverse_norm(energy)
+                for column in range(self.width):
+                    sums[column] *= inverse_norm
         return scores, found[0], found[1]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _score_text(self, features: Features, sums: p_float) -> Py_ssize_t:
+    def _inverse_norm(self, energy: cython.float) -> cython.float:
+        return 1 / sqrtf(energy) if self.normalised and energy > 0 else 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add_keys(
+        self, features: Features, start: Py_ssize_t, end: Py_ssize_t, sums: p_float, energy: p_float
+    ) -> Py_ssize_t:
+        """Adds the rows of some of a text's keys, and counts the known ones."""
         rows = cython.declare(cython.pointer[Row][256])
-        pieces = cython.declare(cython.pointer[Row][256])
-        energy: cython.float = 0
+        spelt: bint = features.char_ngrams or features.frequency
         known: Py_ssize_t = 0
-        start: Py_ssize_t = 0
         at: Py_ssize_t
-        while start < features.count:
-            count: Py_ssize_t = min(CHUNK, features.count - start)
+        while start < end:
+            count: Py_ssize_t = min(CHUNK, end - start)
             self._find(features.keys + start, count, rows)
-            for at in range(min(count, features.words - start) if self.spelt else 0):
-                if rows[at].key != features.keys[start + at]:  # a known word's row holds its n-grams already
-                    grams: Py_ssize_t = features.spell(start + at)
-                    self._find(features.spelling, grams, pieces)
-                    # Almost any word shares a pair of characters with a known one.
-                    self._add(features.spelling, features.pairs, pieces, sums, cython.address(energy))
-                    longer: Py_ssize_t = features.pairs
-                    known += self._add(
-                        features.spelling + longer,
-                        grams - longer,
-                        pieces + longer,
-                        sums,
-                        cython.address(energy),
-                    )
-            known += self._add(features.keys + start, count, rows, sums, cython.address(energy))
+            for at in range(count if features.counted else min(count, features.words - start) * spelt):
+                # A key's nth repeat adds 2n + 1 times its energy, which makes the square of its count.
+                repeats: cython.float = features.repeats[start + at] if features.counted else 0
+                if rows[at].key == features.keys[start + at]:  # a known word's row holds its spelling already
+                    energy[0] += 2 * repeats * from_bits(rows[at].factors << 16)
+                elif spelt and start + at < features.words:
+                    own: cython.float = 0
+                    known += self._add_spelling(features, start + at, sums, cython.address(own))
+                    energy[0] += (2 * repeats + 1) * own
+            known += self._add(features.keys + start, count, rows, sums, energy)
             start += count
-        inverse_norm: cython.float = 1 / sqrtf(energy) if energy > 0 else 0
-        for at in range(self.width):
-            sums[at] *= inverse_norm
         return known
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add_spelling(self, features: Features, word: Py_ssize_t, sums: p_float, energy: p_float) -> Py_ssize_t:
+        rows = cython.declare(cython.pointer[Row][256])
+        count: Py_ssize_t = features.spell(word, 0)
+        vague: Py_ssize_t = features.vague
+        self._find(features.spelling, count, rows)
+        self._add(features.spelling, vague, rows, sums, energy)
+        return self._add(features.spelling + vague, count - vague, rows + vague, sums, energy)
 
     @cython.cfunc
     @cython.nogil

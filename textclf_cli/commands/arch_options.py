@@ -1,0 +1,99 @@
+"""The help for the options of architectures. Their defaults and ranges are in each one's Settings.
+
+They are declared here so that `train --help` need not import torch.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Option
+
+FLAG, SWITCH, LIST, REPEATED = "flag", "switch", "A,B,...", "repeated"
+
+# For each panel of the help: name -> (what it takes, help).
+PANELS = {
+    "Features: linear, nb, maxent, svm": {
+        "ngrams": ("N", "The longest run of tokens that is a feature. Default: 2."),
+        "min_count": ("N", "Drop features, or a network's tokens, that are in fewer rows. Default: by the data."),
+        "char_ngrams": (SWITCH, "Character 2- to 5-grams. Default: by the data for linear, else off."),
+        "values": ("binary|count|tfidf", "Default: binary for linear, count for nb, else tfidf."),
+        "stop_words": ("english|FILE", "Leave out these words. The built-in list keeps negations."),
+        "length_feature": (FLAG, "Add the text's length, in buckets."),
+        "frequency_feature": (FLAG, "Add how common each token was in training, in buckets."),
+        "feature": (REPEATED, "Add a categorical field of the record; repeat it for several."),
+    },
+    "nb, maxent, svm": {
+        "delta": ("D", "nb's smoothing. Default: by cross-validation."),
+        "cost": ("C", "The inverse of the regularisation. Default: 10 for maxent, 1 for svm."),
+        "kernel": ("linear|rbf", "svm's kernel; rbf works on the mean of --vectors. Default: linear."),
+        "gamma": ("G", "The rbf kernel's sharpness. Default: by the spread of the data."),
+        "landmarks": ("N", "Approximate rbf with N Nystroem landmarks; 0 is exact. Default: 1000."),
+    },
+    "Networks: boe, rnn, cnn, vdcnn": {
+        "dim": ("N", "The size of embeddings. Default: 128; for vdcnn, 16; or that of --vectors."),
+        "vectors": ("FILE", "Pretrained vectors: GloVe, word2vec text or binary, or fastText .vec."),
+        "vector_limit": ("N", "Use the file's first N words. Default: 200000."),
+        "freeze": (FLAG, "Do not fine-tune the pretrained vectors."),
+        "max_length": ("N", "Cut texts to N tokens. Default: 400; for vdcnn, 1014; for boe, 10000, or 32 with concat."),
+        "epochs": ("N", "The most epochs. Training stops earlier when held-out rows stop improving."),
+        "patience": ("N", "Stop after N epochs without improvement. Default: 3, or more for tiny data."),
+        "budget": ("TIME", "Stop learning after a time such as 90s, 5m or 1h, and keep the best weights."),
+        "batch_size": ("N", "Default: 64."),
+        "learning_rate": ("R", "Default: by the architecture."),
+        "clip": ("NORM", "Clip the gradient to this norm. Default: 5."),
+        "word_dropout": ("P", "Replace tokens by <unk> on the fly. Default: by the architecture."),
+        "layer_dropout": ("P", "Dropout before the output layer. Default: by the architecture."),
+        "precision": ("auto|fp32|bf16", "Mixed precision. Default: bf16 on a GPU that has it, else fp32."),
+        "checkpoint": ("FILE", "Save the state here after each epoch, and resume from it."),
+        "log": ("FILE", "Write a JSONL record for each epoch."),
+    },
+    "boe, cnn, vdcnn": {
+        "pooling": ("KIND", "boe: mean, sum, tfidf, concat. cnn: max, mean, kmax. vdcnn: max, kmax, stride."),
+        "k": ("N", "How many values k-max pooling keeps. Default: 3; for vdcnn, 8."),
+        "widths": (LIST, "cnn's kernel widths. Default: 3,4,5."),
+        "filters": ("N", "cnn: for each width; default 100. vdcnn: in the first stage; default 64."),
+        "blocks": ("N", "cnn's stacked convolutions, with pooling between them. Default: 1."),
+        "pool_size": ("N", "Of the pooling between cnn's blocks. Default: 2."),
+        "pool_stride": ("N", "Of the pooling between cnn's blocks. Default: 2."),
+        "depth": ("9|17|29|49", "vdcnn's convolutions. Default: 9."),
+        "shortcuts": (FLAG, "Add residual shortcuts to vdcnn."),
+        "alphabet": ("fixed|learned", "vdcnn's characters: ASCII, or those of the data. Default: fixed."),
+        "hidden": ("N", "vdcnn: the width of the dense layers; default 2048. rnn: of the state; default 128."),
+    },
+    "rnn": {
+        "cell": ("lstm|gru|vanilla", "Default: lstm."),
+        "layers": ("N", "Default: 1, or one for each of --directions."),
+        "directions": (LIST, "forward, backward or both: one for all layers, or one for each. Default: both."),
+        "merge": ("concat|sum", "How two directions combine. Default: concat."),
+    },
+}
+_TAKES = {name: takes for panel in PANELS.values() for name, (takes, _) in panel.items()}
+
+
+def with_arch_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the table's options in place of the command's `**` parameter."""
+    signature = inspect.signature(command)
+    parameters = list(signature.parameters.values())[:-1]
+    for panel, options in PANELS.items():
+        for name, (takes, help) in options.items():
+            flag = "--" + name.replace("_", "-")
+            switch = takes in (FLAG, SWITCH)
+            option = Option(
+                f"{flag}/--no-{flag[2:]}" if takes == SWITCH else flag,
+                metavar=None if switch else "FIELD" if takes == REPEATED else takes,
+                help=help,
+                rich_help_panel=panel,
+                show_default=False,
+            )
+            kind = bool | None if switch else list[str] | None if takes == REPEATED else str | None
+            annotation = Annotated[kind, option]  # type: ignore[valid-type]
+            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def given_options(values: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in values.items() if value is not None and value != []}
+    return {name: value.replace(" ", "").split(",") if _TAKES[name] == LIST else value for name, value in given.items()}

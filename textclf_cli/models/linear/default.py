@@ -1,0 +1,106 @@
+"""`--arch linear`: an SVM on features scaled by their naive Bayes evidence, blended with naive Bayes.
+
+The constants were chosen by cross-validation on training files; docs/model.md gives the recipe.
+"""
+
+import numpy as np
+
+from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.linear.fit import Counts, Fit, Floats, LinearLearner, Report
+from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, restore
+from textclf_cli.models.linear.settings import FeatureSettings, Values
+from textclf_cli.models.linear.solver_kernel import Solver
+
+# The cost C of a training error, by the error rate (as a share of chance's) after the first epoch.
+ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.1, 0.55, 0.3)
+SAMPLE_ROWS = 2000
+EPOCHS = 5
+BIAS_ENERGY = 0.25
+IDF_POWER = 0.4
+EVIDENCE_POWER = 0.75
+EVIDENCE_FLOOR = 0.1
+GRAM_SCALE = 0.42  # a word has some twenty character n-grams, which would drown it
+# Naive Bayes counts overlapping evidence twice, which matters more the longer the text is.
+BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
+
+
+class DefaultSettings(FeatureSettings, frozen=True):
+    char_ngrams: bool | None = None
+    values: Values = "binary"
+
+
+class DefaultLearner(LinearLearner):
+    may_shift = True
+
+    def __init__(self, job: Job, settings: DefaultSettings) -> None:
+        super().__init__(job, settings, positional=True)
+
+    def fit(self, rows: Rows, watched: HeldOut, report: Report) -> LinearScorer:
+        fit = Fit(self, rows)
+        by_label = fit.count_by_label(fit.ones, once=True)
+        fit.count_rows(by_label)
+        shares = _shares(fit, by_label)
+        fit.scale(self._scales(fit, by_label, shares), normalised=True)
+        sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
+
+        def spread() -> float:
+            return float((fit.scores(sample) - for_each_label(self.data.task, fit.bias[None])).std(axis=1).mean())
+
+        bayes = [] if self.data.task.multi_label else self._bayes_weights(fit, by_label, shares)
+        _add(fit, bayes, 1)
+        bayes_spread = spread()
+        fit.weights[:] = 0
+
+        costs = COSTS[1] * self.data.weights
+        solver = Solver(fit, self.data.labels, costs, "hinge", BIAS_ENERGY)
+        for epoch in range(EPOCHS):
+            fit.epoch(solver, rows if epoch else rows[: -len(sample)], lambda share: report(share / EPOCHS))
+            if not epoch:
+                costs[:] = self._cost_for(sample, fit.scores(sample)) * self.data.weights
+
+        if bayes_spread:
+            share = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
+            _add(fit, bayes, share * spread() / bayes_spread)
+        return fit.finish()
+
+    def _cost_for(self, sample: Rows, scores: Floats) -> float:
+        """The noisier the labels, the less a training error should cost."""
+        truth = self.data.labels.take(sample).dense(self.data.task.labels)
+        missed = truth.any(axis=1) & ~truth[np.arange(len(sample)), scores.argmax(axis=1)]
+        by_chance = 1 - 1 / max(self.data.task.labels, 2)
+        return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS))
+
+    def _scales(self, fit: Fit, by_label: list[Counts], shares: list[float]) -> Floats:
+        """From each column's idf, and its best log-count ratio of a label to the rest."""
+        best = np.ones_like(fit.frequencies)
+        for (columns, counts), share in zip(by_label, shares, strict=True):
+            prior = (share + 1 / len(shares)) / 2  # halfway to even, lest a rare label's words dwarf all
+            ratios = (counts / prior + 1) / ((fit.frequencies[columns] - counts) / (1 - prior + 1e-6) + 1)
+            best[columns] = np.maximum(best[columns], ratios)
+        idf = fit.idf() ** (1 if self.features.values == "tfidf" else IDF_POWER)
+        scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** EVIDENCE_POWER
+        scales[self.corpus.is_gram] *= GRAM_SCALE
+        return scales
+
+    def _bayes_weights(self, fit: Fit, by_label: list[Counts], shares: list[float]) -> list[Counts]:
+        """Smoothed log-likelihoods, less the part that all labels share."""
+        emphasis = np.where(self.corpus.is_gram, np.float32(GRAM_SCALE**2), np.float32(1)) * (fit.energies > 0)
+        return [
+            Counts(columns, np.log1p(counts / (2 * share + 1e-9)) * emphasis[columns])
+            for (columns, counts), share in zip(by_label, shares, strict=True)
+        ]
+
+
+def _shares(fit: Fit, by_label: list[Counts]) -> list[float]:
+    """Each label's share of all feature occurrences."""
+    total = max(fit.frequencies.sum(dtype=float), 1)
+    return [float(counts.sum(dtype=float) / total) for _, counts in by_label]
+
+
+def _add(fit: Fit, by_label: list[Counts], factor: float) -> None:
+    for label, (columns, values) in enumerate(by_label):
+        own_score = label < len(fit.bias)
+        fit.weights[columns, label * own_score] += (factor if own_score else -factor) * values
+
+
+LINEAR = Architecture(DefaultSettings, DefaultLearner, restore)

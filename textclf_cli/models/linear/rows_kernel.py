@@ -1,0 +1,145 @@
+"""Passes over the training rows: counting, measuring and scoring.
+
+A row's vector holds `sqrt(energy) / norm` for each occurrence of a feature. The weights are kept multiplied
+by `sqrt(energy)`, so that scoring only adds rows up.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, bint, p_float
+from cython.cimports.libc.math import sqrtf
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textclf_cli.machine import prefetch
+
+
+
+@cython.final
+@cython.cclass
+class RowReader:
+    """Reads a corpus's rows as lists of columns. It has scratch space, so each thread needs its own."""
+
+    def __init__(self, corpus: Any) -> None:
+        self.starts, self.entries = corpus.rows
+        self.word_starts, self.word_columns = corpus.words
+        self.columns, self.counted = len(corpus.keys), corpus.counted
+        self.scratch = np.empty(corpus.longest_row + 1, np.uint32)
+        self.tally = np.zeros(self.columns + len(self.word_starts), np.int32)
+        self.totals = np.zeros(self.columns)
+
+    def read(self, row: Py_ssize_t) -> Py_ssize_t:
+        """Points `current` at the row's columns and returns their number."""
+        if self.word_starts.shape[0] == 1:
+            self.current = cython.address(self.entries[0]) + self.starts[row]
+            return self.starts[row + 1] - self.starts[row]
+        self.current = cython.address(self.scratch[0])
+        count: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(self.starts[row], self.starts[row + 1]):
+            word: Py_ssize_t = self.entries[at] - self.columns
+            if word < 0:
+                self.current[count] = self.entries[at]
+                count += 1
+            else:
+                size: Py_ssize_t = self.word_starts[word + 1] - self.word_starts[word]
+                memcpy(
+                    self.current + count,
+                    cython.address(self.word_columns[0]) + self.word_starts[word],
+                    size * 4,
+                )
+                count += size
+        return count
+
+    def count(self, rows: int64_t[::1], weights: cython.float[::1], once: bint) -> tuple[Any, Any]:
+        """The columns that occur in some rows, and each one's weighted count; with `once`, one a row."""
+        found = np.empty(self.columns + 1, np.uint32)
+        found_view: uint32_t[::1] = found
+        size: Py_ssize_t = 0
+        index: Py_ssize_t
+        at: Py_ssize_t
+        with cython.nogil:
+            for index in range(rows.shape[0]):
+                weight: cython.float = weights[rows[index]]
+                for at in range(self.read(rows[index])):
+                    column: uint32_t = self.current[at]
+                    found_view[size] = column
+                    size += self.tally[column] == 0
+                    self.totals[column] += weight * (self.tally[column] != index + 1 or not once)
+                    self.tally[column] = index + 1
+        found = found[:size].copy()
+        totals = np.asarray(self.totals)[found].astype(np.float32)
+        np.asarray(self.totals)[found] = np.asarray(self.tally)[found] = 0
+        return found, totals
+
+    def measure(self, rows: int64_t[::1], energies: cython.float[::1], normalised: bint) -> Any:
+        """For each row, its inverse norm and then its squared length. `energies` has one for each kind of entry.
+
+        The norm takes each word's spelling by itself, as prediction must; the length is the true one.
+        """
+        result = np.zeros((self.starts.shape[0] - 1, 2), np.float32)
+        lengths: cython.float[:, ::1] = result
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(rows.shape[0]):
+                row: Py_ssize_t = rows[index]
+                entries: cython.pointer[uint32_t] = cython.address(self.entries[0]) + self.starts[row]
+                energy: cython.float = self._energy(entries, self.starts[row + 1] - self.starts[row], energies, self.counted)
+                lengths[row, 0] = 1 / sqrtf(energy) if normalised and energy > 0 else 1
+                if self.word_starts.shape[0] > 1:
+                    count: Py_ssize_t = self.read(row)
+                    energy = self._energy(self.current, count, energies, True)
+                lengths[row, 1] = energy * lengths[row, 0] * lengths[row, 0]
+        return result
+
+    def _energy(
+        self, entries: cython.pointer[uint32_t], count: Py_ssize_t, energies: cython.float[::1], repeats: bint
+    ) -> cython.float:
+        energy: cython.float = 0
+        at: Py_ssize_t
+        for at in range(count):
+            energy += energies[entries[at]] * (2 * self.tally[entries[at]] + 1 if repeats else 1)
+            if repeats:
+                self.tally[entries[at]] += 1
+        for at in range(count if repeats else 0):
+            self.tally[entries[at]] = 0
+        return energy
+
+    def add_up(self, rows: int64_t[::1], weights: cython.float[:, ::1]) -> Any:
+        """The sum of the weights of each row's columns."""
+        result = np.empty((rows.shape[0], weights.shape[1]), np.float32)
+        sums: cython.float[:, ::1] = result
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(rows.shape[0]):
+                count: Py_ssize_t = self.read(rows[index])
+                gather(weights, self.current, count, cython.address(sums[index, 0]))
+        return result
+
+
+def gather(
+    weights: cython.float[:, ::1], columns: cython.pointer[uint32_t], count: Py_ssize_t, sums: p_float
+) -> cython.void:
+    width: Py_ssize_t = weights.shape[1]
+    table: p_float = cython.address(weights[0, 0])
+    at: Py_ssize_t
+    label: Py_ssize_t
+    if width == 1:
+        total: cython.float = 0
+        for at in range(count):
+            total += table[columns[at]]
+        sums[0] = total
+    elif width == 4:
+        four: cython.float[4] = [0, 0, 0, 0]
+        for at in range(count):
+            for label in range(4):
+                four[label] += table[columns[at] * width + label]
+        memcpy(sums, four, 16)
+    else:
+        for label in range(width):
+            sums[label] = 0
+        for at in range(count):
+            prefetch(table + columns[min(at + 4, count - 1)] * width)
+            for label in range(width):
+                sums[label] += table[columns[at] * width + label]

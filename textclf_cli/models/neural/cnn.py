@@ -1,0 +1,88 @@
+"""`--arch cnn`: convolutions of several widths, pooled over time (Kim 2014)."""
+
+from typing import Annotated, Literal
+
+import torch
+from msgspec import Meta
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textclf_cli.models.neural.learner import network_architecture
+from textclf_cli.models.neural.network import Network, NetworkSettings, Share, Size, Small, k_max, within
+
+
+class CnnSettings(NetworkSettings, frozen=True):
+    widths: Annotated[tuple[Small, ...], Meta(min_length=1, max_length=16)] = (3, 4, 5)
+    filters: Size = 100
+    pooling: Literal["max", "mean", "kmax"] = "max"
+    k: Small = 3
+    blocks: Small = 1
+    pool_size: Small = 2
+    pool_stride: Small = 2
+    word_dropout: Share = 0.2
+
+    def check(self, given: set[str]) -> None:
+        super().check(given)
+        self.refuse(given & {"k"} if self.pooling != "kmax" else [], f"--pooling {self.pooling}")
+        self.refuse(given & {"pool_size", "pool_stride"} if self.blocks == 1 else [], "one block")
+
+    def build(self, labels: int) -> Network:
+        return Convolutional(self, labels)
+
+
+class Convolutional(Network):
+    """Convolutions are wide: a window counts if it holds any of the text, and is zeros beyond."""
+
+    batch_tokens = 4096
+
+    def __init__(self, settings: CnnSettings, labels: int) -> None:
+        super().__init__(settings)
+        self.settings = settings
+        sizes = [settings.dim] + [settings.filters] * (settings.blocks - 1)
+        self.branches = nn.ModuleList(
+            nn.ModuleList(nn.Conv1d(size, settings.filters, width, padding=width - 1) for size in sizes)
+            for width in settings.widths
+        )
+        kept = settings.k if settings.pooling == "kmax" else 1
+        self.output = nn.Linear(len(settings.widths) * settings.filters * kept, labels)
+
+    def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        return torch.cat([self._branch(branch, vectors, ids, lengths) for branch in self.branches], 1)  # type: ignore[arg-type]
+
+    def _branch(self, branch: nn.ModuleList, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        first, *others = branch
+        extra = first.kernel_size[0] - 1
+        values, lengths = convolve(first, vectors, ids), lengths + extra
+        for convolution in others:
+            values = functional.pad(_active(values, lengths).transpose(1, 2), (0, self.settings.pool_size - 1))
+            values = functional.max_pool1d(values, self.settings.pool_size, self.settings.pool_stride)
+            values, lengths = convolution(values).transpose(1, 2), (lengths - 1) // self.settings.pool_stride + 1 + extra
+        if self.settings.pooling == "mean":
+            return _active(values, lengths).sum(1) / lengths[:, None]
+        values = values.masked_fill_(~within(lengths, values.shape[1])[..., None], -torch.inf)
+        if self.settings.pooling == "max":
+            return (values.max(1).values if values.requires_grad else values.amax(1)).relu()
+        values = functional.pad(values, (0, 0, 0, self.settings.k), value=-torch.inf)
+        return k_max(values, self.settings.k, 1).relu().flatten(1)
+
+
+def _active(values: Tensor, lengths: Tensor) -> Tensor:
+    return values.relu() * within(lengths, values.shape[1])[..., None]
+
+
+def slot_table(convolution: nn.Module, vectors: Tensor) -> Tensor:
+    """Tokens by slots by filters: what a token adds to each filter from each place in the window."""
+    filters, size, width = convolution.weight.shape
+    return (vectors @ convolution.weight.permute(1, 2, 0).reshape(size, -1)).view(-1, width, filters)
+
+
+def convolve(convolution: nn.Module, vectors: Tensor, ids: Tensor) -> Tensor:
+    """Texts by windows by filters. Multiplying once for each distinct token leaves only sums for each window."""
+    table = slot_table(convolution, vectors)
+    width = table.shape[1]
+    slots = functional.pad(ids, (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(width, device=ids.device)
+    sums = functional.embedding_bag(slots.flatten(0, 1), table.flatten(0, 1), mode="sum")
+    return sums.view(len(ids), -1, table.shape[2]) + convolution.bias
+
+
+CNN = network_architecture(CnnSettings)

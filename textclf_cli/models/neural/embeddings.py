@@ -1,0 +1,72 @@
+"""The tokens that a network knows, and their first vectors."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError
+from textclf_cli.models.neural.network import NetworkSettings
+from textclf_cli.models.neural.sequences import Tokenized
+from textclf_cli.text.design import Keys, word_keys
+from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.vector_files import Vectors
+
+RANDOM_SPREAD = 0.1
+PRETRAINED_SPREAD = 0.3
+LARGE_DATA_TOKENS = 1_000_000
+
+
+class Embeddings(NamedTuple):
+    keys: Keys  # ascending
+    values: NDArray[np.float32]
+    idf: NDArray[np.float32]  # with mean 1 over the training text
+
+
+def row_frequencies(tokenized: Tokenized) -> tuple[Keys, NDArray[np.int64]]:
+    """Each key, and in how many rows it is."""
+    rows = np.repeat(np.arange(len(tokenized.lengths), dtype=np.uint64), tokenized.lengths)
+    pairs = np.sort(tokenized.keys.astype(np.uint64) << np.uint64(32) | rows)
+    pairs = pairs[np.diff(pairs, prepend=np.uint64(0)) != 0]
+    keys, counts = np.unique((pairs >> np.uint64(32)).astype(np.uint32), return_counts=True)
+    return keys[keys != 0], counts[keys != 0]
+
+
+def initial_embeddings(
+    tokenizer: Tokenizer,
+    tokenized: Tokenized,
+    settings: NetworkSettings,
+    pretrained: tuple[Keys, Vectors] | None,
+    most: int,
+    random: np.random.Generator,
+) -> tuple[Embeddings, Embeddings]:
+    """Those of the training rows, and the pretrained ones that only prediction will use: `most` in all."""
+    seen, counts = row_frequencies(tokenized)
+    alphabet = settings.alphabet_of() if tokenizer.settings.name == "char" else None
+    their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
+    if pretrained:
+        their_keys, their_values = pretrained[0], pretrained[1].values
+        their_values = (their_values - their_values.mean(axis=0)) * np.float32(PRETRAINED_SPREAD / (their_values.std() or 1))
+    if alphabet:
+        keys = np.unique(word_keys(tokenizer, list(alphabet + alphabet.upper())))
+        counts = np.array([counts[seen == key].sum() for key in keys])
+    else:
+        least = settings.min_count or (1 if len(tokenized.keys) < LARGE_DATA_TOKENS else 2)
+        wanted = np.flatnonzero((counts >= least) | np.isin(seen, their_keys))
+        wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[:most]])
+        keys, counts = seen[wanted], counts[wanted]
+    if not counts.any():
+        raise DataError("no token is left to learn from; lower --min-count, or pass --alphabet learned")
+    _, ours, theirs = np.intersect1d(keys, their_keys, return_indices=True)
+    if pretrained and not len(ours):
+        raise DataError("--vectors has none of the words of the training rows")
+    values = random.standard_normal((len(keys), settings.dim), np.float32) * (RANDOM_SPREAD if len(keys) > 300 else 1)
+    values[ours] = their_values[theirs]
+
+    def idf(counts: NDArray[np.int64]) -> NDArray[np.float32]:
+        return np.asarray(np.log((len(tokenized.lengths) + 1) / (counts + 1)) + 1, np.float32)
+
+    unit = np.float32(np.average(idf(counts), weights=counts))
+    spare = np.flatnonzero(~np.isin(their_keys, keys))[: max(most - len(keys), 0)]
+    spare_idf = idf(np.zeros(len(spare), np.int64)) / unit
+    return Embeddings(keys, values, idf(counts) / unit), Embeddings(their_keys[spare], their_values[spare], spare_idf)

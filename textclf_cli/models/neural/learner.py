@@ -1,0 +1,88 @@
+"""From a training set to a trained network: its tokens, the loop, and the saved form."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from textclf_cli.errors import UsageError
+from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.embeddings import initial_embeddings
+from textclf_cli.models.neural.loop import Loop
+from textclf_cli.models.neural.network import FIRST_WORD, NetworkSettings
+from textclf_cli.models.neural.scorer import NetworkScorer, restore, weight_bytes, with_special_rows
+from textclf_cli.models.neural.sequences import Sequences, Tokenized
+from textclf_cli.models.neural.stepper import Labelled, Stepper
+from textclf_cli.text.vector_files import read_vectors
+from textclf_cli.text.vocabulary import encode_vocabulary
+
+
+class NetworkLearner:
+    cheap = False
+    may_shift = True
+
+    def __init__(self, job: Job, settings: NetworkSettings) -> None:
+        self.job, self.task, self.device = job, job.data.task, choose_device(job.runtime)
+        self.pretrained = None
+        if settings.vectors:
+            job.runtime.progress("Reading vectors", None)
+            self.pretrained = read_vectors(settings.vectors, settings.vector_limit).for_tokenizer(self.task.tokenizer)
+            settings = replace(settings, dim=self.pretrained[1].values.shape[1])
+        self.settings = settings
+        cut = int((job.data.lengths > settings.max_length).sum())
+        self.facts: dict[str, Any] = {"device": str(self.device), "truncated": cut}
+        if cut:
+            job.runtime.notify(f"{cut:,} texts are cut to their first {settings.max_length:,} tokens; see --max-length")
+
+    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
+        gpus = [self.device.index] if self.device.type == "cuda" else []
+        with torch.random.fork_rng(gpus), torch.enable_grad(), device_errors():  # leaves the caller's generator alone
+            torch.manual_seed(self.job.seed)
+            return self._fit(rows, watched, report)
+
+    def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
+        data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
+        network = settings.build(self.task.labels).to(self.device)
+        tokenized = Tokenized.of(tokenizer, data.inputs.take(rows).texts, settings.max_length)
+        most, random = self._most_tokens(weight_bytes(network)), np.random.default_rng(self.job.seed)
+        used, spare = initial_embeddings(tokenizer, tokenized, settings, self.pretrained, most, random)
+
+        def factors(idf: Any) -> torch.Tensor:
+            weights = network.token_weights(torch.from_numpy(idf))
+            return torch.ones(len(idf), 1) if weights is None else weights[:, None]
+
+        table = with_special_rows(used.values, self.device)
+        stepper = Stepper(network, table, with_special_rows(factors(used.idf).numpy(), self.device), settings, self.task)
+        held = Tokenized.of(tokenizer, watched.inputs.texts, settings.max_length)
+        training = Labelled(Sequences(tokenized, used.keys, self.device), data.labels.take(rows), data.weights[rows])
+        validation = Labelled(Sequences(held, used.keys, self.device), watched.labels, watched.weights)
+        self.facts |= Loop(stepper, training, validation, self.job).run(report)
+
+        learned = stepper.averaged_embeddings()[FIRST_WORD:].cpu().numpy()
+        values = np.concatenate([learned, spare.values * factors(spare.idf).numpy()]).astype(np.float16)
+        keys = np.concatenate([used.keys, spare.keys])
+        order = np.argsort(keys)
+        table = with_special_rows(values[order], self.device)
+        return NetworkScorer(self.task, settings, stepper.average, keys[order], table, self._pretrained_words())
+
+    def _most_tokens(self, network_bytes: int) -> int:
+        if self.job.max_bytes is None:
+            return 1 << 30
+        most = (self.job.max_bytes - network_bytes - 1000) // (4 + 2 * self.settings.dim)
+        if most < 100:
+            raise UsageError(f"--max-size is too small: the network takes {network_bytes:,} bytes without its words")
+        return most
+
+    def _pretrained_words(self) -> bytes:
+        """For `vectors nearest`. Their order is the file's, which says nothing about the training rows."""
+        if self.pretrained is None or self.job.max_bytes is not None:
+            return b""
+        return encode_vocabulary(self.pretrained[1].words)
+
+
+def network_architecture(kind: type[NetworkSettings], tokenizer: str = "word") -> Architecture:
+    return Architecture(kind, NetworkLearner, partial(restore, kind), tokenizer)

@@ -1,0 +1,149 @@
+"""The epochs of training: batches of like length, early stopping, the time budget and checkpoints."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from textclf_cli.errors import DataError
+from textclf_cli.models.architecture import Job, Rows
+from textclf_cli.models.neural.checkpoint import read_checkpoint, write_checkpoint
+from textclf_cli.models.neural.scorer import run
+from textclf_cli.models.neural.stepper import Labelled, Stepper, losses
+from textclf_cli.records.decoding import Record, encode_lines
+
+MOST_EPOCHS, PATIENCE = 30, 3
+LEAST_STEPS, LEAST_PATIENT_STEPS = 900, 120  # tiny data gets more epochs
+BATCHES_SORTED_TOGETHER = 40
+STEPS_A_BLEND, AVERAGED_STEPS = 8, 200
+TEMPERATURES = (0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.5)
+
+
+class Loop:
+    def __init__(self, stepper: Stepper, training: Labelled, validation: Labelled, job: Job) -> None:
+        self.stepper, self.training, self.validation, self.job = stepper, training, validation, job
+        self.settings = stepper.settings
+        self.history: list[Record] = []
+        self.best: dict[str, Any] = {}
+        self.steps = 0
+        self.batch_size = self.settings.batch_size
+        self.deadline = time.monotonic() + self.settings.seconds()
+        steps = math.ceil(len(training.weights) / self.batch_size)
+        self.epochs = self.settings.epochs or min(max(MOST_EPOCHS, LEAST_STEPS // steps), 200)
+        self.patience = self.settings.patience or min(max(PATIENCE, LEAST_PATIENT_STEPS // steps), 30)
+
+    def run(self, report: Callable[[float], None]) -> Record:
+        """Leaves the best weights in the stepper's average, and returns facts for the summary."""
+        identity, runtime = self._identity(), self.job.runtime
+        saved = read_checkpoint(self.settings.checkpoint, identity, runtime.notify) if self.settings.checkpoint else None
+        if saved:
+            self.stepper.load(saved["stepper"])
+            self.history, self.best, self.steps = saved["history"], saved["best"], saved["steps"]
+            runtime.notify(f"resuming after epoch {len(self.history)}")
+        with ExitStack() as stack:
+            log = stack.enter_context(open(self.settings.log, "wb", buffering=0)) if self.settings.log else None
+            shown = 0
+            while True:
+                for record in self.history[shown:]:
+                    runtime.epoch_done(record)
+                    if log:
+                        log.write(encode_lines([record]))
+                shown = len(self.history)
+                if cause := self._reason_to_stop():
+                    break
+                whole = self._epoch(lambda share: runtime.progress(f"Epoch {len(self.history) + 1}", share))
+                if self.settings.checkpoint and whole:
+                    state = {"stepper": self.stepper.state(), "history": self.history, "best": self.best}
+                    write_checkpoint(self.settings.checkpoint, identity, state | {"steps": self.steps})
+        self.stepper.load(self.best)
+        report(1)
+        return {"epochs": len(self.history), "best_epoch": self._best_epoch(), "stopped_by": cause}
+
+    def _identity(self) -> str:
+        """What a checkpoint must share with this run. When to stop may differ."""
+        settings = replace(self.settings, epochs=None, patience=None, budget=None, checkpoint=None, log=None, vectors=None)
+        digest = hashlib.sha256(repr((settings, self.job.seed)).encode())
+        digest.update(self.stepper.table.cpu().numpy())
+        for sequences, labels, weights in (self.training, self.validation):
+            for array in (sequences.ids.cpu().numpy(), sequences.lengths, *labels, weights):
+                digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()
+
+    def _best_epoch(self) -> int:
+        """By held-out loss, or the last if nothing is held out."""
+        known = [(record["held_out_loss"], record["epoch"]) for record in self.history]
+        return int(min(known)[1]) if known[0][0] is not None else len(known)
+
+    def _reason_to_stop(self) -> str | None:
+        if not self.history:
+            return None
+        if len(self.history) - self._best_epoch() >= self.patience:
+            return "patience"
+        return "budget" if time.monotonic() > self.deadline else "epochs" if len(self.history) >= self.epochs else None
+
+    def _epoch(self, progress: Callable[[float], None]) -> bool:
+        """Returns False if the budget cut it short. Each has its own seed, so a resumed run goes on alike."""
+        started, number = time.monotonic(), len(self.history) + 1
+        random = np.random.default_rng([self.job.seed, number])
+        torch.manual_seed(int(random.integers(1 << 62)))
+        total, done, rows = self.stepper.table.new_zeros(()), 0, len(self.training.weights)
+        for batch in self._batches(random):
+            total += self._step(batch)
+            done += len(batch)
+            self.steps += 1
+            progress(len(batch) / rows)
+            late = time.monotonic() > self.deadline
+            if self.steps % STEPS_A_BLEND == 0 or done == rows or late:
+                self.stepper.blend(min(STEPS_A_BLEND / min(self.steps / 4, AVERAGED_STEPS), 1))
+            if late:
+                break
+        loss, accuracy = self._validate()
+        train_loss = float(total) / done
+        by_chance = self.stepper.task.labels if self.stepper.task.multi_label else math.log(self.stepper.task.labels)
+        if not (train_loss < 100 * by_chance and math.isfinite(loss or 0) and self.stepper.table.abs().max() < 1e3):
+            raise DataError(f"training diverged in epoch {number} (loss {train_loss:.3g}); lower --learning-rate")
+        figures = {"loss": round(train_loss, 6), "held_out_loss": loss, "held_out_accuracy": accuracy}
+        self.history.append({"epoch": number} | figures | {"seconds": round(time.monotonic() - started, 2)})
+        if self._best_epoch() == number:
+            self.best = self.stepper.averages()
+        return done == rows
+
+    def _batches(self, random: np.random.Generator) -> list[Rows]:
+        lengths, batches = self.training.sequences.lengths, []
+        order = random.permutation(len(lengths))
+        for pool in np.array_split(order, math.ceil(len(order) / self.batch_size / BATCHES_SORTED_TOGETHER)):
+            if self.stepper.network.least_length == 1:  # else all are padded alike, and sorting would only bias
+                pool = pool[np.argsort(lengths[pool], kind="stable")]
+            batches += np.array_split(pool, math.ceil(len(pool) / self.batch_size))
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def _step(self, batch: Rows) -> torch.Tensor:
+        if len(batch) > self.batch_size:
+            return torch.stack([self._step(half) for half in np.array_split(batch, 2)]).sum()
+        try:
+            return self.stepper.step(self.training, batch)
+        except torch.cuda.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+        # Out here, the failed step's tensors are free again.
+        self.batch_size = (len(batch) + 1) // 2
+        self.job.runtime.notify(f"the GPU is full; going on with batches of {self.batch_size}")
+        return self._step(batch)
+
+    def _validate(self) -> tuple[float | None, float | None]:
+        """The loss is at the best temperature, since calibration will cure mere overconfidence."""
+        sequences, labels, weights = self.validation
+        if not len(weights):
+            return None, None
+        network, task = self.stepper.average, self.stepper.task
+        scores = torch.from_numpy(run(network, network, self.stepper.averaged_embeddings(), sequences, task.labels))
+        truth = torch.from_numpy(labels.dense(task.labels))
+        loss = min(float(np.average(losses(scores * t, truth.float(), task.multi_label), weights=weights)) for t in TEMPERATURES)
+        right = ((scores > 0) == truth).all(1) if task.multi_label else truth.gather(1, scores.argmax(1, keepdim=True))
+        return round(loss, 4), round(float(right.float().mean()), 6)

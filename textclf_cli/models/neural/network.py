@@ -1,0 +1,99 @@
+"""What a network is, the options that all share, and pieces that several use."""
+
+import re
+from typing import Annotated, Literal
+
+import torch
+from msgspec import Meta
+from torch import Tensor, nn
+
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.architecture import Settings
+
+PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; both have a zero vector
+
+Size = Annotated[int, Meta(ge=1, le=8192)]
+Small = Annotated[int, Meta(ge=1, le=32)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Length = Annotated[int, Meta(ge=1, le=100_000)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e30)]
+
+
+class NetworkSettings(Settings, frozen=True):
+    dim: Size = 128
+    vectors: str | None = None
+    vector_limit: Count | None = None
+    freeze: bool = False
+    min_count: Count | None = None
+    max_length: Length = 400
+    epochs: Count | None = None
+    patience: Count | None = None
+    budget: str | float | None = None
+    batch_size: Count = 64
+    learning_rate: Positive = 0.002
+    clip: Positive = 5
+    word_dropout: Share = 0.1
+    layer_dropout: Share = 0.5
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    checkpoint: str | None = None
+    log: str | None = None
+
+    def check(self, given: set[str]) -> None:
+        self.refuse(given & ({"dim"} if self.vectors else {"freeze", "vector_limit"}), f"a run with{'' if self.vectors else 'out'} --vectors")
+        self.seconds()
+
+    def seconds(self) -> float:
+        if self.budget is None:
+            return float("inf")
+        match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(s|m|min|h)?", str(self.budget).lower())
+        if not match or not float(match[1]):
+            raise UsageError(f"--budget takes a time such as 90s, 5m or 1h, not {quote(self.budget)}")
+        return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[(match[2] or "s")[0]]
+
+    def alphabet_of(self) -> str | None:
+        """The tokens to know, if they do not come from the data."""
+        return None
+
+    def build(self, labels: int) -> "Network":
+        raise NotImplementedError
+
+
+class Network(nn.Module):
+    """From a batch of texts to class scores. No row may depend on another, or on how far it is padded.
+
+    `vectors` has a row for each distinct token of the batch, and a zero one first. `ids` (texts by
+    positions) indexes it, and is 0 past each text's length, which is at least 1.
+    """
+
+    output: nn.Linear
+    # In prediction: about how many tokens to take at once, and how many to pad each text to at least.
+    batch_tokens = 16_384
+    least_length = 1
+
+    def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        """A vector for each text."""
+        raise NotImplementedError
+
+    def token_weights(self, idf: Tensor) -> Tensor | None:
+        """A factor for each token's vector, if the network wants one."""
+        return None
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(settings.layer_dropout)
+
+    def forward(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        scores: Tensor = self.output(self.dropout(self.encode(vectors, ids, lengths)))
+        return scores
+
+
+def within(lengths: Tensor, positions: int) -> Tensor:
+    """Texts by positions: whether the position is before the text's length."""
+    return torch.arange(positions, device=lengths.device) < lengths[:, None]
+
+
+def k_max(values: Tensor, k: int, dim: int) -> Tensor:
+    """The k largest values along a dimension, in their order. Of equal ones, the earliest."""
+    largest = values.detach().argsort(dim=dim, descending=True, stable=True).narrow(dim, 0, k)
+    return values.gather(dim, largest.sort(dim=dim).values)

@@ -1,0 +1,82 @@
+"""`--arch rnn`: stacked recurrent layers, each reading forward, backward or both ways."""
+
+from typing import Annotated, Literal
+
+import torch
+from msgspec import Meta
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textclf_cli.errors import UsageError
+from textclf_cli.models.neural.learner import network_architecture
+from textclf_cli.models.neural.network import Network, NetworkSettings, Share, Size, Small
+
+CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "vanilla": nn.RNN}
+Direction = Literal["forward", "backward", "both"]
+
+
+class RnnSettings(NetworkSettings, frozen=True):
+    cell: Literal["lstm", "gru", "vanilla"] = "lstm"
+    hidden: Size = 128
+    layers: Small | None = None
+    directions: Annotated[tuple[Direction, ...], Meta(min_length=1, max_length=32)] = ("both",)
+    merge: Literal["concat", "sum"] = "concat"
+    word_dropout: Share = 0.2
+
+    def check(self, given: set[str]) -> None:
+        super().check(given)
+        if self.layers and len(self.directions) not in (1, self.layers):
+            raise UsageError("--directions needs one value for all layers, or one for each of --layers")
+        self.refuse(given & {"merge"} if "both" not in self.directions else [], "layers with one direction")
+
+    def build(self, labels: int) -> Network:
+        return Recurrent(self, labels)
+
+
+class Recurrent(Network):
+    """Every cell reads left to right, with the padding last, so that no state in use has seen any.
+
+    To read backward, each text is reversed within its own length. Packed sequences would be slower.
+    """
+
+    batch_tokens = 4096
+
+    def __init__(self, settings: RnnSettings, labels: int) -> None:
+        super().__init__(settings)
+        self.summed = settings.merge == "sum"
+        self.layers = nn.ModuleList()
+        size = settings.dim
+        for direction in settings.directions * ((settings.layers or 1) if len(settings.directions) == 1 else 1):
+            ways = ("forward", "backward") if direction == "both" else (direction,)
+            self.layers.append(nn.ModuleDict({f"{way}s": _cell(settings, size) for way in ways}))
+            size = settings.hidden * (1 if self.summed else len(ways))
+        self.output = nn.Linear(size, labels)
+
+    def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        positions = torch.arange(ids.shape[1], device=ids.device)[:, None]
+        texts = torch.arange(len(ids), device=ids.device)
+        mirror = (lengths - 1 - positions) % len(positions), texts
+        inputs = functional.embedding(ids.T, vectors)  # positions first, as the cells want
+        for index, layer in enumerate(self.layers):
+            states = {way: cell(inputs[mirror] if way == "backwards" else inputs)[0] for way, cell in layer.items()}  # type: ignore[operator]
+            if index < len(self.layers) - 1:
+                in_order = [state[mirror] if way == "backwards" else state for way, state in states.items()]
+                inputs = self.dropout(self._merged(in_order))
+        return self._merged([state[lengths - 1, texts] for state in states.values()])
+
+    def _merged(self, states: list[Tensor]) -> Tensor:
+        return torch.stack(states).sum(0) if self.summed else torch.cat(states, -1)
+
+
+def _cell(settings: RnnSettings, size: int) -> nn.Module:
+    """It starts out remembering: with its forget or update gate open, or a vanilla one near the identity."""
+    cell, hidden = CELLS[settings.cell](size, settings.hidden), settings.hidden
+    with torch.no_grad():
+        if settings.cell == "vanilla":
+            cell.weight_hh_l0.copy_(0.9 * torch.eye(hidden))
+        else:
+            cell.bias_hh_l0[hidden : 2 * hidden] = torch.linspace(0, 4, hidden)
+    return cell
+
+
+RNN = network_architecture(RnnSettings)

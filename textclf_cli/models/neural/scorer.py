@@ -1,0 +1,113 @@
+"""A trained network: prediction, and its saved form."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from textclf_cli.errors import ModelError, UsageError
+from textclf_cli.models.architecture import PATH_SETTINGS, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
+from textclf_cli.models.neural.sequences import Sequences, Tokenized, distinct_tokens
+from textclf_cli.text.design import Inputs, Keys
+
+Step = Callable[[Tensor, Tensor, Tensor], Tensor]  # of a network's three arguments
+
+
+def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width: int) -> NDArray[np.float32]:
+    """Applies `step` to all the texts, in batches of like length. A full GPU gets smaller ones."""
+    order, parts = [np.zeros(0, np.int64)], [table.new_zeros((0, width), dtype=torch.float32)]
+    waiting = sequences.by_length(network.batch_tokens * (16 if table.is_cuda else 1), network.least_length)
+    with torch.no_grad():
+        while waiting:
+            rows = waiting.pop()
+            try:
+                ids, lengths = sequences.batch(rows, network.least_length)
+                distinct, ids = distinct_tokens(ids)
+                parts.append(step(table[distinct].float(), ids, lengths).float())
+                order.append(rows)
+            except torch.cuda.OutOfMemoryError:
+                if len(rows) == 1:
+                    raise
+                waiting += np.array_split(rows, 2)
+    return np.asarray(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(order))])
+
+
+class NetworkScorer:
+    """Embeddings are kept in half precision, on any device."""
+
+    def __init__(
+        self, task: Task, settings: NetworkSettings, network: Network, keys: Keys, table: Tensor, words: bytes
+    ) -> None:
+        self.task, self.options, self.network, self.keys, self.table = task, settings, network.eval(), keys, table
+        self.pretrained_words = words
+        self.turn = Lock()  # torch has threads of its own; the others tokenize meanwhile
+
+    def sequences(self, inputs: Inputs) -> Sequences:
+        tokenized = Tokenized.of(self.task.tokenizer, inputs.texts, self.options.max_length)
+        return Sequences(tokenized, self.keys, self.table.device)
+
+    def scores(self, inputs: Inputs) -> Scores:
+        sequences = self.sequences(inputs)
+        with self.turn, device_errors():
+            values = run(self.network, self.network, self.table, sequences, self.task.labels)
+        return Scores(values, sequences.tokens, sequences.known)
+
+    def embed(self, inputs: Inputs) -> NDArray[np.float32]:
+        sequences = self.sequences(inputs)
+        with self.turn, device_errors():
+            return run(self.network.encode, self.network, self.table, sequences, self.network.output.in_features)
+
+    def word_vectors(self) -> tuple[Keys, NDArray[Any], bytes]:
+        return self.keys, self.table[FIRST_WORD:].cpu().numpy(), self.pretrained_words
+
+    def settings(self) -> dict[str, Any]:
+        shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self.options))
+        return {name: value for name, value in shown.items() if name not in PATH_SETTINGS} | {"tokens": len(self.keys)}
+
+    def tensors(self) -> Tensors:
+        weights = {f"network/{name}": value.cpu().numpy() for name, value in _weights(self.network).items()}
+        keys, embeddings, words = self.word_vectors()
+        return weights | {"keys": keys, "embeddings": embeddings, "words": np.frombuffer(words, np.uint8)}
+
+
+def _weights(network: Network) -> dict[str, Tensor]:
+    return {name: value for name, value in network.state_dict().items() if value.is_floating_point()}
+
+
+def weight_bytes(network: Network) -> int:
+    """In the file, with each tensor's entry in its header."""
+    return sum(value.nbytes + 130 for value in _weights(network).values())
+
+
+def with_special_rows(embeddings: NDArray[Any], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.pad(embeddings, ((FIRST_WORD, 0), (0, 0)))).to(device)
+
+
+def restore(
+    kind: type[NetworkSettings], task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime
+) -> NetworkScorer:
+    device, settings = choose_device(runtime), msgspec.convert(saved, kind)
+    try:
+        settings.check(set())
+    except UsageError as error:
+        raise ModelError(f"its settings are invalid ({error})") from None
+    with torch.device("meta"):  # nothing is allocated before the shapes are checked
+        network = settings.build(task.labels)
+    state = {name: torch.zeros((), dtype=torch.long) for name in network.state_dict()}  # batch norm's counters
+    for name, value in _weights(network).items():
+        state[name] = torch.tensor(checked(tensors, f"network/{name}", np.float32, *value.shape))
+    network.load_state_dict(state, assign=True)
+    keys = checked(tensors, "keys", np.uint32, None)
+    if not len(keys) or (keys[1:] <= keys[:-1]).any():
+        raise ModelError("its token table is inconsistent")
+    embeddings = checked(tensors, "embeddings", np.float16, len(keys), settings.dim)
+    words = checked(tensors, "words", np.uint8, None).tobytes()
+    with device_errors():
+        return NetworkScorer(task, settings, network.to(device), keys, with_special_rows(embeddings, device), words)

@@ -5,7 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import accuracy
+import augmentation
+import classical
+import networks
 import speed
+import tokenizing
 from common import Workspace
 
 TABLES = {
@@ -13,6 +17,15 @@ TABLES = {
     "train": speed.train,
     "predict": speed.predict,
     "memory": speed.memory,
+    "tokenize": tokenizing.speed,
+    "augment": augmentation.speed,
+    "leakage": augmentation.leakage,
+    "augment-effect": augmentation.effect,
+    "classical": classical.benchmark,
+    "networks": networks.accuracy,
+    "pretrained": networks.pretrained,
+    "network-speed": networks.speed,
+    "skip-gram": networks.skip_gram,
 }
 
 

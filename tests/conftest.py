@@ -1,7 +1,10 @@
+import os
+
 import hypothesis
 import pytest
 from helpers import tagged_rows, textclf, topic_rows, write_jsonl
 
+os.environ.setdefault("GOMP_SPINCOUNT", "5000")  # as the command does; tests run side by side
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
 

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from textclf_cli.models.architecture import ARCHITECTURES
+
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "textclf_cli"]
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "TEXTCLF_MODEL", "NO_COLOR")}
@@ -106,3 +108,32 @@ def on_terminal(*arguments, env=None):
             pass
     os.close(reader)
     return shown.decode()
+
+
+def write_vectors(path):
+    """A GloVe file in which each topic's words lie together. Returns its vectors."""
+    chance, vectors = random.Random(0), {}
+    for axis, words in enumerate([*TOPICS.values(), FILLER]):
+        vectors |= {word: [round(2 * (n == axis) + chance.gauss(0, 0.2), 2) for n in range(8)] for word in words}
+    Path(path).write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
+    return vectors
+
+
+def small_variants(folder):
+    """Training options for each architecture, small enough for tests."""
+    write_vectors(folder / "vectors.txt")
+    small = {
+        "rnn": {"dim": 24, "hidden": 16},
+        "cnn": {"dim": 24, "filters": 16},
+        "vdcnn": {
+            "max_length": 80,
+            "k": 2,
+            "filters": 8,
+            "hidden": 32,
+            "learning_rate": 0.004,
+            "epochs": 25,
+            "shortcuts": True,
+        },
+    }
+    variants = {name: {"arch": name, "jobs": 1} | small.get(name, {}) for name in ARCHITECTURES}
+    return variants | {"rbf": variants["svm"] | {"kernel": "rbf", "vectors": folder / "vectors.txt", "landmarks": 50}}

@@ -28,4 +28,6 @@ def test_known_sigmoids_are_recovered_and_cut_at_half_the_best_f1():
 
 def test_a_few_easy_rows_do_not_make_certainty():
     truth = np.eye(2, dtype=bool)[[0, 1] * 5]
-    assert 0.8 < fit_softmax(truth * 2.0 - 1, truth, np.ones(10), True).probabilities(np.array([[1.0, -1]]))[0, 0] < 0.97
+    assert (
+        0.8 < fit_softmax(truth * 2.0 - 1, truth, np.ones(10), True).probabilities(np.array([[1.0, -1]]))[0, 0] < 0.97
+    )

@@ -12,7 +12,7 @@ from helpers import ENVIRONMENT, ROOT, textclf
 from textclf_cli.commands.app import COMMANDS
 from textclf_cli.commands.manual import pages
 
-LAYERS = ["records", "formats", "text", "models", "augment", "evaluation", "training", "display", "commands"]
+LAYERS = ["records", "formats", "text", "models", "augment", "vectors", "evaluation", "training", "display", "commands"]
 
 
 def test_man_pages_are_fresh():
@@ -21,7 +21,7 @@ def test_man_pages_are_fresh():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_help_with_examples(name):
-    assert f"textclf {name} " in textclf(name, "-h").stdout.decode().partition("Examples:")[2]
+    assert f"textclf {name} " in textclf(*name.split(), "-h").stdout.decode().partition("Examples:")[2]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 import re
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_cli.text.features_kernel import Features, fingerprints
+from textclf_cli.text.design import Design, Inputs
+from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
 
 FAMILY = "👨\u200d👩\u200d👧"
@@ -15,7 +17,9 @@ TRICKY = st.sampled_from("aeßİǅ'’<unk> \u0323\u0302\u0301\u0345ệᾷ한\u1
 
 
 def keys(text):
-    return sorted(Features(WORDS.scanner([text])).all_keys()[1].tolist())
+    return sorted(
+        Design(positional=True).features(WORDS, np.zeros(0, np.uint32), Inputs([text])).all_keys()[1].tolist()
+    )
 
 
 @pytest.mark.parametrize(

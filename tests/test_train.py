@@ -142,3 +142,11 @@ def test_a_terminal_gets_progress_and_a_table():
 
 def test_a_label_that_looks_like_a_slip_is_pointed_out():
     assert '["food", "food."]' in train([*topic_rows(60), {"text": "soup", "label": "food."}]).stderr
+
+
+def test_a_word_is_readable_only_from_five_source_texts():
+    rows = [
+        {"text": f"{word} {n}", "label": "food"} for word, count in (("four", 4), ("five", 5)) for n in range(count)
+    ]
+    words = textclf_cli.train([*topic_rows(60), *rows, *rows]).words()
+    assert "five" in words and "four" not in words

@@ -12,8 +12,21 @@ import typer
 
 from textclf_cli import __version__
 
-# Each is a module of this package with a function `command` and a string EXAMPLES.
-COMMANDS = ("train", "predict", "eval", "inspect", "tokenize", "augment", "convert", "split")
+# Each is a module of this package with a function `command` and a string EXAMPLES. Two words name one in a folder.
+COMMANDS = (
+    "train",
+    "predict",
+    "eval",
+    "inspect",
+    "tokenize",
+    "augment",
+    "convert",
+    "split",
+    "vectors train",
+    "vectors nearest",
+    "vectors plot",
+    "vectors embed",
+)
 
 Command = Callable[..., None]
 
@@ -28,7 +41,7 @@ textclf eval -m router.tclf --min accuracy=0.9 gold.jsonl
 
 
 def command_module(name: str) -> ModuleType:
-    return import_module(f"textclf_cli.commands.{name}")
+    return import_module(f"textclf_cli.commands.{name.replace(' ', '.')}")
 
 
 def paragraphs(text: str | None) -> list[str]:
@@ -50,9 +63,13 @@ def build_app(
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_global_options)
+    groups = {"": app}
     for name in names:
-        module = command_module(name)
-        app.command(name, help=_help(module.command.__doc__, module.EXAMPLES))(wrap(module.command))
+        module, (group, _, own_name) = command_module(name), name.rpartition(" ")
+        if group not in groups:
+            groups[group] = typer.Typer(help=command_module(group).__doc__, no_args_is_help=True)
+            app.add_typer(groups[group], name=group)
+        groups[group].command(own_name, help=_help(module.command.__doc__, module.EXAMPLES))(wrap(module.command))
     return app
 
 

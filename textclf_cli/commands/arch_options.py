@@ -88,7 +88,9 @@ def with_arch_options(command: Callable[..., None]) -> Callable[..., None]:
             )
             kind = bool | None if switch else list[str] | None if takes == REPEATED else str | None
             annotation = Annotated[kind, option]  # type: ignore[valid-type]
-            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+            parameters.append(
+                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            )
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

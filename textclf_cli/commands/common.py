@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from textclf_cli.commands.main import say
 from textclf_cli.errors import UsageError
@@ -25,10 +24,10 @@ def showing_progress(runtime: Runtime, quiet: bool) -> Iterator[Runtime]:
     if quiet or not os.isatty(2):
         yield runtime
         return
-    from textclf_cli.display.progress import progress_bar
+    from textclf_cli.display.progress import with_progress
 
-    with progress_bar() as progress:
-        yield replace(runtime, progress=progress)
+    with with_progress(runtime) as shown:
+        yield shown
 
 
 def inputs(files: Sequence[str] | None, notify: Notify) -> list[str]:

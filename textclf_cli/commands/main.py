@@ -49,11 +49,13 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def _run() -> int:
+    # By default torch's threads spin so long that a busy machine makes them a hundred times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     gc.disable()  # imports make no garbage, yet set off many collections
     try:
         from textclf_cli.commands.app import COMMANDS, build_app
 
-        chosen = [name for name in sys.argv[1:2] if name in COMMANDS]
+        chosen = [name for name in COMMANDS if name.split()[:1] == sys.argv[1:2]]
         app = build_app(chosen or COMMANDS, completion=not chosen, wrap=_reporting)
         app(prog_name="textclf")
     except SystemExit as exit:

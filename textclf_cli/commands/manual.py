@@ -1,6 +1,7 @@
 """Man pages, made from the command definitions. `python -m textclf_cli.commands.manual man` writes them."""
 
 import sys
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,20 @@ ENVIRONMENT = {
 def pages() -> dict[str, str]:
     group: Any = typer.main.get_command(app.build_app())
     modules = {name: app.command_module(name) for name in app.COMMANDS}
-    summaries = {f"textclf-{name}(1)": app.paragraphs(module.command.__doc__)[0] for name, module in modules.items()}
+    summaries = {
+        f"textclf {name}(1)".replace(" ", "-"): app.paragraphs(module.command.__doc__)[0]
+        for name, module in modules.items()
+    }
     result = {"textclf.1": _page("textclf", group, app.HELP, app.EXAMPLES, summaries)}
     for name, module in modules.items():
-        page = _page(f"textclf {name}", group.commands[name], module.command.__doc__, module.EXAMPLES, {})
-        result[f"textclf-{name}.1"] = page
+        page = _page(
+            f"textclf {name}",
+            reduce(lambda parent, word: parent.commands[word], name.split(), group),
+            module.command.__doc__,
+            module.EXAMPLES,
+            {},
+        )
+        result[f"textclf {name}.1".replace(" ", "-")] = page
     return result
 
 
@@ -39,7 +49,9 @@ def _page(name: str, command: Any, text: str, examples: str, commands: dict[str,
     summary, *description = app.paragraphs(text)
     title = name.replace(" ", "-")
     arguments = [
-        p.metavar if p.required else f"[{p.metavar}]..." for p in command.params if p.param_type_name == "argument"
+        (p.metavar if p.required else f"[{p.metavar}]") + "..." * (p.nargs < 0)
+        for p in command.params
+        if p.param_type_name == "argument"
     ]
     required = [f"{p.opts[0]} {p.metavar}" for p in command.params if p.required and p.param_type_name == "option"]
     usage = " ".join(["[OPTIONS]", *required, *arguments, *["COMMAND ..."] * bool(commands)])
@@ -62,7 +74,7 @@ def _page(name: str, command: Any, text: str, examples: str, commands: dict[str,
 def _option(parameter: Any) -> tuple[str, str]:
     if parameter.param_type_name == "argument":
         return parameter.metavar, parameter.help
-    names = ", ".join(sorted(parameter.opts, key=len))
+    names = ", ".join(sorted(parameter.opts + parameter.secondary_opts, key=len))
     shown = parameter.show_default and parameter.default is not None and parameter.default is not False
     return f"{names} {parameter.metavar or ''}".strip(), parameter.help + f" Default: {parameter.default}." * shown
 

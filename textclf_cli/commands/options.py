@@ -93,7 +93,12 @@ MinConfidence = Annotated[
         show_default=False,
     ),
 ]
-Seed = Annotated[int, Option("--seed", metavar="N", help="The seed of all random choices.", rich_help_panel=RUNNING)]
+Seed = Annotated[
+    int,
+    Option(
+        "--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of all random choices.", rich_help_panel=RUNNING
+    ),
+]
 Jobs = Annotated[
     int | None,
     Option(

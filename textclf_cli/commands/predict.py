@@ -64,4 +64,10 @@ def command(
         return with_fields(batch, owned, model.answer(read, top or 0, min_confidence), select)
 
     with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        run_filter(read_batches(paths, Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP])), label, sink.write, bad, runtime.jobs)
+        run_filter(
+            read_batches(paths, Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP])),
+            label,
+            sink.write,
+            bad,
+            runtime.jobs,
+        )

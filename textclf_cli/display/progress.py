@@ -1,32 +1,48 @@
-"""A progress bar on stderr."""
+"""A progress bar on stderr, under a network's loss curve."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import Lock
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
-from textclf_cli.models import architecture
+from textclf_cli.models.architecture import Runtime
+from textclf_cli.records.decoding import Record
+
+LEVELS = "▁▂▃▄▅▆▇█"
+CURVES = {"loss": "training loss", "held_out_loss": "held-out loss"}
+EPOCHS_SHOWN = 50
+
+
+def _curves(epochs: list[Record]) -> Iterator[Text]:
+    for name, title in CURVES.items():
+        if values := [epoch[name] for epoch in epochs[-EPOCHS_SHOWN:] if epoch[name] is not None]:
+            low, span = min(values), max(values) - min(values) or 1
+            curve = "".join(LEVELS[round((value - low) / span * (len(LEVELS) - 1))] for value in values)
+            yield Text.assemble(f"{title} ", (curve, "cyan"), f" {values[-1]:.4f}")
 
 
 @contextmanager
-def progress_bar() -> Iterator[architecture.Progress]:
-    """One line, for the current stage, that is gone at the end."""
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=None)
-        lock = Lock()
+def with_progress(runtime: Runtime) -> Iterator[Runtime]:
+    """Shows the current stage, and is gone at the end."""
+    console, lock = Console(stderr=True), Lock()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=console)
+    task = bar.add_task("Reading", total=None)
+    epochs: list[Record] = []
 
-        def report(stage: str, share: float | None) -> None:
-            with lock:
-                if stage != bar.tasks[0].description:
-                    bar.update(task, description=stage, completed=0, total=None if share is None else 1)
-                bar.advance(task, share or 0)
+    def report(stage: str, share: float | None) -> None:
+        with lock:
+            if stage != bar.tasks[0].description:
+                bar.reset(task, description=stage, total=None if share is None else 1)
+            bar.advance(task, share or 0)
 
-        yield report
+    def picture() -> RenderableType:
+        return Group(*_curves(epochs), bar)
+
+    with Live(console=console, get_renderable=picture, transient=True, redirect_stdout=False):
+        yield replace(runtime, progress=report, epoch_done=epochs.append)

@@ -45,9 +45,11 @@ def show_summary(summary: Record) -> None:
     facts = f"{summary['arch']}, {len(summary['labels']):,} labels, {summary['rows']:,} rows"
     console.print(plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s"))
     if held_out := summary["held_out"]:
-        table = _table(f"{held_out['rows']:,} held-out rows", "model", "commonest label")
+        others = {"naive Bayes": summary.get("naive_bayes"), "commonest label": summary["baseline"]}
+        others = {title: figures for title, figures in others.items() if figures}
+        table = _table(f"{held_out['rows']:,} held-out rows", "model", *others)
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
-            table.add_row(FIGURES[name], _percent(held_out[name]), _percent(summary["baseline"].get(name)))
+            table.add_row(FIGURES[name], *(_percent(figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
 
 

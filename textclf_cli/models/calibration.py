@@ -92,7 +92,9 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     best = np.full(scores.shape[1], _best_threshold(hits.sum(axis=1), chosen.sum(axis=1), support.sum()))
     for label in np.flatnonzero(truth.sum(axis=0) >= 5) if each_label else []:
         best[label] = _best_threshold(hits[:, label], chosen[:, label], support[label])
-    return Calibration(_rounded(scales / unit), _rounded(shifts), _rounded(best), *_rounded(np.array([knee * unit, bend])))
+    return Calibration(
+        _rounded(scales / unit), _rounded(shifts), _rounded(best), *_rounded(np.array([knee * unit, bend]))
+    )
 
 
 def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:

@@ -39,7 +39,9 @@ class Bags:
     def means(self, inputs: Inputs) -> tuple[Tensor, Sequences]:
         sequences = Sequences(Tokenized.of(self.task.tokenizer, inputs.texts, 1 << 30), self.keys, self.table.device)
         distinct, ids = torch.unique(functional.pad(sequences.ids[:-1], (1, 0), value=UNKNOWN), return_inverse=True)
-        return functional.embedding_bag(ids[1:], self.table[distinct].float(), sequences.places[0], padding_idx=0), sequences
+        return functional.embedding_bag(
+            ids[1:], self.table[distinct].float(), sequences.places[0], padding_idx=0
+        ), sequences
 
 
 def kernel(points: Tensor, landmarks: Tensor, gamma: float) -> Tensor:
@@ -107,7 +109,9 @@ class RbfLearner:
             sound = values > 1e-7 * values[-1]
             whitening = directions[:, sound] * values[sound].rsqrt()
             features = torch.cat([(kernel(part, landmarks, gamma) @ whitening).float() for part in points.split(1024)])
-            signs = torch.from_numpy(data.labels.take(rows).dense(data.task.labels) * np.float32(2) - 1).to(points.device)
+            signs = torch.from_numpy(data.labels.take(rows).dense(data.task.labels) * np.float32(2) - 1).to(
+                points.device
+            )
             costs = torch.from_numpy(self.settings.cost * data.weights[rows]).to(points.device)
             weights = _solve(functional.pad(features, (0, 1), value=1), signs, costs).double()
         report(1)
@@ -134,10 +138,10 @@ def _solve(features: Tensor, signs: Tensor, costs: Tensor) -> Tensor:
         optimizer.zero_grad()
         weights = scaled * scales
         value = weights.square().sum() / 2 + (costs @ (1 - signs * (features @ weights)).relu().square()).sum()
-        value.backward()  # type: ignore[no-untyped-call]
+        value.backward()
         return value.detach()
 
-    optimizer.step(objective)  # type: ignore[no-untyped-call]
+    optimizer.step(objective)
     return scaled.detach() * scales
 
 

@@ -51,7 +51,7 @@ def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np
 
 def read_inputs(batch: Batch, text_fields: Sequence[str], feature_fields: Sequence[str]) -> Inputs:
     texts = read_texts(batch, text_fields)
-    columns = [
+    columns: list[list[list[str]]] = [
         batch.convert(partial(_as_categories, field), batch.required_columns([field], "--feature")[0], [])
         for field in feature_fields
     ]

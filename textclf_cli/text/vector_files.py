@@ -1,5 +1,6 @@
 """Word vector files: GloVe, word2vec text and binary, and fastText's .vec, plain or compressed."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -50,7 +51,7 @@ def read_vectors(path: str, limit: int | None = None) -> Vectors:
 
 def _read(file: BinaryIO, limit: int) -> tuple[Vectors, int]:
     lines = iter(lambda: file.readline(LONGEST_LINE), b"")
-    first = next(filter(bytes.strip, lines), b"").removeprefix(b"\xef\xbb\xbf")
+    first = next(filter(bytes.strip, (line.removeprefix(codecs.BOM_UTF8) for line in lines)), b"")
     header = _HEADER.fullmatch(first)
     count, dimension = map(int, header.groups()) if header else (1, len(first.split()) - 1)
     if not 0 < dimension <= LARGEST_DIMENSION or not count:
@@ -77,7 +78,8 @@ def _read_text(lines: Iterable[bytes], dimension: int) -> Vectors:
 
 
 def _read_binary(data: bytes, file: BinaryIO, count: int, dimension: int) -> Vectors:
-    words, rows, at, size = [], [], 0, 4 * dimension
+    words: list[str] = []
+    rows, at, size = [], 0, 4 * dimension
     while len(words) < count:
         if len(data) - at < size + 4096:
             data, at = data[at:] + file.read(1 << 20), 0
@@ -96,5 +98,10 @@ def encode_vectors(vectors: Vectors, binary: bool) -> Iterator[bytes]:
     numbers = b" %.5g" * vectors.values.shape[1]
     for start in range(0, len(vectors.words), 1000):
         part = slice(start, start + 1000)
-        rows = (b" " + row.astype("<f4").tobytes() if binary else numbers % tuple(row.tolist()) for row in vectors.values[part])
-        yield b"".join(word.encode(errors="replace") + row + b"\n" for word, row in zip(vectors.words[part], rows, strict=True))
+        rows = (
+            b" " + row.astype("<f4").tobytes() if binary else numbers % tuple(row.tolist())
+            for row in vectors.values[part]
+        )
+        yield b"".join(
+            word.encode(errors="replace") + row + b"\n" for word, row in zip(vectors.words[part], rows, strict=True)
+        )

@@ -45,7 +45,10 @@ class Examples:
 
 
 def shape(options: TrainOptions) -> Shape:
-    return Shape([*(options.text or ["text"]), options.label, *options.feature_fields, *filter(None, [options.weight])], [STAMP, AUGMENTED])
+    return Shape(
+        [*(options.text or ["text"]), options.label, *options.feature_fields, *filter(None, [options.weight])],
+        [STAMP, AUGMENTED],
+    )
 
 
 def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
@@ -68,7 +71,12 @@ def read_examples(
         if options.weight:
             weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
         hashes, lengths = source_hashes(inputs.texts)
-        return batch, recipes, [inputs.texts, labels, weights, *filter(None, [inputs.categories])], [lengths, *read_lineage(batch, hashes)]
+        return (
+            batch,
+            recipes,
+            [inputs.texts, labels, weights, *filter(None, [inputs.categories])],
+            [lengths, *read_lineage(batch, hashes)],
+        )
 
     examples = Examples()
     for batch, recipes, lists, arrays in ordered_map(read, batches, runtime.jobs):

@@ -11,7 +11,19 @@ from textclf_cli.errors import DataError
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
-from textclf_cli.models.architecture import PATH_SETTINGS, HeldOut, Job, Learner, ignore, Rows, Runtime, Scorer, Scores, TrainingSet, architecture
+from textclf_cli.models.architecture import (
+    PATH_SETTINGS,
+    HeldOut,
+    Job,
+    Learner,
+    Rows,
+    Runtime,
+    Scorer,
+    Scores,
+    TrainingSet,
+    architecture,
+    ignore,
+)
 from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
 from textclf_cli.models.model import Model
 from textclf_cli.records.batch import Batch
@@ -56,7 +68,9 @@ def train_model(
     calibration = _calibrate(held_out, held_scores, data, options, learner.may_shift)
     scores = _score(held_out, answers(held_scores, calibration, labels), data, label_set)
     if not learner.cheap and scores["held_out"]:
-        scores["naive_bayes"] = _naive_bayes(Job(data, options.seed, None, Runtime(runtime.jobs)), rows, held_out, options, label_set)
+        scores["naive_bayes"] = _naive_bayes(
+            Job(data, options.seed, None, Runtime(runtime.jobs)), rows, held_out, options, label_set
+        )
 
     header = file.Header(
         arch=options.arch,
@@ -68,7 +82,8 @@ def train_model(
         tokenizer=tokenizer.settings,
         settings=scorer.settings(),
         calibration=calibration,
-        training={name: getattr(options, name) for name in ("seed", "weight", "class_weight", "max_size")} | _recorded(options),
+        training={name: getattr(options, name) for name in ("seed", "weight", "class_weight", "max_size")}
+        | _recorded(options),
         feature_fields=list(options.feature_fields),
         profile=_profile(data, scores["held_out"]),
     )
@@ -110,8 +125,10 @@ def _read_dev(
     return HeldOut(dev.inputs, labels, np.ones(len(dev.texts), np.float32))
 
 
-def _fit(learner: Learner, data: TrainingSet, dev: HeldOut | None, runtime: Runtime) -> tuple[Scorer, Rows, HeldOut, Scores]:
-    """The model's weights, the rows that they learned from, and the scores of rows by weights that did not learn from them."""
+def _fit(
+    learner: Learner, data: TrainingSet, dev: HeldOut | None, runtime: Runtime
+) -> tuple[Scorer, Rows, HeldOut, Scores]:
+    """The model's weights and the rows that they learned from; other rows, scored by weights that had not seen them."""
 
     def take(rows: Rows) -> HeldOut:
         return HeldOut(data.inputs.take(rows), data.labels.take(rows), data.weights[rows])
@@ -130,7 +147,9 @@ def _fit(learner: Learner, data: TrainingSet, dev: HeldOut | None, runtime: Runt
     return scorers[0], fits[0][0], held_out, Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _calibrate(held_out: HeldOut, held_scores: Scores, data: TrainingSet, options: TrainOptions, may_shift: bool) -> Calibration:
+def _calibrate(
+    held_out: HeldOut, held_scores: Scores, data: TrainingSet, options: TrainOptions, may_shift: bool
+) -> Calibration:
     balanced = options.class_weight == "balanced"
     truth = held_out.labels.dense(data.task.labels)
     usable = (held_scores.known > 0) & (data.task.multi_label or truth.any(axis=1))
@@ -193,4 +212,14 @@ def _profile(data: TrainingSet, held_out: Record | None) -> Record:
 
 def _most_header_bytes(labels: list[Label], options: TrainOptions) -> int:
     """The names are JSON within JSON. Each label also has a count and three short numbers."""
-    return 1900 + 45 * len(labels) + len(json.dumps(json.dumps([labels, options.text, options.label, options.weight, options.feature_fields, _recorded(options)])))
+    return (
+        1900
+        + 45 * len(labels)
+        + len(
+            json.dumps(
+                json.dumps(
+                    [labels, options.text, options.label, options.weight, options.feature_fields, _recorded(options)]
+                )
+            )
+        )
+    )

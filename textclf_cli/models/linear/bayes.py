@@ -46,7 +46,7 @@ class BayesLearner(LinearLearner):
     def estimate(self, fit: Fit, sums: list[Counts], delta: float) -> None:
         """Sets the weights to log-likelihoods, and the bias to log-priors, or to their odds."""
         task, scales = self.data.task, np.sqrt(fit.energies)
-        smoothing = delta * max(np.count_nonzero(scales), 1)
+        smoothing = delta * max(int(np.count_nonzero(scales)), 1)
 
         def dense(label: int) -> np.ndarray:
             counts = np.zeros(len(scales), np.float32)

@@ -61,7 +61,13 @@ class Corpus:
 def build_corpus(data: TrainingSet, settings: FeatureSettings, positional: bool, runtime: Runtime) -> Corpus:
     counted = settings.values != "binary"
     design = Design(settings.ngrams, counted, positional, False, settings.length_feature, settings.frequency_feature)
-    stop_words = [] if not settings.stop_words else STOP_WORDS if settings.stop_words == "english" else read_vocabulary(settings.stop_words)
+    stop_words = (
+        []
+        if not settings.stop_words
+        else STOP_WORDS
+        if settings.stop_words == "english"
+        else read_vocabulary(settings.stop_words)
+    )
     stop_keys = np.unique(word_keys(data.task.tokenizer, list(stop_words)))
     parts = slices(data.lengths, BLOCK_TOKENS)
 
@@ -100,10 +106,14 @@ def build_corpus(data: TrainingSet, settings: FeatureSettings, positional: bool,
     rows = _joined(blocks, columns, runtime)
     widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
     longest = np.add.reduceat(widths[rows.items], rows.starts[:-1]).max()
-    return Corpus(design, stop_keys, vocabulary.keys[kept], kept >= len(counts), least_rows[kept], rows, word_lists, longest)
+    return Corpus(
+        design, stop_keys, vocabulary.keys[kept], kept >= len(counts), least_rows[kept], rows, word_lists, longest
+    )
 
 
-def _first_sightings(blocks: list[Block], is_word: NDArray[np.bool_], counts: NDArray[np.int32]) -> list[tuple[Any, ...]]:
+def _first_sightings(
+    blocks: list[Block], is_word: NDArray[np.bool_], counts: NDArray[np.int32]
+) -> list[tuple[Any, ...]]:
     """For each block, the row, the place in it and the count of each word that no earlier row holds."""
     sightings, highest = [], -1
     for sizes, ids in blocks:

@@ -54,7 +54,7 @@ class DefaultLearner(LinearLearner):
         costs = COSTS[1] * self.data.weights
         solver = Solver(fit, self.data.labels, costs, "hinge", BIAS_ENERGY)
         for epoch in range(EPOCHS):
-            fit.epoch(solver, rows if epoch else rows[: -len(sample)], lambda share: report(share / EPOCHS))
+            fit.epoch(solver, rows if epoch else rows[: -len(sample)], report, 1 / EPOCHS)
             if not epoch:
                 costs[:] = self._cost_for(sample, fit.scores(sample)) * self.data.weights
 

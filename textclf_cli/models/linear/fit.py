@@ -58,7 +58,7 @@ class Fit:
     def count_rows(self, by_label: list[Counts] | None = None) -> None:
         """Fills in `frequencies`, from counts by label if there are some that add up to them."""
         usable = by_label if by_label and not self.data.task.multi_label else None
-        for columns, counts in usable or [self.reader.count(self.rows, self.ones, True)]:
+        for columns, counts in usable or [Counts(*self.reader.count(self.rows, self.ones, True))]:
             self.frequencies[columns] += counts
 
     def idf(self) -> Floats:
@@ -82,15 +82,17 @@ class Fit:
         sums = self.reader.add_up(rows, self.weights)[:, : len(self.bias)]
         return for_each_label(self.data.task, sums * self.lengths[rows, :1] + self.bias)
 
-    def epoch(self, solver: Solver, rows: Rows, report: Report) -> float:
+    def epoch(self, solver: Solver, rows: Rows, report: Report, share: float) -> float:
         """The rows are shuffled already, so reordering blocks, and rows within a block, is enough."""
         blocks, movement = slices(self.data.lengths[rows], BLOCK_TOKENS), 0.0
         for index in self.random.permutation(len(blocks)):
             movement += solver.visit(self.random.permutation(rows[blocks[index]]))
-            report(1 / len(blocks))
+            report(share / len(blocks))
         return movement
 
     def finish(self) -> LinearScorer:
         """Spoils the weights."""
         rows = compress(self.corpus, self.weights, self.energies, self.frequencies, len(self.bias), self.learner.job)
-        return LinearScorer(self.data.task, self.corpus.design, self.normalised, self.corpus.stop_keys, *rows, self.bias)
+        return LinearScorer(
+            self.data.task, self.corpus.design, self.normalised, self.corpus.stop_keys, *rows, self.bias
+        )

@@ -10,10 +10,9 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
-from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import prefetch
-
 
 
 @cython.final
@@ -85,7 +84,9 @@ class RowReader:
             for index in range(rows.shape[0]):
                 row: Py_ssize_t = rows[index]
                 entries: cython.pointer[uint32_t] = cython.address(self.entries[0]) + self.starts[row]
-                energy: cython.float = self._energy(entries, self.starts[row + 1] - self.starts[row], energies, self.counted)
+                energy: cython.float = self._energy(
+                    entries, self.starts[row + 1] - self.starts[row], energies, self.counted
+                )
                 lengths[row, 0] = 1 / sqrtf(energy) if normalised and energy > 0 else 1
                 if self.word_starts.shape[0] > 1:
                     count: Py_ssize_t = self.read(row)

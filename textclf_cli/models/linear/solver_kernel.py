@@ -125,7 +125,9 @@ class Solver:
             actual[at] /= total
             distance += (actual[at] - implied[at]) * (actual[at] - implied[at])
         implied[size], actual[size] = 1 - implied[0], 1 - actual[0]
-        share: double = best_share(implied, actual, max(size, 2), cost * curvature * distance) if distance > 1e-10 else 0
+        share: double = (
+            best_share(implied, actual, max(size, 2), cost * curvature * distance) if distance > 1e-10 else 0
+        )
         for at in range(size):
             step: double = cost * share * (implied[at] - actual[at])
             values[first + at] = step if fabs(step) > 1e-7 * cost else 0

@@ -33,14 +33,18 @@ class SvmSettings(FeatureSettings, frozen=True):
         allowed = {"cost", "kernel", *RBF_ONLY} if self.kernel == "rbf" else given - set(RBF_ONLY)
         self.refuse(given - allowed, f"--kernel {self.kernel}")
         if self.kernel == "rbf" and not self.vectors:
-            raise UsageError("--kernel rbf works on word vectors; pass --vectors FILE, which `textclf vectors train` makes")
+            raise UsageError(
+                "--kernel rbf works on word vectors; pass --vectors FILE, which `textclf vectors train` makes"
+            )
 
 
 class ConvergingLearner(LinearLearner):
     def __init__(self, job: Job, settings: MaxentSettings | SvmSettings) -> None:
         super().__init__(job, settings)
         self.cost = settings.cost
-        self.loss = "hinge" if isinstance(settings, SvmSettings) else "sigmoid" if job.data.task.multi_label else "softmax"
+        self.loss = (
+            "hinge" if isinstance(settings, SvmSettings) else "sigmoid" if job.data.task.multi_label else "softmax"
+        )
 
     def solve(self, rows: Rows, report: Report) -> Fit:
         fit = Fit(self, rows)
@@ -48,11 +52,13 @@ class ConvergingLearner(LinearLearner):
         solver = Solver(fit, self.data.labels, self.cost * self.data.weights, self.loss, 1)
         for epoch in range(MOST_EPOCHS):
             share = 0.2 * 0.8**epoch  # nobody knows how many there will be
-            if fit.epoch(solver, rows, lambda part, share=share: report(part * share)) < TOLERANCE * len(rows):  # type: ignore[misc]
+            if fit.epoch(solver, rows, report, share) < TOLERANCE * len(rows) * max(1, len(fit.bias) / 8):
                 break
         else:
             if len(rows) == len(self.data.inputs):
-                self.job.runtime.notify(f"not converged after {MOST_EPOCHS} epochs; try a lower --cost or --values tfidf")
+                self.job.runtime.notify(
+                    f"not converged after {MOST_EPOCHS} epochs; try a lower --cost or --values tfidf"
+                )
         return fit
 
     def fit(self, rows: Rows, watched: HeldOut, report: Report) -> LinearScorer:

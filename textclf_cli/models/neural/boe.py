@@ -13,7 +13,7 @@ from textclf_cli.models.neural.network import Length, Network, NetworkSettings, 
 class BoeSettings(NetworkSettings, frozen=True):
     pooling: Literal["mean", "sum", "tfidf", "concat"] = "mean"
     max_length: Length | None = None  # type: ignore[assignment]
-    learning_rate: Positive = 0.005
+    learning_rate: Positive = 0.02
     word_dropout: Share = 0.2
     layer_dropout: Share = 0.1
 
@@ -26,6 +26,7 @@ class BoeSettings(NetworkSettings, frozen=True):
 
 class BagOfEmbeddings(Network):
     batch_tokens = 1 << 17
+    embedding_rate, push = 1.5, 0.1
 
     def __init__(self, settings: BoeSettings, labels: int) -> None:
         super().__init__(settings)

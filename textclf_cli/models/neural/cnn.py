@@ -1,6 +1,6 @@
 """`--arch cnn`: convolutions of several widths, pooled over time (Kim 2014)."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from msgspec import Meta
@@ -47,16 +47,19 @@ class Convolutional(Network):
         self.output = nn.Linear(len(settings.widths) * settings.filters * kept, labels)
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
-        return torch.cat([self._branch(branch, vectors, ids, lengths) for branch in self.branches], 1)  # type: ignore[arg-type]
+        return torch.cat([self._branch(branch, vectors, ids, lengths) for branch in self.branches], 1)
 
-    def _branch(self, branch: nn.ModuleList, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+    def _branch(self, branch: Any, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         first, *others = branch
         extra = first.kernel_size[0] - 1
         values, lengths = convolve(first, vectors, ids), lengths + extra
         for convolution in others:
             values = functional.pad(_active(values, lengths).transpose(1, 2), (0, self.settings.pool_size - 1))
             values = functional.max_pool1d(values, self.settings.pool_size, self.settings.pool_stride)
-            values, lengths = convolution(values).transpose(1, 2), (lengths - 1) // self.settings.pool_stride + 1 + extra
+            values, lengths = (
+                convolution(values).transpose(1, 2),
+                (lengths - 1) // self.settings.pool_stride + 1 + extra,
+            )
         if self.settings.pooling == "mean":
             return _active(values, lengths).sum(1) / lengths[:, None]
         values = values.masked_fill_(~within(lengths, values.shape[1])[..., None], -torch.inf)
@@ -70,19 +73,22 @@ def _active(values: Tensor, lengths: Tensor) -> Tensor:
     return values.relu() * within(lengths, values.shape[1])[..., None]
 
 
-def slot_table(convolution: nn.Module, vectors: Tensor) -> Tensor:
-    """Tokens by slots by filters: what a token adds to each filter from each place in the window."""
+def slot_table(convolution: nn.Conv1d, vectors: Tensor) -> Tensor:
+    """Tokens by slots by filters: what a token adds to each filter from each place in the window, bias aside."""
     filters, size, width = convolution.weight.shape
     return (vectors @ convolution.weight.permute(1, 2, 0).reshape(size, -1)).view(-1, width, filters)
 
 
-def convolve(convolution: nn.Module, vectors: Tensor, ids: Tensor) -> Tensor:
+def convolve(convolution: nn.Conv1d, vectors: Tensor, ids: Tensor) -> Tensor:
     """Texts by windows by filters. Multiplying once for each distinct token leaves only sums for each window."""
     table = slot_table(convolution, vectors)
     width = table.shape[1]
-    slots = functional.pad(ids, (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(width, device=ids.device)
+    table[:, 0] += convolution.bias  # type: ignore[arg-type]  # every window has one first slot
+    slots = functional.pad(ids, (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(
+        width, device=ids.device
+    )
     sums = functional.embedding_bag(slots.flatten(0, 1), table.flatten(0, 1), mode="sum")
-    return sums.view(len(ids), -1, table.shape[2]) + convolution.bias
+    return sums.view(len(ids), -1, table.shape[2])
 
 
 CNN = network_architecture(CnnSettings)

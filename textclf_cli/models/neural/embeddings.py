@@ -46,7 +46,9 @@ def initial_embeddings(
     their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
     if pretrained:
         their_keys, their_values = pretrained[0], pretrained[1].values
-        their_values = (their_values - their_values.mean(axis=0)) * np.float32(PRETRAINED_SPREAD / (their_values.std() or 1))
+        their_values = (their_values - their_values.mean(axis=0)) * np.float32(
+            PRETRAINED_SPREAD / (their_values.std() or 1)
+        )
     if alphabet:
         keys = np.unique(word_keys(tokenizer, list(alphabet + alphabet.upper())))
         counts = np.array([counts[seen == key].sum() for key in keys])

@@ -56,7 +56,9 @@ class NetworkLearner:
             return torch.ones(len(idf), 1) if weights is None else weights[:, None]
 
         table = with_special_rows(used.values, self.device)
-        stepper = Stepper(network, table, with_special_rows(factors(used.idf).numpy(), self.device), settings, self.task)
+        stepper = Stepper(
+            network, table, with_special_rows(factors(used.idf).numpy(), self.device), settings, self.task
+        )
         held = Tokenized.of(tokenizer, watched.inputs.texts, settings.max_length)
         training = Labelled(Sequences(tokenized, used.keys, self.device), data.labels.take(rows), data.weights[rows])
         validation = Labelled(Sequences(held, used.keys, self.device), watched.labels, watched.weights)

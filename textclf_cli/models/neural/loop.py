@@ -41,7 +41,9 @@ class Loop:
     def run(self, report: Callable[[float], None]) -> Record:
         """Leaves the best weights in the stepper's average, and returns facts for the summary."""
         identity, runtime = self._identity(), self.job.runtime
-        saved = read_checkpoint(self.settings.checkpoint, identity, runtime.notify) if self.settings.checkpoint else None
+        saved = (
+            read_checkpoint(self.settings.checkpoint, identity, runtime.notify) if self.settings.checkpoint else None
+        )
         if saved:
             self.stepper.load(saved["stepper"])
             self.history, self.best, self.steps = saved["history"], saved["best"], saved["steps"]
@@ -67,12 +69,14 @@ class Loop:
 
     def _identity(self) -> str:
         """What a checkpoint must share with this run. When to stop may differ."""
-        settings = replace(self.settings, epochs=None, patience=None, budget=None, checkpoint=None, log=None, vectors=None)
+        settings = replace(
+            self.settings, epochs=None, patience=None, budget=None, checkpoint=None, log=None, vectors=None
+        )
         digest = hashlib.sha256(repr((settings, self.job.seed)).encode())
-        digest.update(self.stepper.table.cpu().numpy())
+        digest.update(self.stepper.table.cpu().numpy().data)
         for sequences, labels, weights in (self.training, self.validation):
             for array in (sequences.ids.cpu().numpy(), sequences.lengths, *labels, weights):
-                digest.update(np.ascontiguousarray(array))
+                digest.update(array.tobytes())
         return digest.hexdigest()
 
     def _best_epoch(self) -> int:
@@ -144,6 +148,9 @@ class Loop:
         network, task = self.stepper.average, self.stepper.task
         scores = torch.from_numpy(run(network, network, self.stepper.averaged_embeddings(), sequences, task.labels))
         truth = torch.from_numpy(labels.dense(task.labels))
-        loss = min(float(np.average(losses(scores * t, truth.float(), task.multi_label), weights=weights)) for t in TEMPERATURES)
+        loss = min(
+            float(np.average(losses(scores * t, truth.float(), task.multi_label), weights=weights))
+            for t in TEMPERATURES
+        )
         right = ((scores > 0) == truth).all(1) if task.multi_label else truth.gather(1, scores.argmax(1, keepdim=True))
         return round(loss, 4), round(float(right.float().mean()), 6)

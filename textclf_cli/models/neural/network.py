@@ -31,7 +31,7 @@ class NetworkSettings(Settings, frozen=True):
     patience: Count | None = None
     budget: str | float | None = None
     batch_size: Count = 64
-    learning_rate: Positive = 0.002
+    learning_rate: Positive = 0.001
     clip: Positive = 5
     word_dropout: Share = 0.1
     layer_dropout: Share = 0.5
@@ -40,7 +40,10 @@ class NetworkSettings(Settings, frozen=True):
     log: str | None = None
 
     def check(self, given: set[str]) -> None:
-        self.refuse(given & ({"dim"} if self.vectors else {"freeze", "vector_limit"}), f"a run with{'' if self.vectors else 'out'} --vectors")
+        self.refuse(
+            given & ({"dim"} if self.vectors else {"freeze", "vector_limit"}),
+            f"a run with{'' if self.vectors else 'out'} --vectors",
+        )
         self.seconds()
 
     def seconds(self) -> float:
@@ -70,6 +73,9 @@ class Network(nn.Module):
     # In prediction: about how many tokens to take at once, and how many to pad each text to at least.
     batch_tokens = 16_384
     least_length = 1
+    # In training: the embeddings' learning rate as a multiple of the network's, and their adversarial push.
+    embedding_rate = 20.0
+    push = 0.3
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         """A vector for each text."""

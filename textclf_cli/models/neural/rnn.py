@@ -1,6 +1,6 @@
 """`--arch rnn`: stacked recurrent layers, each reading forward, backward or both ways."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from msgspec import Meta
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from textclf_cli.errors import UsageError
 from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Network, NetworkSettings, Share, Size, Small
+from textclf_cli.models.neural.network import Network, NetworkSettings, Positive, Share, Size, Small
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "vanilla": nn.RNN}
 Direction = Literal["forward", "backward", "both"]
@@ -21,6 +21,7 @@ class RnnSettings(NetworkSettings, frozen=True):
     layers: Small | None = None
     directions: Annotated[tuple[Direction, ...], Meta(min_length=1, max_length=32)] = ("both",)
     merge: Literal["concat", "sum"] = "concat"
+    learning_rate: Positive = 0.002
     word_dropout: Share = 0.2
 
     def check(self, given: set[str]) -> None:
@@ -40,6 +41,7 @@ class Recurrent(Network):
     """
 
     batch_tokens = 4096
+    embedding_rate = 10
 
     def __init__(self, settings: RnnSettings, labels: int) -> None:
         super().__init__(settings)
@@ -68,7 +70,7 @@ class Recurrent(Network):
         return torch.stack(states).sum(0) if self.summed else torch.cat(states, -1)
 
 
-def _cell(settings: RnnSettings, size: int) -> nn.Module:
+def _cell(settings: RnnSettings, size: int) -> Any:
     """It starts out remembering: with its forget or update gate open, or a vanilla one near the identity."""
     cell, hidden = CELLS[settings.cell](size, settings.hidden), settings.hidden
     with torch.no_grad():

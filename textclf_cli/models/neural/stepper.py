@@ -15,7 +15,7 @@ from textclf_cli.models.neural.network import PADDING, UNKNOWN, Network, Network
 from textclf_cli.models.neural.sequences import Sequences, distinct_tokens
 from textclf_cli.records.labels import LabelRows
 
-EMBEDDING_RATE = 15  # times the learning rate
+FINE_TUNING = 0.2  # pretrained vectors move this much slower, so that they stay in touch with those never seen
 EMBEDDING_NOISE = 0.2  # the share of an embedding's numbers that are dropped
 
 
@@ -33,12 +33,24 @@ def losses(scores: Tensor, truth: Tensor, multi_label: bool) -> Tensor:
 
 
 class Stepper:
-    """The network gets Adam. Embeddings get AdaGrad by rows, which touches only a batch's own tokens."""
+    """The network gets Adam. Embeddings get AdaGrad by rows, which touches only a batch's own tokens.
+
+    Each embedding is also pushed the way that last made the loss worse: adversarial training at no extra pass.
+    """
 
     def __init__(self, network: Network, table: Tensor, factors: Tensor, settings: NetworkSettings, task: Task) -> None:
-        self.network, self.table, self.factors, self.settings, self.task = network.train(), table, factors, settings, task
+        self.network, self.table, self.factors, self.settings, self.task = (
+            network.train(),
+            table,
+            factors,
+            settings,
+            task,
+        )
+        self.pushes = torch.zeros_like(table)
         self.squares = table.new_zeros(len(table), 1)
-        self.optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=settings.learning_rate < 1)
+        self.optimizer = torch.optim.Adam(
+            network.parameters(), settings.learning_rate, fused=settings.learning_rate < 1
+        )
         self.average, self.average_table = copy.deepcopy(network).eval(), table.clone()
 
     def step(self, data: Labelled, rows: Rows) -> Tensor:
@@ -50,17 +62,20 @@ class Stepper:
         vectors = self.table[distinct].requires_grad_(not settings.freeze)
         truth = torch.from_numpy(data.labels.take(rows).dense(self.task.labels)).to(device).float()
         with autocast(device, settings.precision):
-            noisy = functional.dropout(vectors * self.factors[distinct], EMBEDDING_NOISE * settings.layer_dropout)
+            noisy = functional.dropout(
+                (vectors + self.pushes[distinct]) * self.factors[distinct], EMBEDDING_NOISE * settings.layer_dropout
+            )
             scores = self.network(noisy, ids, lengths)
         total = losses(scores.float(), truth, self.task.multi_label) @ torch.from_numpy(data.weights[rows]).to(device)
         self.optimizer.zero_grad()
-        (total / len(rows)).backward()  # type: ignore[no-untyped-call]
+        (total / len(rows)).backward()
         torch.nn.utils.clip_grad_norm_([*self.network.parameters(), vectors], settings.clip, foreach=True)
         self.optimizer.step()
         if vectors.grad is not None:
             squares = self.squares[distinct] + vectors.grad.square().mean(1, keepdim=True)
             self.squares[distinct] = squares
-            rate = EMBEDDING_RATE * settings.learning_rate
+            self.pushes[distinct] = self.network.push * functional.normalize(vectors.grad, dim=1)
+            rate = (FINE_TUNING if settings.vectors else 1) * self.network.embedding_rate * settings.learning_rate
             self.table[distinct] = vectors.detach() - rate * vectors.grad * (squares + 1e-12).rsqrt()
         return total.detach()
 
@@ -75,8 +90,10 @@ class Stepper:
         return self.average_table * self.factors
 
     def state(self) -> dict[str, Any]:
-        tables = {"table": self.table, "squares": self.squares}
-        return self.averages() | tables | {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        tables = {"table": self.table, "squares": self.squares, "pushes": self.pushes}
+        return (
+            self.averages() | tables | {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        )
 
     def averages(self) -> dict[str, Any]:
         return copy.deepcopy({"average": self.average.state_dict(), "average_table": self.average_table})

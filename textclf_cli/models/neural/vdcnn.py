@@ -33,7 +33,9 @@ class VdcnnSettings(NetworkSettings, frozen=True):
         if self.depth not in BLOCKS:
             raise UsageError("--depth is 9, 17, 29 or 49")
         if self.max_length < 8 * max(self.k, 2):
-            raise UsageError(f"--max-length must be at least {8 * max(self.k, 2)}: it is halved three times before --k are kept")
+            raise UsageError(
+                f"--max-length must be at least {8 * max(self.k, 2)}: it is halved three times before --k are kept"
+            )
 
     def alphabet_of(self) -> str | None:
         return ALPHABET if self.alphabet == "fixed" else None
@@ -71,14 +73,20 @@ class Block(nn.Module):
 class VeryDeep(Network):
     """Every text is padded to the same length, so the padding is a part of the model."""
 
+    push = 0
+
     def __init__(self, settings: VdcnnSettings, labels: int) -> None:
         super().__init__(settings)
         self.least_length, self.k = settings.max_length, settings.k
         self.first = nn.Conv1d(settings.dim, settings.filters, 3, padding=1)
         widths = [settings.filters << stage for stage, count in enumerate(BLOCKS[settings.depth]) for _ in range(count)]
-        self.blocks = nn.Sequential(*(Block(*pair, settings) for pair in zip(widths[:1] + widths, widths, strict=False)))
+        self.blocks = nn.Sequential(
+            *(Block(*pair, settings) for pair in zip(widths[:1] + widths, widths, strict=False))
+        )
         hidden = settings.hidden
-        self.dense = nn.Sequential(nn.Linear(widths[-1] * self.k, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
+        self.dense = nn.Sequential(
+            nn.Linear(widths[-1] * self.k, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()
+        )
         self.output = nn.Linear(hidden, labels)
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:

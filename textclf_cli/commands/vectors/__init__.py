@@ -1,0 +1,1 @@
+"""Learn word vectors, look at them, and embed records."""

@@ -22,7 +22,9 @@ def scored(work, name, train, *options):
     """Test accuracy, and the seconds that training took."""
     model = work.folder / "network.tclf"
     summary = json.loads(run(TEXTCLF, "train", "-q", "-j", 1, train, *options, "-o", model))
-    return 100 * json.loads(run(TEXTCLF, "eval", "-j", 1, "-m", model, work.plain(name, "test")))["accuracy"], summary["seconds"]
+    return 100 * json.loads(run(TEXTCLF, "eval", "-j", 1, "-m", model, work.plain(name, "test")))["accuracy"], summary[
+        "seconds"
+    ]
 
 
 def accuracy(work):

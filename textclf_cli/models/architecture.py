@@ -6,6 +6,7 @@ Hold-out, labels, softmax or sigmoid, calibration, thresholds, saving and stream
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
@@ -53,6 +54,11 @@ class TrainingSet:
     sources: NDArray[np.uint64]  # equal for duplicates and augmented copies, which are next to each other
     originals: NDArray[np.bool_]
     lengths: NDArray[np.int64]  # in tokens
+
+    @cached_property
+    def novelty(self) -> float:
+        """Source texts for each row. Ten copies of every text are no more evidence than one."""
+        return (1 + int(np.count_nonzero(self.sources[1:] != self.sources[:-1]))) / len(self.sources)
 
 
 class HeldOut(NamedTuple):

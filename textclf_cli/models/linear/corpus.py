@@ -80,7 +80,7 @@ def build_corpus(data: TrainingSet, settings: FeatureSettings, positional: bool,
         blocks.append((sizes, keys))
         runtime.progress("Finding features", len(sizes) / len(data.inputs))
     counts, is_word = vocabulary.counts.copy(), vocabulary.keys & 1 == 1
-    small = data.lengths.sum() <= SMALL_DATA_TOKENS
+    small = data.lengths.sum() * data.novelty <= SMALL_DATA_TOKENS
     least_rows = np.full(len(counts), settings.min_count or (1 if small else 2), np.float32)
     if not (counts >= least_rows).any():
         raise DataError("no feature is left; lower --min-count, or drop --stop-words")

@@ -51,12 +51,13 @@ class DefaultLearner(LinearLearner):
         bayes_spread = spread()
         fit.weights[:] = 0
 
-        costs = COSTS[1] * self.data.weights
+        worth = self.data.weights * self.data.novelty
+        costs = COSTS[1] * worth
         solver = Solver(fit, self.data.labels, costs, "hinge", BIAS_ENERGY)
         for epoch in range(EPOCHS):
             fit.epoch(solver, rows if epoch else rows[: -len(sample)], report, 1 / EPOCHS)
             if not epoch:
-                costs[:] = self._cost_for(sample, fit.scores(sample)) * self.data.weights
+                costs[:] = self._cost_for(sample, fit.scores(sample)) * worth
 
         if bayes_spread:
             share = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
@@ -72,12 +73,12 @@ class DefaultLearner(LinearLearner):
 
     def _scales(self, fit: Fit, by_label: list[Counts], shares: list[float]) -> Floats:
         """From each column's idf, and its best log-count ratio of a label to the rest."""
-        best = np.ones_like(fit.frequencies)
+        best, one = np.ones_like(fit.frequencies), 1 / self.data.novelty  # as many rows as a source text has
         for (columns, counts), share in zip(by_label, shares, strict=True):
             prior = (share + 1 / len(shares)) / 2  # halfway to even, lest a rare label's words dwarf all
-            ratios = (counts / prior + 1) / ((fit.frequencies[columns] - counts) / (1 - prior + 1e-6) + 1)
+            ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts) / (1 - prior + 1e-6) + one)
             best[columns] = np.maximum(best[columns], ratios)
-        idf = fit.idf() ** (1 if self.features.values == "tfidf" else IDF_POWER)
+        idf = fit.idf(one) ** (1 if self.features.values == "tfidf" else IDF_POWER)
         scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** EVIDENCE_POWER
         scales[self.corpus.is_gram] *= GRAM_SCALE
         return scales
@@ -86,7 +87,7 @@ class DefaultLearner(LinearLearner):
         """Smoothed log-likelihoods, less the part that all labels share."""
         emphasis = np.where(self.corpus.is_gram, np.float32(GRAM_SCALE**2), np.float32(1)) * (fit.energies > 0)
         return [
-            Counts(columns, np.log1p(counts / (2 * share + 1e-9)) * emphasis[columns])
+            Counts(columns, np.log1p(counts * self.data.novelty / (2 * share + 1e-9)) * emphasis[columns])
             for (columns, counts), share in zip(by_label, shares, strict=True)
         ]
 

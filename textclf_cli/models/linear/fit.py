@@ -61,8 +61,8 @@ class Fit:
         for columns, counts in usable or [Counts(*self.reader.count(self.rows, self.ones, True))]:
             self.frequencies[columns] += counts
 
-    def idf(self) -> Floats:
-        return np.asarray(np.log((len(self.rows) + 1) / (self.frequencies + 1)) + 1)
+    def idf(self, smoothing: float = 1) -> Floats:
+        return np.asarray(np.log((len(self.rows) + smoothing) / (self.frequencies + smoothing)) + 1)
 
     def scale(self, scales: Floats, normalised: bool, rows: Rows | None = None) -> None:
         """Sets what one occurrence of each column is worth. A column in too few rows is worth nothing."""

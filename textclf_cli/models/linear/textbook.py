@@ -68,7 +68,7 @@ class ConvergingLearner(LinearLearner):
 def _svm_learner(job: Job, settings: SvmSettings) -> Learner:
     if settings.kernel == "linear":
         return ConvergingLearner(job, settings)
-    from textclf_cli.models.rbf import RbfLearner
+    from textclf_cli.models.neural.rbf import RbfLearner
 
     return RbfLearner(job, settings)
 
@@ -76,9 +76,9 @@ def _svm_learner(job: Job, settings: SvmSettings) -> Learner:
 def _restore_svm(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> Scorer:
     if settings.get("kernel") != "rbf":
         return restore(task, settings, tensors, runtime)
-    from textclf_cli.models.rbf import restore_rbf
+    from textclf_cli.models.neural import rbf, scorer
 
-    return restore_rbf(task, settings, tensors, runtime)
+    return scorer.restore(rbf.RbfSettings, task, settings, tensors, runtime)
 
 
 MAXENT = Architecture(MaxentSettings, ConvergingLearner, restore)

@@ -30,12 +30,9 @@ class BagOfEmbeddings(Network):
 
     def __init__(self, settings: BoeSettings, labels: int) -> None:
         super().__init__(settings)
-        self.pooling = settings.pooling
+        self.pooling, self.weighs_by_idf = settings.pooling, settings.pooling == "tfidf"
         self.least_length = settings.max_length or 1 if self.pooling == "concat" else 1
         self.output = nn.Linear(settings.dim * self.least_length, labels)
-
-    def token_weights(self, idf: Tensor) -> Tensor | None:
-        return idf if self.pooling == "tfidf" else None
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         if self.pooling == "concat":

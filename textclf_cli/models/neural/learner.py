@@ -13,8 +13,8 @@ from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop
-from textclf_cli.models.neural.network import FIRST_WORD, NetworkSettings
-from textclf_cli.models.neural.scorer import NetworkScorer, restore, weight_bytes, with_special_rows
+from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network, NetworkSettings
+from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore, weight_bytes
 from textclf_cli.models.neural.sequences import Sequences, Tokenized
 from textclf_cli.models.neural.stepper import Labelled, Stepper
 from textclf_cli.text.vector_files import read_vectors
@@ -48,42 +48,49 @@ class NetworkLearner:
         data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
         network = settings.build(self.task.labels).to(self.device)
         tokenized = Tokenized.of(tokenizer, data.inputs.take(rows).texts, settings.max_length)
-        most, random = self._most_tokens(weight_bytes(network)), np.random.default_rng(self.job.seed)
+        most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
         used, spare = initial_embeddings(tokenizer, tokenized, settings, self.pretrained, most, random)
 
-        def factors(idf: Any) -> torch.Tensor:
-            weights = network.token_weights(torch.from_numpy(idf))
-            return torch.ones(len(idf), 1) if weights is None else weights[:, None]
+        def factors(idf: Any) -> Any:
+            return idf[:, None] if network.weighs_by_idf else np.ones((len(idf), 1), np.float32)
 
-        table = with_special_rows(used.values, self.device)
+        table = np.pad(used.values, ((FIRST_WORD, 0), (0, 0)))
+        scales = factors(np.pad(used.idf, (FIRST_WORD, 0), constant_values=1))
+        scales[PADDING] = 0  # which keeps its vector at zero
         stepper = Stepper(
-            network, table, with_special_rows(factors(used.idf).numpy(), self.device), settings, self.task
+            network,
+            torch.from_numpy(table).to(self.device),
+            torch.from_numpy(scales).to(self.device),
+            settings,
+            self.task,
         )
         held = Tokenized.of(tokenizer, watched.inputs.texts, settings.max_length)
         training = Labelled(Sequences(tokenized, used.keys, self.device), data.labels.take(rows), data.weights[rows])
         validation = Labelled(Sequences(held, used.keys, self.device), watched.labels, watched.weights)
         self.facts |= Loop(stepper, training, validation, self.job).run(report)
 
-        learned = stepper.averaged_embeddings()[FIRST_WORD:].cpu().numpy()
-        values = np.concatenate([learned, spare.values * factors(spare.idf).numpy()]).astype(np.float16)
         keys = np.concatenate([used.keys, spare.keys])
         order = np.argsort(keys)
-        table = with_special_rows(values[order], self.device)
+        values = np.concatenate([stepper.averaged_embeddings().cpu(), spare.values * factors(spare.idf)])
+        values[FIRST_WORD:] = values[FIRST_WORD:][order]
+        table = half_table(values, self.device)
         return NetworkScorer(self.task, settings, stepper.average, keys[order], table, self._pretrained_words())
-
-    def _most_tokens(self, network_bytes: int) -> int:
-        if self.job.max_bytes is None:
-            return 1 << 30
-        most = (self.job.max_bytes - network_bytes - 1000) // (4 + 2 * self.settings.dim)
-        if most < 100:
-            raise UsageError(f"--max-size is too small: the network takes {network_bytes:,} bytes without its words")
-        return most
 
     def _pretrained_words(self) -> bytes:
         """For `vectors nearest`. Their order is the file's, which says nothing about the training rows."""
         if self.pretrained is None or self.job.max_bytes is not None:
             return b""
         return encode_vocabulary(self.pretrained[1].words)
+
+
+def most_tokens(job: Job, network: Network, settings: NetworkSettings) -> int:
+    """How many embeddings fit beside the network."""
+    if job.max_bytes is None:
+        return 1 << 30
+    most = (job.max_bytes - weight_bytes(network) - 1000) // (4 + 2 * settings.dim) - FIRST_WORD
+    if most < 100:
+        raise UsageError(f"--max-size is too small: the network takes {weight_bytes(network):,} bytes without words")
+    return most
 
 
 def network_architecture(kind: type[NetworkSettings], tokenizer: str = "word") -> Architecture:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import Settings
 
-PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; both have a zero vector
+PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; padding has a zero vector
 
 Size = Annotated[int, Meta(ge=1, le=8192)]
 Small = Annotated[int, Meta(ge=1, le=32)]
@@ -76,14 +76,11 @@ class Network(nn.Module):
     # In training: the embeddings' learning rate as a multiple of the network's, and their adversarial push.
     embedding_rate = 20.0
     push = 0.3
+    weighs_by_idf = False
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         """A vector for each text."""
         raise NotImplementedError
-
-    def token_weights(self, idf: Tensor) -> Tensor | None:
-        """A factor for each token's vector, if the network wants one."""
-        return None
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()

@@ -20,9 +20,14 @@ from textclf_cli.text.design import Inputs, Keys
 Step = Callable[[Tensor, Tensor, Tensor], Tensor]  # of a network's three arguments
 
 
-def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width: int) -> NDArray[np.float32]:
-    """Applies `step` to all the texts, in batches of like length. A full GPU gets smaller ones."""
-    order, parts = [np.zeros(0, np.int64)], [table.new_zeros((0, width), dtype=torch.float32)]
+def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width: int = 0) -> NDArray[np.float32]:
+    """Applies `step` to all the texts, in batches of like length. A full GPU gets smaller ones.
+
+    `width` is that of the result when there are no texts.
+    """
+    if not len(sequences.lengths):
+        return np.zeros((0, width), np.float32)
+    order, parts = [], []
     waiting = sequences.by_length(network.batch_tokens * (16 if table.is_cuda else 1), network.least_length)
     with torch.no_grad():
         while waiting:
@@ -62,7 +67,7 @@ class NetworkScorer:
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         sequences = self.sequences(inputs)
         with self.turn, device_errors():
-            return run(self.network.encode, self.network, self.table, sequences, self.network.output.in_features)
+            return run(self.network.encode, self.network, self.table, sequences)
 
     def word_vectors(self) -> tuple[Keys, NDArray[Any], bytes]:
         return self.keys, self.table[FIRST_WORD:].cpu().numpy(), self.pretrained_words
@@ -73,7 +78,7 @@ class NetworkScorer:
 
     def tensors(self) -> Tensors:
         weights = {f"network/{name}": value.cpu().numpy() for name, value in _weights(self.network).items()}
-        keys, embeddings, words = self.word_vectors()
+        keys, embeddings, words = self.keys, self.table.cpu().numpy(), self.pretrained_words
         return weights | {"keys": keys, "embeddings": embeddings, "words": np.frombuffer(words, np.uint8)}
 
 
@@ -86,8 +91,8 @@ def weight_bytes(network: Network) -> int:
     return sum(value.nbytes + 130 for value in _weights(network).values())
 
 
-def with_special_rows(embeddings: NDArray[Any], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.pad(embeddings, ((FIRST_WORD, 0), (0, 0)))).to(device)
+def half_table(embeddings: NDArray[Any], device: torch.device) -> Tensor:
+    return torch.from_numpy(embeddings.astype(np.float16)).to(device)
 
 
 def restore(
@@ -107,7 +112,7 @@ def restore(
     keys = checked(tensors, "keys", np.uint32, None)
     if not len(keys) or (keys[1:] <= keys[:-1]).any():
         raise ModelError("its token table is inconsistent")
-    embeddings = checked(tensors, "embeddings", np.float16, len(keys), settings.dim)
+    embeddings = checked(tensors, "embeddings", np.float16, FIRST_WORD + len(keys), settings.dim)
     words = checked(tensors, "words", np.uint8, None).tobytes()
     with device_errors():
-        return NetworkScorer(task, settings, network.to(device), keys, with_special_rows(embeddings, device), words)
+        return NetworkScorer(task, settings, network.to(device), keys, half_table(embeddings, device), words)

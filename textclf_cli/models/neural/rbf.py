@@ -1,0 +1,130 @@
+"""`--arch svm --kernel rbf`: a kernel SVM on the mean of a text's word vectors.
+
+The kernel is taken against landmarks (the Nystroem method), which is exact when they are the rows themselves.
+It is saved and run as a network, but solved directly.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textclf_cli.errors import DataError, UsageError
+from textclf_cli.models.architecture import HeldOut, Job, Rows
+from textclf_cli.models.linear.textbook import SvmSettings
+from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.learner import most_tokens
+from textclf_cli.models.neural.network import FIRST_WORD, Count, Length, Network, NetworkSettings, Positive
+from textclf_cli.models.neural.scorer import NetworkScorer, half_table
+from textclf_cli.text.vector_files import read_vectors
+from textclf_cli.text.vocabulary import encode_vocabulary
+
+DEFAULT_LANDMARKS, MOST_LANDMARKS = 1000, 10_000
+
+
+class RbfSettings(NetworkSettings, frozen=True):
+    kernel: str = "rbf"
+    gamma: Positive = 1
+    landmarks: Count = 1
+    max_length: Length = 10_000
+
+    def build(self, labels: int) -> "KernelMachine":
+        return KernelMachine(self, labels)
+
+
+class KernelMachine(Network):
+    batch_tokens = 1 << 15
+
+    def __init__(self, settings: RbfSettings, labels: int) -> None:
+        super().__init__(settings)
+        self.gamma = settings.gamma
+        self.landmarks = nn.Parameter(torch.zeros(settings.landmarks, settings.dim), requires_grad=False)
+        self.output = nn.Linear(settings.landmarks, labels)
+
+    def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        """Words without a vector do not count."""
+        known = vectors.any(1)[ids].sum(1, keepdim=True)
+        return functional.embedding_bag(ids, vectors, mode="sum") / known.clamp(min=1)
+
+    def kernel(self, points: Tensor) -> Tensor:
+        """In double precision: the output's weights are large and mostly cancel."""
+        points, landmarks = points.double(), self.landmarks.double()
+        squares = points.square().sum(1, keepdim=True) - 2 * points @ landmarks.T + landmarks.square().sum(1)
+        return torch.exp(-self.gamma * squares)
+
+    def forward(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        return (
+            self.kernel(self.encode(vectors, ids, lengths)) @ self.output.weight.double().T
+        ).float() + self.output.bias
+
+
+class RbfLearner:
+    cheap = may_shift = False
+
+    def __init__(self, job: Job, settings: SvmSettings) -> None:
+        self.job, self.settings, self.device = job, settings, choose_device(job.runtime)
+        self.facts: dict[str, Any] = {"device": str(self.device)}
+        self.keys, self.vectors = read_vectors(str(settings.vectors), settings.vector_limit).for_tokenizer(
+            job.data.task.tokenizer
+        )
+
+    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
+        data, asked = self.job.data, self.settings
+        count = min(DEFAULT_LANDMARKS if asked.landmarks is None else asked.landmarks or len(rows), len(rows))
+        if count > MOST_LANDMARKS:
+            raise UsageError(f"--landmarks is at most {MOST_LANDMARKS:,}, and so are the rows for an exact kernel")
+        with torch.enable_grad(), device_errors():
+            points = torch.from_numpy(self._scorer(count, 1).embed(data.inputs.take(rows))).to(self.device)
+            if not points.any():
+                raise DataError("--vectors has none of the words of the training rows")
+            scorer = self._scorer(count, asked.gamma or 0.5 / max(float(points.var(0, correction=0).sum()), 1e-6))
+            machine: Any = scorer.network
+            machine.landmarks.copy_(_centres(points, count))
+            values, directions = torch.linalg.eigh(machine.kernel(machine.landmarks))
+            sound = values > 1e-7 * values[-1]
+            whitening = directions[:, sound] * values[sound].rsqrt()
+            features = torch.cat([(machine.kernel(part) @ whitening).float() for part in points.split(1024)])
+            signs = torch.from_numpy(data.labels.take(rows).dense(data.task.labels) * np.float32(2) - 1).to(self.device)
+            costs = torch.from_numpy(asked.cost * data.weights[rows]).to(self.device)
+            weights = _solve(functional.pad(features, (0, 1), value=1), signs, costs)
+            machine.output.load_state_dict({"weight": (whitening @ weights[:-1].double()).T, "bias": weights[-1]})
+        report(1)
+        return scorer
+
+    def _scorer(self, landmarks: int, gamma: float) -> NetworkScorer:
+        settings = RbfSettings(dim=self.vectors.values.shape[1], gamma=gamma, landmarks=landmarks)
+        machine = settings.build(self.job.data.task.labels).to(self.device)
+        order = np.argsort(self.keys[: most_tokens(self.job, machine, settings)])
+        table = half_table(np.pad(self.vectors.values[order], ((FIRST_WORD, 0), (0, 0))), self.device)
+        words = encode_vocabulary(self.vectors.words) if self.job.max_bytes is None else b""
+        return NetworkScorer(self.job.data.task, settings, machine, self.keys[order], table, words)
+
+
+def _centres(points: Tensor, count: int) -> Tensor:
+    """A few rounds of k-means, from the first rows, which are shuffled."""
+    centres = points[:count].clone()
+    for _ in range(3 if count < len(points) else 0):
+        nearest = torch.cat([torch.cdist(part, centres).argmin(1) for part in points.split(4096)])
+        sizes = torch.bincount(nearest, minlength=count)[:, None]
+        centres = torch.where(sizes > 0, torch.zeros_like(centres).index_add_(0, nearest, points) / sizes, centres)
+    return centres
+
+
+def _solve(features: Tensor, signs: Tensor, costs: Tensor) -> Tensor:
+    """The squared hinge loss is smooth, so L-BFGS applies. Scaling by each feature's curvature speeds it up."""
+    scales = (1 + 2 * costs @ features.square()).rsqrt()[:, None]
+    scaled = features.new_zeros(features.shape[1], signs.shape[1], requires_grad=True)
+    optimizer = torch.optim.LBFGS([scaled], max_iter=200, history_size=20, line_search_fn="strong_wolfe")
+
+    def objective() -> Tensor:
+        optimizer.zero_grad()
+        weights = scaled * scales
+        value = weights.square().sum() / 2 + (costs @ (1 - signs * (features @ weights)).relu().square()).sum()
+        value.backward()
+        return value.detach()
+
+    optimizer.step(objective)
+    return scaled.detach() * scales

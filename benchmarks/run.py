@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import accuracy
 import augmentation
 import classical
+import explaining
 import networks
 import speed
 import tokenizing
@@ -26,6 +27,8 @@ TABLES = {
     "pretrained": networks.pretrained,
     "network-speed": networks.speed,
     "skip-gram": networks.skip_gram,
+    "explain": explaining.quality,
+    "explain-speed": explaining.speed,
 }
 
 

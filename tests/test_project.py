@@ -12,7 +12,19 @@ from helpers import ENVIRONMENT, ROOT, textclf
 from textclf_cli.commands.app import COMMANDS
 from textclf_cli.commands.manual import pages
 
-LAYERS = ["records", "formats", "text", "models", "augment", "vectors", "evaluation", "training", "display", "commands"]
+LAYERS = [
+    "records",
+    "formats",
+    "text",
+    "models",
+    "augment",
+    "vectors",
+    "evaluation",
+    "explain",
+    "training",
+    "display",
+    "commands",
+]
 
 
 def test_man_pages_are_fresh():

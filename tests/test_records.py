@@ -15,7 +15,7 @@ from xopen import xopen
 
 from textclf_cli.records.batch import LineBatch, Shape
 from textclf_cli.records.blocks import Block
-from textclf_cli.records.filtering import OwnedFields, with_fields
+from textclf_cli.records.filtering import FieldSet, OwnedFields, with_fields
 
 SOUP, GOAL = b'{"text":"cheese soup"}\n', b'{"text":"goal referee"}\n'
 
@@ -161,6 +161,6 @@ RECORDS = st.dictionaries(st.sampled_from(["new", "old"]) | st.text(max_size=3),
 def test_splicing_is_a_dictionary_update(records, separators):
     data = "\n".join(json.dumps(record, separators=separators) for record in records).encode()
     batch = LineBatch(Block.of(data), Shape([], ["new", "old"]))
-    output = with_fields(batch, OwnedFields(("new", "old"), overwrite=True), [{"new": 1}] * len(records))
+    output = with_fields(batch, OwnedFields((FieldSet(("new", "old")),), overwrite=True), [{"new": 1}] * len(records))
     expected = [[*(pair for pair in r.items() if pair[0] not in ("new", "old")), ("new", 1)] for r in records]
     assert [list(record.items()) for record in parse(output)] == expected

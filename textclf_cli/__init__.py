@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING, Any
 from textclf_cli.errors import DataError, ModelError, TextclfError, UsageError
 
 if TYPE_CHECKING:
-    from textclf_cli.api import evaluate, train
+    from textclf_cli.api import evaluate, explanations, train
     from textclf_cli.models.model import Model, load
 
 __version__ = "0.1.0"
-__all__ = ["DataError", "Model", "ModelError", "TextclfError", "UsageError", "evaluate", "load", "train"]
+__all__ = [
+    "DataError",
+    "Model",
+    "ModelError",
+    "TextclfError",
+    "UsageError",
+    "evaluate",
+    "explanations",
+    "load",
+    "train",
+]
 
 # Imported on first use, so that each command pays only for what it runs.
-_HOMES = {"Model": "models.model", "load": "models.model", "evaluate": "api", "train": "api"}
+_HOMES = {"Model": "models.model", "load": "models.model", "evaluate": "api", "explanations": "api", "train": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""`train` and `evaluate` for Python programs. The commands run the same code on files."""
+"""`train`, `evaluate` and `explanations` for Python programs. The commands run the same code on files."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from textclf_cli.evaluation.evaluate import answers_of_model, gather, report
+from textclf_cli.explain.explainer import Explainer
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import Model, check_device
 from textclf_cli.records.batch import object_batches
@@ -57,3 +58,9 @@ def evaluate(
     answer = answers_of_model(model, header.text_fields, min_confidence)
     outcomes = gather(object_batches(records), label or header.label_field, answer, Rejects(), jobs=1)
     return report(outcomes, header.labels, label_case or header.label_case, _notify)
+
+
+def explanations(model: Model, texts: Iterable[Any], **options: Any) -> list[Record]:
+    """The fields that `textclf explain` would add. Keywords are its options; `label` stands for `--for`."""
+    explainer = Explainer(model, model.header.text_fields, **options)
+    return model.through_batch(texts, lambda batch: explainer.explain(batch)[0] if batch.size else [])

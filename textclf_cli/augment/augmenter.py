@@ -14,8 +14,8 @@ from textclf_cli.augment.methods import Method
 from textclf_cli.augment.reader import Reader, Sources
 from textclf_cli.records.batch import LineBatch, ObjectBatch
 from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import Record, decode_record, encode_lines, without_fields
-from textclf_cli.records.editing import with_value
+from textclf_cli.records.decoding import Record, decode_record, encode_lines
+from textclf_cli.records.editing import with_value, without_fields
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.lines_kernel import splice
 from textclf_cli.text.reading import join_columns, source_hashes

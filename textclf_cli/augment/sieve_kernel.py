@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type"
 """Hashes parts of a string without making a string of each."""
 
 from typing import Any

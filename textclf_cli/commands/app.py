@@ -16,6 +16,7 @@ from textclf_cli import __version__
 COMMANDS = (
     "train",
     "predict",
+    "explain",
     "eval",
     "inspect",
     "tokenize",

@@ -151,3 +151,9 @@ OutputDir = Annotated[
         "--output-dir", metavar="DIR", help="Write several files, each whole or not at all.", rich_help_panel=OUTPUT
     ),
 ]
+Top = Annotated[
+    int | None, Option("--top", metavar="N", min=1, help="Add top: the N likeliest labels and their probabilities.")
+]
+Html = Annotated[
+    str | None, Option("--html", metavar="FILE", help="Also write one self-contained page.", rich_help_panel=OUTPUT)
+]

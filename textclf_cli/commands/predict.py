@@ -4,7 +4,7 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
-from textclf_cli.models.answers import FIELDS, selector
+from textclf_cli.models.answers import EXPLAINED, PREDICTED, selector
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
@@ -21,10 +21,7 @@ textclf predict -m spam.tclf --keep ham --rejects bad.jsonl -o ok.jsonl.zst in/*
 def command(
     model_file: options.RequiredModel,
     files: options.Files = None,
-    top: Annotated[
-        int | None,
-        Option("--top", metavar="N", min=1, help="Add top: the N likeliest labels and their probabilities."),
-    ] = None,
+    top: options.Top = None,
     min_confidence: options.MinConfidence = 0,
     keep: Annotated[
         list[str] | None,
@@ -56,7 +53,7 @@ def command(
     paths = inputs(files, runtime.notify)
     model = load_model(model_file, runtime)
     fields = text or model.header.text_fields
-    owned = OwnedFields(FIELDS, into, overwrite)
+    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=EXPLAINED)
     select = selector(keep, model.labels) if keep else None
 
     def label(batch: LineBatch) -> bytes:

@@ -9,7 +9,7 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.records.batch import LineBatch, Shape
 from textclf_cli.records.blocks import read_blocks
-from textclf_cli.records.filtering import OwnedFields, with_fields
+from textclf_cli.records.filtering import FieldSet, OwnedFields, with_fields
 from textclf_cli.records.output import open_records
 from textclf_cli.records.spool import Spool
 from textclf_cli.text.sources import AUGMENTED
@@ -59,7 +59,7 @@ def command(
     notify = make_runtime(1, "cpu", quiet).notify
     paths = inputs(files, notify)
     fields, label = text or ["text"], label or "label"
-    owned = OwnedFields(("split",), into, overwrite, recognisable=False)
+    owned = OwnedFields((FieldSet(("split",)),), into, overwrite)
     shape = Shape([*fields, label, *filter(None, [group])], [AUGMENTED, *owned.top_level])
     targets: list[str | None] = []
     if output_dir:

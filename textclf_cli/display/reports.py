@@ -32,7 +32,7 @@ def _percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{fraction:.1%}"
 
 
-def _table(first: str, *numeric: str, title: str | None = None) -> Table:
+def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
     columns = [
         Column(first, overflow="fold"),
         *(Column(name, justify="right", no_wrap=True) for name in numeric),
@@ -47,17 +47,17 @@ def show_summary(summary: Record) -> None:
     if held_out := summary["held_out"]:
         others = {"naive Bayes": summary.get("naive_bayes"), "commonest label": summary["baseline"]}
         others = {title: figures for title, figures in others.items() if figures}
-        table = _table(f"{held_out['rows']:,} held-out rows", "model", *others)
+        table = make_table(f"{held_out['rows']:,} held-out rows", "model", *others)
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
             table.add_row(FIGURES[name], *(_percent(figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
 
 
 def show_evaluation(report: Record) -> None:
-    figures = _table(f"{report['rows']:,} rows", "")
+    figures = make_table(f"{report['rows']:,} rows", "")
     for name, title in FIGURES.items():
         figures.add_row(title, _percent(report[name]))
-    labels = _table("label", "precision", "recall", "F1", "support")
+    labels = make_table("label", "precision", "recall", "F1", "support")
     for row in report["labels"]:
         shares = (_percent(row[name]) for name in ("precision", "recall", "f1"))
         labels.add_row(plain(row["label"]), *shares, f"{row['support']:,}")
@@ -70,7 +70,7 @@ def _matrix(report: Record) -> Table:
     names = [json.dumps(row["label"]) for row in report["labels"]] + ["null"] * bool(report["abstained"])
     cells = {(json.dumps(c["label"]), json.dumps(c["prediction"])): c["rows"] for c in report["confusions"]}
     headings = ("none" if name == "null" else str(number) for number, name in enumerate(names, 1))
-    table = _table("gold", *headings, title="Confusion matrix")
+    table = make_table("gold", *headings, title="Confusion matrix")
     table.padding, table.collapse_padding = (0, 0, 0, 1), True
     for index, row in enumerate(report["labels"]):
         counts = [cells.get((names[index], name), 0) for name in names]
@@ -81,7 +81,7 @@ def _matrix(report: Record) -> Table:
 
 
 def _confusions(report: Record) -> Table:
-    table = _table("gold -> predicted", "rows", title="Commonest confusions")
+    table = make_table("gold -> predicted", "rows", title="Commonest confusions")
     for confusion in report["confusions"][:MOST_CONFUSIONS]:
         predicted = Text("(abstained)") if confusion["prediction"] is None else plain(confusion["prediction"])
         table.add_row(plain(confusion["label"]) + Text(" -> ") + predicted, f"{confusion['rows']:,}")

@@ -10,9 +10,13 @@ from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.decoding import Record
+from textclf_cli.records.filtering import FieldSet
 from textclf_cli.records.labels import Label, LabelSet
 
-FIELDS = ("prediction", "confidence", "abstained", "guess", "top", "text_truncated")
+PREDICTED = FieldSet(("prediction", "confidence", "abstained", "guess", "top", "text_truncated"), marks=("prediction",))
+EXPLAINED = FieldSet(
+    ("for", "versus", "method", "margin", "base", "explanation", "running"), marks=("explanation", "versus", "margin")
+)
 
 
 def answers(
@@ -81,13 +85,15 @@ def _many_labels(
     return results
 
 
+def label_named(name: str, labels: Sequence[Label]) -> int:
+    if (id := LabelSet(labels).find(name)) is None:
+        raise UsageError(f"the model has no label {quote(name)}; it has {quote(list(labels), 300)}")
+    return id
+
+
 def selector(names: Sequence[str], labels: Sequence[Label]) -> Callable[[Record], bool]:
     """Tells whether an answer has one of the labels that a user named."""
-    label_set, wanted = LabelSet(labels), set()
-    for name in names:
-        if (id := label_set.find(name)) is None:
-            raise UsageError(f"the model has no label {quote(name)}; it has {quote(list(labels), 300)}")
-        wanted.add((type(labels[id]), labels[id]))
+    wanted = {(type(label), label) for label in (labels[label_named(name, labels)] for name in names)}
 
     def selects(answer: Record) -> bool:
         prediction = answer["prediction"]

@@ -95,10 +95,26 @@ class Scores(NamedTuple):
     known: NDArray[np.int32]  # 0 if the model has seen nothing in the text
 
 
+class Attributions(NamedTuple):
+    """For each text, its base and the weights of its entries add up to its margin."""
+
+    method: str
+    base: NDArray[np.float32]
+    # One for each entry, which is a run of a text's tokens. A first token of -1 - n stands for the text's
+    # category n, and one past its tokens for its length.
+    rows: Rows
+    firsts: Rows
+    lasts: Rows
+    weights: NDArray[np.float32]
+
+
 class Scorer(Protocol):
     """Learned weights. `scores` is called from several threads, and no row depends on another."""
 
     def scores(self, inputs: Inputs) -> Scores: ...
+
+    def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
+        """The margin of a text is the score of its `chosen` label, less that of its `other` unless that is -1."""
 
     def settings(self) -> dict[str, Any]:
         """What `restore` needs besides the tensors. A `max_length` tells that longer texts are cut."""

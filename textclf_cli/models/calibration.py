@@ -26,11 +26,13 @@ class Calibration(msgspec.Struct, frozen=True):
     knee: float = 0
     bend: float = 0
 
-    def probabilities(self, scores: Array) -> Array:
+    def logits(self, scores: Array) -> Array:
         if self.bend:
             scores = scores - self.bend * np.maximum(scores - self.knee, 0)
-        logits = scores * np.array(self.scales, np.float32) + np.array(self.shifts, np.float32)
-        return _softmax(logits) if self.thresholds is None else _sigmoid(logits)
+        return np.asarray(scores * np.array(self.scales, np.float32) + np.array(self.shifts, np.float32))
+
+    def probabilities(self, scores: Array) -> Array:
+        return _softmax(self.logits(scores)) if self.thresholds is None else _sigmoid(self.logits(scores))
 
 
 def _softmax(logits: Array) -> Array:

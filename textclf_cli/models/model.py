@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from textclf_cli.errors import DataError, ModelError, UsageError, quote
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
-from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Task, architecture
+from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Scores, Task, architecture
 from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label
@@ -26,6 +26,7 @@ from textclf_cli.text.reading import read_inputs
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
+Result = TypeVar("Result")
 SCORER = "scorer/"  # the namespace of the architecture's tensors
 TOKENIZER, WORDS = "tokenizer/model", "tokenizer/words"
 MOST_SCORES_AT_ONCE = 1 << 20
@@ -75,14 +76,16 @@ class Model:
 
     def answer(self, inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
-        header, results = self.header, []
-        for part in _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(header.labels))):
-            scores = self.scorer.scores(part)
-            answered = answers(scores, header.calibration, header.labels, top, min_confidence)
-            if limit := header.settings.get("max_length"):
-                for row in np.flatnonzero(scores.tokens > limit).tolist():
-                    answered[row]["text_truncated"] = True
-            results += answered
+        results = []
+        for part in _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))):
+            results += self.answers(self.scorer.scores(part), top, min_confidence)
+        return results
+
+    def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
+        results = answers(scores, self.header.calibration, self.header.labels, top, min_confidence)
+        if limit := self.header.settings.get("max_length"):
+            for row in np.flatnonzero(scores.tokens > limit).tolist():
+                results[row]["text_truncated"] = True
         return results
 
     def describe(self) -> Record:
@@ -102,17 +105,25 @@ class Model:
             sink.write(self.to_bytes())
 
     def _as_inputs(self, values: Iterable[Any]) -> Inputs:
-        if isinstance(values, str | bytes | dict):
-            raise UsageError("pass a list of texts; for one text, predict([text])[0]")
-        values = list(values)
+        values = _listed(values)
         if set(map(type, values)) <= {str} and not self.header.feature_fields:
             return Inputs(values)
-        fields = self.header.text_fields
-        batch = ObjectBatch([value if hasattr(value, "keys") else {fields[0]: value} for value in values], 1)
-        inputs = self.read(batch, fields)
+        return self.through_batch(values, lambda batch: self.read(batch, self.header.text_fields))
+
+    def through_batch(self, values: Iterable[Any], read: Callable[[Batch], Result]) -> Result:
+        """Applies `read` to texts or records from a Python program, none of which may be bad."""
+        field = self.header.text_fields[0]
+        batch = ObjectBatch([value if hasattr(value, "keys") else {field: value} for value in _listed(values)], 1)
+        result = read(batch)
         for reject in batch.rejects():
             raise DataError(f"text {reject.line}: {reject.cause}")
-        return inputs
+        return result
+
+
+def _listed(values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, str | bytes | dict):
+        raise UsageError("pass a list of texts; for one text, predict([text])[0]")
+    return list(values)
 
 
 def _in_parts(inputs: Inputs, size: int) -> list[Inputs]:

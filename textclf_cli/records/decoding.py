@@ -1,8 +1,6 @@
-"""Decodes one line, words what is wrong with it, and takes fields out of it without touching the rest."""
+"""Decodes one line, words what is wrong with it, and encodes lines."""
 
 import json
-import re
-from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -28,9 +26,7 @@ def _integer(digits: str) -> int | float:
 
 
 RECORD_DECODER = msgspec.json.Decoder(Record)
-_LENIENT = json.JSONDecoder(parse_int=_integer, strict=False)
-_BEFORE_KEY = re.compile(r"[ \t\r]*,?[ \t\r]*")
-_BEFORE_VALUE = re.compile(r"[ \t\r]*:[ \t\r]*")
+LENIENT = json.JSONDecoder(parse_int=_integer, strict=False)
 
 
 def decode_record(line: bytes) -> Record:
@@ -42,7 +38,7 @@ def decode_record(line: bytes) -> Record:
 
 def _decode_leniently(line: bytes) -> Record:
     try:
-        record = _LENIENT.decode(line.decode())
+        record = LENIENT.decode(line.decode())
     except (ValueError, RecursionError) as error:
         if line.startswith(FAILURE_MARK) or line.endswith(FAILURE_MARK):
             raise UpstreamFailed(UPSTREAM_FAILED) from None
@@ -58,25 +54,6 @@ def _cause(line: bytes, error: Exception) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "the line is not UTF-8; pipe the file in through `textclf convert --encoding NAME`"
     return f"not JSON ({error.msg.removesuffix(' at')} at column {error.colno}); put one JSON object a line"
-
-
-def without_fields(line: bytes, names: Collection[str]) -> bytes:
-    """A valid record less some top-level fields. The others stay as they were written."""
-    text = line.decode()
-    kept: list[str] = []
-    at = 1
-    while text[key_start := _skip(_BEFORE_KEY, text, at)] != "}":
-        key, key_end = _LENIENT.raw_decode(text, key_start)
-        _, end = _LENIENT.raw_decode(text, _skip(_BEFORE_VALUE, text, key_end))
-        if key not in names:
-            kept.append(text[at if kept else key_start : end])
-        at = end
-    return ("{" + "".join(kept) + "}").encode()
-
-
-def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
-    match = pattern.match(text, at)
-    return match.end() if match else at
 
 
 def encode_lines(records: list[Any]) -> bytes:

@@ -1,13 +1,44 @@
-"""Replaces the value of one field in a line, and leaves the rest as it was written."""
+"""Replaces or removes fields of a line, and leaves the rest as it was written."""
 
-from typing import Any
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
-from textclf_cli.records.decoding import _BEFORE_KEY, _BEFORE_VALUE, _LENIENT, _skip
+from textclf_cli.records.decoding import LENIENT
 from textclf_cli.records.fields import find
 
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_NEXT_TOKEN = re.compile(r"[^ \t\r,:]")
+
+
+class _Member(NamedTuple):
+    key: str
+    gap_start: int  # where the member before it ended
+    key_start: int
+    value_start: int
+    end: int
+
+
+def _members(text: str, start: int) -> Iterator[_Member]:
+    """Of the valid object that starts there."""
+
+    def next_token(at: int) -> int:
+        return next(_NEXT_TOKEN.finditer(text, at)).start()
+
+    at = start + 1
+    while text[key_start := next_token(at)] != "}":
+        key, key_end = LENIENT.raw_decode(text, key_start)
+        value_start = next_token(key_end)
+        yield _Member(key, at, key_start, value_start, at := LENIENT.raw_decode(text, value_start)[1])
+
+
+def without_fields(line: bytes, names: Collection[str]) -> bytes:
+    text = line.decode()
+    kept = [member for member in _members(text, 0) if member.key not in names]
+    parts = (text[member.gap_start if index else member.key_start : member.end] for index, member in enumerate(kept))
+    return ("{" + "".join(parts) + "}").encode()
 
 
 def with_value(line: bytes, field: str, value: bytes) -> bytes:
@@ -20,7 +51,7 @@ def with_value(line: bytes, field: str, value: bytes) -> bytes:
     except (ValueError, KeyError, RecursionError):
         pass
     text = line.decode()
-    start, end = find(_place(text, 0, 1 + field.count(".")), field).span
+    start, end = find(_place(text, 0, len(text), 1 + field.count(".")), field).span
     return text[:start].encode() + value + text[end:].encode()
 
 
@@ -30,15 +61,9 @@ class _Place(dict[str, Any]):
     span: tuple[int, int]
 
 
-def _place(text: str, start: int, depth: int) -> _Place:
+def _place(text: str, start: int, end: int, depth: int) -> _Place:
     place = _Place()
-    if not depth or text[start] != "{":
-        place.span = start, _LENIENT.raw_decode(text, start)[1]
-        return place
-    at = start + 1
-    while text[at := _skip(_BEFORE_KEY, text, at)] != "}":
-        key, at = _LENIENT.raw_decode(text, at)
-        place[key] = _place(text, _skip(_BEFORE_VALUE, text, at), depth - 1)
-        at = place[key].span[1]
-    place.span = start, at + 1
+    place.span = start, end
+    for member in _members(text, start) if depth and text[start] == "{" else ():
+        place[member.key] = _place(text, member.value_start, member.end, depth - 1)
     return place

@@ -1,59 +1,74 @@
 """The frame of a filter: every line goes out as it came in, with the command's own fields spliced on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from textclf_cli.errors import quote
 from textclf_cli.records.batch import LineBatch, Reject
 from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import BadRecord, Record, encode_lines, without_fields
+from textclf_cli.records.decoding import BadRecord, Record, encode_lines
+from textclf_cli.records.editing import without_fields
 from textclf_cli.records.lines_kernel import splice
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 
+Output = TypeVar("Output")
+
+
+class FieldSet(NamedTuple):
+    """The fields that a command writes. A record with all the `marks` has been through that command."""
+
+    names: tuple[str, ...]
+    marks: tuple[str, ...] = ()  # none, if users' own data could have them
+
+    def made(self, record: Any) -> bool:
+        return bool(self.marks) and isinstance(record, dict) and all(mark in record for mark in self.marks)
+
 
 @dataclass(frozen=True)
 class OwnedFields:
-    """The fields that a command writes. The first one shows that a record has been through it before."""
-
-    names: tuple[str, ...]
+    sets: tuple[FieldSet, ...]
     into: str | None = None
     overwrite: bool = False
-    recognisable: bool = True  # False if users' own data often has a field of the first one's name
+    outdated: FieldSet | None = None  # another command's, which would be stale beside the new fields
 
     @property
     def top_level(self) -> tuple[str, ...]:
-        return self.names if self.into is None else (self.into,)
+        return tuple(name for one in self.sets for name in one.names) if self.into is None else (self.into,)
 
-    def claim(self, batch: LineBatch) -> list[int]:
-        """The rows whose fields must be rewritten. A row with such a field of the user's own is bad."""
-        rows = batch.rows_with(self.top_level)
-        for row in rows:
+    def claim(self, batch: LineBatch) -> dict[int, tuple[str, ...]]:
+        """The fields to take out of each row that has any. A row with such a field of the user's own is bad."""
+        stale, top_level = {}, self.top_level
+        for row in batch.rows_with(top_level):
             record = batch.records[row]
-            ours = record if self.into is None else record[self.into]
-            if not (self.overwrite or (self.recognisable and isinstance(ours, dict) and self.names[0] in ours)):
-                name = next(name for name in self.top_level if name in record)
+            if self.into is None:
+                theirs = [name for one in self.sets if not one.made(record) for name in one.names if name in record]
+                outdated = self.outdated.names if self.outdated and self.outdated.made(record) else ()
+            else:
+                theirs, outdated = [] if self.sets[0].made(record[self.into]) else [self.into], ()
+            stale[row] = top_level + outdated
+            if theirs and not self.overwrite:
                 fault = BadRecord(
-                    f"the record has a field {quote(name)} of its own; "
+                    f"the record has a field {quote(theirs[0])} of its own; "
                     "pass --into NAME to nest the new fields under another name, or --overwrite to replace it"
                 )
                 batch.faults.setdefault(row, fault)
-        return rows
+        return stale
 
 
 def run_filter(
     batches: Iterable[LineBatch],
-    process: Callable[[LineBatch], bytes],
-    write: Callable[[bytes], object],
+    process: Callable[[LineBatch], Output],
+    write: Callable[[Output], object],
     rejects: Rejects,
     jobs: int,
 ) -> None:
     """Writes what `process` makes of each batch's good rows, in order, up to a record that stops the run."""
 
-    def work(batch: LineBatch) -> tuple[bytes, int, list[Reject]]:
+    def work(batch: LineBatch) -> tuple[Output, int, list[Reject]]:
         output = process(batch)
         stops = [row for row in batch.faults if rejects.stops_at(batch.reject(row))]
         if stops:
@@ -74,7 +89,7 @@ def with_fields(
 ) -> bytes:
     """The good rows of a batch, each with its addition; only those whose addition passes `select`."""
     stale = owned.claim(batch)
-    block = _stripped(batch, stale, owned.top_level) if stale else batch.block
+    block = _stripped(batch, stale) if stale else batch.block
     spans = block.spans
     if batch.faults or select:
         rows = [row for row in batch.good(list(range(batch.size))) if not select or select(additions[row])]
@@ -83,8 +98,8 @@ def with_fields(
     return splice(block.data, spans, encode_lines(nested)) if nested else b""
 
 
-def _stripped(batch: LineBatch, rows: list[int], names: Sequence[str]) -> Block:
+def _stripped(batch: LineBatch, stale: dict[int, tuple[str, ...]]) -> Block:
     lines = [b"{}" if row in batch.faults else batch.block.line(row) for row in range(batch.size)]
-    for row in rows:
+    for row, names in stale.items():
         lines[row] = without_fields(lines[row], names)
     return Block.of(b"\n".join(lines))

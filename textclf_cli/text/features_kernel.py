@@ -229,11 +229,14 @@ class Features:
         self.vague += length - 1
         return count
 
+    def most_keys(self) -> int:
+        """An upper bound for the whole batch."""
+        most: Py_ssize_t = (self.order + 1) * self.scanner.characters + (OPENING_TOKENS + 1) * self.scanner.texts
+        return most + 1 + (0 if self.categories is None else self.categories.characters)
+
     def all_keys(self) -> tuple[Any, Any]:
         """The number of keys of each text, and all the keys end to end."""
-        most: Py_ssize_t = (self.order + 1) * self.scanner.characters + (OPENING_TOKENS + 1) * self.scanner.texts
-        sizes = np.empty(self.scanner.texts, np.int64)
-        keys = np.empty(most + 1 + (0 if self.categories is None else self.categories.characters), np.uint32)
+        sizes, keys = np.empty(self.scanner.texts, np.int64), np.empty(self.most_keys(), np.uint32)
         size_view: int64_t[::1] = sizes
         key_view: uint32_t[::1] = keys
         total: Py_ssize_t = 0

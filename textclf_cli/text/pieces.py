@@ -48,12 +48,10 @@ class PieceTokenizer(Tokenizer):
                 result[index] = self._with_spans(text)[0] if isinstance(text, str) else list(filter(None, text))
         return result
 
-    def spans(self, texts: Sequence[Text]) -> Iterable[NDArray[np.int64]]:
-        for text in texts:
-            if isinstance(text, str):
-                yield np.array(self._with_spans(text)[1], np.int64).reshape(-1, 2)
-            else:
-                yield Scanner([text]).spans(0)
+    def all_spans(self, texts: Sequence[Text]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        each = [self._with_spans(text)[1] if isinstance(text, str) else Scanner([text]).spans()[1] for text in texts]
+        spans = np.array([span for spans in each for span in spans], np.int64).reshape(-1, 2)
+        return np.array(list(map(len, each)), np.int64), spans
 
     def _with_spans(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
         """Slower, and keeps `<unk>` whole. A piece's span includes the space before it."""

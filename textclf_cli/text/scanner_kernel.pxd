@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 cdef struct Source:
     const void* data
@@ -25,9 +25,11 @@ cdef class Scanner:
     cdef uint64_t* hashes
     cdef uint32_t* ends
     cdef bint unspaced
+    cdef bint in_step  # each character made one letter
 
     cdef void scan(self, Py_ssize_t index) noexcept nogil
     cdef Py_ssize_t start(self, Py_ssize_t token) noexcept nogil
+    cdef void _locate(self, Source source, int64_t* bounds) noexcept nogil
     cdef str token(self, Py_ssize_t token)
     cdef Py_ssize_t _fold(self, Source source) noexcept nogil
     cdef Py_ssize_t _place(self, uint32_t letter, Py_ssize_t at, uint32_t following) noexcept nogil

@@ -116,27 +116,37 @@ class Scanner:
         text: str = PyUnicode_FromKindAndData(4, self.letters + start, self.ends[token] - start)
         return text if every < 0x80 else normalize("NFC", text)
 
-    def spans(self, index: Py_ssize_t) -> Any:
-        """The start and end of each token of one text, in code points of the text as it was given."""
-        self.scan(index)
-        source: Source = self.sources[index]
-        result = np.empty((self.count, 2), np.int64)
+    def spans(self) -> tuple[Any, Any]:
+        """The number of tokens of each text, and their starts and ends in code points of the text as given."""
+        sizes, result = np.empty(self.texts, np.int64), np.empty((self.characters + 1, 2), np.int64)
+        size_view: int64_t[::1] = sizes
         spans: int64_t[:, ::1] = result
+        total: Py_ssize_t = 0
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(self.texts):
+                self.scan(index)
+                self._locate(self.sources[index], cython.address(spans[total, 0]))
+                size_view[index] = self.count
+                total += self.count
+        return sizes, result[:total]
+
+    def _locate(self, source: Source, bounds: cython.pointer[int64_t]) -> cython.void:
         folded: Py_ssize_t = 0  # how many letters the characters before `at` make
         at: Py_ssize_t = 0
-        token: Py_ssize_t
-        side: Py_ssize_t
+        bound: Py_ssize_t
         part: Py_ssize_t
-        for token in range(self.count):
-            for side in range(2):
-                while folded <= (self.ends[token] - 1 if side else self.start(token)):
-                    letter: uint32_t = self.table[PyUnicode_READ(source.kind, source.data, at)]
-                    folded += letter >> ROLE_SHIFT != IGNORED
-                    for part in range(1, LONGEST_EXPANSION if letter >> ROLE_SHIFT == EXPANDS else 0):
-                        folded += self.expansions[letter & CODE, part] != 0
-                    at += 1
-                spans[token, side] = at - 1 + side
-        return result
+        for bound in range(2 * self.count):
+            target: Py_ssize_t = self.ends[bound // 2] - 1 if bound % 2 else self.start(bound // 2)
+            if self.in_step:
+                at = target + 1
+            while not self.in_step and folded <= target:
+                letter: uint32_t = self.table[PyUnicode_READ(source.kind, source.data, at)]
+                folded += letter >> ROLE_SHIFT != IGNORED
+                for part in range(1, LONGEST_EXPANSION if letter >> ROLE_SHIFT == EXPANDS else 0):
+                    folded += self.expansions[letter & CODE, part] != 0
+                at += 1
+            bounds[bound] = at - 1 + bound % 2
 
     def scan(self, index: Py_ssize_t) -> cython.void:
         """Sets `count`, and for each token its hash and its end in `letters`."""
@@ -159,6 +169,7 @@ class Scanner:
     def _fold(self, source: Source) -> Py_ssize_t:
         table: cython.pointer[cython.const[uint32_t]] = cython.address(self.table[0])
         letters: cython.pointer[uint32_t] = self.letters
+        self.in_step = True
         first_role: uint32_t = 1 << ROLE_SHIFT
         length: Py_ssize_t = 0
         at: Py_ssize_t
@@ -168,6 +179,7 @@ class Scanner:
                 last: bint = at + 1 == source.length
                 following: uint32_t = 0 if last else table[PyUnicode_READ(source.kind, source.data, at + 1)]
                 length = self._place(letter, length, following)
+                self.in_step &= length == at + 1
             else:
                 letters[length] = letter
                 length += 1

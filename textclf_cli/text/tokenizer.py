@@ -1,7 +1,8 @@
 """Tokenizers: what each supplies, the table of them, and the two that need no training."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -54,9 +55,13 @@ class Tokenizer:
     def tokens(self, texts: Sequence[Text]) -> list[list[str]]:
         return self.scanner(texts).tokens()
 
-    def spans(self, texts: Sequence[Text]) -> Iterable[NDArray[np.int64]]:
-        """Each token's start and end in code points. A list counts as its items joined by spaces."""
-        return map(self.scanner(texts).spans, range(len(texts)))
+    def all_spans(self, texts: Sequence[Text]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The number of tokens of each text, and their starts and ends. A list counts as its items joined by spaces."""
+        return self.scanner(texts).spans()
+
+    def spans(self, texts: Sequence[Text]) -> list[NDArray[np.int64]]:
+        sizes, spans = self.all_spans(texts)
+        return [spans[start:end] for start, end in pairwise(accumulate(sizes.tolist(), initial=0))]
 
     def vocabulary(self) -> list[str] | None:
         """All tokens in order of id, if the tokenizer has ids of its own."""

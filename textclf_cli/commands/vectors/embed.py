@@ -2,7 +2,7 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
-from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
+from textclf_cli.records.filtering import FieldSet, OwnedFields, run_filter, with_fields
 from textclf_cli.records.output import open_records
 from textclf_cli.text.stamps import STAMP
 from textclf_cli.vectors.space import embedder
@@ -32,7 +32,7 @@ def command(
     runtime = make_runtime(jobs, device, quiet)
     paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
     embed, fields = embedder(model).embed, text or model.header.text_fields
-    owned = OwnedFields(("vector",), into, overwrite, recognisable=False)
+    owned = OwnedFields((FieldSet(("vector",)),), into, overwrite)
 
     def add_vectors(batch: LineBatch) -> bytes:
         vectors = embed(model.read(batch, fields)).astype(float).round(5).tolist()

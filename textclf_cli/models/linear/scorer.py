@@ -1,6 +1,6 @@
 """The saved form of a linear model, and prediction with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError
-from textclf_cli.models.architecture import Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
 from textclf_cli.models.linear.scoring_kernel import Table
 from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, Keys
 
@@ -54,6 +54,19 @@ class LinearScorer:
     def scores(self, inputs: Inputs) -> Scores:
         sums, tokens, known = self.table.score(self.design.features(self.task.tokenizer, self.stop_keys, inputs))
         return Scores(for_each_label(self.task, sums[:, : len(self.bias)] + self.bias), tokens, known)
+
+    def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
+        labels, signs = np.stack([chosen, other], axis=1), np.stack([np.ones(len(other)), -1.0 * (other >= 0)], axis=1)
+        if len(self.bias) < self.task.labels:  # the second label's score is the negative of the first's
+            labels, signs = labels * 0, signs * (1 - 2 * labels)
+        columns = np.maximum(labels, 0)
+        features = self.design.features(self.task.tokenizer, self.stop_keys, inputs, traced=True)
+        (rows, firsts, lasts), weights = self.table.attribute(features, columns, signs.astype(np.float32))
+        return Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
+
+    def word_by_word(self) -> "LinearScorer":
+        """Scores a word by its own weights, whatever its length and place."""
+        return replace(self, normalised=False, design=msgspec.structs.replace(self.design, positional=False))
 
     def settings(self) -> dict[str, Any]:
         shape = {"layout": "dense", "features": len(self.keys), "normalised": self.normalised}

@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
-from cython.cimports.libc.stdint import int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import prefetch, unlikely
 from cython.cimports.textclf_cli.text.features_kernel import Features
@@ -76,6 +76,36 @@ class Table:
                 for column in range(self.width):
                     sums[column] *= inverse_norm
         return scores, found[0], found[1]
+
+    def attribute(self, features: Features, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any]:
+        """What each key of each text adds to the signed sum of two of its columns. `features` must be traced.
+
+        Returns (text, first token, last token) for each, and their weights.
+        """
+        places, weights = np.empty((3, features.most_keys()), np.int64), np.empty(features.most_keys(), np.float32)
+        place_view: int64_t[:, ::1] = places
+        weight_view: cython.float[::1] = weights
+        sums: cython.float[::1] = np.zeros(self.width, np.float32)
+        total: Py_ssize_t = 0
+        index: Py_ssize_t
+        at: Py_ssize_t
+        with cython.nogil:
+            for index in range(features.scanner.texts):
+                features.extract(index)
+                energy: cython.float = 0
+                for at in range(features.count):
+                    sums[columns[index, 0]] = sums[columns[index, 1]] = 0
+                    self._add_keys(features, at, at + 1, cython.address(sums[0]), cython.address(energy))
+                    weight_view[total + at] = (
+                        signs[index, 0] * sums[columns[index, 0]] + signs[index, 1] * sums[columns[index, 1]]
+                    )
+                inverse_norm: cython.float = self._inverse_norm(energy)
+                for at in range(features.count):
+                    weight_view[total + at] *= inverse_norm
+                    place_view[0, total + at] = index
+                    place_view[1, total + at], place_view[2, total + at] = features.firsts[at], features.lasts[at]
+                total += features.count
+        return places[:, :total], weights[:total]
 
     @cython.cfunc
     @cython.nogil

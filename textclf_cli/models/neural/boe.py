@@ -26,6 +26,7 @@ class BoeSettings(NetworkSettings, frozen=True):
 
 class BagOfEmbeddings(Network):
     batch_tokens = 1 << 17
+    exact = True
     embedding_rate, push = 1.5, 0.1
 
     def __init__(self, settings: BoeSettings, labels: int) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Network, NetworkSettings, Share, Size, Small, k_max, within
+from textclf_cli.models.neural.network import Network, NetworkSettings, Size, Small, k_max, within
 
 
 class CnnSettings(NetworkSettings, frozen=True):
@@ -19,7 +19,6 @@ class CnnSettings(NetworkSettings, frozen=True):
     blocks: Small = 1
     pool_size: Small = 2
     pool_stride: Small = 2
-    word_dropout: Share = 0.2
 
     def check(self, given: set[str]) -> None:
         super().check(given)
@@ -37,7 +36,7 @@ class Convolutional(Network):
 
     def __init__(self, settings: CnnSettings, labels: int) -> None:
         super().__init__(settings)
-        self.settings = settings
+        self.settings, self.exact = settings, settings.blocks == 1
         sizes = [settings.dim] + [settings.filters] * (settings.blocks - 1)
         self.branches = nn.ModuleList(
             nn.ModuleList(nn.Conv1d(size, settings.filters, width, padding=width - 1) for size in sizes)
@@ -61,7 +60,7 @@ class Convolutional(Network):
                 (lengths - 1) // self.settings.pool_stride + 1 + extra,
             )
         if self.settings.pooling == "mean":
-            return _active(values, lengths).sum(1) / lengths[:, None]
+            return torch.div(_active(values, lengths).sum(1), lengths[:, None])
         values = values.masked_fill_(~within(lengths, values.shape[1])[..., None], -torch.inf)
         if self.settings.pooling == "max":
             return (values.max(1).values if values.requires_grad else values.amax(1)).relu()

@@ -73,8 +73,9 @@ class NetworkLearner:
         order = np.argsort(keys)
         values = np.concatenate([stepper.averaged_embeddings().cpu(), spare.values * factors(spare.idf)])
         values[FIRST_WORD:] = values[FIRST_WORD:][order]
-        table = half_table(values, self.device)
-        return NetworkScorer(self.task, settings, stepper.average, keys[order], table, self._pretrained_words())
+        return NetworkScorer(
+            self.task, settings, stepper.average, keys[order], half_table(values, self.device), self._pretrained_words()
+        )
 
     def _pretrained_words(self) -> bytes:
         """For `vectors nearest`. Their order is the file's, which says nothing about the training rows."""

@@ -77,6 +77,7 @@ class Network(nn.Module):
     embedding_rate = 20.0
     push = 0.3
     weighs_by_idf = False
+    exact = False  # whether a score is a sum of its tokens' parts and of biases
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         """A vector for each text."""

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from textclf_cli.errors import UsageError
 from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Network, NetworkSettings, Positive, Share, Size, Small
+from textclf_cli.models.neural.network import Network, NetworkSettings, Positive, Size, Small
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "vanilla": nn.RNN}
 Direction = Literal["forward", "backward", "both"]
@@ -22,7 +22,6 @@ class RnnSettings(NetworkSettings, frozen=True):
     directions: Annotated[tuple[Direction, ...], Meta(min_length=1, max_length=32)] = ("both",)
     merge: Literal["concat", "sum"] = "concat"
     learning_rate: Positive = 0.002
-    word_dropout: Share = 0.2
 
     def check(self, given: set[str]) -> None:
         super().check(given)

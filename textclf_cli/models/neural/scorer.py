@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from textclf_cli.errors import ModelError, UsageError
-from textclf_cli.models.architecture import PATH_SETTINGS, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import PATH_SETTINGS, Attributions, Rows, Runtime, Scores, Task, Tensors, checked
 from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.gradients import GRADIENT_TOKENS, Margins, directions
 from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
 from textclf_cli.models.neural.sequences import Sequences, Tokenized, distinct_tokens
 from textclf_cli.text.design import Inputs, Keys
@@ -63,6 +64,25 @@ class NetworkScorer:
         with self.turn, device_errors():
             values = run(self.network, self.network, self.table, sequences, self.task.labels)
         return Scores(values, sequences.tokens, sequences.known)
+
+    def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
+        sequences, network = self.sequences(inputs), self.network
+        starts, bases = np.cumsum(sequences.lengths) - sequences.lengths, np.zeros(len(inputs), np.float32)
+        weights = np.zeros(sequences.lengths.sum(), np.float32)
+        with self.turn, device_errors():
+            for rows in sequences.by_length(GRADIENT_TOKENS // 4, network.least_length):
+                ids, lengths = sequences.batch(rows, network.least_length)
+                signs = torch.from_numpy(directions(chosen[rows], other[rows], self.task.labels)).to(ids.device)
+                bases[rows], found = (
+                    part.cpu().numpy() for part in Margins(network, self.table[ids].float(), lengths, signs).attribute()
+                )
+                real = np.arange(ids.shape[1]) < sequences.lengths[rows, None]
+                weights[(starts[rows, None] + np.arange(ids.shape[1]))[real]] = found[real]
+        owners = np.repeat(np.arange(len(inputs)), sequences.lengths)
+        tokens = np.arange(len(owners)) - starts[owners]
+        return Attributions(
+            "exact" if network.exact else "integrated_gradients", bases, owners, tokens, tokens, weights
+        )
 
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         sequences = self.sequences(inputs)

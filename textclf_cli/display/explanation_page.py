@@ -1,0 +1,67 @@
+"""Explanations as HTML. Labels reach the page's script only as numbers."""
+
+from collections.abc import Sequence
+
+from textclf_cli.display.page import escaped, opening
+from textclf_cli.display.passages import Passage, confidence_of, headline, named, segments
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.labels import Label
+
+RECORD_FILTERS = (
+    '<label>Confidence <input type="number" name="low" min="0" max="100" value="0"> to '
+    '<input type="number" name="high" min="0" max="100" value="100" aria-label="highest confidence"> %</label>'
+    '<label><input type="checkbox" name="mistakes"> Mistakes only</label>'
+    '<span><mark class="for">for</mark> <mark class="against">against</mark></span>'
+)
+
+
+class ExplanationPage:
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self.labels = labels
+        self.numbers = {repr(label): str(number) for number, label in enumerate(labels)}
+
+    def opening(self, overall: bool) -> bytes:
+        choices = "".join(
+            f'<option value="{n}">{escaped(named(label))}</option>' for n, label in enumerate(self.labels)
+        )
+        by_label = f'<label>Label <select name="label"><option value="">all</option>{choices}</select></label>'
+        form = f'<form>{by_label}{"" if overall else RECORD_FILTERS}<output name="count"></output></form>'
+        return opening("What the model has learned" if overall else "Why these labels", form)
+
+    def passages(self, passages: Sequence[Passage]) -> bytes:
+        return "".join(map(self._passage, passages)).encode()
+
+    def _passage(self, passage: Passage) -> str:
+        result, items = passage.result, passage.result["explanation"]
+        strongest = max((abs(item["weight"]) for item in items), default=0)
+        labels = result["prediction"] if isinstance(result["prediction"], list) else [result["prediction"]]
+        numbers = " ".join(self.numbers.get(repr(label), "") for label in labels)
+        gold = f' <span class="bad">· should be {escaped(named(passage.gold))}</span>' if passage.mistake else ""
+        body = ""
+        for field, text in passage.texts:
+            name = f"<small>{escaped(field)}:</small> " if len(passage.texts) > 1 else ""
+            marked = "".join(_marked(*part, strongest) for part in segments(passage, field, text))
+            body += f'<p dir="auto">{name}{marked}</p>'
+        if others := [_marked(item["text"], item["weight"], strongest) for item in items if item["start"] is None]:
+            body += f"<p>{' '.join(others)}</p>"
+        data = f'data-labels="{numbers}" data-confidence="{confidence_of(result)}" data-mistake="{passage.mistake:d}"'
+        return f"<article {data}><h2>{escaped(headline(result))}{gold}</h2>{body}</article>\n"
+
+    def overall(self, reports: Sequence[Record]) -> bytes:
+        articles = []
+        for report in reports:
+            strongest = max((item["weight"] for item in report["items"]), default=0)
+            marks = [
+                f"{_marked(item['text'], item['weight'], strongest)} <small>{item['weight']:.2f}</small>"
+                for item in report["items"]
+            ]
+            number, name = self.numbers[repr(report["label"])], escaped(named(report["label"]))
+            articles.append(f'<article data-labels="{number}"><h2>{name}</h2><p>{"   ".join(marks)}</p></article>\n')
+        return "".join(articles).encode()
+
+
+def _marked(text: str, weight: float, strongest: float) -> str:
+    if not weight:
+        return escaped(text)
+    kind, strength = "for" if weight > 0 else "against", 0.06 + 0.44 * abs(weight) / strongest
+    return f'<mark class="{kind}" style="--strength:{strength:.2f}" title="{weight:+.2f}">{escaped(text)}</mark>'

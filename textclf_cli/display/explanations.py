@@ -1,0 +1,62 @@
+"""Explanations on a terminal. Brackets and signs say all that the colours do."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from textclf_cli.display.passages import Passage, headline, segments
+from textclf_cli.display.reports import make_table, plain
+from textclf_cli.records.decoding import Record
+
+
+def _style(weight: float) -> str:
+    return "bold green" if weight > 0 else "bold red"
+
+
+def _weighed(items: Sequence[Record], name: str = "weight") -> Text:
+    return Text(", ").join(plain(item["text"]) + Text(f" {item[name]:+.2f}", _style(item[name])) for item in items)
+
+
+def _lines(passage: Passage) -> Iterator[Text]:
+    result = passage.result
+    yield plain(headline(result), "bold")
+    for field, text in passage.texts:
+        line = Text.assemble(plain(f"{field}: " if len(passage.texts) > 1 else "", "dim"))
+        for part, weight in segments(passage, field, text):
+            shown = plain(" ".join(part.splitlines()).replace("\t", " ") + " " * part.endswith("\n"))
+            line += Text(f"{'+' if weight > 0 else '-'}[{shown.plain}]", _style(weight)) if weight else shown
+        yield line
+    for title, sign in (("for", 1), ("against", -1)):
+        if items := [item for item in result["explanation"] if sign * item["weight"] > 0]:
+            yield Text(f"{title}: ") + _weighed(items)
+    if result.get("running"):
+        yield Text("running: ") + _weighed(result["running"], "margin")
+    yield Text()
+
+
+def show_passages(passages: Sequence[Passage]) -> None:
+    console = Console(highlight=False)
+    for passage in passages:
+        console.print(*_lines(passage), sep="\n")
+
+
+def show_overall(reports: Sequence[Record]) -> None:
+    table = make_table("label")
+    table.add_column("what matters most", overflow="fold")
+    for report in reports:
+        table.add_row(plain(report["label"], "bold"), _weighed(report["items"]))
+    Console(highlight=False).print(table)
+
+
+def show_filters(analysis: Record) -> None:
+    table = make_table("label", "filter", "threshold")
+    table.add_column("strongest n-grams, with each word's slot activation", overflow="fold")
+    for one in sorted(analysis["filters"], key=lambda one: str(one["label"])):
+        ngrams = [zip(ngram["words"], ngram["slots"], strict=True) for ngram in one["ngrams"]]
+        lines = [_weighed([{"text": word, "weight": slot} for word, slot in pairs if word]) for pairs in ngrams]
+        table.add_row(plain(one["label"]), str(one["filter"]), str(one["threshold"] or ""), Text("\n").join(lines))
+    figures = f"{analysis['under_threshold']:.1%} of pooled n-grams are under their threshold"
+    if analysis["accuracy"] is not None:
+        figures += f"; accuracy is {analysis['accuracy']:.1%}, and {analysis['accuracy_zeroed']:.1%} with them zeroed"
+    Console(highlight=False).print(table, figures)

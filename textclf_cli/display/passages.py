@@ -1,0 +1,47 @@
+"""An explained record as people see it, on a terminal or a page."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.labels import Labelling, label_key
+
+
+class Passage(NamedTuple):
+    result: Record
+    texts: list[tuple[str, str]]  # each field's name and text
+    gold: Labelling
+    mistake: bool
+
+
+def named(labelling: Labelling) -> str:
+    if isinstance(labelling, list):
+        return ", ".join(map(label_key, labelling)) or "(no label)"
+    return "(abstained)" if labelling is None else label_key(labelling)
+
+
+def confidence_of(result: Record) -> float:
+    """For several labels, the highest."""
+    confidence = result["confidence"]
+    return float(max(confidence, default=0) if isinstance(confidence, list) else confidence or 0)
+
+
+def headline(result: Record) -> str:
+    answer = f"abstained ({result['abstained']})" if "abstained" in result else named(result["prediction"])
+    if result["confidence"]:
+        answer += f" {min(confidence_of(result), 0.999):.1%}"
+    if result["for"] is None:
+        return answer
+    rival = "its absence" if result["versus"] is None else named(result["versus"])
+    return f"{answer} · for {named(result['for'])} against {rival}: margin {result['margin']:+.2f}"
+
+
+def segments(passage: Passage, field: str, text: str) -> Iterator[tuple[str, float]]:
+    """The whole text in pieces, each with its weight or 0."""
+    items = [item for item in passage.result["explanation"] if item["start"] is not None]
+    at = 0
+    for item in sorted((item for item in items if item.get("field", field) == field), key=lambda item: item["start"]):
+        yield text[at : item["start"]], 0
+        yield item["text"], item["weight"]
+        at = item["end"]
+    yield text[at:], 0

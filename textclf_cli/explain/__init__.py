@@ -1,0 +1,1 @@
+"""Why a model gave a label, and what it has learned."""

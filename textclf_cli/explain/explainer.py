@@ -1,0 +1,151 @@
+"""The fields that `explain` adds to a record."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.explain.items import Floats, Items, described, into_items, ranked
+from textclf_cli.explain.layout import Ints, Layout
+from textclf_cli.explain.probing import probe, runs_of_words
+from textclf_cli.models.answers import label_named
+from textclf_cli.models.architecture import Attributions, Scores
+from textclf_cli.models.model import Model
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.decoding import Record
+from textclf_cli.text.design import Inputs
+from textclf_cli.text.reading import read_parts
+
+METHODS = ("auto", "occlusion")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """For each row, the label explained and the one that it is set against: -1 for its own absence."""
+
+    chosen: Ints
+    other: Ints
+
+    def of(self, values: NDArray[Any], rows: Ints | None = None) -> Floats:
+        """`values` has a row for each of `rows`, and a column a label."""
+        chosen, other = (ids if rows is None else ids[rows] for ids in (self.chosen, self.other))
+        at = np.arange(len(values))
+        return np.asarray(values[at, chosen] - values[at, other] * (other >= 0), float)
+
+
+@dataclass(frozen=True)
+class Explainer:
+    model: Model
+    fields: list[str]
+    items: int = 8
+    method: str = "auto"
+    label: str | None = None
+    versus: str | None = None
+    running: bool = False
+    top: int = 0
+    min_confidence: float = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise UsageError(f"--method is auto or occlusion, not {quote(self.method)}")
+        if self.items < 0:
+            raise UsageError("--items is 0 or more")
+        if self.versus is not None and self.model.header.multi_label:
+            raise UsageError("--versus does not apply to a multi-label model, where a label is set against its absence")
+        named = [label_named(name, self.model.labels) for name in (self.label, self.versus) if name is not None]
+        if len(set(named)) < len(named):
+            raise UsageError("--for and --versus must name different labels")
+
+    def explain(self, batch: Batch) -> tuple[list[Record], Layout]:
+        inputs, layout = self.model.read(batch, self.fields), Layout(read_parts(batch, self.fields), self.fields)
+        scores = self.model.scorer.scores(inputs)
+        logits = self.model.header.calibration.logits(scores.values)
+        contrast = self._contrast(logits)
+        margins = contrast.of(logits)
+        if self.method == "occlusion":
+            method, bases = "occlusion", [None] * len(margins)
+            firsts, lasts, hidden = self._probed(inputs, layout, contrast, hide=True)
+            lists = ranked(layout, Items(firsts, lasts, margins[layout.row_of_word[firsts]] - hidden), self.items)
+        else:
+            method, bases, lists = self._attributed(inputs, layout, scores, contrast, margins)
+        results = self.model.answers(scores, self.top, self.min_confidence)
+        names = [*self.model.labels, None]
+        columns = contrast.chosen.tolist(), contrast.other.tolist(), margins.round(6).tolist(), bases, lists
+        for result, chosen, other, margin, base, items in zip(results, *columns, strict=True):
+            result.update({"for": names[chosen], "versus": names[other], "method": method})
+            result.update({"margin": margin, "base": base, "explanation": items})
+        for row in np.flatnonzero(scores.known == 0).tolist():
+            results[row].update({"for": None, "versus": None, "margin": None, "base": None, "explanation": []})
+        if self.running:
+            self._add_running(results, inputs, layout, contrast)
+        return results, layout
+
+    def _contrast(self, logits: NDArray[Any]) -> Contrast:
+        def best(name: str | None, but: Ints | None) -> Ints:
+            if name is not None:
+                return np.full(len(logits), label_named(name, self.model.labels))
+            others = logits if but is None else np.where(np.arange(logits.shape[1]) == but[:, None], -np.inf, logits)
+            return np.asarray(others.argmax(axis=1))
+
+        if thresholds := self.model.header.calibration.thresholds:
+            logits = logits + 1e3 * (logits >= -np.log(1 / np.array(thresholds) - 1))  # a predicted label first
+            return Contrast(best(self.label, None), np.full(len(logits), -1))
+        if self.label is None and self.versus is not None:
+            other = best(self.versus, None)
+            return Contrast(best(None, other), other)
+        chosen = best(self.label, None)
+        return Contrast(chosen, best(self.versus, chosen))
+
+    def _attributed(
+        self, inputs: Inputs, layout: Layout, scores: Scores, contrast: Contrast, margins: Floats
+    ) -> tuple[str, list[Any], list[list[Record]]]:
+        found = self.model.scorer.attribute(inputs, contrast.chosen, contrast.other)
+        # Calibration stretches scores into log-odds. It is a line, or for multi-label two, so take the chord.
+        at_base = scores.values.astype(float)
+        gains = contrast.of(at_base) - found.base
+        at_base[np.arange(len(at_base)), contrast.chosen] -= gains
+        calibration = self.model.header.calibration
+        bases = contrast.of(calibration.logits(at_base))
+        factors = np.array(calibration.scales)[contrast.chosen]
+        if calibration.bend:
+            np.divide(margins - bases, gains, out=factors, where=np.abs(gains) > 1e-3)
+        weights = found.weights * factors[found.rows]
+        worded = (found.firsts >= 0) & (found.firsts < scores.tokens[found.rows])
+        worded &= np.diff(layout.row_words)[found.rows] > 0
+        picked = slice(None) if worded.all() else worded
+        runs = found.rows[picked], found.firsts[picked], found.lasts[picked]
+        items = into_items(layout, *layout.words_of(self.model.tokenizer, inputs.texts, *runs), weights[picked])
+        lists = ranked(layout, items, self.items)
+        self._add_unworded(lists, inputs, found, weights, np.flatnonzero(~worded))
+        return found.method, bases.round(6).tolist(), lists
+
+    def _add_unworded(
+        self, lists: list[list[Record]], inputs: Inputs, found: Attributions, weights: Floats, which: Ints
+    ) -> None:
+        """Record fields and the text's length, which have no place in the text."""
+        columns = (values[which].tolist() for values in (found.rows, found.firsts, weights))
+        for row, first, weight in zip(*columns, strict=True):
+            text = inputs.categories[row][-1 - first] if inputs.categories and first < 0 else f"({first} tokens)"
+            field = next((name for name in self.model.header.feature_fields if text.startswith(f"{name}=")), None)
+            lists[row].append({"text": text, "start": None, "end": None, "weight": round(weight, 6), "field": field})
+        for row in set(found.rows[which].tolist()):
+            lists[row] = sorted(lists[row], key=lambda item: -abs(item["weight"]))[: self.items or None]
+
+    def _probed(self, inputs: Inputs, layout: Layout, contrast: Contrast, hide: bool) -> tuple[Ints, Ints, Floats]:
+        firsts, lasts = runs_of_words(layout)
+        margins, at = np.zeros(len(firsts)), 0
+        for values in probe(self.model.scorer, inputs, layout, firsts, lasts, hide):
+            part = slice(at, at := at + len(values))
+            margins[part] = contrast.of(self.model.header.calibration.logits(values), layout.row_of_word[firsts[part]])
+        return firsts, lasts, margins
+
+    def _add_running(self, results: list[Record], inputs: Inputs, layout: Layout, contrast: Contrast) -> None:
+        firsts, lasts, margins = self._probed(inputs, layout, contrast, hide=False)
+        for result in results:
+            result["running"] = []
+        steps = described(layout, firsts, lasts, margins, "margin")
+        for row, step in zip(layout.row_of_word[firsts].tolist(), steps, strict=True):
+            if results[row]["for"] is not None:
+                results[row]["running"].append(step)

@@ -1,0 +1,69 @@
+"""Adds the weights of features up into words and phrases that do not overlap, and ranks them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.explain.layout import Ints, Layout
+from textclf_cli.records.decoding import Record
+
+Floats = NDArray[np.floating[Any]]
+PHRASE_SHARE = 0.5  # of the strength of a pair and both its words, which the pair needs to be shown as one
+
+
+class Items(NamedTuple):
+    firsts: Ints  # words of the layout, ascending
+    lasts: Ints
+    weights: Floats
+
+
+def into_items(layout: Layout, firsts: Ints, lasts: Ints, weights: Floats) -> Items:
+    """A feature of several words is shared out among them. A pair that says more than its words is a phrase."""
+    count, extents = len(layout.spans), lasts - firsts
+    if not count:
+        return Items(firsts[:0], firsts[:0], weights[:0])
+    own, pairs = np.bincount(firsts + count * np.minimum(extents, 2), weights, 3 * count).reshape(3, -1)[:2]
+    totals = own + pairs / 2
+    totals[1:] += pairs[:-1] / 2
+    if len(long := np.flatnonzero(extents > 1)):
+        shares = weights[long] / (extents[long] + 1)
+        totals += np.cumsum(
+            np.bincount(firsts[long], shares, count + 1) - np.bincount(lasts[long] + 1, shares, count + 1)
+        )[:-1]
+    strengths = np.pad(np.abs(pairs[:-1]), 1)
+    inner = strengths[1:-1]
+    joined = (inner > PHRASE_SHARE * (inner + np.abs(own[:-1]) + np.abs(own[1:]))) & (inner > strengths[:-2])
+    joined &= (inner >= strengths[2:]) & (layout.part_of_word[1:] == layout.part_of_word[:-1])
+    found = np.flatnonzero(joined)
+    edges = zip(layout.places[found, 0].tolist(), layout.places[found + 1, 0].tolist(), strict=True)
+    joined[found] = [(layout.page[one] + layout.page[two]).isalnum() for one, two in edges]  # not ", but"
+    starts = np.flatnonzero(np.insert(~joined, 0, True))
+    return Items(starts, np.append(starts[1:], count) - 1, np.add.reduceat(totals, starts))
+
+
+def ranked(layout: Layout, items: Items, most: int) -> list[list[Record]]:
+    """For each row, its strongest items, or all if `most` is 0."""
+    rows = layout.row_of_word[items.firsts]
+    strengths = np.abs(items.weights).astype(np.float32).view(np.uint32)  # their bits sort as they do
+    order = np.argsort(rows << 32 | ~strengths, kind="stable")
+    bounds = np.searchsorted(rows, np.arange(len(layout.row_words)))
+    if most:
+        order = order[np.arange(len(order)) - bounds[rows] < most]
+        bounds = np.searchsorted(rows[order], np.arange(len(layout.row_words)))
+    found = described(layout, items.firsts[order], items.lasts[order], items.weights[order], "weight")
+    edges = bounds.tolist()
+    return [found[part] for part in map(slice, edges, edges[1:])]
+
+
+def described(layout: Layout, firsts: Ints, lasts: Ints, values: Floats, name: str) -> list[Record]:
+    page, shifts = layout.page, layout.part_starts[layout.part_of_word[firsts]]
+    columns = shifts, layout.spans[firsts, 0], layout.spans[lasts, 1], values.astype(float).round(6)
+    found: list[Record] = [
+        {"text": page[shift + start : shift + end], "start": start, "end": end, name: value}
+        for shift, start, end, value in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+    if len(layout.fields) > 1:
+        for item, part in zip(found, layout.part_of_word[firsts].tolist(), strict=True):
+            item["field"] = layout.fields[part % len(layout.fields)]
+    return found

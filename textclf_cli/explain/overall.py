@@ -1,0 +1,59 @@
+"""`explain --global`: the words and phrases that matter most for each label."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from textclf_cli.errors import DataError
+from textclf_cli.models.linear.scorer import LinearScorer
+from textclf_cli.models.model import Model
+from textclf_cli.records.decoding import Record
+from textclf_cli.text.design import Inputs
+from textclf_cli.text.tokenizer import UNKNOWN
+
+
+def from_explanations(model: Model, explained: Iterable[Record], most: int) -> list[Record]:
+    """An item's weight is its mean, times the root of the share of the label's rows that hold it."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    holders: dict[str, Counter[str]] = defaultdict(Counter)
+    rows: Counter[str] = Counter()
+    for result in explained:
+        key = repr(result["for"])
+        texts = [" ".join(item["text"].lower().split()) for item in result["explanation"]]
+        for text, item in zip(texts, result["explanation"], strict=True):
+            totals[key][text] += item["weight"]
+        holders[key].update(set(texts))
+        rows[key] += 1
+    reports = []
+    for label in model.labels:
+        counts, size = holders[repr(label)], rows[repr(label)]
+        items = [
+            {"text": text, "weight": round(total / (counts[text] * size) ** 0.5, 6), "rows": counts[text]}
+            for text, total in totals[repr(label)].items()
+            if total > 0
+        ]
+        items.sort(key=lambda item: (-item["weight"], item["text"]))
+        reports.append({"label": label, "rows": size, "source": "records", "items": items[: most or None]})
+    return reports
+
+
+def from_model(model: Model, most: int) -> list[Record]:
+    """Each word that the model can spell, by the log-odds that it adds alone against the average label."""
+    words = [word.lstrip("▁") for word in model.words()] if model.tokenizer.settings.name != "char" else []
+    words = list(dict.fromkeys(filter(None, words)))
+    if not words:
+        raise DataError("this model knows its words only as hashes; give it some records to take them from")
+    scorer = model.scorer
+    if isinstance(scorer, LinearScorer):  # at unit length, every word alone would be as strong as any other
+        scorer = scorer.word_by_word()
+    logits = scorer.scores(Inputs([UNKNOWN, *words])).values * np.array(model.header.calibration.scales)
+    gains = logits[1:] - logits[0]
+    if not model.header.multi_label:
+        gains -= gains.mean(axis=1, keepdims=True)
+    reports = []
+    for label, column in zip(model.labels, gains.T, strict=True):
+        best = [at for at in np.argsort(-column, kind="stable")[: most or None].tolist() if column[at] > 0]
+        items = [{"text": words[at], "weight": round(float(column[at]), 6), "rows": None} for at in best]
+        reports.append({"label": label, "rows": None, "source": "model", "items": items})
+    return reports

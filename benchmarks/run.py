@@ -11,6 +11,7 @@ import explaining
 import networks
 import speed
 import tokenizing
+import unattended
 from common import Workspace
 
 TABLES = {
@@ -29,6 +30,7 @@ TABLES = {
     "skip-gram": networks.skip_gram,
     "explain": explaining.quality,
     "explain-speed": explaining.speed,
+    "unattended": unattended.benchmark,
 }
 
 

@@ -43,3 +43,11 @@ def test_it_trains_from_a_database_cursor_and_numpy_labels():
 def test_a_bad_record_is_named():
     with pytest.raises(textclf_cli.DataError, match=":2: a record is a dict"):
         textclf_cli.train([{"text": "a", "label": "b"}, "c"])
+
+
+def test_options_may_be_numpy_numbers_and_single_names():
+    rows = [row | {"user": 1} for row in topic_rows(30)]
+    model = textclf_cli.train(rows, seed=np.int64(1), jobs=-1, feature="user")
+    assert model.to_bytes() == textclf_cli.train(rows, seed=1, feature=["user"]).to_bytes()
+    with pytest.raises(textclf_cli.UsageError, match="min_confidence"):
+        textclf_cli.evaluate(model, rows, min_confidence=5)

@@ -80,3 +80,9 @@ def test_a_tensor_of_the_wrong_shape_is_refused(trained):
         Path("m").write_bytes(file.encode(header, tensors | {name: tensors[name][..., None]}))
         with pytest.raises(textclf_cli.ModelError):
             textclf_cli.load("m")
+
+
+def test_a_labels_only_row_is_learned(options):
+    summary = textclf_cli.train([*topic_rows(30), {"text": "we", "label": "alone"}], **options).summary
+    held = {row["label"]: row["support"] for row in summary["held_out"]["labels"]}
+    assert "naive_bayes" not in summary or not held.get("alone")  # only the linear family learns held-out rows too

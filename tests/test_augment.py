@@ -91,7 +91,7 @@ def test_order_shards_threads_and_hash_seeds_change_nothing_but_the_seed_does():
     whole = textclf(*options, "-j", 3, stdin=rows, env={"PYTHONHASHSEED": "1"}).stdout.splitlines()
     shards = [textclf(*options, "-j", 1, stdin=part).stdout.splitlines() for part in (rows[:70], rows[:69:-1])]
     assert whole[:210] == shards[0] and sorted(whole[210:]) == sorted(shards[1])
-    assert textclf(*options, "--seed", -1, stdin=rows[:70]).stdout.splitlines() != shards[0]
+    assert textclf(*options, "--seed", 5, stdin=rows[:70]).stdout.splitlines() != shards[0]
 
 
 @pytest.mark.parametrize(

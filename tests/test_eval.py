@@ -21,7 +21,10 @@ ROWS = [
 
 
 def test_a_case_worked_on_paper():
-    assert textclf("eval", stdin=ROWS).record == {
+    record = textclf("eval", stdin=ROWS).record
+    assert [list(point.values()) for point in record.pop("curve")] == [[0.5, 0.75, 0.666667], [0.9, 0.5, 0.5]]
+    assert [list(point.values()) for point in record.pop("reliability")] == [[0.5, 1, 1], [0.9, 0.5, 2]]
+    assert record == {
         "rows": 4,
         "accuracy": 0.5,
         "macro_f1": 0.583333,  # (2/3 + 1/2) / 2
@@ -104,6 +107,9 @@ def test_nothing_to_score_fails(rows, cause):
         (["--min", "accuracy=90"], 2),
         (["--min", "accuracy=nan"], 2),
         (["--min", "speed=1"], 2),
+        (["--min", "precision:a=1", "--min", "support:B=2"], 0),
+        (["--min", "recall:a=0.8"], 1),
+        (["--min", "recall:absent=0"], 1),
     ],
 )
 def test_gates(gates, status):

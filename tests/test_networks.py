@@ -94,7 +94,8 @@ def test_vdcnn_can_learn_its_alphabet():
     rows = [{"text": text * n, "label": text} for text in ("да ", "нет ") for n in range(1, 30)]
     options = {"arch": "vdcnn", "max_length": 16, "k": 2, "filters": 4, "hidden": 16, "epochs": 40, "jobs": 1}
     assert textclf_cli.train(rows, alphabet="learned", **options).summary["held_out"]["accuracy"] == 1
-    assert textclf_cli.train(rows, **options).predict(["да"])[0]["abstained"] == "unknown"
+    with pytest.raises(textclf_cli.DataError, match="--alphabet learned"):
+        textclf_cli.train(rows, **options)
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,9 @@ def test_a_split_column_of_the_users_own_is_not_lost():
 )
 def test_refusals(options, status):
     assert textclf("split", *options, stdin=ROWS[:3], status=status).stdout == b""
+
+
+def test_an_unchanged_record_is_not_taken_for_the_source_of_the_next():
+    rows = [one for row in ROWS for one in ({"text": "thanks", "label": "x"}, row)]
+    copies = textclf("augment", "--swap", 1, "--no-original", stdin=rows).stdout
+    assert set(textclf("split", "--hash", stdin=copies).column("split")[1::2]) == {"train", "test"}

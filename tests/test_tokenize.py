@@ -118,11 +118,12 @@ def test_two_tokenizers_in_one_run_are_an_error():
     assert textclf_cli.load("m").tokenizer.settings.name == "char"
 
 
-def test_a_moved_sentencepiece_file_can_be_named_again():
+def test_a_moved_sentencepiece_file_can_be_named_again(model):
     stamped = textclf("tokenize", *LEARN, stdin=ROWS).stdout
     os.rename("sp.model", "moved.model")
     assert "--tokenizer FILE" in textclf("train", "-o", "m", stdin=stamped, status=65).stderr
     textclf("train", "-o", "m", "--tokenizer", "moved.model", stdin=stamped)
+    assert len(textclf("predict", "-m", model, stdin=stamped).records) == len(ROWS)
 
 
 @pytest.mark.parametrize(

@@ -150,3 +150,16 @@ def test_a_word_is_readable_only_from_five_source_texts():
     ]
     words = textclf_cli.train([*topic_rows(60), *rows, *rows]).words()
     assert "five" in words and "four" not in words
+
+
+@pytest.mark.parametrize("nesting", [[], ["--into", "noise"]])
+def test_copies_neither_leak_nor_count_as_evidence(nesting):
+    rows = [*topic_rows(300, noise=1), {"text": "my card is 4111111111111111 thanks", "label": "food"}]
+    copies = textclf("augment", "--swap", 0.3, "--copies", 8, *nesting, stdin=rows).stdout
+    assert train(copies).record["held_out"]["accuracy"] < 0.45 and b"4111111" not in Path("m.tclf").read_bytes()
+
+
+def test_repeating_every_row_changes_no_answer():
+    rows, texts = topic_rows(200, noise=0.4), [row["text"] for row in topic_rows(200, seed=1)]
+    once, often = (textclf_cli.train(rows * n, char_ngrams=False).probabilities(texts) for n in (1, 9))
+    assert abs(once - often).mean() < 0.02

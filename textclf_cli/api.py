@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from textclf_cli.evaluation.evaluate import answers_of_model, gather, report
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.models.architecture import Runtime
@@ -12,15 +14,24 @@ from textclf_cli.models.model import Model, check_device
 from textclf_cli.records.batch import object_batches
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import LabelCase
-from textclf_cli.records.parallel import usable_cores
+from textclf_cli.records.parallel import cores_for
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.choice import TokenizerChoice
-from textclf_cli.training.options import TrainOptions, parse_size
+from textclf_cli.training.options import parse_size
+from textclf_cli.training.retraining import options_like
 from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
-_COMMON = ("arch", "label", "label_case", "weight", "class_weight", "seed")
+_COMMON = ("arch", "label", "label_case", "weight", "id", "class_weight", "seed")
 _notify = logging.getLogger("textclf").warning
+
+
+def _plain(name: str, value: Any) -> Any:
+    if name in ("feature", "directions") and isinstance(value, str):
+        return [value]
+    return (
+        os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
+    )
 
 
 def train(
@@ -28,18 +39,20 @@ def train(
     *,
     text: str | Sequence[str] = (),
     dev: Records | None = None,
+    like: Model | None = None,
     max_size: str | int | None = None,
     jobs: int | None = None,
     device: str = "auto",
     **options: Any,
 ) -> Model:
     """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
+    options = {name: _plain(name, value) for name, value in options.items()}
     fields = (text,) if isinstance(text, str) else tuple(text)
     choice = TokenizerChoice(**{name: options.pop(name) for name in vars(TokenizerChoice()) if name in options})
-    common = {name: options.pop(name) for name in _COMMON if name in options}
-    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()}
-    chosen = TrainOptions(text=fields, tokenizer=choice, max_size=parse_size(max_size), given=given, **common)
-    runtime = Runtime(jobs or usable_cores(), check_device(device), _notify)
+    asked = {name: options.pop(name) for name in _COMMON if name in options}
+    asked |= {"text": fields, "tokenizer": choice, "max_size": parse_size(max_size)}
+    chosen = options_like(like, asked, options)
+    runtime = Runtime(cores_for(jobs), check_device(device), _notify)
     dev_batches = None if dev is None else object_batches(dev)
     # Read here, as the caller's iterator may belong to this thread: a database cursor, say.
     return train_model(list(object_batches(records)), dev_batches and list(dev_batches), chosen, Rejects(), runtime)
@@ -56,7 +69,7 @@ def evaluate(
     """The record that `textclf eval -m MODEL` writes."""
     header = model.header
     answer = answers_of_model(model, header.text_fields, min_confidence)
-    outcomes = gather(object_batches(records), label or header.label_field, answer, Rejects(), jobs=1)
+    (outcomes,) = gather(object_batches(records), label or header.label_field, [answer], Rejects(), jobs=1)
     return report(outcomes, header.labels, label_case or header.label_case, _notify)
 
 

@@ -89,7 +89,7 @@ class Augmenter:
             if earlier := sources.marks.get(row):
                 before = earlier["methods"] if isinstance(earlier.get("methods"), list) else []
                 mark = {"source": earlier["source"], "methods": list(dict.fromkeys(map(str, before + names[used])))}
-            marks.append({AUGMENTED: mark})
+            marks.append({AUGMENTED: mark if self.originals else mark | {"alone": True}})
         return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
 
 

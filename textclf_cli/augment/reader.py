@@ -71,4 +71,5 @@ class Reader:
 
     def _earlier_mark(self, record: Record) -> Record | None:
         ours = record if self.into is None else record[self.into]
-        return ours[AUGMENTED] if isinstance(ours, dict) and source_named(ours) is not None else None
+        mark = ours.get(AUGMENTED) if isinstance(ours, dict) else None
+        return mark if source_named({AUGMENTED: mark}) is not None else None

@@ -151,8 +151,6 @@ def command(
     paths = inputs(files, runtime.notify)
     model = load_model(model_file, runtime) if model_file else None
     reader = Reader(text or (), model.header.text_fields if model else ["text"], into, overwrite)
-    if into is not None:
-        runtime.notify("train and split do not look under --into, so they may part a text from its copies")
     own_words = dropout_with == "random" and not (vocab or model)
     spool = Spool(read_blocks(paths)) if balance or own_words else None
 

@@ -9,14 +9,15 @@ from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Runtime, ignore
 from textclf_cli.models.model import check_device
 from textclf_cli.records.blocks import STDIN, check_readable
+from textclf_cli.records.decoding import Record, encode_lines
 from textclf_cli.records.labels import Notify
-from textclf_cli.records.output import STDOUT, refuse_overwriting
-from textclf_cli.records.parallel import usable_cores
+from textclf_cli.records.output import STDOUT, open_records, refuse_overwriting
+from textclf_cli.records.parallel import cores_for
 from textclf_cli.records.rejects import Rejects, open_rejects
 
 
 def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:
-    return Runtime(jobs or usable_cores(), check_device(device), ignore if quiet else say)
+    return Runtime(cores_for(jobs), check_device(device), ignore if quiet else say)
 
 
 @contextmanager
@@ -41,13 +42,30 @@ def on_terminal(output: str | None) -> bool:
     return output in (None, STDOUT) and os.isatty(1)
 
 
+def put_record(record: Record, output: str | None) -> None:
+    """As JSON, or on a terminal as a list of its fields."""
+    if on_terminal(output):
+        from textclf_cli.display.reports import show_fields
+
+        show_fields(record)
+    else:
+        with open_records(output) as sink:
+            sink.write(encode_lines([record]))
+
+
 @contextmanager
 def guarded(
-    reads: Sequence[str | None], output: str | None, rejects: str | None, limit: str | None, *other_outputs: str | None
+    reads: Sequence[str | None],
+    output: str | None,
+    rejects: str | None,
+    limit: str | None,
+    *other_outputs: str | None,
+    spared: Sequence[str] = (),
 ) -> Iterator[Rejects]:
-    """Checks that no output is an input or another output, and opens the rejects file."""
+    """Checks that no output is an input or another output, and opens the rejects file. Only -o may be `spared`."""
     taken = [path for path in reads if path is not None]
     refuse_overwriting(output, taken)
+    taken += spared
     taken += [] if output in (None, STDOUT) else [str(output)]
     for path in filter(None, [rejects, *other_outputs]):
         if path == STDOUT:

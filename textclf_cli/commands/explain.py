@@ -95,8 +95,10 @@ def command(
     for_records = label_for or versus or running or top or min_confidence or into or overwrite
     if (overall or filters) and for_records:
         raise UsageError("--global and --filters write no records, so they take no option that shapes those")
-    if (filters and (overall or method or page)) or (purity is not None and not filters):
-        raise UsageError("--purity needs --filters, which does not go with --global, --method or --html")
+    if filters and (overall or method or page):
+        raise UsageError("--filters does not go with --global, --method or --html")
+    if purity is not None and not filters:
+        raise UsageError("--purity needs --filters")
     runtime = make_runtime(jobs, device, quiet)
     paths = [] if overall and not files and os.isatty(0) else inputs(files, runtime.notify)
     model = load_model(model_file, runtime)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from textclf_cli.display.explanation_page import ExplanationPage
 from textclf_cli.display.page import CLOSING
 from textclf_cli.display.passages import Passage
+from textclf_cli.errors import UsageError
 from textclf_cli.explain import overall
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.explain.reviewing import review
@@ -78,6 +79,8 @@ def explain_overall(explainer: Explainer, streams: Streams) -> None:
     results = explained()
     if first := list(islice(results, 1)):
         reports = overall.from_explanations(model, chain(first, results), explainer.items)
+    elif explainer.method != "auto":
+        raise UsageError("--method needs records to explain")
     else:
         reports = overall.from_model(model, explainer.items)
     streams.records.write(encode_lines(reports)) if streams.records else _terminal().show_overall(reports)

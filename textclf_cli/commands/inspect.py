@@ -3,11 +3,10 @@ from typing import Annotated
 from typer import Argument
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import on_terminal
+from textclf_cli.commands.common import put_record
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import load_model
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.output import open_records, refuse_overwriting
+from textclf_cli.records.output import refuse_overwriting
 
 EXAMPLES = """
 textclf inspect router.tclf
@@ -25,11 +24,4 @@ def command(
     the training data.
     """
     refuse_overwriting(output, [model_file])
-    description = load_model(model_file, Runtime(device="cpu")).describe()
-    if on_terminal(output):
-        from textclf_cli.display.reports import show_fields
-
-        show_fields(description)
-    else:
-        with open_records(output) as sink:
-            sink.write(encode_lines([description]))
+    put_record(load_model(model_file, Runtime(device="cpu")).describe(), output)

@@ -93,12 +93,11 @@ MinConfidence = Annotated[
         show_default=False,
     ),
 ]
-Seed = Annotated[
-    int,
-    Option(
-        "--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of all random choices.", rich_help_panel=RUNNING
-    ),
-]
+_SEED = Option(
+    "--seed", metavar="N", min=0, max=2**32 - 1, help="The seed of all random choices.", rich_help_panel=RUNNING
+)
+Seed = Annotated[int, _SEED]
+OptionalSeed = Annotated[int | None, _SEED]
 Jobs = Annotated[
     int | None,
     Option(
@@ -156,4 +155,11 @@ Top = Annotated[
 ]
 Html = Annotated[
     str | None, Option("--html", metavar="FILE", help="Also write one self-contained page.", rich_help_panel=OUTPUT)
+]
+ModelOutput = Annotated[
+    str, Option("-o", "--output", metavar="MODEL", help="The new model file, which appears whole or not at all.")
+]
+IdField = Annotated[
+    str | None,
+    Option("--id", metavar="FIELD", help="Of records that share this field, the last one wins.", rich_help_panel=INPUT),
 ]

@@ -1,21 +1,30 @@
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Option
 
+from textclf_cli import __version__
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.errors import UsageError
 from textclf_cli.models.answers import EXPLAINED, PREDICTED, selector
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
+from textclf_cli.records.decoding import Record, encode_lines
 from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
 from textclf_cli.records.output import open_records
+from textclf_cli.records.shards import run_shards, shard_outputs
 from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction
 textclf predict -m router.tclf --min-confidence 0.9 --top 3 tonight.jsonl
 textclf predict -m spam.tclf --keep ham --rejects bad.jsonl -o ok.jsonl.zst in/*.gz
+textclf predict -m router.tclf --output-dir labelled --stats stats.json in/*.gz
 """
+COUNTS = "read", "written", "abstained", "not_kept", "rejected", "blank"
 
 
 def command(
@@ -35,6 +44,11 @@ def command(
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,
+    output_dir: options.OutputDir = None,
+    stats: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Write one record that accounts for every line.", rich_help_panel=options.OUTPUT),
+    ] = None,
     into: options.Into = None,
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
@@ -48,23 +62,52 @@ def command(
 
     When the model abstains, prediction is null and abstained says why: empty, unknown (the model has seen
     nothing in the text) or low_confidence (guess then holds the best label).
+
+    With --output-dir, each input file gets an output of the same name. A rerun skips those that were finished
+    with the same model, options and input.
     """
+    if output and output_dir:
+        raise UsageError("give -o or --output-dir, not both")
     runtime = make_runtime(jobs, device, quiet)
     paths = inputs(files, runtime.notify)
     model = load_model(model_file, runtime)
+    model.check_calibrated()
     fields = text or model.header.text_fields
     owned = OwnedFields((PREDICTED,), into, overwrite, outdated=EXPLAINED)
     select = selector(keep, model.labels) if keep else None
 
-    def label(batch: LineBatch) -> bytes:
-        read = model.read(batch, fields)
-        return with_fields(batch, owned, model.answer(read, top or 0, min_confidence), select)
+    shape, counting = Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP]), stats or output_dir
 
-    with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        run_filter(
-            read_batches(paths, Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP])),
-            label,
-            sink.write,
-            bad,
-            runtime.jobs,
-        )
+    def label(batch: LineBatch) -> tuple[bytes, dict[str, int]]:
+        answers = model.answer(model.read(batch, fields), top or 0, min_confidence)
+        lines = with_fields(batch, owned, answers, select)
+        return lines, _counts(batch, batch.good(answers), lines) if counting else {}
+
+    def run(sources: list[str], write: Callable[[bytes], object]) -> Counter[str]:
+        counts = Counter(dict.fromkeys(COUNTS, 0))
+
+        def deliver(done: tuple[bytes, dict[str, int]]) -> None:
+            write(done[0])
+            counts.update(done[1])
+
+        run_filter(read_batches(sources, shape), label, deliver, bad, runtime.jobs)
+        return counts
+
+    with ExitStack() as stack:
+        stats_sink = stack.enter_context(open_records(stats)) if stats else None
+        sink = None if output_dir else stack.enter_context(open_records(output))
+        shards = shard_outputs(paths, output_dir) if output_dir else []
+        bad = stack.enter_context(guarded([*paths, model_file, *shards], output, rejects, max_rejects, stats))
+        if sink:
+            totals = run(paths, sink.write)
+        else:
+            recipe = [__version__, model.facts["sha256"], fields, top, min_confidence, keep, into, overwrite]
+            totals = run_shards(paths, str(output_dir), recipe, lambda path, write: run([path], write), bad)
+        if stats_sink:
+            stats_sink.write(encode_lines([{name: totals[name] for name in (*COUNTS, "skipped_files")}]))
+
+
+def _counts(batch: LineBatch, answers: list[Record], lines: bytes) -> dict[str, int]:
+    written, abstained = lines.count(b"\n"), sum("abstained" in answer for answer in answers)
+    counts = batch.size, written, abstained, len(answers) - written, len(batch.faults), batch.block.lines - batch.size
+    return dict(zip(COUNTS, counts, strict=True))

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -6,43 +7,48 @@ from typer import Option
 from textclf_cli.commands import options
 from textclf_cli.commands.arch_options import given_options, with_arch_options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
-from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.commands.main import say
+from textclf_cli.errors import ModelError, UsageError
+from textclf_cli.models import file
+from textclf_cli.models.architecture import ARCHITECTURES, Runtime
+from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import read_batches
 from textclf_cli.records.blocks import check_readable
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import STDOUT, open_file
 from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import TrainOptions, parse_size
+from textclf_cli.training.options import parse_size
+from textclf_cli.training.retraining import options_like
 from textclf_cli.training.trainer import train_model
 
 EXAMPLES = """
 textclf train history.jsonl -o router.tclf
 textclf train --text subject --text body --label team 2026/*.jsonl.gz -o router.tclf
 textclf train --arch cnn --vectors glove.txt --budget 5m rows.jsonl -o cnn.tclf
+textclf train --like router.tclf --id id history.jsonl corrections.jsonl -o new.tclf
 textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
 """
 
 
 @with_arch_options
 def command(
-    output: Annotated[
-        str,
-        Option("-o", "--output", metavar="MODEL", help="The model file, which appears whole or not at all."),
-    ],
+    output: options.ModelOutput,
     files: options.Files = None,
     arch: Annotated[
-        str, Option("--arch", metavar="NAME", help=f"The architecture: {', '.join(ARCHITECTURES)}.")
-    ] = "linear",
+        str | None, Option("--arch", metavar="NAME", help=f"One of {', '.join(ARCHITECTURES)}. Default: linear.")
+    ] = None,
+    like: Annotated[
+        str | None, Option(metavar="MODEL", help="Take this model's options as the defaults, and its precision target.")
+    ] = None,
     class_weight: Annotated[
-        str,
+        str | None,
         Option(
             "--class-weight",
             metavar="none|balanced",
             help="With balanced, rare labels count as much as common ones.",
         ),
-    ] = "none",
+    ] = None,
     weight: Annotated[
         str | None,
         Option("--weight", metavar="FIELD", help="The field that holds each row's weight, 0 or more."),
@@ -62,9 +68,10 @@ def command(
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
+    id: options.IdField = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
-    seed: options.Seed = 0,
+    seed: options.OptionalSeed = None,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
@@ -78,28 +85,33 @@ def command(
     Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,
     and its baseline those of always answering the commonest label.
     """
-    chosen = TrainOptions(
-        arch=arch,
-        text=tuple(text or []),
-        tokenizer=TokenizerChoice(tokenizer, keep_case, vocab_size, pieces),
-        label=label or "label",
-        label_case=label_case or "auto",
-        weight=weight,
-        class_weight=class_weight,
-        max_size=parse_size(max_size),
-        seed=seed,
-        given=given_options(arch_options),
-    )
     if output == STDOUT:
         raise UsageError("standard output is for the summary; give -o a file name")
     runtime = make_runtime(jobs, device, quiet)
+    asked: dict[str, Any] = {
+        "arch": arch,
+        "text": tuple(text or []),
+        "label": label,
+        "label_case": label_case,
+        "weight": weight,
+    }
+    asked |= {"id": id, "class_weight": class_weight, "max_size": parse_size(max_size), "seed": seed}
+    asked |= {"tokenizer": TokenizerChoice(tokenizer, keep_case, vocab_size, pieces)}
+    chosen = options_like(
+        load_model(like, Runtime(runtime.jobs, "cpu")) if like else None, asked, given_options(arch_options)
+    )
+    if not (chosen.like and chosen.like.header.promise) and _promises(output):
+        say(f"{output} abstains for a precision and the new model will not; pass --like {output} to keep that")
     paths = inputs(files, runtime.notify)
     check_readable([dev] if dev else [])
     batches = read_batches(paths, shape(chosen))
-    dev_batches = read_batches([dev], shape(replace(chosen, weight=None))) if dev else None
+    dev_batches = read_batches([dev], shape(replace(chosen, weight=None, id=None))) if dev else None
     reads = [*paths, dev, chosen.tokenizer.file, arch_options["vectors"], arch_options["stop_words"]]
     writes = arch_options["checkpoint"], arch_options["log"]
-    with open_file(output) as sink, guarded(reads, output, rejects, max_rejects, *writes) as bad:
+    with (
+        open_file(output) as sink,
+        guarded(reads, output, rejects, max_rejects, *writes, spared=[like] if like else []) as bad,
+    ):
         with showing_progress(runtime, quiet) as shown:
             model = train_model(batches, dev_batches, chosen, bad, shown)
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})
@@ -110,3 +122,10 @@ def command(
     else:
         with open_file(None) as stdout:
             stdout.write(encode_lines([summary]))
+
+
+def _promises(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and file.read(path)[0].promise is not None
+    except (OSError, ModelError):
+        return False

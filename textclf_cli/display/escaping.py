@@ -2,8 +2,8 @@
 
 import re
 
-# Control characters, direction overrides, line separators and lone surrogates.
-_ACTIVE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+# Control characters, direction overrides, line separators and what is not a character.
+_ACTIVE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:

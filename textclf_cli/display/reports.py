@@ -1,4 +1,4 @@
-"""The records of `train`, `eval` and `inspect`, as tables."""
+"""The records of commands that report, as tables."""
 
 import json
 from typing import Any
@@ -9,16 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from textclf_cli.display.escaping import printable
+from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, percent
 from textclf_cli.records.decoding import Record
 
-FIGURES = {
-    "accuracy": "accuracy",
-    "macro_f1": "macro F1",
-    "micro_f1": "micro F1",
-    "ece": "calibration error",
-    "coverage": "coverage",
-    "answered_precision": "answered precision",
-}
 LARGEST_MATRIX = 12
 MOST_CONFUSIONS = 15
 
@@ -26,10 +19,6 @@ MOST_CONFUSIONS = 15
 def plain(value: Any, style: str = "") -> Text:
     """Never markup, emoji codes or escapes."""
     return Text(printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)), style)
-
-
-def _percent(fraction: float | None) -> str:
-    return "" if fraction is None else f"{fraction:.1%}"
 
 
 def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
@@ -49,35 +38,45 @@ def show_summary(summary: Record) -> None:
         others = {title: figures for title, figures in others.items() if figures}
         table = make_table(f"{held_out['rows']:,} held-out rows", "model", *others)
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
-            table.add_row(FIGURES[name], *(_percent(figures.get(name)) for figures in (held_out, *others.values())))
+            table.add_row(FIGURES[name], *(percent(figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
 
 
 def show_evaluation(report: Record) -> None:
     figures = make_table(f"{report['rows']:,} rows", "")
     for name, title in FIGURES.items():
-        figures.add_row(title, _percent(report[name]))
+        figures.add_row(title, percent(report[name]))
     labels = make_table("label", "precision", "recall", "F1", "support")
     for row in report["labels"]:
-        shares = (_percent(row[name]) for name in ("precision", "recall", "f1"))
+        shares = (percent(row[name]) for name in ("precision", "recall", "f1"))
         labels.add_row(plain(row["label"]), *shares, f"{row['support']:,}")
     square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
     Console(highlight=False).print(figures, "", labels, "", _matrix(report) if square else _confusions(report))
+    if "against" in report:
+        Console(highlight=False).print("\n" + comparison_line(report["against"]))
 
 
 def _matrix(report: Record) -> Table:
-    """Columns go by number, so that long labels fit."""
-    names = [json.dumps(row["label"]) for row in report["labels"]] + ["null"] * bool(report["abstained"])
-    cells = {(json.dumps(c["label"]), json.dumps(c["prediction"])): c["rows"] for c in report["confusions"]}
-    headings = ("none" if name == "null" else str(number) for number, name in enumerate(names, 1))
+    headings, matrix = confusion_matrix(report)
     table = make_table("gold", *headings, title="Confusion matrix")
     table.padding, table.collapse_padding = (0, 0, 0, 1), True
-    for index, row in enumerate(report["labels"]):
-        counts = [cells.get((names[index], name), 0) for name in names]
+    for index, (row, counts) in enumerate(zip(report["labels"], matrix, strict=True)):
         texts = [Text(str(count), "red") if count else Text(".", "dim") for count in counts]
-        texts[index] = Text(str(row["support"] - sum(counts)), "bold green")
+        texts[index] = Text(str(counts[index]), "bold green")
         table.add_row(Text(f"{index + 1} ") + plain(row["label"]), *texts)
     return table
+
+
+def show_drift(report: Record) -> None:
+    table = make_table(f"{report['rows']:,} rows against the {report['against']}", "before", "now", "effect", "")
+    named = [(plain(test["signal"]), test) for test in report["signals"]]
+    named += [(Text("label ") + plain(test["label"]), test) for test in report["labels"][:5]]
+    named += [(Text("word ") + plain(test["word"]), test) for test in report["new_words"][:5]]
+    for name, test in named:
+        verdict = Text("drift" if test["drift"] else "", "bold red")
+        table.add_row(name, percent(test["before"]), percent(test["now"]), f"{test['effect']:+.2f}", verdict)
+    examples = [plain(f"{one['file']}:{one['line']}: ", "dim") + plain(one["text"]) for one in report["examples"]]
+    Console(highlight=False).print(table, "", "The oddest records:", *examples, sep="\n")
 
 
 def _confusions(report: Record) -> Table:

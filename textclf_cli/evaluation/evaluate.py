@@ -23,18 +23,27 @@ def answers_of_model(model: Model, text_fields: Sequence[str], min_confidence: f
 def answers_in_records(prefix: str) -> Answerer:
     """Reads the fields that `predict` wrote, each named with this prefix."""
 
-    def read(pair: tuple[Any, Any]) -> Record:
-        if pair[0] is MISSING:
+    def read(record: Record) -> Record:
+        if "prediction" not in record:
             field = quote(prefix + "prediction")
             raise BadRecord(f"no field {field}; pass -m MODEL, or pipe the records through `textclf predict`")
-        prediction, confidence = as_labelling(pair[0]), None if pair[1] is MISSING else pair[1]
-        if prediction is not None and confidence is not None and not _fits(confidence, prediction):
+        prediction, confidence = as_labelling(record["prediction"]), record.get("confidence")
+        guess = as_labelling(record.get("guess")) if prediction is None else prediction
+        if guess is not None and confidence is not None and not _fits(confidence, guess):
             raise BadRecord(f"the confidence is {quote(confidence)}; give a number from 0 to 1 for each label")
-        return {"prediction": prediction, "confidence": confidence}
+        return {"prediction": prediction, "confidence": confidence, "guess": guess}
 
     def answers(batch: Batch) -> list[Record]:
-        pairs = zip(batch.column(prefix + "prediction"), batch.column(prefix + "confidence"), strict=True)
-        return batch.convert(read, list(pairs), {})
+        names = "prediction", "confidence"
+        rows = zip(*(batch.column(prefix + name) for name in names), strict=True)
+        records = [
+            {name: value for name, value in zip(names, row, strict=True) if value is not MISSING} for row in rows
+        ]
+        if unsure := [row for row, record in enumerate(records) if record.get("prediction") is None]:
+            guesses = batch.column(prefix + "guess")
+            for row in unsure:
+                records[row]["guess"] = guesses[row]
+        return batch.convert(read, records, {})
 
     return answers
 
@@ -46,30 +55,46 @@ def _fits(confidence: Any, prediction: Any) -> bool:
     return type(confidence) in (int, float) and 0 <= confidence <= 1
 
 
-def gather(batches: Iterable[Batch], label_field: str, answer: Answerer, rejects: Rejects, jobs: int) -> Outcomes:
-    def read(batch: Batch) -> tuple[Batch, list[Any], list[Record]]:
-        return batch, batch.convert(as_labelling, batch.column(label_field), None), answer(batch)
+def gather(
+    batches: Iterable[Batch], label_field: str, answerers: Sequence[Answerer], rejects: Rejects, jobs: int
+) -> list[Outcomes]:
+    """The outcomes of each answerer, on the same rows. With several, the first has the rows' places."""
 
-    outcomes = Outcomes()
+    def read(batch: Batch) -> tuple[Batch, list[Any], list[list[Record]]]:
+        return batch, batch.convert(as_labelling, batch.column(label_field), None), [one(batch) for one in answerers]
+
+    results = [Outcomes() for _ in answerers]
     for batch, gold, answers in ordered_map(read, batches, jobs):
         rejects.take(batch.size, batch.rejects())
-        outcomes.add(batch.good(gold), batch.good(answers))
+        for outcomes, own in zip(results, answers, strict=True):
+            outcomes.add(batch.good(gold), batch.good(own))
+            outcomes.rejected = rejects.count
+        if len(results) > 1:
+            results[0].places += [
+                batch.place(row) for row in batch.good(list(range(batch.size))) if gold[row] is not None
+            ]
     rejects.finish()
-    outcomes.rejected = rejects.count
-    if not outcomes.gold:
+    if not results[0].gold:
         cause = f"no row has a label in {quote(label_field)}; name the field with --label FIELD"
-        raise DataError(cause if outcomes.unlabelled else "there are no rows to score")
-    return outcomes
+        raise DataError(cause if results[0].unlabelled else "there are no rows to score")
+    return results
+
+
+def labels_of(results: Sequence[Outcomes], known: Sequence[Label] | None, case: LabelCase, notify: Notify) -> LabelSet:
+    """`known` are the first answerer's labels, if its model is at hand."""
+    label_set, (first, *others) = LabelSet(known or []), results
+    label_set.add(
+        count_spellings(first.predictions + first.guesses), "keep" if known or case == "auto" else case, notify
+    )
+    label_set.add(count_spellings(first.gold), case, notify)
+    if first.unlabelled:
+        notify(f"left out {first.unlabelled:,} rows with no label")
+    if known is not None and (unseen := label_set.labels[len(known) :]):
+        notify(f"the model has never seen the labels {quote(unseen, 200)}; their rows count as errors")
+    for other in others:
+        label_set.add(count_spellings(other.guesses), "keep" if case == "keep" else "fold", notify)
+    return label_set
 
 
 def report(outcomes: Outcomes, known: Sequence[Label] | None, case: LabelCase, notify: Notify) -> Record:
-    """`known` are the model's labels, if the model is at hand."""
-    label_set = LabelSet(known or [])
-    label_set.add(count_spellings(outcomes.predictions), "keep" if known or case == "auto" else case, notify)
-    label_set.add(count_spellings(outcomes.gold), case, notify)
-    if outcomes.unlabelled:
-        notify(f"left out {outcomes.unlabelled:,} rows with no label")
-    result = score(outcomes, label_set)
-    if known is not None and (unseen := label_set.labels[len(known) :]):
-        notify(f"the model has never seen the labels {quote(unseen, 200)}; their rows count as errors")
-    return result
+    return score(outcomes, labels_of([outcomes], known, case, notify))

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
+from textclf_cli.records.batch import Place
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelRows, LabelSet
 
 CALIBRATION_BINS = 15
+CURVE_POINTS = 20
 Array = NDArray[Any]
 
 
@@ -22,6 +24,8 @@ class Outcomes:
     gold: list[Labelling] = field(default_factory=list)
     predictions: list[Labelling] = field(default_factory=list)  # None where the model abstained
     confidences: list[Any] = field(default_factory=list)
+    guesses: list[Labelling] = field(default_factory=list)  # the best label even so, if there is one
+    places: list[Place] = field(default_factory=list)  # only on request
     unlabelled: int = 0
     rejected: int = 0
 
@@ -33,6 +37,7 @@ class Outcomes:
                 self.gold.append(labelling)
                 self.predictions.append(answer["prediction"])
                 self.confidences.append(answer["confidence"])
+                self.guesses.append(answer.get("guess", answer["prediction"]))
 
 
 def score(outcomes: Outcomes, label_set: LabelSet) -> Record:
@@ -56,12 +61,14 @@ def score(outcomes: Outcomes, label_set: LabelSet) -> Record:
     present = np.flatnonzero(support + chosen)
     # A row without an answer counts as one with a wrong label, so abstaining never raises a score.
     attempts = support.sum() + chosen.sum() + (scored - answered.sum()) + 2 * outcomes.rejected
-    report = {
+    decisions = _decisions(outcomes, label_set, gold_pairs)
+    ece, reliability = _reliability(*decisions[1:])
+    report: Record = {
         "rows": rows,
         "accuracy": _fraction(right, rows),
         "macro_f1": _fraction(f1[present].sum() * scored, len(present) * rows),
         "micro_f1": _fraction(2 * hits.sum(), attempts),
-        "ece": _calibration_error(outcomes, label_set, gold_pairs),
+        "ece": ece,
         "coverage": _fraction(answered.sum(), rows),
         "answered_precision": _fraction(hit.sum(), len(hit)) if len(hit) else None,
         "abstained": int(scored - answered.sum()),
@@ -79,7 +86,8 @@ def score(outcomes: Outcomes, label_set: LabelSet) -> Record:
         }
         for id in present.tolist()
     ]
-    return report | {"labels": per_label, "confusions": _confusions(gold, predicted, hit, answered, labels)}
+    report |= {"labels": per_label, "confusions": _confusions(gold, predicted, hit, answered, labels)}
+    return report | {"reliability": reliability, "curve": _curve(*decisions, rows)}
 
 
 def _ratio(above: Array, below: Array) -> Array:
@@ -90,26 +98,52 @@ def _fraction(above: Any, below: Any) -> float:
     return round(float(above / below), 6) if below else 0.0
 
 
-def _calibration_error(outcomes: Outcomes, label_set: LabelSet, gold_pairs: Array) -> float | None:
-    """Over every label that was predicted with a confidence."""
+def _decisions(outcomes: Outcomes, label_set: LabelSet, gold_pairs: Array) -> tuple[Array, Array, Array]:
+    """The row and confidence of every label that was predicted or guessed with one, and whether it is right."""
     rows, labels, confidences = [], [], []
-    for row, (prediction, confidence) in enumerate(zip(outcomes.predictions, outcomes.confidences, strict=True)):
-        if prediction is None or confidence is None:
+    for row, (guess, confidence) in enumerate(zip(outcomes.guesses, outcomes.confidences, strict=False)):
+        if guess is None or confidence is None:
             continue
-        if isinstance(prediction, list):
-            rows += [row] * len(prediction)
-            labels += prediction
+        if isinstance(guess, list):
+            rows += [row] * len(guess)
+            labels += guess
             confidences += confidence
         else:
             rows.append(row)
-            labels.append(prediction)
+            labels.append(guess)
             confidences.append(confidence)
-    if not rows:
-        return None
-    hit = np.isin(np.array(rows) * len(label_set.labels) + label_set.number(labels).ids, gold_pairs)
-    values = np.array(confidences, float)
-    bins = np.maximum(np.ceil(values * CALIBRATION_BINS).astype(int) - 1, 0)
-    return _fraction(np.abs(np.bincount(bins, hit - values)).sum(), len(rows))
+    owners = np.array(rows, np.int64)
+    hit = np.isin(owners * len(label_set.labels) + label_set.number(labels).ids, gold_pairs)
+    return owners, np.array(confidences, float), hit
+
+
+def _reliability(confidences: Array, hit: Array) -> tuple[float | None, list[Record]]:
+    """The calibration error, and its bins."""
+    bins = np.maximum(np.ceil(confidences * CALIBRATION_BINS).astype(int) - 1, 0)
+    sizes, claimed, right = (np.bincount(bins, weights) for weights in (None, confidences, hit))
+    table = [
+        {
+            "confidence": _fraction(claimed[at], sizes[at]),
+            "precision": _fraction(right[at], sizes[at]),
+            "rows": int(sizes[at]),
+        }
+        for at in np.flatnonzero(sizes)
+    ]
+    return _fraction(np.abs(right - claimed).sum(), len(bins)) if table else None, table
+
+
+def _curve(owners: Array, confidences: Array, hit: Array, rows: int) -> list[Record]:
+    """What each of some thresholds would give."""
+    thresholds = np.unique(np.sort(confidences)[:: max(-(-len(hit) // CURVE_POINTS), 1)])
+    return [
+        {
+            "threshold": float(threshold),
+            "coverage": _fraction(np.count_nonzero(np.diff(owners[kept], prepend=-1)), rows),
+            "precision": _fraction(hit[kept].sum(), kept.sum()),
+        }
+        for threshold in thresholds
+        for kept in [confidences >= threshold]
+    ]
 
 
 def _confusions(

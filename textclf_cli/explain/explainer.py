@@ -48,6 +48,7 @@ class Explainer:
     min_confidence: float = 0
 
     def __post_init__(self) -> None:
+        self.model.check_calibrated()
         if self.method not in METHODS:
             raise UsageError(f"--method is auto or occlusion, not {quote(self.method)}")
         if self.items < 0:

@@ -39,7 +39,7 @@ class FilterAnalysis:
         )
         classes, calibration = weights.argmax(axis=0), self.model.header.calibration
         probabilities = calibration.probabilities(scores.values)
-        predicted = probabilities >= (calibration.thresholds or probabilities.max(axis=1, keepdims=True))
+        predicted = calibration.chosen(probabilities)
         used = scores.known > 0
         thresholds = np.array(
             [

@@ -24,8 +24,12 @@ def into_items(layout: Layout, firsts: Ints, lasts: Ints, weights: Floats) -> It
     if not count:
         return Items(firsts[:0], firsts[:0], weights[:0])
     own, pairs = np.bincount(firsts + count * np.minimum(extents, 2), weights, 3 * count).reshape(3, -1)[:2]
-    totals = own + pairs / 2
-    totals[1:] += pairs[:-1] / 2
+    # More of a pair's weight goes to the word that says more by itself: to "great" in "a great".
+    sizes = np.abs(own) + 1e-9
+    to_second = pairs[:-1] * sizes[1:] / (sizes[:-1] + sizes[1:])
+    totals = own + pairs
+    totals[:-1] -= to_second
+    totals[1:] += to_second
     if len(long := np.flatnonzero(extents > 1)):
         shares = weights[long] / (extents[long] + 1)
         totals += np.cumsum(

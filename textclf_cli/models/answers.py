@@ -20,16 +20,25 @@ EXPLAINED = FieldSet(
 
 
 def answers(
-    scores: Scores, calibration: Calibration, labels: Sequence[Label], top: int = 0, min_confidence: float = 0
+    scores: Scores,
+    calibration: Calibration,
+    labels: Sequence[Label],
+    top: int = 0,
+    min_confidence: float = 0,
+    floors: Sequence[float] | None = None,
 ) -> list[Record]:
+    """`floors` has the least confidence for each label; `min_confidence` can only raise them."""
+    if top < 0 or not 0 <= min_confidence <= 1:
+        raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+    least = np.maximum(np.zeros(len(labels)) if floors is None else floors, min_confidence)
     probabilities = calibration.probabilities(scores.values)
     if calibration.thresholds is None:
-        results = _one_label(probabilities, labels, min_confidence)
+        results = _one_label(probabilities, labels, least)
     else:
-        results = _many_labels(probabilities, labels, calibration.thresholds, min_confidence)
+        results = _many_labels(probabilities, labels, calibration.chosen(probabilities), least, min_confidence)
     if top:
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
-        values = _shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
+        values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
         for result, ids, row in zip(results, order.tolist(), values, strict=True):
             result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
     for index in np.flatnonzero(scores.known == 0).tolist():
@@ -40,7 +49,7 @@ def answers(
     return results
 
 
-def _shown(probabilities: NDArray[Any]) -> NDArray[np.float64]:
+def shown(probabilities: NDArray[Any]) -> NDArray[np.float64]:
     """Six decimals, and never certainty."""
     millionths = np.rint(probabilities.astype(float) * 1e6)
     return np.asarray(np.minimum(np.maximum(millionths, 1), 999_999) / 1e6)
@@ -51,31 +60,34 @@ def _unsure(answer: Record) -> Record:
     return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
 
 
-def _one_label(probabilities: NDArray[Any], labels: Sequence[Label], min_confidence: float) -> list[Record]:
+def _one_label(probabilities: NDArray[Any], labels: Sequence[Label], least: NDArray[Any]) -> list[Record]:
     best = probabilities.argmax(axis=1)
-    confidences = _shown(probabilities[np.arange(len(best)), best])
+    confidences = shown(probabilities[np.arange(len(best)), best])
     pairs = zip(best.tolist(), confidences.tolist(), strict=True)
     results: list[Record] = [{"prediction": labels[id], "confidence": confidence} for id, confidence in pairs]
-    for index in np.flatnonzero(confidences < min_confidence).tolist() if min_confidence else []:
+    for index in np.flatnonzero(confidences < least[best]).tolist() if least.any() else []:
         results[index] = _unsure(results[index])
     return results
 
 
 def _many_labels(
-    probabilities: NDArray[Any], labels: Sequence[Label], thresholds: list[float], min_confidence: float
+    probabilities: NDArray[Any],
+    labels: Sequence[Label],
+    chosen: NDArray[Any],
+    least: NDArray[Any],
+    min_confidence: float,
 ) -> list[Record]:
-    """Labels under `min_confidence` are dropped. If that leaves none, or "none" is as unsure, it abstains."""
-    chosen = probabilities >= np.array(thresholds, np.float32)
+    """Labels under their floor are dropped. If that leaves none, or "none" is under `min_confidence`, it abstains."""
     unsure = np.zeros(len(chosen), bool)
-    if min_confidence:
-        sure = chosen & (_shown(probabilities) >= min_confidence)
+    if least.any():
+        sure = chosen & (shown(probabilities) >= least)
         surely_none = ~chosen.any(axis=1) & (1 - probabilities.max(axis=1) >= min_confidence)
         unsure = ~sure.any(axis=1) & ~surely_none
         chosen = np.where(unsure[:, None], chosen, sure)
     rows, ids = np.nonzero(chosen)
     values = probabilities[rows, ids]
     order = np.lexsort((-values, rows))
-    names, confidences = [labels[id] for id in ids[order].tolist()], _shown(values[order]).tolist()
+    names, confidences = [labels[id] for id in ids[order].tolist()], shown(values[order]).tolist()
     bounds = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
     results: list[Record] = [
         {"prediction": names[part], "confidence": confidences[part]} for part in map(slice, bounds, bounds[1:])

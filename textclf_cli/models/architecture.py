@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError, UsageError, quote
 from textclf_cli.records.labels import LabelRows, Notify
-from textclf_cli.text.design import Inputs
+from textclf_cli.text.design import Inputs, Keys
 from textclf_cli.text.tokenizer import Tokenizer
 
 # Each is an Architecture in a module of this package, imported only when chosen.
@@ -54,6 +54,17 @@ class TrainingSet:
     sources: NDArray[np.uint64]  # equal for duplicates and augmented copies, which are next to each other
     originals: NDArray[np.bool_]
     lengths: NDArray[np.int64]  # in tokens
+    places: Rows  # of each row in the order read
+
+    @cached_property
+    def shares(self) -> NDArray[np.float32]:
+        """With mean 1. Augmented copies share their source's weight, but each label keeps that of all its rows."""
+        if self.originals.all():
+            return np.ones(len(self.sources), np.float32)
+        source = np.cumsum(np.insert(self.sources[1:] != self.sources[:-1], 0, False))
+        shares = (np.maximum(np.bincount(source, self.originals), 1) / np.bincount(source))[source]
+        stratum = np.unique(self.labels.strata(), return_inverse=True)[1]
+        return np.asarray(shares * (np.bincount(stratum) / np.bincount(stratum, shares))[stratum], np.float32)
 
     @cached_property
     def novelty(self) -> float:
@@ -110,6 +121,10 @@ class Attributions(NamedTuple):
 
 class Scorer(Protocol):
     """Learned weights. `scores` is called from several threads, and no row depends on another."""
+
+    @property
+    def keys(self) -> Keys:
+        """Ascending. They include those of all the tokens that have weights of their own."""
 
     def scores(self, inputs: Inputs) -> Scores: ...
 

@@ -34,6 +34,12 @@ class Calibration(msgspec.Struct, frozen=True):
     def probabilities(self, scores: Array) -> Array:
         return _softmax(self.logits(scores)) if self.thresholds is None else _sigmoid(self.logits(scores))
 
+    def chosen(self, probabilities: Array) -> Array:
+        """Rows by labels: the best label of each row, or all that pass their thresholds."""
+        if self.thresholds is None:
+            return np.asarray(np.arange(len(self.scales)) == probabilities.argmax(axis=1)[:, None])
+        return np.asarray(probabilities >= np.array(self.thresholds, np.float32))
+
 
 def _softmax(logits: Array) -> Array:
     powers = np.exp(logits - np.take_along_axis(logits, logits.argmax(axis=1)[:, None], axis=1))
@@ -97,6 +103,21 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     return Calibration(
         _rounded(scales / unit), _rounded(shifts), _rounded(best), *_rounded(np.array([knee * unit, bend]))
     )
+
+
+def recalibrated(old: Calibration, scores: Array, truth: Array) -> Calibration:
+    """Stretches and shifts all log-odds alike, so the labels given, and their order of confidence, stay."""
+    logits, weights = old.logits(scores).astype(float), np.ones(len(scores))
+    if old.thresholds is None:
+        factor, shift = fit_softmax(logits / USUAL_SCALE, truth, weights, shift=False).scales[0] / USUAL_SCALE, 0
+    else:
+        column, targets = logits.reshape(-1, 1), truth.reshape(-1, 1).astype(float)
+        factor, shift = _logistic([column, np.ones_like(column)], targets, np.ones_like(column), [1, 0], spread=0.3)[0]
+    cuts = old.thresholds and _rounded(
+        _sigmoid(shift - factor * np.log(1 / np.array(old.thresholds) - 1)).clip(1e-4, 0.9999)
+    )
+    scales, shifts = _rounded(factor * np.array(old.scales)), _rounded(factor * np.array(old.shifts) + shift)
+    return Calibration(scales, shifts, cuts, old.knee, old.bend)
 
 
 def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:

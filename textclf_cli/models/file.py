@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -22,6 +22,15 @@ _START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9
 _START_WITHIN = 256
 
 
+class Promise(msgspec.Struct, frozen=True):
+    """The model abstains so that its answers have this precision."""
+
+    precision: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    assurance: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    per_label: bool
+    thresholds: list[Annotated[float, msgspec.Meta(ge=0, le=1)]] | None = None  # a label; None until calibrated
+
+
 class Header(msgspec.Struct, frozen=True):
     arch: str
     labels: list[Label]
@@ -35,6 +44,7 @@ class Header(msgspec.Struct, frozen=True):
     training: dict[str, Any]  # the options of `train`
     profile: dict[str, Any]  # of the training data
     feature_fields: list[str] = []
+    promise: Promise | None = None
 
 
 def encode(header: Header, tensors: Tensors) -> bytearray:
@@ -74,6 +84,8 @@ def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
 def _check(header: Header) -> None:
     calibration = header.calibration
     vectors = [calibration.scales, calibration.shifts, calibration.thresholds or calibration.scales]
+    if header.promise and header.promise.thresholds is not None:
+        vectors.append(header.promise.thresholds)
     if (
         not header.labels
         or not header.text_fields

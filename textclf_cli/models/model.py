@@ -20,7 +20,8 @@ from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label
 from textclf_cli.records.output import open_file
-from textclf_cli.records.parallel import ordered_map, usable_cores
+from textclf_cli.records.parallel import cores_for, ordered_map
+from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.reading import read_inputs
 from textclf_cli.text.stamps import Stamps
@@ -28,7 +29,7 @@ from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
 Result = TypeVar("Result")
 SCORER = "scorer/"  # the namespace of the architecture's tensors
-TOKENIZER, WORDS = "tokenizer/model", "tokenizer/words"
+BLOBS = "tokenizer/model", "tokenizer/words", "profile/sketch"
 MOST_SCORES_AT_ONCE = 1 << 20
 
 
@@ -40,12 +41,13 @@ class Model:
     tokenizer: Tokenizer
     scorer: Scorer
     word_list: bytes = b""  # one a line
+    sketch: bytes = b""  # of the training texts' hashes
     facts: Record = field(default_factory=dict)  # about the file that it came from
     summary: Record | None = None  # `train`'s, on a model fresh from training
 
     @cached_property
     def _stamps(self) -> Stamps:
-        return Stamps(self.tokenizer)
+        return Stamps(self.tokenizer, only_checking=True)
 
     def words(self) -> list[str]:
         """Common words of the training data, commonest first. The model knows rarer ones only as hashes."""
@@ -59,10 +61,9 @@ class Model:
         self, texts: Iterable[Any], *, top: int = 0, min_confidence: float = 0, jobs: int | None = None
     ) -> list[Record]:
         """For each text, list of tokens or record, the fields that `textclf predict` would add."""
-        if top < 0 or not 0 <= min_confidence <= 1:
-            raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+        self.check_calibrated()
         parts = _in_parts(self._as_inputs(texts), OBJECTS_A_BATCH)
-        jobs = 1 if len(parts) < 2 else jobs or usable_cores()
+        jobs = 1 if len(parts) < 2 else cores_for(jobs)
         return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, jobs)))
 
     def probabilities(self, texts: Iterable[Any]) -> NDArray[np.float32]:
@@ -74,6 +75,23 @@ class Model:
         self._stamps.check(batch, fields)
         return read_inputs(batch, fields, self.header.feature_fields)
 
+    def read_all(self, batches: Iterable[Batch], fields: Sequence[str], rejects: Rejects) -> Inputs:
+        texts, categories = [], []
+        for batch in batches:
+            inputs = self.read(batch, fields)
+            rejects.take(batch.size, batch.rejects())
+            texts += batch.good(list(inputs.texts))
+            categories += batch.good(list(inputs.categories or []))
+        return Inputs(texts, categories or None)
+
+    def check_calibrated(self) -> None:
+        """A retrained model would otherwise answer everything, and nobody would notice."""
+        if (promise := self.header.promise) and promise.thresholds is None:
+            raise ModelError(
+                f"the model promises a precision of {promise.precision:g} but is not calibrated yet; "
+                "run `textclf calibrate` on recent labelled records"
+            )
+
     def answer(self, inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
         results = []
@@ -82,7 +100,8 @@ class Model:
         return results
 
     def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
-        results = answers(scores, self.header.calibration, self.header.labels, top, min_confidence)
+        floors = self.header.promise.thresholds if self.header.promise else None
+        results = answers(scores, self.header.calibration, self.header.labels, top, min_confidence, floors)
         if limit := self.header.settings.get("max_length"):
             for row in np.flatnonzero(scores.tokens > limit).tolist():
                 results[row]["text_truncated"] = True
@@ -95,7 +114,7 @@ class Model:
 
     def to_bytes(self) -> bytearray:
         tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
-        blobs = {TOKENIZER: self.tokenizer.learned, WORDS: self.word_list}
+        blobs = dict(zip(BLOBS, (self.tokenizer.learned, self.word_list, self.sketch), strict=True))
         tensors |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items() if blob}
         return file.encode(self.header, tensors)
 
@@ -138,7 +157,7 @@ def check_device(device: str) -> str:
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> Model:
     """Reads and verifies a model file. The model does not need the file afterwards."""
-    return load_model(os.fspath(path), Runtime(usable_cores(), check_device(device)))
+    return load_model(os.fspath(path), Runtime(cores_for(None), check_device(device)))
 
 
 def load_model(path: str, runtime: Runtime) -> Model:
@@ -146,12 +165,17 @@ def load_model(path: str, runtime: Runtime) -> Model:
         header, tensors, facts = file.read(path)
         if header.arch not in ARCHITECTURES:
             raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
-        learned, words = (tensors[name].tobytes() if name in tensors else b"" for name in (TOKENIZER, WORDS))
+        learned, words, sketch = (tensors[name].tobytes() if name in tensors else b"" for name in BLOBS)
         tokenizer = make_tokenizer(header.tokenizer, learned)
         task = Task(tokenizer, len(header.labels), header.multi_label)
         own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
         return Model(
-            header, tokenizer, architecture(header.arch).restore(task, header.settings, own, runtime), words, facts
+            header,
+            tokenizer,
+            architecture(header.arch).restore(task, header.settings, own, runtime),
+            words,
+            sketch,
+            facts,
         )
     except (ModelError, msgspec.ValidationError) as error:
         raise ModelError(f"{path}: cannot use this model: {error}") from None

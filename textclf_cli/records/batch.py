@@ -26,6 +26,11 @@ class Reject(NamedTuple):
     fatal: bool  # even `--rejects` cannot go on
 
 
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
 class Shape:
     """The usual record of a run. A block of only such records is decoded in one call, these fields alone."""
 
@@ -61,12 +66,19 @@ class Batch:
     def reject(self, row: int) -> Reject:
         raise NotImplementedError
 
+    def place(self, row: int) -> Place:
+        raise NotImplementedError
+
     def column(self, field: str) -> list[Any]:
         return self.convert(lambda record: find(record, field), self.records, MISSING)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
         """The rows that have any of these exact keys."""
         return [row for row, record in enumerate(self.records) if not record.keys().isdisjoint(keys)]
+
+    def may_have(self, key: str) -> bool:
+        """False if no row has this plain key at any depth, as textclf writes it."""
+        return True
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
         """A column for each field. A row with none of them is bad."""
@@ -157,6 +169,12 @@ class LineBatch(Batch):
         fatal = isinstance(fault, UpstreamFailed | WrongFormat)
         return Reject(block.source, block.line_number(row), str(fault), block.line(row), fatal)
 
+    def may_have(self, key: str) -> bool:
+        return f'"{key}"'.encode() in self.block.data.tobytes()
+
+    def place(self, row: int) -> Place:
+        return Place(self.block.source, self.block.line_number(row))
+
 
 class ObjectBatch(Batch):
     """Records that a Python program handed over."""
@@ -171,7 +189,10 @@ class ObjectBatch(Batch):
         return self._records
 
     def reject(self, row: int) -> Reject:
-        return Reject("<records>", self.first + row, str(self.faults[row]), b"", fatal=False)
+        return Reject(*self.place(row), str(self.faults[row]), b"", fatal=False)
+
+    def place(self, row: int) -> Place:
+        return Place("<records>", self.first + row)
 
 
 def _as_record(value: Any) -> Record:

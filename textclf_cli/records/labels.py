@@ -51,6 +51,14 @@ def label_key(label: Label) -> str:
     return str(int(label) if label == int(label) else label)
 
 
+def as_key(value: Any) -> str | None:
+    """An id or a group, spelt as a label is."""
+    if isinstance(value, list | dict):
+        raise BadRecord(f"{quote(value)} cannot be an id or a group; give a string or a number")
+    name = _as_label(value)
+    return None if name is None else label_key(name)
+
+
 class LabelRows(NamedTuple):
     """Each row's label numbers, ascending: those of row i are `ids[starts[i] : starts[i + 1]]`."""
 
@@ -81,6 +89,12 @@ class LabelRows(NamedTuple):
         rarest = np.full(len(self.starts) - 1, np.iinfo(np.int64).max)
         np.minimum.at(rarest, self.owners, counts[self.ids] * len(counts) + self.ids)
         return rarest
+
+    def has_one_source(self, sources: NDArray[np.uint64], labels: int) -> NDArray[np.bool_]:
+        """For each label, whether all its rows have the same source."""
+        one = np.zeros(labels, np.uint64)
+        one[self.ids] = sources[self.owners]
+        return np.asarray(np.bincount(self.ids, one[self.ids] != sources[self.owners], labels) == 0)
 
     def dense(self, labels: int) -> NDArray[np.bool_]:
         """Rows by the first so many labels."""

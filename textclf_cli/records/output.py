@@ -64,7 +64,7 @@ def _same_file(first: str | int, second: str | int) -> bool:
 
 
 @contextmanager
-def open_file(path: str | None) -> Iterator[Sink]:
+def open_file(path: str | None, drafts: str | None = None) -> Iterator[Sink]:
     """Bytes to stdout, a device or a FIFO, or to a file that appears only if the block ends well."""
     if path is None or path == STDOUT:
         yield Sink(1, "<stdout>")
@@ -72,7 +72,7 @@ def open_file(path: str | None) -> Iterator[Sink]:
         with open(path, "ab", buffering=0) as file:
             yield Sink(file.fileno(), path)
     else:
-        with _replacing(path) as sink:
+        with _replacing(path, drafts) as sink:
             yield sink
 
 
@@ -83,9 +83,9 @@ def _is_direct(path: str) -> bool:
 
 
 @contextmanager
-def _replacing(path: str) -> Iterator[Sink]:
+def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
     target = os.path.realpath(path)  # keeps a symbolic link
-    draft = os.path.join(os.path.dirname(target), f".textclf-{os.urandom(8).hex()}.tmp")
+    draft = os.path.join(drafts or os.path.dirname(target), f".textclf-{os.urandom(8).hex()}.tmp")
     try:
         old = os.stat(target) if os.path.exists(target) else None
         if old and not os.access(target, os.W_OK):
@@ -107,10 +107,10 @@ def _replacing(path: str) -> Iterator[Sink]:
 
 
 @contextmanager
-def open_records(path: str | None) -> Iterator[Any]:
+def open_records(path: str | None, drafts: str | None = None) -> Iterator[Any]:
     """As `open_file`, compressed as the suffix says. A pipe learns of a failure."""
     suffix = os.path.splitext(path or "")[1][1:].lower()
-    with open_file(path) as sink:
+    with open_file(path, drafts) as sink:
         mode = os.fstat(sink.descriptor).st_mode
         if stat.S_ISFIFO(mode):
             widen_pipe(sink.descriptor)

@@ -15,7 +15,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def usable_cores() -> int:
+def cores_for(jobs: int | None) -> int:
+    """By default, and for -1 as in other libraries, all that the process may use."""
+    if jobs and jobs > 0:
+        return int(jobs)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

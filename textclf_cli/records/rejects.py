@@ -20,6 +20,7 @@ class Rejects:
         self.rows = 0
         self.count = 0
         self.first = ""
+        self.kept: list[Reject] | None = None  # for a caller that wants them too
 
     def stops_at(self, reject: Reject) -> bool:
         return reject.fatal or self.write is None
@@ -33,6 +34,8 @@ class Rejects:
                 raise DataError(message)
             kept = {"file": reject.source, "line": reject.line, "error": reject.cause}
             self.write(encode_lines([kept | {"record": reject.content.decode(errors="surrogateescape")}]))
+            if self.kept is not None:
+                self.kept.append(reject)
             self.count += 1
             self.first = self.first or message
             if self.count > self.most:

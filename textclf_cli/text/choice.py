@@ -25,6 +25,8 @@ class TokenizerChoice:
             raise UsageError("--keep-case does not apply to a sentencepiece file, which has its own rules")
         if (self.vocab_size or self.pieces) and not self.must_learn:
             raise UsageError("--vocab-size and --pieces need --tokenizer sentencepiece")
+        if self.vocab_size is not None and self.vocab_size < 1:
+            raise UsageError("--vocab-size must be 1 or more")
         if self.pieces not in (None, "unigram", "bpe"):
             raise UsageError(f"--pieces is unigram or bpe, not {quote(self.pieces)}")
 

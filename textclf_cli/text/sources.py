@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,31 +10,41 @@ from numpy.typing import NDArray
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import Record
 
-AUGMENTED = "augmented"  # {"source": hash, "methods": [...]}
+AUGMENTED = "augmented"  # {"source": hash, "methods": [...]}, and "alone": true if the source was not written too
+SKETCH_SIZE = 4096
 _HASH = re.compile("[0-9a-f]{16}")
 
 
 class Lineage(NamedTuple):
     hashes: NDArray[np.uint64]  # a copy's source, or an original's own hash
     originals: NDArray[np.bool_]
+    followers: NDArray[np.bool_]  # copies that were written after their source
 
 
 def format_source(source: int) -> str:
     return f"{source:016x}"
 
 
+def _mark(record: Record) -> Record | None:
+    """It may be nested, by `--into`. Another tool's `augmented` field is just data."""
+    for holder in (record, *record.values()):
+        mark = holder.get(AUGMENTED) if isinstance(holder, dict) else None
+        if isinstance(mark, dict) and isinstance(mark.get("source"), str) and _HASH.fullmatch(mark["source"]):
+            return mark
+    return None
+
+
 def source_named(record: Record) -> int | None:
-    """The source of a copy. Another tool's `augmented` field is just data."""
-    mark: Any = record.get(AUGMENTED)
-    source = mark.get("source") if isinstance(mark, dict) else None
-    return int(source, 16) if isinstance(source, str) and _HASH.fullmatch(source) else None
+    mark = _mark(record)
+    return int(mark["source"], 16) if mark else None
 
 
 def read_lineage(batch: Batch, own_hashes: NDArray[np.uint64]) -> Lineage:
-    lineage = Lineage(own_hashes.copy(), np.ones(batch.size, bool))
-    for row in batch.rows_with([AUGMENTED]):
-        if (source := source_named(batch.records[row])) is not None:
-            lineage.hashes[row], lineage.originals[row] = source, False
+    lineage = Lineage(own_hashes.copy(), np.ones(batch.size, bool), np.zeros(batch.size, bool))
+    for row, record in enumerate(batch.records if batch.may_have(AUGMENTED) else []):
+        if mark := _mark(record):
+            lineage.hashes[row], lineage.originals[row] = int(mark["source"], 16), False
+            lineage.followers[row] = not mark.get("alone")
     return lineage
 
 
@@ -42,12 +52,24 @@ def linked(parts: Sequence[Lineage]) -> Lineage:
     """All rows in the order read, with one hash for an original and its copies.
 
     If `augment` read other fields than this run, a copy names a hash that no original has. The original is
-    then the row before the first such copy, as `augment` wrote them.
+    then the row before the first such copy, if `augment` wrote one.
     """
-    hashes, originals = map(np.concatenate, zip(*parts, strict=True))
-    first_copies = np.flatnonzero(~originals[1:] & originals[:-1]) + 1
+    hashes, originals, followers = map(np.concatenate, zip(*parts, strict=True))
+    first_copies = np.flatnonzero(followers[1:] & originals[:-1]) + 1
     if len(first_copies):
         orphans = first_copies[~np.isin(hashes[first_copies], hashes[originals])]
         adopted = dict(zip(hashes[orphans].tolist(), hashes[orphans - 1].tolist(), strict=True))
         hashes = np.array([adopted.get(value, value) for value in hashes.tolist()], np.uint64)
-    return Lineage(hashes, originals)
+    return Lineage(hashes, originals, followers)
+
+
+def sketch_of(sources: NDArray[np.uint64], max_size: int | None) -> bytes:
+    """The lowest of the sources' short hashes: enough to tell roughly how many of some other rows are among them."""
+    short = np.unique((sources >> np.uint64(32)).astype("<u4"))
+    return short[: min(SKETCH_SIZE, (max_size or 1 << 60) // 200)].tobytes()
+
+
+def share_in_sketch(hashes: NDArray[np.uint64], sketch: bytes) -> float:
+    known, short = np.frombuffer(sketch, "<u4", len(sketch) // 4), hashes >> np.uint64(32)
+    covered = short[short <= known.max(initial=0)]
+    return float(np.isin(covered, known).mean()) if len(covered) else 0

@@ -108,7 +108,8 @@ def stamp_of(record: Record) -> Any:
 class Stamps:
     """Follows the stamps of a stream. A tokenizer given at the start is used in place of its file."""
 
-    def __init__(self, *at_hand: Tokenizer) -> None:
+    def __init__(self, *at_hand: Tokenizer, only_checking: bool = False) -> None:
+        self.only_checking = only_checking  # then tokens that cannot be made again are passed over
         self.tokenizers = {tokenizer.settings: tokenizer for tokenizer in at_hand}
         self.recipes: list[tuple[Any, Recipe]] = []
 
@@ -136,7 +137,8 @@ class Stamps:
                 try:
                     rows_of[self.recipe(written)].append(row)
                 except BadRecord as fault:
-                    batch.faults.setdefault(row, fault)
+                    if not self.only_checking:
+                        batch.faults.setdefault(row, fault)
         for recipe, rows in () if "tokens" in text_fields else rows_of.items():
             records = [batch.records[row] for row in rows]
             fresh = recipe.tokenizer.tokens(read_texts(ObjectBatch(records, 1), recipe.stamp.text))

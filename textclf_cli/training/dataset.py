@@ -1,35 +1,44 @@
 """Makes a TrainingSet of the examples, and checks that there is something to learn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.models.architecture import Runtime, Task, TrainingSet
+from textclf_cli.models.architecture import Runtime, Task, TrainingSet, architecture
+from textclf_cli.records.batch import Batch
 from textclf_cli.records.fields import Text
 from textclf_cli.records.labels import RARER, LabelRows, LabelSet, count_spellings, lookalikes
 from textclf_cli.records.parallel import ordered_map, slices
+from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.sources import linked
+from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.examples import Examples
+from textclf_cli.training.examples import Examples, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 
 MOST_LABELS = 10_000
 
 
-def settle_tokenizer(examples: Examples, options: TrainOptions, named: Tokenizer | None) -> Tokenizer:
-    """`named` is the tokenizer of the options, unless that has yet to be learned."""
-    choice, stamped = options.tokenizer, examples.stamped_by
-    if stamped is None:
-        return named or choice.learn(examples.texts)
-    if choice.given and not (named.settings == stamped.settings if named else stamped.learned):
+def load_training_set(
+    batches: Iterable[Batch], options: TrainOptions, rejects: Rejects, runtime: Runtime, lines: bool = False
+) -> tuple[TrainOptions, Examples, TrainingSet, LabelSet]:
+    """Also returns the options with their text fields settled."""
+    choice, like = options.tokenizer, options.like
+    named = None if choice.must_learn else choice.ready(architecture(options.arch).tokenizer)
+    if like and not choice.given and like.header.arch == options.arch:
+        named = like.tokenizer
+    options, batches = with_text_fields(options, batches)
+    examples = read_examples(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
+    stamped = examples.stamped_by
+    if stamped and choice.given and not (named.settings == stamped.settings if named else stamped.learned):
         raise UsageError(f"the records were tokenized by {stamped.settings}; drop the tokenizer options, or the stamps")
-    return stamped
+    tokenizer = stamped or named or choice.learn(examples.inputs.texts)
+    return options, examples, *_training_set(examples, options, tokenizer, runtime)
 
 
 def _tokenized(
@@ -48,7 +57,7 @@ def _tokenized(
     return [text for part in parts for text in part], np.concatenate(lengths)
 
 
-def training_set(
+def _training_set(
     examples: Examples, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime
 ) -> tuple[TrainingSet, LabelSet]:
     label_set = LabelSet()
@@ -56,8 +65,7 @@ def training_set(
     label_set.sort()
     labels = label_set.number(examples.labels)
     task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, examples.labels)))
-    (sources, originals), weights = linked(examples.lineages), np.array(examples.weights)
-    weights /= weights.max()
+    (sources, originals, _), weights = examples.lineage, examples.weights / examples.weights.max()
 
     order = _shuffled(examples.inputs, sources, labels, weights, options.seed)
     labels, sources, weights = labels.take(order), sources[order], weights[order]
@@ -71,9 +79,9 @@ def training_set(
         weights /= np.bincount(labels.ids, weights)[labels.ids]
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
     inputs = examples.inputs.take(order)
-    texts, lengths = _tokenized(inputs.texts, np.concatenate(examples.lengths)[order], tokenizer, runtime)
+    texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)
     inputs = Inputs(texts, inputs.categories)
-    return TrainingSet(task, inputs, labels, weights, sources, originals[order], lengths), label_set
+    return TrainingSet(task, inputs, labels, weights, sources, originals[order], lengths, order), label_set
 
 
 def _shuffled(
@@ -100,10 +108,7 @@ def _check_labels(labels: LabelRows, sources: NDArray[np.uint64], label_set: Lab
     if (counts == len(sources)).all():
         only = label_set.labels if task.multi_label else label_set.labels[0]
         raise DataError(f"every row has the label {quote(only)}; a classifier needs two or more, so {advice}")
-    texts = np.zeros(task.labels, np.uint64)
-    texts[labels.ids] = sources[labels.owners]
-    shared = np.bincount(labels.ids, texts[labels.ids] != sources[labels.owners], task.labels) > 0
-    if task.labels >= 10 and counts[~shared].sum() > 0.75 * counts.sum():
+    if task.labels >= 10 and counts[labels.has_one_source(sources, task.labels)].sum() > 0.75 * counts.sum():
         raise DataError(
             f"{quote(field)} looks like an id: it has {task.labels:,} values in {len(sources):,} rows, "
             f"most of them for one text only; {advice}"

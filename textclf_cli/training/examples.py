@@ -1,7 +1,8 @@
 """Reads labelled records, and accounts for those that cannot be learned from."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -9,46 +10,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.batch import Batch, Shape
+from textclf_cli.models.architecture import HeldOut, Runtime, Task
+from textclf_cli.records.batch import Batch, LineBatch, Shape
 from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.fields import Text, as_weight
-from textclf_cli.records.labels import Labelling, as_labelling
+from textclf_cli.records.fields import as_weight
+from textclf_cli.records.labels import Labelling, LabelSet, as_key, as_labelling, count_spellings
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.reading import read_inputs, source_hashes
-from textclf_cli.text.sources import AUGMENTED, Lineage, read_lineage
+from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
 
 
-@dataclass
+@dataclass(frozen=True)
 class Examples:
-    """Labelled rows in the order read, and counts of the rows left out."""
+    """The usable rows, in the order read."""
 
-    texts: list[Text] = field(default_factory=list)
-    categories: list[list[str]] = field(default_factory=list)
-    labels: list[Labelling] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    lineages: list[Lineage] = field(default_factory=list)
-    lengths: list[NDArray[np.int64]] = field(default_factory=list)
-    stamped_by: Tokenizer | None = None
-    unlabelled: int = 0
-    empty: int = 0
-    weightless: int = 0
+    inputs: Inputs
+    labels: list[Labelling]
+    weights: NDArray[np.float64]
+    lineage: Lineage
+    lengths: NDArray[np.int64]  # in words
+    lines: list[bytes]  # only on request
+    stamped_by: Tokenizer | None
+    left_out: Counter[str]
 
-    @property
-    def inputs(self) -> Inputs:
-        return Inputs(self.texts, self.categories or None)
+    def originals(self) -> "Examples":
+        """Without augmented copies, which are no sample of real traffic. Only the inputs and labels are cut."""
+        rows = np.flatnonzero(self.lineage.originals)
+        return replace(self, inputs=self.inputs.take(rows), labels=_take(self.labels, rows)) if len(rows) else self
 
 
 def shape(options: TrainOptions) -> Shape:
-    return Shape(
-        [*(options.text or ["text"]), options.label, *options.feature_fields, *filter(None, [options.weight])],
-        [STAMP, AUGMENTED],
-    )
+    optional = filter(None, [options.weight, options.id])
+    return Shape([*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED])
 
 
 def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
@@ -61,78 +60,108 @@ def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[T
 
 
 def read_examples(
-    batches: Iterable[Batch], options: TrainOptions, stamps: Stamps, rejects: Rejects, runtime: Runtime
+    batches: Iterable[Batch],
+    options: TrainOptions,
+    stamps: Stamps,
+    rejects: Rejects,
+    runtime: Runtime,
+    lines: bool = False,
 ) -> Examples:
-    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], list[Any], list[Any]]:
-        recipes = stamps.check(batch, options.text)
-        inputs = read_inputs(batch, options.text, options.feature_fields)
-        labels = batch.convert(as_labelling, batch.column(options.label), None)
-        weights = [1.0] * batch.size
+    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], dict[str, Any], list[Any]]:
+        recipes, inputs = stamps.check(batch, options.text), read_inputs(batch, options.text, options.feature_fields)
+        columns: dict[str, Any] = {
+            "texts": inputs.texts,
+            "labels": batch.convert(as_labelling, batch.column(options.label), None),
+        }
+        if inputs.categories:
+            columns["categories"] = inputs.categories
         if options.weight:
-            weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
+            columns["weights"] = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
+        if options.id:
+            columns["ids"] = batch.convert(as_key, batch.required_columns([options.id], "--id")[0], None)
+        if lines and isinstance(batch, LineBatch):
+            columns["lines"] = list(map(batch.block.line, range(batch.size)))
         hashes, lengths = source_hashes(inputs.texts)
-        return (
-            batch,
-            recipes,
-            [inputs.texts, labels, weights, *filter(None, [inputs.categories])],
-            [lengths, *read_lineage(batch, hashes)],
-        )
+        return batch, recipes, columns, [lengths, *read_lineage(batch, hashes)]
 
-    examples = Examples()
-    for batch, recipes, lists, arrays in ordered_map(read, batches, runtime.jobs):
+    lists: dict[str, list[Any]] = defaultdict(list)
+    arrays, stamped_by = [], None
+    for batch, recipes, columns, numbers in ordered_map(read, batches, runtime.jobs):
         rejects.take(batch.size, batch.rejects())
-        _note_stamps(examples, batch, recipes)
-        if batch.faults or None in lists[1] or 0 in lists[2] or not arrays[0].all():
-            rows = _usable_rows(examples, batch, lists[1], lists[2], arrays[0])
-            lists, arrays = [take(values, rows) for values in lists], [values[rows] for values in arrays]
-        examples.texts += lists[0]
-        examples.labels += lists[1]
-        examples.weights += lists[2]
-        examples.categories += lists[3] if len(lists) > 3 else []
-        examples.lengths.append(arrays[0])
-        examples.lineages.append(Lineage(*arrays[1:]))
+        stamped_by = _one_tokenizer(stamped_by, batch, recipes)
+        for name, column in columns.items():
+            lists[name] += batch.good(column)
+        arrays.append([np.delete(values, list(batch.faults)) for values in numbers])
         runtime.progress(f"Reading: {rejects.rows:,} rows", None)
     rejects.finish()
+    if not lists["texts"]:
+        raise DataError("there are no rows to learn from")
+    lengths, lineage = np.concatenate([part[0] for part in arrays]), linked([Lineage(*part[1:]) for part in arrays])
+    examples = _usable(lists, lengths, lineage, stamped_by)
     _account(examples, options, runtime)
     return examples
 
 
-def _note_stamps(examples: Examples, batch: Batch, recipes: dict[int, Recipe]) -> None:
+def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Recipe]) -> Tokenizer | None:
     for row, recipe in recipes.items():
-        first = examples.stamped_by = examples.stamped_by or recipe.tokenizer
+        first = first or recipe.tokenizer
         if recipe.tokenizer.settings != first.settings:
             cause = f"this record was tokenized by {recipe.tokenizer.settings}, and earlier ones by {first.settings}"
             batch.faults[row] = BadRecord(f"{cause}; tokenize them all alike")
             Rejects().take(1, [batch.reject(row)])
+    return first
 
 
-def _usable_rows(
-    examples: Examples, batch: Batch, labels: list[Labelling], weights: list[float], lengths: NDArray[np.int64]
-) -> NDArray[np.int64]:
-    """Counts the others, each under its first cause."""
-    good = np.array(batch.good(list(range(batch.size))), np.int64)
-    labelled = good[np.array([label is not None for label in labels])[good]]
-    filled = labelled[lengths[labelled] > 0]
-    usable = filled[np.array(weights)[filled] > 0]
-    examples.unlabelled += len(good) - len(labelled)
-    examples.empty += len(labelled) - len(filled)
-    examples.weightless += len(filled) - len(usable)
-    return np.asarray(usable)
+def _usable(
+    lists: dict[str, list[Any]], lengths: NDArray[np.int64], lineage: Lineage, stamped_by: Tokenizer | None
+) -> Examples:
+    """Counts each of the other rows under its first cause."""
+    labels, weights = lists["labels"], np.array(lists["weights"]) if lists["weights"] else np.ones(len(lengths))
+    superseded = np.zeros(len(lengths), bool)
+    if lists["ids"]:
+        chosen = winners(lists["ids"], lineage)
+        labels, weights, superseded = _take(labels, chosen), weights[chosen], chosen < 0
+    unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
+    causes = {"superseded": superseded, "unlabelled": unlabelled, "empty": lengths == 0, "weightless": weights == 0}
+    keep, left_out = np.ones(len(lengths), bool), Counter[str]()
+    for cause, rows in causes.items():
+        left_out[cause] = int((keep & rows).sum())
+        keep &= ~rows
+    inputs, lines = Inputs(lists["texts"], lists["categories"] or None), lists["lines"]
+    if not keep.all():
+        rows = np.flatnonzero(keep)
+        inputs, labels, lines = inputs.take(rows), _take(labels, rows), lines and _take(lines, rows)
+    lineage = Lineage._make(values[keep] for values in lineage)
+    return Examples(inputs, labels, weights[keep], lineage, lengths[keep], lines, stamped_by, left_out)
 
 
-def take(values: list[Any], rows: NDArray[np.int64]) -> list[Any]:
+def _take(values: list[Any], rows: NDArray[Any]) -> list[Any]:
     return list(map(values.__getitem__, rows.tolist()))
 
 
 def _account(examples: Examples, options: TrainOptions, runtime: Runtime) -> None:
     causes = {
-        f"no label in {quote(options.label)}": examples.unlabelled,
-        "an empty text": examples.empty,
-        "a weight of 0": examples.weightless,
+        "unlabelled": f"no label in {quote(options.label)}",
+        "empty": "an empty text",
+        "weightless": "a weight of 0",
     }
-    left_out = ", ".join(f"{count:,} rows with {cause}" for cause, count in causes.items() if count)
-    if not examples.texts:
-        advice = "; name the field with --label FIELD" if examples.unlabelled else ""
-        raise DataError("there are no rows to learn from" + (f", only {left_out}{advice}" if left_out else ""))
+    counts = examples.left_out
+    left_out = ", ".join(f"{counts[name]:,} rows with {cause}" for name, cause in causes.items() if counts[name])
+    if not examples.labels:
+        advice = "; name the field with --label FIELD" if counts["unlabelled"] else ""
+        raise DataError(f"there are no rows to learn from, only {left_out}{advice}")
     if left_out:
         runtime.notify(f"left out {left_out}")
+
+
+def as_held_out(
+    examples: Examples, task: Task, label_set: LabelSet, options: TrainOptions, runtime: Runtime
+) -> HeldOut:
+    """Adds labels that only these rows have to `label_set`, where they count as errors."""
+    label_set.add(count_spellings(examples.labels), options.label_case, runtime.notify)
+    labels = label_set.number(examples.labels)
+    if not task.multi_label and (labels.sizes != 1).any():
+        raise DataError("these rows have lists of labels, but the model gives one label a row")
+    if len(labels.ids) and labels.ids.min() >= task.labels:
+        raise DataError("these rows have none of the model's labels")
+    return HeldOut(examples.inputs, labels, np.ones(len(examples.labels), np.float32))

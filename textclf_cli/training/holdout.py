@@ -9,17 +9,30 @@ MOST_ROWS = 10_000  # in a fold
 PARTS = 10
 
 
-def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
-    """Pairs of rows to learn from and rows to hold out: stratified tenths that keep each source whole."""
+def deal(data: TrainingSet, parts: int) -> Rows:
+    """Each row's part. The parts are stratified, and keep each source whole."""
     firsts = np.flatnonzero(np.insert(data.sources[1:] != data.sources[:-1], 0, True))
-    if len(firsts) < 2:
-        return []
-    parts = max(min(PARTS, len(firsts)), len(firsts) // MOST_ROWS)
     dealt = np.empty(len(firsts), np.int64)
     dealt[np.argsort(data.labels.strata()[firsts], kind="stable")] = np.arange(len(firsts)) % parts
-    part_of_row = np.repeat(dealt, np.diff(firsts, append=len(data.inputs)))
-    wanted = min(max(round(ENOUGH_ROWS * parts / len(firsts)), 1), parts) if several else 1
-    return [(np.flatnonzero(part_of_row != part), _scored(part_of_row == part, data)) for part in range(wanted)]
+    return np.repeat(dealt, np.diff(firsts, append=len(data.sources)))
+
+
+def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
+    """Pairs of rows to learn from and rows to hold out."""
+    sources = round(data.novelty * len(data.sources))
+    if sources < 2:
+        return []
+    parts = max(min(PARTS, sources), sources // MOST_ROWS)
+    dealt, wanted = deal(data, parts), min(max(round(ENOUGH_ROWS * parts / sources), 1), parts) if several else 1
+    if not several:  # these rows are never learned, so a label's only source is not among them
+        dealt = np.where(_sole_sources(data), -1, dealt)
+    parts_held = [dealt == part for part in range(wanted)]
+    return [(np.flatnonzero(~held), _scored(held, data)) for held in parts_held if held.any()]
+
+
+def _sole_sources(data: TrainingSet) -> np.ndarray:
+    lone = data.labels.has_one_source(data.sources, data.task.labels)
+    return np.isin(data.sources, data.sources[data.labels.owners[lone[data.labels.ids]]])
 
 
 def _scored(held: np.ndarray, data: TrainingSet) -> Rows:

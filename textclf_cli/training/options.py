@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import Settings, parse_settings
+from textclf_cli.models.model import Model
 from textclf_cli.records.labels import LabelCase
 from textclf_cli.text.choice import TokenizerChoice
 
@@ -22,6 +23,8 @@ class TrainOptions:
     label: str = "label"
     label_case: LabelCase = "auto"
     weight: str | None = None
+    id: str | None = None
+    like: Model | None = None  # the model that this one succeeds
     class_weight: str = "none"
     max_size: int | None = None
     seed: int = 0

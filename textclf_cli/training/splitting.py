@@ -3,15 +3,22 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.records.batch import LineBatch
-from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.labels import LabelCase, Labelling, LabelSet, Notify, as_labelling, count_spellings, label_key
+from textclf_cli.records.labels import (
+    LabelCase,
+    Labelling,
+    LabelSet,
+    Notify,
+    as_key,
+    as_labelling,
+    count_spellings,
+)
 from textclf_cli.text.reading import read_texts, source_hashes
 from textclf_cli.text.sources import Lineage, linked, read_lineage
 
@@ -21,6 +28,7 @@ Ids = NDArray[np.int64]
 class Row(NamedTuple):
     source: int
     original: bool
+    follower: bool
     label: Labelling
     group: str | None
 
@@ -50,16 +58,9 @@ def read_rows(batch: LineBatch, text: Sequence[str], label: str, group: str | No
     lineage = read_lineage(batch, hashes)
     labels = batch.convert(as_labelling, batch.column(label), None)
     groups = (
-        batch.convert(_as_group, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
+        batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
     )
-    return list(map(Row, lineage.hashes.tolist(), lineage.originals.tolist(), labels, groups))
-
-
-def _as_group(value: Any) -> str | None:
-    if isinstance(value, list | dict):
-        raise BadRecord(f"the group is {quote(value)}; give a string or a number")
-    name = as_labelling(value)
-    return None if name is None or isinstance(name, list) else label_key(name)
+    return list(map(Row, *(values.tolist() for values in lineage), labels, groups))
 
 
 def _hash(data: bytes) -> int:
@@ -67,8 +68,10 @@ def _hash(data: bytes) -> int:
 
 
 def _sources(rows: list[Row]) -> list[int]:
-    hashes, originals = np.array([row.source for row in rows], np.uint64), np.array([row.original for row in rows])
-    return list(linked([Lineage(hashes, originals)]).hashes.tolist())
+    hashes, originals, followers, _, _ = zip(*rows, strict=True)
+    return list(
+        linked([Lineage(np.array(hashes, np.uint64), np.array(originals), np.array(followers))]).hashes.tolist()
+    )
 
 
 def _rank(seed: int, key: int | str) -> int:

@@ -21,7 +21,9 @@ def compress(
     budget = (DEFAULT_MAX_BYTES if job.max_bytes is None else job.max_bytes) - 4 * outputs - corpus.stop_keys.nbytes
     room = budget // (ROW_OVERHEAD + outputs)
     if room < job.data.task.labels:
-        raise UsageError("--max-size leaves no room for the weights; raise it")
+        raise UsageError(
+            f"--max-size leaves no room for the weights; raise it by well over {max(-budget, 1000):,} bytes"
+        )
     keep = energies > 0
     fold_words(*corpus.words, corpus.keys, weights, energies)
     if np.count_nonzero(keep) > room:

@@ -36,8 +36,8 @@ class DefaultLearner(LinearLearner):
         super().__init__(job, settings, positional=True)
 
     def fit(self, rows: Rows, watched: HeldOut, report: Report) -> LinearScorer:
-        fit = Fit(self, rows)
-        by_label = fit.count_by_label(fit.ones, once=True)
+        fit = Fit(self, rows, self.data.shares)
+        by_label = fit.count_by_label(fit.shares, once=True)
         fit.count_rows(by_label)
         shares = _shares(fit, by_label)
         fit.scale(self._scales(fit, by_label, shares), normalised=True)
@@ -51,7 +51,7 @@ class DefaultLearner(LinearLearner):
         bayes_spread = spread()
         fit.weights[:] = 0
 
-        worth = self.data.weights * self.data.novelty
+        worth = self.data.weights * self.data.shares * self.data.novelty
         costs = COSTS[1] * worth
         solver = Solver(fit, self.data.labels, costs, "hinge", BIAS_ENERGY)
         for epoch in range(EPOCHS):
@@ -76,7 +76,7 @@ class DefaultLearner(LinearLearner):
         best, one = np.ones_like(fit.frequencies), 1 / self.data.novelty  # as many rows as a source text has
         for (columns, counts), share in zip(by_label, shares, strict=True):
             prior = (share + 1 / len(shares)) / 2  # halfway to even, lest a rare label's words dwarf all
-            ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts) / (1 - prior + 1e-6) + one)
+            ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts).clip(0) / (1 - prior + 1e-6) + one)
             best[columns] = np.maximum(best[columns], ratios)
         idf = fit.idf(one) ** (1 if self.features.values == "tfidf" else IDF_POWER)
         scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** EVIDENCE_POWER

@@ -39,11 +39,11 @@ class LinearLearner:
 class Fit:
     """Weights in the making, for some of the rows. They are kept multiplied by each column's scale."""
 
-    def __init__(self, learner: LinearLearner, rows: Rows) -> None:
+    def __init__(self, learner: LinearLearner, rows: Rows, shares: Floats | None = None) -> None:
         self.learner, self.data, self.corpus, self.rows = learner, learner.data, learner.corpus, rows
         self.reader = RowReader(self.corpus)
         self.random = np.random.default_rng(learner.job.seed)
-        self.ones = np.ones(len(self.data.inputs), np.float32)
+        self.shares = np.ones(len(self.data.inputs), np.float32) if shares is None else shares  # of a row, in counts
         self.frequencies = np.zeros(len(self.corpus.keys), np.float32)  # in how many rows each column occurs
         count = outputs(self.data.task)
         self.weights = np.zeros((len(self.frequencies), 1 if count == 1 else count + -count % 4), np.float32)
@@ -58,7 +58,7 @@ class Fit:
     def count_rows(self, by_label: list[Counts] | None = None) -> None:
         """Fills in `frequencies`, from counts by label if there are some that add up to them."""
         usable = by_label if by_label and not self.data.task.multi_label else None
-        for columns, counts in usable or [Counts(*self.reader.count(self.rows, self.ones, True))]:
+        for columns, counts in usable or [Counts(*self.reader.count(self.rows, self.shares, True))]:
             self.frequencies[columns] += counts
 
     def idf(self, smoothing: float = 1) -> Floats:
@@ -67,7 +67,7 @@ class Fit:
     def scale(self, scales: Floats, normalised: bool, rows: Rows | None = None) -> None:
         """Sets what one occurrence of each column is worth. A column in too few rows is worth nothing."""
         self.normalised = normalised
-        self.energies: Floats = scales * scales * (self.frequencies >= self.corpus.least_rows)
+        self.energies: Floats = scales * scales * (self.frequencies > self.corpus.least_rows - 1)
         words = self.corpus.words
         totals = np.concatenate([[0], np.cumsum(self.energies[words.items[:-1]], dtype=float)])
         of_entries = np.concatenate([self.energies, np.diff(totals[words.starts]).astype(np.float32)])

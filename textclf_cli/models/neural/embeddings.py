@@ -52,13 +52,15 @@ def initial_embeddings(
     if alphabet:
         keys = np.unique(word_keys(tokenizer, list(alphabet + alphabet.upper())))
         counts = np.array([counts[seen == key].sum() for key in keys])
+        if np.isin(tokenized.keys, keys).sum() < len(tokenized.keys) / 2:
+            raise DataError("most tokens are not characters of the fixed alphabet; pass --alphabet learned")
     else:
         least = settings.min_count or (1 if len(tokenized.keys) < LARGE_DATA_TOKENS else 2)
         wanted = np.flatnonzero((counts >= least) | np.isin(seen, their_keys))
         wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[:most]])
         keys, counts = seen[wanted], counts[wanted]
     if not counts.any():
-        raise DataError("no token is left to learn from; lower --min-count, or pass --alphabet learned")
+        raise DataError("no token is left to learn from; lower --min-count")
     _, ours, theirs = np.intersect1d(keys, their_keys, return_indices=True)
     if pretrained and not len(ours):
         raise DataError("--vectors has none of the words of the training rows")

@@ -90,7 +90,9 @@ def most_tokens(job: Job, network: Network, settings: NetworkSettings) -> int:
         return 1 << 30
     most = (job.max_bytes - weight_bytes(network) - 1000) // (4 + 2 * settings.dim) - FIRST_WORD
     if most < 100:
-        raise UsageError(f"--max-size is too small: the network takes {weight_bytes(network):,} bytes without words")
+        raise UsageError(
+            f"--max-size is too small; raise it by {(100 - most) * (4 + 2 * settings.dim):,} bytes or more"
+        )
     return most
 
 

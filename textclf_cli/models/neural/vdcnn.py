@@ -30,6 +30,7 @@ class VdcnnSettings(NetworkSettings, frozen=True):
 
     def check(self, given: set[str]) -> None:
         super().check(given)
+        self.refuse(given & {"min_count"} if self.alphabet == "fixed" else [], "--alphabet fixed")
         if self.depth not in BLOCKS:
             raise UsageError("--depth is 9, 17, 29 or 49")
         if self.max_length < 8 * max(self.k, 2):

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Fails a build whose MODEL does badly on GOLD, and writes a JUnit REPORT.
+set -euo pipefail
+
+textclf eval -m "$1" "$2" --junit "$3" -o /dev/null \
+    --min rows=100 --min answered_precision=0.85 --min coverage=0.5 --min recall:billing=0.5

@@ -1,0 +1,106 @@
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import TOPICS, sentence, tagged_rows, textclf, topic_rows, write_jsonl
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from textclf_cli.evaluation.statistics import at_most, wilson_interval
+from textclf_cli.models.file import Promise
+from textclf_cli.training.promising import NEVER, lowest_threshold
+
+
+def traffic(count, seed):
+    """A quarter of the texts are about two topics, and have the label of either."""
+    chance, rows = random.Random(seed), topic_rows(count, seed)
+    for row in rows[::4]:
+        row["text"] = sentence(chance, [row["label"], chance.choice([t for t in TOPICS if t != row["label"]])])
+    return rows
+
+
+def calibrate(model, rows, *options, status=0):
+    return textclf("calibrate", "-m", model, *options, "-o", "new", stdin=rows, status=status)
+
+
+@given(st.integers(1, 5000), st.floats(0, 1), st.floats(0.001, 0.999))
+def test_binomial_arithmetic_is_scipys(trials, share, chance):
+    count = int(share * trials)
+    assert at_most(count, trials, chance) == pytest.approx(stats.binom.cdf(count, trials, chance), abs=1e-9)
+    expected = stats.binomtest(count, trials).proportion_ci(method="wilson")
+    assert wilson_interval(count, trials) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_threshold_on_paper():
+    confidences, promise = np.linspace(0.99, 0.01, 99), Promise(0.9, 0.95, False)
+    assert lowest_threshold(confidences, np.arange(99) < 36, promise) == confidences[35]  # 0.9**36 < 0.025
+    assert lowest_threshold(confidences, np.arange(99) < 35, promise) == NEVER
+
+
+def test_the_true_precision_meets_the_promise_as_often_as_assured():
+    chance, met = np.random.default_rng(0), 0
+    for _ in range(300):
+        confidences = chance.uniform(0.5, 1, 1000)
+        met += (
+            1 + lowest_threshold(confidences, chance.random(1000) < confidences, Promise(0.9, 0.95, False))
+        ) / 2 >= 0.9
+    assert met >= 285
+
+
+@pytest.mark.parametrize("mode", ["--overall", "--per-label"])
+def test_predict_then_keeps_the_promise(model, mode):
+    summary = calibrate(model, traffic(1500, 1), "--precision", 0.95, mode).record
+    before, after = (textclf("eval", "-m", path, stdin=traffic(3000, 2)).record for path in (model, "new"))
+    assert before["answered_precision"] < 0.9 < 0.95 <= after["answered_precision"]
+    assert after["coverage"] == pytest.approx(summary["coverage"], abs=0.04) and after["coverage"] > 0.65
+    assert set(textclf("predict", "-m", "new", stdin=traffic(99, 3)).stdout.split(b'"')) >= {
+        b"low_confidence",
+        b"guess",
+    }
+
+
+def test_confidence_follows_recent_traffic_and_the_labels_stay(model):
+    rows = topic_rows(1000, 2, noise=0.4)
+    calibrate(model, topic_rows(1000, 1, noise=0.4))
+    before, after = (textclf("eval", "-m", path, stdin=rows).record for path in (model, "new"))
+    assert before["ece"] > 0.2 > 0.08 > after["ece"] and before["confusions"] == after["confusions"]
+
+
+def test_multi_label(tagger):
+    rows = [
+        row | {"text": row["text"] + " soup"} if n % 6 == 0 else row for n, row in enumerate(tagged_rows(1200, seed=1))
+    ]
+    calibrate(tagger, rows[:600], "--precision", 0.97)
+    assert textclf("eval", "-m", "new", stdin=rows[600:]).record["answered_precision"] >= 0.97
+
+
+def test_out_of_scope_rows_raise_the_threshold(model):
+    foreign = write_jsonl("foreign", [{"text": f"{row['text']} crypto wallet fees"} for row in topic_rows(100, 5)])
+    plain = calibrate(model, topic_rows(600, 1), "--precision", 0.95).record
+    wary = calibrate(model, topic_rows(600, 1), "--precision", 0.95, "--out-of-scope", foreign).record
+    assert wary["threshold"] > plain["threshold"] and wary["out_of_scope_answered"] < 0.25 and wary["coverage"] > 0.3
+
+
+def test_it_says_when_rows_are_few_or_were_learned(model):
+    assert "at least 72" in calibrate(model, topic_rows(30, 1), "--precision", 0.95, status=65).stderr
+    assert "no threshold" in calibrate(model, topic_rows(300, 1, noise=0.9), "--precision", 0.9, status=65).stderr
+    assert not Path("new").exists()
+    result = calibrate(model, topic_rows(150), "--precision", 0.95, "--per-label")
+    assert "100% of these rows were in the training data" in result.stderr
+    assert result.record["labels_with_too_few_rows"] == list(TOPICS)
+    calibrate(model, topic_rows(150), "--precision", 95, status=2)
+
+
+def test_a_retrain_never_switches_abstention_off_in_silence(model):
+    gold = write_jsonl("gold", traffic(600, 2))
+    textclf("calibrate", "-m", model, "--precision", 0.95, "-o", "old", stdin=traffic(900, 1))
+    assert "calibrate" in textclf("train", "--like", "old", "-o", "next", stdin=topic_rows(300)).stderr
+    for command in ("predict", "explain"):
+        assert "not calibrated" in textclf(command, "-m", "next", gold, status=65).stderr
+    for unready in (model, "next"):
+        assert "calibrate it" in textclf("eval", "-m", unready, "--against", "old", gold, status=1).stderr
+    assert calibrate("next", traffic(900, 1)).record["precision"] == 0.95
+    textclf("eval", "-m", "new", "--against", "old", gold)
+    assert "--like old" in textclf("train", "-o", "old", "-q", stdin=topic_rows(30)).stderr

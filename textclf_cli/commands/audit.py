@@ -1,0 +1,83 @@
+from contextlib import ExitStack
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from textclf_cli.commands import options
+from textclf_cli.commands.common import guarded, inputs, make_runtime, showing_progress
+from textclf_cli.errors import quote
+from textclf_cli.records.batch import LineBatch, Shape, read_batches
+from textclf_cli.records.blocks import Block
+from textclf_cli.records.decoding import encode_lines
+from textclf_cli.records.filtering import OwnedFields, with_fields
+from textclf_cli.records.output import open_records
+from textclf_cli.records.spool import rehearse
+from textclf_cli.text.reading import read_texts, source_hashes
+from textclf_cli.training.auditing import AUDITED, audit
+from textclf_cli.training.dataset import load_training_set
+from textclf_cli.training.examples import shape
+from textclf_cli.training.options import TrainOptions
+
+EXAMPLES = """
+textclf audit history.jsonl | head -n 200 > to-check.jsonl
+textclf audit --test gold.jsonl --report audit.json history.jsonl -o findings.jsonl
+"""
+
+
+def command(
+    files: options.Files = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Also find the records whose text is in this file.")
+    ] = None,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Write one record of counts, similar labels and thin labels.")
+    ] = None,
+    text: options.TextFields = None,
+    label: options.LabelField = None,
+    label_case: options.LabelCasing = None,
+    id: options.IdField = None,
+    rejects: options.RejectsFile = None,
+    max_rejects: options.MaxRejects = None,
+    output: options.Output = None,
+    into: options.Into = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Find the records whose label is probably wrong, worst first.
+
+    Writes each such record plus suggested, suspicion from 0 to 1, and findings: label, conflict (the same
+    text has other labels elsewhere) or overlap (it is in --test). Labels that are nearly the same, or have too few
+    rows, are named on stderr.
+    """
+    runtime = make_runtime(jobs, "cpu", quiet)
+    paths, owned = inputs(files, runtime.notify), OwnedFields((AUDITED,), into, overwrite)
+    chosen = TrainOptions(
+        text=tuple(text or []), label=label or "label", label_case=label_case or "auto", id=id, seed=seed
+    )
+
+    def claimed(batch: LineBatch) -> LineBatch:
+        owned.claim(batch)
+        return batch
+
+    with ExitStack() as stack:
+        sink, report_sink = (stack.enter_context(open_records(path)) for path in (output, report or "/dev/null"))
+        bad = stack.enter_context(guarded([*paths, test], output, rejects, max_rejects, report))
+        with showing_progress(runtime, quiet) as shown:
+            batches = map(claimed, read_batches(paths, shape(chosen)))
+            chosen, examples, data, label_set = load_training_set(batches, chosen, bad, shown, lines=True)
+            others = read_batches([test], Shape(chosen.text)) if test else []
+            texts = [
+                one for part in rehearse(others, lambda batch: read_texts(batch, chosen.text), bad) for one in part
+            ]
+            findings, summary = audit(data, label_set.labels, chosen, source_hashes(texts)[0], shown)
+        report_sink.write(encode_lines([summary]))
+        for name, title in (("similar_labels", "are nearly the same"), ("thin_labels", "have too few rows")):
+            if summary[name]:
+                runtime.notify(f"these labels {title}: {quote(summary[name], 400)}")
+        lines = [examples.lines[place] for place in data.places[np.array(list(findings), np.int64)].tolist()]
+        sink.write(
+            with_fields(LineBatch(Block.of(b"\n".join(lines) + b"\n"), Shape([])), owned, list(findings.values()))
+        )

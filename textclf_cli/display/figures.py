@@ -1,0 +1,35 @@
+"""Parts of `eval`'s record, ready for a terminal or a page."""
+
+from textclf_cli.records.decoding import Record
+
+FIGURES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "ece": "calibration error",
+    "coverage": "coverage",
+    "answered_precision": "answered precision",
+}
+
+
+def percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"
+
+
+def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:
+    """Column headings, which are numbers so that long labels fit, and the counts for each gold label."""
+    names = [repr(row["label"]) for row in report["labels"]] + ["None"] * bool(report["abstained"])
+    cells = {(repr(c["label"]), repr(c["prediction"])): c["rows"] for c in report["confusions"]}
+    matrix = [[cells.get((gold, name), 0) for name in names] for gold in names[: len(report["labels"])]]
+    for index, row in enumerate(report["labels"]):
+        matrix[index][index] = row["support"] - sum(matrix[index])
+    return ["none" if name == "None" else str(number) for number, name in enumerate(names, 1)], matrix
+
+
+def comparison_line(against: Record) -> str:
+    old, new, (low, high) = against["old"], against["new"], against["interval"]
+    return (
+        f"Best guesses: {old['accuracy']:.1%} to {new['accuracy']:.1%} right (95% interval of the change: {low:+.1%} "
+        f"to {high:+.1%}); {against['gained']:,} rows fixed, {against['lost']:,} broken. "
+        f"Coverage: {old['coverage']:.1%} to {new['coverage']:.1%}."
+    )

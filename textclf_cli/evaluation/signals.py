@@ -1,0 +1,56 @@
+"""What can be measured of traffic without its labels, and a summary of that small enough for a model to keep."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.fields import Text
+from textclf_cli.text.design import Keys
+from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.tokenizer import Tokenizer
+
+TAIL = 0.05
+Array = NDArray[Any]
+
+
+class Unknowns(NamedTuple):
+    sizes: NDArray[np.int64]  # the number of tokens of each text
+    flags: NDArray[np.bool_]  # for all tokens end to end: whether the model has no weights of that token's own
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, known: Keys, texts: Sequence[Text]) -> "Unknowns":
+        sizes, keys = token_keys(tokenizer.scanner(texts))
+        return cls(sizes, np.append(known, np.uint32(0xFFFFFFFE))[np.searchsorted(known, keys)] != keys)
+
+    @property
+    def shares(self) -> Array:
+        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return np.asarray(np.bincount(owners, self.flags, len(self.sizes)) / np.maximum(self.sizes, 1))
+
+
+def measure(unknown_shares: Array, tokens: Array, answers: Sequence[Record]) -> dict[str, Array]:
+    """A number for each row and signal. Higher is more unusual."""
+    confidences = (answer["confidence"] for answer in answers)
+    best = np.array([max(value, default=0) if isinstance(value, list) else value or 0 for value in confidences], float)
+    abstained = np.array(["abstained" in answer for answer in answers], float)
+    lengths = tokens.astype(float)
+    return {
+        "unknown_words": unknown_shares,
+        "low_confidence": -best,
+        "abstentions": abstained,
+        "long": lengths,
+        "short": -lengths,
+    }
+
+
+def summarise(measures: dict[str, Array]) -> Record | None:
+    """For each signal, where its most unusual twentieth begins, and how many rows are beyond that."""
+    if not (rows := len(measures["long"])):
+        return None
+    cuts = {name: round(float(np.quantile(values, 1 - TAIL)), 6) for name, values in measures.items()} | {
+        "abstentions": 0
+    }
+    return {"rows": rows, "tails": {name: [cut, int((measures[name] > cut).sum())] for name, cut in cuts.items()}}

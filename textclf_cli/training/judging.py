@@ -1,0 +1,61 @@
+"""Calibrates and scores weights on held-out rows, and profiles the training data."""
+
+import numpy as np
+
+from textclf_cli.evaluation.metrics import Outcomes, score
+from textclf_cli.models.architecture import HeldOut, Scores, Task, TrainingSet
+from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.labels import Label, Labelling, LabelSet
+
+HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
+THIN_ROWS = 10
+
+
+def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
+    truth = held_out.labels.dense(task.labels)
+    usable = (scores.known > 0) & (task.multi_label or truth.any(axis=1))
+    truth, weights = truth[usable], held_out.weights[usable].astype(float)
+    if task.multi_label:
+        return fit_sigmoids(scores.values[usable], truth, weights, each_label=balanced)
+    if balanced and len(weights):
+        ids = truth.argmax(axis=1)
+        weights /= np.bincount(ids, weights)[ids]
+        weights /= weights.mean()
+    return fit_softmax(scores.values[usable], truth, weights, shift=may_shift or balanced)
+
+
+def held_out_figures(held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet) -> Record:
+    """The model's figures on the held-out rows, and those of always answering the commonest label."""
+    if not len(held_out.weights):
+        return {"held_out": None, "baseline": None}
+    names = [label_set.labels[id] for id in held_out.labels.ids.tolist()]
+    commonest = label_set.labels[np.bincount(data.labels.ids).argmax()]
+    gold: list[Labelling] = list(names)
+    guess: Labelling = commonest
+    if data.task.multi_label:
+        bounds = held_out.labels.starts.tolist()
+        gold, guess = [names[part] for part in map(slice, bounds, bounds[1:])], [commonest]
+    outcomes = Outcomes()
+    outcomes.add(gold, answered)
+    baseline = score(Outcomes(gold, [guess] * len(gold), [None] * len(gold)), label_set)
+    figures = {name: baseline[name] for name in ("accuracy", "macro_f1", "micro_f1")}
+    return {"held_out": score(outcomes, label_set), "baseline": {"label": commonest} | figures}
+
+
+def profile(data: TrainingSet, held_out: Record | None, signals: Record | None) -> Record:
+    quantiles = np.sort(data.lengths)[np.array([5, 25, 50, 75, 95]) * len(data.lengths) // 100].tolist()
+    return {
+        "rows": len(data.inputs),
+        "label_rows": np.bincount(data.labels.ids, minlength=data.task.labels).tolist(),
+        "tokens": dict(zip(("p5", "p25", "p50", "p75", "p95"), quantiles, strict=True)),
+        "held_out": held_out and {name: held_out[name] for name in HEADLINE},
+        "signals": signals,
+    }
+
+
+def thin_labels(data: TrainingSet, labels: list[Label]) -> list[Label]:
+    """Those with too few rows to learn well. Copies do not count."""
+    counted = data.originals[data.labels.owners] if data.originals.any() else None
+    counts = np.bincount(data.labels.ids, counted, len(labels))
+    return [label for label, count in zip(labels, counts, strict=True) if count < THIN_ROWS]

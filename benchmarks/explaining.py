@@ -31,6 +31,11 @@ def confidence_drop(model, texts, chosen):
     return mean(float(old.max() - new[old.argmax()]) for old, new in zip(before, after, strict=True))
 
 
+def top_items(result):
+    """The words of three items, some of which are pairs."""
+    return words(" ".join([item["text"] for item in result["explanation"] if item["weight"] > 0][:3]))
+
+
 def top_words(result):
     supporting = (word for item in result["explanation"] if item["weight"] > 0 for word in words(item["text"]))
     return list(dict.fromkeys(supporting))[:3]
@@ -78,7 +83,14 @@ def planted_first(work, arch, train, test):
 
 def quality(work):
     train, test = read(work.plain("mr", "train")), read(work.plain("mr", "test"))[:200]
-    columns = "Largest gap", "Top 3", "Random 3", "Planted: global rank", "Planted: first in its records"
+    columns = (
+        "Largest gap",
+        "Top 3 items",
+        "Top 3 words",
+        "Random 3",
+        "Planted: global rank",
+        "Planted: first in its records",
+    )
     heading("Explanations of 200 rows of mr", "`--arch`", *columns)
     texts, chance = [record["text"] for record in test], random.Random(0)
     at_random = [chance.sample(sorted(set(words(text))), min(3, len(set(words(text))))) for text in texts]
@@ -93,12 +105,14 @@ def quality(work):
         exact = results[0]["method"] == "exact"
         gap = f"{max(gaps)[0]:.0e}" if exact else f"{max(gap / margin for gap, margin in gaps):.1%}"
         drops = (
-            f"{confidence_drop(model, texts, chosen):.3f}" for chosen in (list(map(top_words, results)), at_random)
+            f"{confidence_drop(model, texts, chosen):.3f}"
+            for chosen in (list(map(top_items, results)), list(map(top_words, results)), at_random)
         )
         row(arch, gap, *drops, *planted_first(work, arch, train, test))
         if arch == "linear":
             row(
                 "linear, by LIME",
+                "",
                 "",
                 f"{confidence_drop(model, texts, [lime_words(model, t) for t in texts]):.3f}",
                 "",

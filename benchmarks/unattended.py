@@ -46,6 +46,8 @@ def benchmark(work):
         f"{figures}; {mean(r['prediction'] is not None for r in foreign):.1%} of oos answered",
     )
 
+    other.unlink()
+
     def gate(records, seed):
         run(TEXTCLF, "train", "--seed", seed, "-o", other, stdin=lines(records))
         return fails("eval", "-m", other, "--against", model, records=test)

@@ -77,10 +77,10 @@ def test_multi_label(tagger):
 
 
 def test_out_of_scope_rows_raise_the_threshold(model):
-    foreign = write_jsonl("foreign", [{"text": f"{row['text']} crypto wallet fees"} for row in topic_rows(100, 5)])
-    plain = calibrate(model, topic_rows(600, 1), "--precision", 0.95).record
-    wary = calibrate(model, topic_rows(600, 1), "--precision", 0.95, "--out-of-scope", foreign).record
-    assert wary["threshold"] > plain["threshold"] and wary["out_of_scope_answered"] < 0.25 and wary["coverage"] > 0.3
+    foreign = write_jsonl("foreign", traffic(1200, 5)[::4])
+    plain = calibrate(model, traffic(1200, 1), "--precision", 0.93).record
+    wary = calibrate(model, traffic(1200, 1), "--precision", 0.93, "--out-of-scope", foreign).record
+    assert wary["threshold"] > plain["threshold"] and wary["out_of_scope_answered"] < 0.2 < wary["coverage"]
 
 
 def test_it_says_when_rows_are_few_or_were_learned(model):

@@ -10,9 +10,11 @@ from textclf_cli.models.file import Promise
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import LabelSet
 
+OVERALL_SHARE = 0.2  # of the chance of a false alarm; the labels, which have few rows each, share the rest
+
 
 def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float) -> Record:
-    """Exact one-sided McNemar tests. Half of `alpha` is for all rows, and the labels share the other half."""
+    """Exact one-sided McNemar tests."""
     count, rows = len(label_set.labels), len(new.gold)
     gold = label_set.number(new.gold)
     multi_label = any(isinstance(labelling, list) for labelling in (*new.gold, *new.guesses, *old.guesses))
@@ -35,7 +37,11 @@ def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float) -> 
     changes = zip(
         label_set.labels, by_label(new_mistakes, old_mistakes), by_label(old_mistakes, new_mistakes), strict=True
     )
-    labels = [{"label": label} | _tested(down, up, alpha / 2 / count) for label, down, up in changes if down or up]
+    labels = [
+        {"label": label} | _tested(down, up, alpha * (1 - OVERALL_SHARE) / count)
+        for label, down, up in changes
+        if down or up
+    ]
 
     def side(outcomes: Outcomes, right: np.ndarray) -> Record:
         coverage = 1 - outcomes.predictions.count(None) / rows
@@ -50,7 +56,7 @@ def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float) -> 
     change = {"change": round((gained - lost) / rows, 6), "interval": paired_interval(gained, lost, rows)}
     sides = {"old": side(old, was_right), "new": side(new, is_right)}
     labels.sort(key=lambda label: label["p_value"])
-    return sides | change | _tested(lost, gained, alpha / 2) | {"labels": labels, "flipped": flipped}
+    return sides | change | _tested(lost, gained, alpha * OVERALL_SHARE) | {"labels": labels, "flipped": flipped}
 
 
 def _tested(lost: int, gained: int, alpha: float) -> Record:

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import HeldOut, Job, Rows, Runtime, Scores, TrainingSet, architecture
-from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.architecture import HeldOut, Job, Runtime, Scores, TrainingSet, architecture
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.filtering import FieldSet
 from textclf_cli.records.labels import Label, lookalikes
@@ -18,46 +17,40 @@ from textclf_cli.training.judging import fit_calibration, thin_labels
 from textclf_cli.training.options import TrainOptions
 
 AUDITED = FieldSet(("suggested", "suspicion", "findings"), marks=("suspicion", "findings"))
-FOLDS = 5
-LEAST_SUSPICION = 0.75
+MOST_FOLDS, FEWEST_FOLDS, MANY_ROWS = 10, 5, 16_000
+LEAST_SUSPICION = 0.85
 CONFUSED_SHARE = 0.3
 
 
 class Opinion(NamedTuple):
     suggested: NDArray[np.bool_]  # rows by labels
-    log_odds: NDArray[np.float64]  # of the suggestion against the given labels, where they differ most
+    trust: NDArray[np.float64]  # in the given labels, from 0 to 1
 
 
 def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Opinion:
-    """A second round learns without the rows that the first suspects."""
     learner = architecture(options.arch).learner(Job(data, options.seed, None, runtime), options.settings)
-    parts, truth = deal(data, FOLDS), data.labels.dense(data.task.labels)
-    everything, trusted = HeldOut(data.inputs, data.labels, data.weights), np.ones(len(parts), bool)
+    count = MOST_FOLDS if len(data.inputs) < MANY_ROWS else FEWEST_FOLDS
+    parts, everything = deal(data, count), HeldOut(data.inputs, data.labels, data.weights)
     if not parts.any():
         raise DataError("an audit needs at least two different texts")
 
-    def fit(part: int) -> tuple[Rows, Scores]:
-        held, others = np.flatnonzero(parts == part), parts != part
-        rows = np.flatnonzero(others & trusted if (others & trusted).any() else others)
-        scorer = learner.fit(rows, everything, lambda share: runtime.progress("Learning", share / FOLDS / 2))
-        return held, scorer.scores(data.inputs.take(held))
+    def fit(part: int) -> Scores:
+        scorer = learner.fit(
+            np.flatnonzero(parts != part), everything, lambda share: runtime.progress("Learning", share / count)
+        )
+        return scorer.scores(data.inputs.take(np.flatnonzero(parts == part)))
 
-    for _ in range(2):
-        held, found = zip(*ordered_map(fit, range(parts.max() + 1), runtime.jobs), strict=True)
-        order = np.argsort(np.concatenate(held))
-        scores = Scores(*(np.concatenate(values)[order] for values in zip(*found, strict=True)))
-        opinion = _judge(fit_calibration(everything, scores, data.task, balanced=False, may_shift=False), scores, truth)
-        trusted = opinion.log_odds < 2
-    return opinion
-
-
-def _judge(calibration: Calibration, scores: Scores, truth: NDArray[np.bool_]) -> Opinion:
-    logits, known = calibration.logits(scores.values).astype(float), scores.known > 0
-    if calibration.thresholds is None:
-        suggested, odds = calibration.chosen(logits), logits.max(axis=1) - logits[truth]
-    else:
-        suggested, odds = logits > 0, np.where(truth, -logits, logits).max(axis=1)
-    return Opinion(np.where(known[:, None], suggested, truth), np.where(known, odds, 0))
+    found, order = ordered_map(fit, range(parts.max() + 1), runtime.jobs), np.argsort(np.argsort(parts, kind="stable"))
+    scores = Scores(*(np.concatenate(values)[order] for values in zip(*found, strict=True)))
+    calibration = fit_calibration(everything, scores, data.task, balanced=False, may_shift=False)
+    probabilities, truth = calibration.probabilities(scores.values.astype(float)), data.labels.dense(data.task.labels)
+    if data.task.multi_label:
+        suggested, trust = probabilities > 0.5, np.where(truth, probabilities, 1 - probabilities).min(axis=1)
+    else:  # a label far down the ranking is a slip; the runner-up is more often a hard case
+        given = probabilities[truth]
+        suggested, trust = calibration.chosen(probabilities), given / (1 + (probabilities > given[:, None]).sum(axis=1))
+    doubted = (scores.known > 0) & (suggested != truth).any(axis=1)
+    return Opinion(np.where(doubted[:, None], suggested, truth), np.where(doubted, trust, 1))
 
 
 def _conflicts(data: TrainingSet) -> NDArray[np.bool_]:
@@ -75,8 +68,8 @@ def audit(
     data: TrainingSet, labels: list[Label], options: TrainOptions, test_hashes: NDArray[np.uint64], runtime: Runtime
 ) -> tuple[dict[int, Record], Record]:
     """The fields for each row with a finding, worst first, and a report on the whole."""
-    suggested, log_odds = _opinion(data, options, runtime)
-    suspicion = 1 / (1 + np.exp(-log_odds.clip(-30, 30)))
+    suggested, trust = _opinion(data, options, runtime)
+    suspicion = 1 - trust
     shown = data.originals if data.originals.any() else ~data.originals
     kinds = {
         "label": suspicion >= LEAST_SUSPICION,
@@ -85,7 +78,7 @@ def audit(
     }
     rows = np.flatnonzero(shown & np.any(list(kinds.values()), axis=0))
     findings = {}
-    for row in rows[np.argsort(-log_odds[rows], kind="stable")].tolist():
+    for row in rows[np.argsort(trust[rows], kind="stable")].tolist():
         names = [labels[id] for id in np.flatnonzero(suggested[row])]
         findings[row] = {
             "suggested": names if data.task.multi_label else names[0],

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import TOPICS, on_terminal, small_variants, tagged_rows, textclf, topic_rows, write_jsonl
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from test_tokenizer import FAMILY
 
@@ -75,6 +75,7 @@ def mixed(request):
 
 
 @settings(max_examples=80)
+@example("<unk>", "auto")
 @given(st.lists(st.sampled_from(PARTS), max_size=12).map("".join), st.sampled_from(["auto", "occlusion"]))
 def test_offsets_hold_whole_words_that_do_not_overlap(mixed, text, method):
     result = explain(mixed, text, items=0, method=method)

@@ -21,7 +21,7 @@ class Items(NamedTuple):
 def into_items(layout: Layout, firsts: Ints, lasts: Ints, weights: Floats) -> Items:
     """A feature of several words is shared out among them. A pair that says more than its words is a phrase."""
     count, extents = len(layout.spans), lasts - firsts
-    if not count:
+    if not len(weights):
         return Items(firsts[:0], firsts[:0], weights[:0])
     own, pairs = np.bincount(firsts + count * np.minimum(extents, 2), weights, 3 * count).reshape(3, -1)[:2]
     # More of a pair's weight goes to the word that says more by itself: to "great" in "a great".

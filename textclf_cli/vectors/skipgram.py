@@ -35,7 +35,7 @@ class SkipGram:
 
 def train_vectors(batches: Iterable[list[Text]], tokenizer: Tokenizer, options: SkipGram, runtime: Runtime) -> Vectors:
     blocks, spellings, counts = _read(batches, tokenizer, options.min_count, runtime)
-    kept = np.array(sorted(spellings, key=lambda id: -counts[id]), np.int64)
+    kept = np.array(sorted(spellings, key=lambda id: (-counts[id], id)), np.int64)
     if len(kept) < 2:
         raise DataError(f"fewer than two words occur {options.min_count} times; give more text, or lower --min-count")
     rows = np.zeros(len(counts), np.int32)
@@ -70,7 +70,7 @@ def _read(
     batches: Iterable[list[Text]], tokenizer: Tokenizer, min_count: int, runtime: Runtime
 ) -> tuple[list[Block], dict[int, str], NDArray[np.int32]]:
     """Also spells each word once it is common enough. A vector file cannot hold one with a space in it."""
-    vocabulary, blocks = Vocabulary(), []
+    vocabulary, batch_sizes, batch_ids = Vocabulary(), [np.zeros(1, np.int64)], [np.zeros(0, np.uint32)]
     spellings: dict[int, str] = {}
     spelt = np.zeros(0, bool)
     for texts in map(tokenizer.prepare, batches):
@@ -87,7 +87,11 @@ def _read(
             if " " not in word:
                 spellings[int(ids[at])] = word
         spelt[ids[due]] = True
-        for part in slices(sizes, BLOCK_TOKENS) if len(ids) else []:
-            blocks.append((sizes[part], ids[ends[part.start] - sizes[part.start] : ends[part.stop - 1]]))
+        batch_sizes.append(sizes)
+        batch_ids.append(ids)
         runtime.progress(f"Reading: {len(spellings):,} words", None)
+    # Cut afresh: how a pipe happened to deliver the texts must not matter.
+    sizes, ids = np.concatenate(batch_sizes), np.concatenate(batch_ids)
+    starts = np.cumsum(np.append(0, sizes))
+    blocks = [(sizes[part], ids[starts[part.start] : starts[part.stop]]) for part in slices(sizes, BLOCK_TOKENS)]
     return blocks, spellings, vocabulary.counts

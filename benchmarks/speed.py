@@ -56,7 +56,7 @@ def predict(work):
             ["fasttext", "predict-prob", peer_model, work.for_fasttext(path, False)],
         )
         compare(f"{rows:,} {like}-like rows, one core", "fastText", *seconds(commands, one_core=True))
-        compare(f"{rows:,} {like}-like rows, all cores", "fastText", *seconds(commands))
+        compare(f"{rows:,} {like}-like rows, all cores", "fastText", *seconds(commands, repeats=5))
 
     one = work.folder / "one.jsonl"
     one.write_text('{"text": "Shares rose after the central bank held its rate."}\n')

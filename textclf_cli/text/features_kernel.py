@@ -99,6 +99,19 @@ def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def emit_words(sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t) -> Py_ssize_t:
+    token: Py_ssize_t
+    for token in range(tokens):
+        if hashes[token] > STOPPED:
+            sink.firsts[sink.count] = token
+            emit(sink, even_key(hashes[token]) | 1, token, token)
+    return sink.count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def emit_ngrams(
     sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, order: Py_ssize_t, start: uint64_t
 ) -> cython.void:
@@ -163,27 +176,22 @@ class Features:
         size: Py_ssize_t = set_size(self.order * tokens + categories)
         memset(self.seen, 0, size * 4)
         sink: Sink = Sink(0, size - 1, self.seen, self.keys, self.tallies, self.repeats, self.firsts, self.lasts)
-        if not self.counted:
-            sink.tallies = cython.NULL
-        if not self.traced:
-            sink.lasts = cython.NULL
         out: cython.pointer[Sink] = cython.address(sink)
-
+        unknown: uint64_t = self.scanner.unknown
         token: Py_ssize_t
         for token in range(tokens):
-            hashed: uint64_t = mix(hashes[token])
-            if unlikely(hashes[token] == self.scanner.unknown):
-                hashed = UNKNOWN
-            elif unlikely(self.stop_keys.shape[0] != 0) and self._is_stop_word(even_key(hashed) | 1):
-                hashed = STOPPED
-            else:
-                sink.firsts[sink.count] = token
-                emit(out, even_key(hashed) | 1, token, token)
-            hashes[token] = hashed
-        self.words = sink.count
-        if self.order == 2:  # a constant lets the compiler unroll the usual case
+            hashes[token] = UNKNOWN if hashes[token] == unknown else mix(hashes[token])
+        for token in range(tokens if self.stop_keys.shape[0] else 0):
+            if hashes[token] != UNKNOWN and self._is_stop_word(even_key(hashes[token]) | 1):
+                hashes[token] = STOPPED
+        if self.order == 2 and not self.counted and not self.traced:  # constants let the compiler trim the usual case
+            sink.tallies, sink.lasts = cython.NULL, cython.NULL
+            self.words = emit_words(out, hashes, tokens)
             emit_ngrams(out, hashes, tokens, 2, TEXT_START * self.positional)
         else:
+            sink.tallies = self.tallies if self.counted else cython.NULL
+            sink.lasts = self.lasts if self.traced else cython.NULL
+            self.words = emit_words(out, hashes, tokens)
             emit_ngrams(out, hashes, tokens, self.order, TEXT_START * self.positional)
         if self.positional:
             emit_positional(out, self.scanner, self.order == 2)

@@ -9,7 +9,7 @@ from textclf_cli.models.architecture import TrainingSet
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 LEAST_SOURCES = 5
-SAMPLE_TOKENS = 1_000_000
+SAMPLE_TOKENS = 400_000
 MOST_BYTES = 250_000
 
 

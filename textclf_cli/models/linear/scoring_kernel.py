@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
-from cython.cimports.libc.stdint import int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import prefetch, unlikely
 from cython.cimports.textclf_cli.text.features_kernel import Features
@@ -35,26 +35,38 @@ class Table:
     rows: uint8_t[:, ::1]
     directory: uint32_t[::1]
     size: Py_ssize_t
+    outputs: Py_ssize_t
     width: Py_ssize_t
     normalised: bint
 
     def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, normalised: bint) -> None:
-        self.size, self.normalised = len(keys), normalised
-        self.width = weights.shape[1] + -weights.shape[1] % 4
-        rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
-        self.rows = rows
-        words = rows.view(np.uint32)
-        words[:-1, 0], words[-1, 0] = keys, 0xFFFFFFFF  # ends every search
-        words[:-1, 1] = steps.astype(np.uint32) << 16 | energies
-        rows[:-1, 8 : 8 + weights.shape[1]] = weights.view(np.uint8)
-        self.directory = np.empty(2 * self.size + 1, np.uint32)
-        key_view: cython.const[uint32_t][::1] = keys
-        self.directory[:] = self.size
+        self.size, self.normalised, self.outputs = len(keys), normalised, weights.shape[1]
+        self.width = (self.outputs + 3) // 4 * 4
+        self.rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
+        self.directory = np.zeros(2 * self.size + 2, np.uint32)
+        self._fill(keys, steps, energies, weights)
+
+    def _fill(
+        self,
+        keys: cython.const[uint32_t][::1],
+        steps: cython.const[uint16_t][::1],
+        energies: cython.const[uint16_t][::1],
+        weights: cython.const[int8_t][:, ::1],
+    ) -> None:
+        directory: cython.pointer[uint32_t] = cython.address(self.directory[0])
         at: Py_ssize_t
-        for at in range(self.size - 1, -1, -1):
-            self.directory[bucket(key_view[at], self.directory.shape[0])] = at
-        for at in range(self.directory.shape[0] - 2, -1, -1):
-            self.directory[at] = min(self.directory[at], self.directory[at + 1])
+        column: Py_ssize_t
+        with cython.nogil:
+            for at in range(self.size):
+                row: cython.pointer[uint8_t] = cython.address(self.rows[at, 0])
+                as_row(row).key, as_row(row).factors = keys[at], cython.cast(uint32_t, steps[at]) << 16 | energies[at]
+                for column in range(weights.shape[1]):
+                    row[8 + column] = weights[at, column]
+                directory[bucket(keys[at], 2 * self.size + 1) + 1] = at + 1
+            as_row(cython.address(self.rows[self.size, 0])).key = 0xFFFFFFFF  # ends every search
+            highest: uint32_t = 0
+            for at in range(self.directory.shape[0]):
+                directory[at] = highest = max(highest, directory[at])
 
     def score(self, features: Features) -> tuple[Any, Any, Any]:
         """For each text: the sum of its rows over its norm, its number of tokens, and of known features."""
@@ -159,7 +171,7 @@ class Table:
     ) -> cython.void:
         """Points at each key's row, or at the next one. Separate passes let the cache misses overlap."""
         directory: cython.pointer[uint32_t] = cython.address(self.directory[0])
-        buckets: uint64_t = self.directory.shape[0]
+        buckets: uint64_t = 2 * self.size + 1
         rows: cython.pointer[uint8_t] = cython.address(self.rows[0, 0])
         stride: Py_ssize_t = self.rows.shape[1]
         at: Py_ssize_t
@@ -193,7 +205,12 @@ class Table:
             rows[hits] = rows[at]
             hits += rows[at].key == keys[at]
         total: cython.float = 0
-        if self.width == 4:  # few enough sums to stay in a register
+        if self.outputs == 1:  # so few sums stay in a register
+            one: cython.float = 0
+            for at in range(hits):
+                total += add_row(rows[at], cython.address(one), 1)
+            sums[0] += one
+        elif self.width == 4:
             four: cython.float[4] = [0, 0, 0, 0]
             for at in range(hits):
                 total += add_row(rows[at], four, 4)

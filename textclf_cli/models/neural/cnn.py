@@ -32,7 +32,7 @@ class CnnSettings(NetworkSettings, frozen=True):
 class Convolutional(Network):
     """Convolutions are wide: a window counts if it holds any of the text, and is zeros beyond."""
 
-    batch_tokens = 4096
+    batch_tokens = 49_152  # the more tokens, the smaller the share of distinct ones
 
     def __init__(self, settings: CnnSettings, labels: int) -> None:
         super().__init__(settings)
@@ -61,7 +61,10 @@ class Convolutional(Network):
             )
         if self.settings.pooling == "mean":
             return torch.div(_active(values, lengths).sum(1), lengths[:, None])
-        values = values.masked_fill_(~within(lengths, values.shape[1])[..., None], -torch.inf)
+        shortest = 0 if values.requires_grad or values.is_cuda else int(lengths.min())  # the rest needs no mask
+        values[:, shortest:].masked_fill_(
+            ~within(lengths - shortest, values.shape[1] - shortest)[..., None], -torch.inf
+        )
         if self.settings.pooling == "max":
             return (values.max(1).values if values.requires_grad else values.amax(1)).relu()
         values = functional.pad(values, (0, 0, 0, self.settings.k), value=-torch.inf)
@@ -83,8 +86,8 @@ def convolve(convolution: nn.Conv1d, vectors: Tensor, ids: Tensor) -> Tensor:
     table = slot_table(convolution, vectors)
     width = table.shape[1]
     table[:, 0] += convolution.bias  # type: ignore[arg-type]  # every window has one first slot
-    slots = functional.pad(ids, (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(
-        width, device=ids.device
+    slots = functional.pad(ids.int(), (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(
+        width, device=ids.device, dtype=torch.int32
     )
     sums = functional.embedding_bag(slots.flatten(0, 1), table.flatten(0, 1), mode="sum")
     return sums.view(len(ids), -1, table.shape[2])

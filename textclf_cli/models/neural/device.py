@@ -23,6 +23,17 @@ def choose_device(runtime: Runtime) -> torch.device:
     return torch.device("cuda", index)
 
 
+@contextmanager
+def threads_apart(wanted: bool) -> Iterator[int]:
+    """Frees torch's threads to take a batch each, which is twice as fast as sharing every small operation."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if wanted else threads)
+    try:
+        yield threads if wanted else 1
+    finally:
+        torch.set_num_threads(threads)
+
+
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     """bfloat16 has the range of float32, so it needs no loss scaling."""
     native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8

@@ -12,13 +12,15 @@ from torch import Tensor
 
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models.architecture import PATH_SETTINGS, Attributions, Rows, Runtime, Scores, Task, Tensors, checked
-from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.device import choose_device, device_errors, threads_apart
 from textclf_cli.models.neural.gradients import GRADIENT_TOKENS, Margins, directions
 from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
 from textclf_cli.models.neural.sequences import Sequences, Tokenized, distinct_tokens
+from textclf_cli.records.parallel import ordered_map
 from textclf_cli.text.design import Inputs, Keys
 
 Step = Callable[[Tensor, Tensor, Tensor], Tensor]  # of a network's three arguments
+TURN = Lock()  # one caller at a time gets all of torch's threads; the others tokenize meanwhile
 
 
 def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width: int = 0) -> NDArray[np.float32]:
@@ -28,21 +30,22 @@ def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width
     """
     if not len(sequences.lengths):
         return np.zeros((0, width), np.float32)
-    order, parts = [], []
-    waiting = sequences.by_length(network.batch_tokens * (16 if table.is_cuda else 1), network.least_length)
-    with torch.no_grad():
-        while waiting:
-            rows = waiting.pop()
-            try:
+
+    def apply(rows: Rows) -> Tensor:
+        try:
+            with torch.no_grad():
                 ids, lengths = sequences.batch(rows, network.least_length)
                 distinct, ids = distinct_tokens(ids)
-                parts.append(step(table[distinct].float(), ids, lengths).float())
-                order.append(rows)
-            except torch.cuda.OutOfMemoryError:
-                if len(rows) == 1:
-                    raise
-                waiting += np.array_split(rows, 2)
-    return np.asarray(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(order))])
+                return step(table[distinct].float(), ids, lengths).float()
+        except torch.cuda.OutOfMemoryError:
+            if len(rows) == 1:
+                raise
+        return torch.cat([apply(half) for half in np.array_split(rows, 2)])
+
+    batches = sequences.by_length(network.batch_tokens * (16 if table.is_cuda else 1), network.least_length)
+    with threads_apart(not table.is_cuda and len(batches) > 1) as jobs:
+        parts = list(ordered_map(apply, batches, jobs))
+    return np.asarray(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(batches))])
 
 
 class NetworkScorer:
@@ -53,7 +56,6 @@ class NetworkScorer:
     ) -> None:
         self.task, self.options, self.network, self.keys, self.table = task, settings, network.eval(), keys, table
         self.pretrained_words = words
-        self.turn = Lock()  # torch has threads of its own; the others tokenize meanwhile
 
     def sequences(self, inputs: Inputs) -> Sequences:
         tokenized = Tokenized.of(self.task.tokenizer, inputs.texts, self.options.max_length)
@@ -61,7 +63,7 @@ class NetworkScorer:
 
     def scores(self, inputs: Inputs) -> Scores:
         sequences = self.sequences(inputs)
-        with self.turn, device_errors():
+        with TURN, device_errors():
             values = run(self.network, self.network, self.table, sequences, self.task.labels)
         return Scores(values, sequences.tokens, sequences.known)
 
@@ -69,7 +71,7 @@ class NetworkScorer:
         sequences, network = self.sequences(inputs), self.network
         starts, bases = np.cumsum(sequences.lengths) - sequences.lengths, np.zeros(len(inputs), np.float32)
         weights = np.zeros(sequences.lengths.sum(), np.float32)
-        with self.turn, device_errors():
+        with TURN, device_errors():
             for rows in sequences.by_length(GRADIENT_TOKENS // 4, network.least_length):
                 ids, lengths = sequences.batch(rows, network.least_length)
                 signs = torch.from_numpy(directions(chosen[rows], other[rows], self.task.labels)).to(ids.device)
@@ -86,7 +88,7 @@ class NetworkScorer:
 
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         sequences = self.sequences(inputs)
-        with self.turn, device_errors():
+        with TURN, device_errors():
             return run(self.network.encode, self.network, self.table, sequences)
 
     def word_vectors(self) -> tuple[Keys, NDArray[Any], bytes]:

@@ -36,6 +36,7 @@ def benchmark(work):
         f"met in {met} of 50; coverage {coverage:.1%}",
     )
 
+    other.unlink()
     run(TEXTCLF, "train", work.plain("clinc150", "train"), "-o", other)
     run(TEXTCLF, "calibrate", "-m", other, work.plain("clinc150", "dev"), "--precision", 0.97, "-o", other)
     report = json.loads(run(TEXTCLF, "eval", "-m", other, work.plain("clinc150", "test")))

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from textclf_cli.models.architecture import flag
+
 FLAG, SWITCH, LIST, REPEATED = "flag", "switch", "A,B,...", "repeated"
 
 # For each panel of the help: name -> (what it takes, help).
@@ -77,10 +79,9 @@ def with_arch_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = list(signature.parameters.values())[:-1]
     for panel, options in PANELS.items():
         for name, (takes, help) in options.items():
-            flag = "--" + name.replace("_", "-")
             switch = takes in (FLAG, SWITCH)
             option = Option(
-                f"{flag}/--no-{flag[2:]}" if takes == SWITCH else flag,
+                f"{flag(name)}/{flag('no_' + name)}" if takes == SWITCH else flag(name),
                 metavar=None if switch else "FIELD" if takes == REPEATED else takes,
                 help=help,
                 rich_help_panel=panel,

@@ -57,19 +57,28 @@ class TrainingSet:
     places: Rows  # of each row in the order read
 
     @cached_property
+    def source_numbers(self) -> Rows:
+        """For each row, its source's number: 0, 1, ... in order."""
+        return np.cumsum(np.insert(self.sources[1:] != self.sources[:-1], 0, False))
+
+    @property
+    def source_count(self) -> int:
+        return int(self.source_numbers[-1]) + 1
+
+    @cached_property
     def shares(self) -> NDArray[np.float32]:
         """With mean 1. Augmented copies share their source's weight, but each label keeps that of all its rows."""
         if self.originals.all():
             return np.ones(len(self.sources), np.float32)
-        source = np.cumsum(np.insert(self.sources[1:] != self.sources[:-1], 0, False))
+        source = self.source_numbers
         shares = (np.maximum(np.bincount(source, self.originals), 1) / np.bincount(source))[source]
         stratum = np.unique(self.labels.strata(), return_inverse=True)[1]
         return np.asarray(shares * (np.bincount(stratum) / np.bincount(stratum, shares))[stratum], np.float32)
 
-    @cached_property
+    @property
     def novelty(self) -> float:
         """Source texts for each row. Ten copies of every text are no more evidence than one."""
-        return (1 + int(np.count_nonzero(self.sources[1:] != self.sources[:-1]))) / len(self.sources)
+        return self.source_count / len(self.sources)
 
 
 class HeldOut(NamedTuple):

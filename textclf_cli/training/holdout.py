@@ -11,15 +11,15 @@ PARTS = 10
 
 def deal(data: TrainingSet, parts: int) -> Rows:
     """Each row's part. The parts are stratified, and keep each source whole."""
-    firsts = np.flatnonzero(np.insert(data.sources[1:] != data.sources[:-1], 0, True))
+    firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     dealt = np.empty(len(firsts), np.int64)
     dealt[np.argsort(data.labels.strata()[firsts], kind="stable")] = np.arange(len(firsts)) % parts
-    return np.repeat(dealt, np.diff(firsts, append=len(data.sources)))
+    return dealt[data.source_numbers]
 
 
 def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
     """Pairs of rows to learn from and rows to hold out."""
-    sources = round(data.novelty * len(data.sources))
+    sources = data.source_count
     if sources < 2:
         return []
     parts = max(min(PARTS, sources), sources // MOST_ROWS)

@@ -75,8 +75,7 @@ class BayesLearner(LinearLearner):
         fit.bias[:] = np.log(priors)
 
     def _cross_validated_delta(self) -> float:
-        sources, every = self.data.sources, np.arange(len(self.data.inputs))
-        place = np.cumsum(np.insert(sources[1:] != sources[:-1], 0, False))  # of each row's source
+        place, every = self.data.source_numbers, np.arange(len(self.data.inputs))
         size = min(place[-1] // FOLDS + 1, ENOUGH_ROWS)
         errors = np.zeros(len(DELTAS))
         for fold in range(min(FOLDS, ENOUGH_ROWS // size) if place[-1] >= 10 * FOLDS else 0):

@@ -36,7 +36,7 @@ class Workspace:
         self.data, self.folder = data, folder
         self.sets = sorted({path.parent.name for path in data.glob("*/train.jsonl*")})
 
-    def _made(self, name, write):
+    def made(self, name, write):
         path = self.folder / name
         if not path.exists():
             with open(path.with_suffix(".part"), "wb") as file:
@@ -46,7 +46,7 @@ class Workspace:
 
     def plain(self, name, part):
         source = next((self.data / name).glob(f"{part}.jsonl*"))
-        return self._made(f"{name}.{part}.jsonl", lambda file: shutil.copyfileobj(xopen(source, "rb"), file))
+        return self.made(f"{name}.{part}.jsonl", lambda file: shutil.copyfileobj(xopen(source, "rb"), file))
 
     def spliced(self, name, part, rows):
         """Distinct rows, each the start of one real text and the end of another with the same label."""
@@ -63,7 +63,7 @@ class Workspace:
                     seen.add(hash(text))
                     file.write(json.dumps({"text": text, "label": label}, ensure_ascii=False).encode() + b"\n")
 
-        return self._made(f"{name}.{part}.{rows}.jsonl", write)
+        return self.made(f"{name}.{part}.{rows}.jsonl", write)
 
     def for_fasttext(self, path, labelled):
         def write(file):
@@ -71,7 +71,7 @@ class Workspace:
                 label = "__label__" + str(record["label"]).replace(" ", "_") + " " if labelled else ""
                 file.write(f"{label}{cleaned(record['text'])}\n".encode())
 
-        return self._made(f"{path.stem}.{'train' if labelled else 'predict'}.txt", write)
+        return self.made(f"{path.stem}.{'train' if labelled else 'predict'}.txt", write)
 
 
 def run(*command, stdin=None):

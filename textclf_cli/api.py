@@ -17,12 +17,12 @@ from textclf_cli.records.labels import LabelCase
 from textclf_cli.records.parallel import cores_for
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.choice import TokenizerChoice
-from textclf_cli.training.options import parse_size
+from textclf_cli.training.options import Invocation, parse_memory, parse_size
 from textclf_cli.training.retraining import options_like
 from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
-_COMMON = ("arch", "label", "label_case", "weight", "id", "class_weight", "seed")
+_COMMON = ("arch", "label", "label_case", "weight", "id", "soft_labels", "class_weight", "seed")
 _notify = logging.getLogger("textclf").warning
 
 
@@ -41,6 +41,7 @@ def train(
     dev: Records | None = None,
     like: Model | None = None,
     max_size: str | int | None = None,
+    memory: str | int | None = None,
     jobs: int | None = None,
     device: str = "auto",
     **options: Any,
@@ -52,10 +53,9 @@ def train(
     asked = {name: options.pop(name) for name in _COMMON if name in options}
     asked |= {"text": fields, "tokenizer": choice, "max_size": parse_size(max_size)}
     chosen = options_like(like, asked, options)
-    runtime = Runtime(cores_for(jobs), check_device(device), _notify)
+    runtime = Runtime(cores_for(jobs), check_device(device), _notify, memory=parse_memory(memory))
     dev_batches = None if dev is None else object_batches(dev)
-    # Read here, as the caller's iterator may belong to this thread: a database cursor, say.
-    return train_model(list(object_batches(records)), dev_batches and list(dev_batches), chosen, Rejects(), runtime)
+    return train_model(object_batches(records), dev_batches, chosen, Rejects(), runtime, Invocation())
 
 
 def evaluate(

@@ -1,9 +1,9 @@
 """Replaces a chosen word by what a masked language model, run by nlpaug, would put in its place."""
 
 from textclf_cli.augment.dice import Draws, pick
-from textclf_cli.augment.hub import encodable, loading
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.models.hub import encodable, loading
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS
 

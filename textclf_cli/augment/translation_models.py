@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
 
-from textclf_cli.augment.hub import loading
 from textclf_cli.augment.methods import Settings
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import Runtime
+from textclf_cli.models.hub import loading
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-{from}-{to}"
 OPTION = "--translation-model"

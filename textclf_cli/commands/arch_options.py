@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from textclf_cli.models.architecture import flag
+from textclf_cli.models.architecture import DEFAULT_ENCODER, flag
 
 FLAG, SWITCH, LIST, REPEATED = "flag", "switch", "A,B,...", "repeated"
 
@@ -23,30 +23,46 @@ PANELS = {
         "stop_words": ("english|FILE", "Leave out these words. The built-in list keeps negations."),
         "length_feature": (FLAG, "Add the text's length, in buckets."),
         "frequency_feature": (FLAG, "Add how common each token was in training, in buckets."),
+        "cost": ("C", "The inverse of the regularisation. Default: by the data for linear, 10 for maxent, 1 for svm."),
         "feature": (REPEATED, "Add a categorical field of the record; repeat it for several."),
+    },
+    "linear": {
+        "evidence": ("P", "How far a feature's naive Bayes evidence scales it, as a power. Default: 0.75."),
+        "bayes_share": ("S", "The weight of naive Bayes beside the SVM. Default: by the data."),
+        "char_weight": ("W", "The weight of character n-grams beside words. Default: 0.42."),
     },
     "nb, maxent, svm": {
         "delta": ("D", "nb's smoothing. Default: by cross-validation."),
-        "cost": ("C", "The inverse of the regularisation. Default: 10 for maxent, 1 for svm."),
         "kernel": ("linear|rbf", "svm's kernel; rbf works on the mean of --vectors. Default: linear."),
         "gamma": ("G", "The rbf kernel's sharpness. Default: by the spread of the data."),
         "landmarks": ("N", "Approximate rbf with N Nystroem landmarks; 0 is exact. Default: 1000."),
     },
-    "Networks: boe, rnn, cnn, vdcnn": {
+    "encoder, auto": {
+        "encoder": ("NAME|FOLDER", f"A Hugging Face text encoder. Default: {DEFAULT_ENCODER}. auto also takes none."),
+        "metric": ("NAME", "What auto goes by: accuracy, macro_f1 or micro_f1. Default: accuracy, or micro_f1."),
+        "min_speed": ("N", "auto keeps only models that score N rows a second or more."),
+    },
+    "Networks: boe, rnn, cnn, vdcnn, encoder": {
         "dim": ("N", "The size of embeddings. Default: 128; for vdcnn, 16; or that of --vectors."),
         "vectors": ("FILE", "Pretrained vectors: GloVe, word2vec text or binary, or fastText .vec."),
         "vector_limit": ("N", "Use the file's first N words. Default: 200000."),
-        "freeze": (FLAG, "Do not fine-tune the pretrained vectors."),
-        "max_length": ("N", "Cut texts to N tokens. Default: 400; for vdcnn, 1014; for boe, 10000, or 32 with concat."),
+        "freeze": (SWITCH, "Do not fine-tune pretrained vectors or an encoder. Default for an encoder: by the data."),
+        "max_length": (
+            "N",
+            "Cut texts to N tokens. Default: 400; encoder 256; vdcnn 1014; boe 10000, or 32 with concat.",
+        ),
         "epochs": ("N", "The most epochs. Training stops earlier when held-out rows stop improving."),
         "patience": ("N", "Stop after N epochs without improvement. Default: 3, or more for tiny data."),
-        "budget": ("TIME", "Stop learning after a time such as 90s, 5m or 1h, and keep the best weights."),
-        "batch_size": ("N", "Default: 64."),
+        "budget": ("TIME", "Stop after a time such as 90s, 5m or 1h, and keep the best so far. For auto: 5m."),
+        "batch_size": ("N", "For each process. Default: 64; for encoder, 32."),
         "learning_rate": ("R", "Default: by the architecture."),
-        "clip": ("NORM", "Clip the gradient to this norm. Default: 5."),
+        "clip": ("NORM", "Clip the gradient to this norm. Default: 5; for encoder, 1."),
         "word_dropout": ("P", "Replace tokens by <unk> on the fly. Default: by the architecture."),
         "layer_dropout": ("P", "Dropout before the output layer. Default: by the architecture."),
-        "precision": ("auto|fp32|bf16", "Mixed precision. Default: bf16 on a GPU that has it, else fp32."),
+        "precision": (
+            "auto|fp32|bf16",
+            "Mixed precision. Default: bf16 on a GPU that has it; for encoder, on such a CPU too.",
+        ),
         "checkpoint": ("FILE", "Save the state here after each epoch, and resume from it."),
         "log": ("FILE", "Write a JSONL record for each epoch."),
     },

@@ -15,7 +15,7 @@ from textclf_cli.records.output import open_records
 from textclf_cli.records.spool import rehearse
 from textclf_cli.text.reading import read_texts, source_hashes
 from textclf_cli.training.auditing import AUDITED, audit
-from textclf_cli.training.dataset import load_training_set
+from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.examples import shape
 from textclf_cli.training.options import TrainOptions
 
@@ -67,7 +67,7 @@ def command(
         bad = stack.enter_context(guarded([*paths, test], output, rejects, max_rejects, report))
         with showing_progress(runtime, quiet) as shown:
             batches = map(claimed, read_batches(paths, shape(chosen)))
-            chosen, examples, data, label_set = load_training_set(batches, chosen, bad, shown, lines=True)
+            (chosen, data, label_set, *_), examples = load_dataset(batches, None, chosen, bad, shown, lines=True)
             others = read_batches([test], Shape(chosen.text)) if test else []
             texts = [
                 one for part in rehearse(others, lambda batch: read_texts(batch, chosen.text), bad) for one in part

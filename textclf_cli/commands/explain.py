@@ -10,6 +10,7 @@ from textclf_cli.commands.explain_modes import Streams, explain_filters, explain
 from textclf_cli.errors import UsageError
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.models.answers import EXPLAINED, PREDICTED
+from textclf_cli.models.cascade import CASCADED
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import Shape, read_batches
 from textclf_cli.records.filtering import OwnedFields
@@ -105,7 +106,7 @@ def command(
     fields, label = text or model.header.text_fields, label or model.header.label_field
     most = (20 if overall else 3 if filters else 8) if items is None else items
     explainer = Explainer(model, fields, most, method or "auto", label_for, versus, running, top or 0, min_confidence)
-    owned = OwnedFields((PREDICTED, EXPLAINED), into, overwrite)
+    owned = OwnedFields((PREDICTED, EXPLAINED), into, overwrite, outdated=(CASCADED,))
     batches = read_batches(paths, Shape(fields, [*owned.top_level, STAMP])) if paths else iter([])
 
     with ExitStack() as stack:

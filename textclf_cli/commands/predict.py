@@ -10,6 +10,7 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.errors import UsageError
 from textclf_cli.models.answers import EXPLAINED, PREDICTED, selector
+from textclf_cli.models.cascade import CASCADED, USUAL_THRESHOLD, Cascade
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.decoding import Record, encode_lines
@@ -21,6 +22,7 @@ from textclf_cli.text.stamps import STAMP
 EXAMPLES = """
 textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction
 textclf predict -m router.tclf --min-confidence 0.9 --top 3 tonight.jsonl
+textclf predict -m fast.tclf --fallback big.tclf tonight.jsonl
 textclf predict -m spam.tclf --keep ham --rejects bad.jsonl -o ok.jsonl.zst in/*.gz
 textclf predict -m router.tclf --output-dir labelled --stats stats.json in/*.gz
 """
@@ -39,6 +41,14 @@ def command(
             metavar="LABEL",
             help="Write only the records that get this label; repeat it for several.",
         ),
+    ] = None,
+    fallback: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Send the records that the model abstains on, or is unsure of, to this one."),
+    ] = None,
+    fallback_below: Annotated[
+        float | None,
+        Option(metavar="P", min=0, max=1, help=f"The confidence that counts as sure. Default: {USUAL_THRESHOLD}."),
     ] = None,
     text: options.TextFields = None,
     rejects: options.RejectsFile = None,
@@ -63,23 +73,37 @@ def command(
     When the model abstains, prediction is null and abstained says why: empty, unknown (the model has seen
     nothing in the text) or low_confidence (guess then holds the best label).
 
+    With --fallback, answered_by_model names the model that each answer came from.
+
     With --output-dir, each input file gets an output of the same name. A rerun skips those that were finished
     with the same model, options and input.
     """
     if output and output_dir:
         raise UsageError("give -o or --output-dir, not both")
+    if fallback_below is not None and not fallback:
+        raise UsageError("--fallback-below needs --fallback MODEL")
     runtime = make_runtime(jobs, device, quiet)
     paths = inputs(files, runtime.notify)
     model = load_model(model_file, runtime)
     model.check_calibrated()
-    fields = text or model.header.text_fields
-    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=EXPLAINED)
-    select = selector(keep, model.labels) if keep else None
+    fields, models, cascade = text or model.header.text_fields, [model], None
+    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=(EXPLAINED, CASCADED))
+    if fallback:
+        models.append(load_model(fallback, runtime))
+        threshold = USUAL_THRESHOLD if fallback_below is None else fallback_below
+        cascade = Cascade(model, models[1], (model_file, fallback), threshold)
+        owned = OwnedFields((PREDICTED, CASCADED), into, overwrite, outdated=(EXPLAINED,))
+    select = selector(keep, [label for one in models for label in one.labels]) if keep else None
 
-    shape, counting = Shape([*fields, *model.header.feature_fields], [*owned.top_level, STAMP]), stats or output_dir
+    needed = [name for one in models for name in (*(text or one.header.text_fields), *one.header.feature_fields)]
+    shape, counting = Shape(needed, [*owned.top_level, STAMP]), stats or output_dir
 
     def label(batch: LineBatch) -> tuple[bytes, dict[str, int]]:
-        answers = model.answer(model.read(batch, fields), top or 0, min_confidence)
+        read = [one.read(batch, text or one.header.text_fields) for one in models]
+        if cascade:
+            answers = cascade.answer(read[0], read[1], top or 0, min_confidence)
+        else:
+            answers = model.answer(read[0], top or 0, min_confidence)
         lines = with_fields(batch, owned, answers, select)
         return lines, _counts(batch, batch.good(answers), lines) if counting else {}
 
@@ -97,11 +121,13 @@ def command(
         stats_sink = stack.enter_context(open_records(stats)) if stats else None
         sink = None if output_dir else stack.enter_context(open_records(output))
         shards = shard_outputs(paths, output_dir) if output_dir else []
-        bad = stack.enter_context(guarded([*paths, model_file, *shards], output, rejects, max_rejects, stats))
+        bad = stack.enter_context(guarded([*paths, model_file, fallback, *shards], output, rejects, max_rejects, stats))
         if sink:
             totals = run(paths, sink.write)
         else:
             recipe = [__version__, model.facts["sha256"], fields, top, min_confidence, keep, into, overwrite]
+            if cascade:
+                recipe += [cascade.fallback.facts["sha256"], cascade.threshold, cascade.names]
             totals = run_shards(paths, str(output_dir), recipe, lambda path, write: run([path], write), bad)
         if stats_sink:
             stats_sink.write(encode_lines([{name: totals[name] for name in (*COUNTS, "skipped_files")}]))

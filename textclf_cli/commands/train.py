@@ -16,16 +16,20 @@ from textclf_cli.records.batch import read_batches
 from textclf_cli.records.blocks import check_readable
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import STDOUT, open_file
+from textclf_cli.records.rejects import open_rejects
 from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import parse_size
+from textclf_cli.training.options import Invocation, parse_memory, parse_size
 from textclf_cli.training.retraining import options_like
 from textclf_cli.training.trainer import train_model
 
+PLACE = "RANK", "WORLD_SIZE"
 EXAMPLES = """
 textclf train history.jsonl -o router.tclf
 textclf train --text subject --text body --label team 2026/*.jsonl.gz -o router.tclf
 textclf train --arch cnn --vectors glove.txt --budget 5m rows.jsonl -o cnn.tclf
+textclf train --arch encoder rows.jsonl -o big.tclf
+textclf train --arch auto --budget 5m rows.jsonl -o best.tclf
 textclf train --like router.tclf --id id history.jsonl corrections.jsonl -o new.tclf
 textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
 """
@@ -36,7 +40,10 @@ def command(
     output: options.ModelOutput,
     files: options.Files = None,
     arch: Annotated[
-        str | None, Option("--arch", metavar="NAME", help=f"One of {', '.join(ARCHITECTURES)}. Default: linear.")
+        str | None,
+        Option(
+            "--arch", metavar="NAME", help=f"One of {', '.join(ARCHITECTURES)}; or auto, to search. Default: linear."
+        ),
     ] = None,
     like: Annotated[
         str | None, Option(metavar="MODEL", help="Take this model's options as the defaults, and its precision target.")
@@ -52,6 +59,10 @@ def command(
     weight: Annotated[
         str | None,
         Option("--weight", metavar="FIELD", help="The field that holds each row's weight, 0 or more."),
+    ] = None,
+    soft_labels: Annotated[
+        str | None,
+        Option(metavar="FIELD", help="Learn rows without a label from the probabilities that predict --top put here."),
     ] = None,
     dev: Annotated[
         str | None,
@@ -73,6 +84,14 @@ def command(
     max_rejects: options.MaxRejects = None,
     seed: options.OptionalSeed = None,
     jobs: options.Jobs = None,
+    memory: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="Use temporary files rather than more memory than this. Default: 2GB.",
+            rich_help_panel=options.RUNNING,
+        ),
+    ] = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
     **arch_options: Any,
@@ -87,25 +106,35 @@ def command(
     """
     if output == STDOUT:
         raise UsageError("standard output is for the summary; give -o a file name")
-    runtime = make_runtime(jobs, device, quiet)
+    # torchrun says which of its processes this is. All of them learn, and only the first writes or says anything.
+    rank, processes = (int(os.environ[name]) for name in PLACE) if "TORCHELASTIC_RUN_ID" in os.environ else (0, 1)
+    quiet = quiet or rank > 0
+    runtime = replace(make_runtime(jobs, device, quiet), memory=parse_memory(memory), rank=rank, processes=processes)
     asked: dict[str, Any] = {
         "arch": arch,
         "text": tuple(text or []),
         "label": label,
         "label_case": label_case,
         "weight": weight,
+        "soft_labels": soft_labels,
     }
     asked |= {"id": id, "class_weight": class_weight, "max_size": parse_size(max_size), "seed": seed}
     asked |= {"tokenizer": TokenizerChoice(tokenizer, keep_case, vocab_size, pieces)}
     chosen = options_like(
         load_model(like, Runtime(runtime.jobs, "cpu")) if like else None, asked, given_options(arch_options)
     )
-    if not (chosen.like and chosen.like.header.promise) and _promises(output):
+    if not rank and not (chosen.like and chosen.like.header.promise) and _promises(output):
         say(f"{output} abstains for a precision and the new model will not; pass --like {output} to keep that")
     paths = inputs(files, runtime.notify)
     check_readable([dev] if dev else [])
+    if processes > 1 and not all(map(os.path.isfile, [*paths, dev or paths[0]])):
+        raise UsageError("under torchrun every process reads the records, so name files, not pipes")
     batches = read_batches(paths, shape(chosen))
-    dev_batches = read_batches([dev], shape(replace(chosen, weight=None, id=None))) if dev else None
+    dev_batches = read_batches([dev], shape(chosen.for_dev())) if dev else None
+    if rank:
+        with open_rejects(os.devnull if rejects else None, max_rejects, runtime.notify) as bad:
+            train_model(batches, dev_batches, chosen, bad, runtime, Invocation())
+        return
     reads = [*paths, dev, chosen.tokenizer.file, arch_options["vectors"], arch_options["stop_words"]]
     writes = arch_options["checkpoint"], arch_options["log"]
     with (
@@ -113,7 +142,8 @@ def command(
         guarded(reads, output, rejects, max_rejects, *writes, spared=[like] if like else []) as bad,
     ):
         with showing_progress(runtime, quiet) as shown:
-            model = train_model(batches, dev_batches, chosen, bad, shown)
+            again = {"--dev": dev, "--memory": memory, "--rejects": rejects, "-o": output}
+            model = train_model(batches, dev_batches, chosen, bad, shown, Invocation(files or [], again))
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})
     if on_terminal(None):
         from textclf_cli.display.reports import show_summary

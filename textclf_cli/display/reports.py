@@ -14,6 +14,7 @@ from textclf_cli.records.decoding import Record
 
 LARGEST_MATRIX = 12
 MOST_CONFUSIONS = 15
+MOST_TRIALS = 6
 
 
 def plain(value: Any, style: str = "") -> Text:
@@ -40,6 +41,21 @@ def show_summary(summary: Record) -> None:
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
             table.add_row(FIGURES[name], *(percent(figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
+    if "leaderboard" in summary:
+        console.print("", _leaderboard(summary), "", "To train it again:", sep="\n")
+        console.print(plain(summary["command"]), soft_wrap=True)
+
+
+def _leaderboard(summary: Record) -> Table:
+    trials = summary["leaderboard"]
+    table = make_table(f"{len(trials)} trials", FIGURES[summary["metric"]], "rows", "rows/s", "MB")
+    for place, trial in enumerate(trials):
+        first_of_its_kind = all(trial["arch"] != other["arch"] for other in trials[:place])
+        if place < MOST_TRIALS or trial["chosen"] or first_of_its_kind:
+            name = f"{'* ' * trial['chosen']}{trial['arch']} {trial['options']}{', augmented' * trial['augmented']}"
+            figures = f"{trial['rows']:,}", f"{trial['rows_per_second']:,}", f"{trial['bytes'] / 1e6:.1f}"
+            table.add_row(plain(name, "bold" * trial["chosen"]), percent(trial["score"]), *figures)
+    return table
 
 
 def show_evaluation(report: Record) -> None:

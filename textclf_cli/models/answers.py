@@ -11,7 +11,7 @@ from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.filtering import FieldSet
-from textclf_cli.records.labels import Label, LabelSet
+from textclf_cli.records.labels import Label, LabelSet, label_key
 
 PREDICTED = FieldSet(("prediction", "confidence", "abstained", "guess", "top", "text_truncated"), marks=("prediction",))
 EXPLAINED = FieldSet(
@@ -105,7 +105,8 @@ def label_named(name: str, labels: Sequence[Label]) -> int:
 
 def selector(names: Sequence[str], labels: Sequence[Label]) -> Callable[[Record], bool]:
     """Tells whether an answer has one of the labels that a user named."""
-    wanted = {(type(label), label) for label in (labels[label_named(name, labels)] for name in names)}
+    keys = {label_key(labels[label_named(name, labels)]) for name in names}
+    wanted = {(type(label), label) for label in labels if label_key(label) in keys}  # two models may type one apart
 
     def selects(answer: Record) -> bool:
         prediction = answer["prediction"]

@@ -3,6 +3,7 @@
 Hold-out, labels, softmax or sigmoid, calibration, thresholds, saving and streaming are not its business.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError, UsageError, quote
-from textclf_cli.records.labels import LabelRows, Notify
+from textclf_cli.models.targets import SoftLabels, Truth, listed_targets
+from textclf_cli.records.labels import Label, LabelRows, Notify
 from textclf_cli.text.design import Inputs, Keys
 from textclf_cli.text.tokenizer import Tokenizer
 
@@ -29,8 +31,11 @@ ARCHITECTURES = {
     "rnn": "neural.rnn:RNN",
     "cnn": "neural.cnn:CNN",
     "vdcnn": "neural.vdcnn:VDCNN",
+    "encoder": "encoder.learner:ENCODER",
 }
-PATH_SETTINGS = ("stop_words", "vectors", "checkpoint", "log")  # a model holds no path
+DEFAULT_ENCODER = "intfloat/e5-small-v2"
+DEFAULT_MEMORY = 2 * 10**9
+PATH_SETTINGS = ("stop_words", "vectors", "checkpoint", "log")
 
 Rows = NDArray[np.int64]
 Tensors = dict[str, NDArray[Any]]
@@ -55,6 +60,12 @@ class TrainingSet:
     originals: NDArray[np.bool_]
     lengths: NDArray[np.int64]  # in tokens
     places: Rows  # of each row in the order read
+    label_names: list[Label]
+    soft: SoftLabels | None = None
+
+    def held_out(self, rows: Rows) -> "HeldOut":
+        soft = self.soft and self.soft.take(rows)
+        return HeldOut(self.inputs.take(rows), self.labels.take(rows), self.weights[rows], soft)
 
     @cached_property
     def source_numbers(self) -> Rows:
@@ -75,6 +86,10 @@ class TrainingSet:
         stratum = np.unique(self.labels.strata(), return_inverse=True)[1]
         return np.asarray(shares * (np.bincount(stratum) / np.bincount(stratum, shares))[stratum], np.float32)
 
+    @cached_property
+    def truth(self) -> Truth:
+        return listed_targets(self.labels, self.soft, self.task.multi_label)
+
     @property
     def novelty(self) -> float:
         """Source texts for each row. Ten copies of every text are no more evidence than one."""
@@ -87,6 +102,7 @@ class HeldOut(NamedTuple):
     inputs: Inputs
     labels: LabelRows  # may hold labels that training never saw, numbered after the task's
     weights: NDArray[np.float32]
+    soft: SoftLabels | None = None
 
 
 def ignore(*_: object) -> None:
@@ -100,6 +116,9 @@ class Runtime:
     notify: Notify = ignore
     progress: Progress = ignore
     epoch_done: Callable[[dict[str, Any]], None] = ignore
+    memory: int = DEFAULT_MEMORY  # in bytes, for training
+    rank: int = 0  # of this process, among those that torchrun started
+    processes: int = 1
 
 
 class Job(NamedTuple):
@@ -113,6 +132,7 @@ class Scores(NamedTuple):
     values: NDArray[np.float32]  # a row a text, a column a label; higher is likelier
     tokens: NDArray[np.int32]  # 0 for an empty text
     known: NDArray[np.int32]  # 0 if the model has seen nothing in the text
+    cut: NDArray[np.bool_]  # whether the model read only the start of the text
 
 
 class Attributions(NamedTuple):
@@ -141,7 +161,7 @@ class Scorer(Protocol):
         """The margin of a text is the score of its `chosen` label, less that of its `other` unless that is -1."""
 
     def settings(self) -> dict[str, Any]:
-        """What `restore` needs besides the tensors. A `max_length` tells that longer texts are cut."""
+        """What `restore` needs besides the tensors."""
 
     def tensors(self) -> Tensors: ...
 
@@ -149,10 +169,12 @@ class Scorer(Protocol):
 class Learner(Protocol):
     """Does once whatever all fits on one training set share, such as finding its features."""
 
-    # If fits are cheap, several run at once to hold out more rows, and the model learns from all rows.
+    # If fits are cheap, several are made to hold out more rows, and the model learns from all rows.
     # If not, there is one fit.
     cheap: bool
+    fits_at_once: int  # that memory allows
     may_shift: bool  # whether calibration may favour labels; if not, it never changes the best one
+    shares_work: bool  # whether the processes that torchrun starts can train it together
     facts: dict[str, Any]  # for the summary
 
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> Scorer:
@@ -175,23 +197,37 @@ class Architecture(NamedTuple):
     settings: type[Settings]
     learner: Callable[[Job, Any], Learner]
     restore: Callable[[Task, dict[str, Any], Tensors, Runtime], Scorer]  # raises ModelError unless they are sound
-    tokenizer: str = "word"  # the default
+    tokenizer: str | None = "word"  # the default; None if it reads the raw text with one of its own
 
 
 def architecture(name: str) -> Architecture:
     if name not in ARCHITECTURES:
-        raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)}")
+        raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)} or auto")
     module, attribute = ARCHITECTURES[name].split(":")
     found: Architecture = getattr(import_module(f"textclf_cli.models.{module}"), attribute)
     return found
+
+
+def is_path(name: str, value: Any) -> bool:
+    """Whether a setting names a file or a folder, which a model must not show."""
+    if name == "encoder":
+        return os.path.exists(value)
+    return name in PATH_SETTINGS and value not in (None, "english")
+
+
+def parse_seconds(time: str | float) -> float:
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(s|m|min|h)?", str(time).lower())
+    if not match or not float(match[1]):
+        raise UsageError(f"--budget takes a time such as 90s, 5m or 1h, not {quote(time)}")
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[(match[2] or "s")[0]]
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def parse_settings(arch: str, given: Mapping[str, Any]) -> Settings:
-    kind = architecture(arch).settings
+def parse_settings(arch: str, given: Mapping[str, Any], kind: type[Settings] | None = None) -> Settings:
+    kind = kind or architecture(arch).settings
     kind.refuse(given.keys() - set(kind.__struct_fields__), f"--arch {arch}")
     try:
         settings = msgspec.convert(given, kind, strict=False)

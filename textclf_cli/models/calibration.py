@@ -60,7 +60,7 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
     """One temperature, and with `shift` a small shift for each label."""
     rows, labels = scores.shape
     doubt = 1 / (rows + 2)  # Platt's smoothing: a small, easy hold-out must not make everything 1.0
-    targets = truth * (1 - doubt) + ~truth * (doubt / (labels - 1))
+    targets = truth * (1 - doubt) + (1.0 - truth) * (doubt / (labels - 1))
     unit = _unit(scores - scores.mean(axis=1, keepdims=True))
     scores, weights = scores.astype(float) / unit, weights[:, None]
     scale, shifts = USUAL_SCALE, np.zeros(labels)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -95,16 +95,18 @@ class Model:
     def answer(self, inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
         results = []
-        for part in _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))):
-            results += self.answers(self.scorer.scores(part), top, min_confidence)
+        for scores in self.scores_in_parts(inputs):
+            results += self.answers(scores, top, min_confidence)
         return results
+
+    def scores_in_parts(self, inputs: Inputs) -> Iterator[Scores]:
+        return map(self.scorer.scores, _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))))
 
     def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
         floors = self.header.promise.thresholds if self.header.promise else None
         results = answers(scores, self.header.calibration, self.header.labels, top, min_confidence, floors)
-        if limit := self.header.settings.get("max_length"):
-            for row in np.flatnonzero(scores.tokens > limit).tolist():
-                results[row]["text_truncated"] = True
+        for row in scores.cut.nonzero()[0].tolist():
+            results[row]["text_truncated"] = True
         return results
 
     def describe(self) -> Record:

@@ -33,7 +33,7 @@ class OwnedFields:
     sets: tuple[FieldSet, ...]
     into: str | None = None
     overwrite: bool = False
-    outdated: FieldSet | None = None  # another command's, which would be stale beside the new fields
+    outdated: tuple[FieldSet, ...] = ()  # other commands', which would be stale beside the new fields
 
     @property
     def top_level(self) -> tuple[str, ...]:
@@ -46,7 +46,7 @@ class OwnedFields:
             record = batch.records[row]
             if self.into is None:
                 theirs = [name for one in self.sets if not one.made(record) for name in one.names if name in record]
-                outdated = self.outdated.names if self.outdated and self.outdated.made(record) else ()
+                outdated = tuple(name for one in self.outdated if one.made(record) for name in one.names)
             else:
                 theirs, outdated = [] if self.sets[0].made(record[self.into]) else [self.into], ()
             stale[row] = top_level + outdated

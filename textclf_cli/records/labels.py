@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, quote
+from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import MISSING
 
@@ -28,6 +29,14 @@ def as_labelling(value: Any) -> Labelling:
     if isinstance(value, list | tuple | np.ndarray):
         return [label for label in map(_as_label, value) if label is not None]
     return _as_label(value)
+
+
+def read_labellings(batch: Batch, field: str) -> list[Labelling]:
+    """Plain labels are checked once each, and equal ones share one object."""
+    column = batch.column(field)
+    if set(map(type, column)) in ({str}, {int}):
+        return list(map({value: _as_label(value) for value in set(column)}.__getitem__, column))
+    return batch.convert(as_labelling, column, None)
 
 
 def _as_label(value: Any) -> Label | None:
@@ -106,6 +115,8 @@ class LabelRows(NamedTuple):
 def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Label]]:
     """Keyed with the type, since Python takes True for 1."""
     labels = _flatten(labellings)
+    if len(set(map(type, labels))) == 1:
+        return Counter({(type(label), label): count for label, count in Counter(labels).items()})
     return Counter(zip(map(type, labels), labels, strict=True))
 
 
@@ -181,9 +192,9 @@ class LabelSet:
     def number(self, labellings: Sequence[Labelling]) -> LabelRows:
         """Rows of labels that were added before. None gives an empty row."""
         labels = _flatten(labellings)
-        typed = list(zip(map(type, labels), labels, strict=True))
-        ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in set(typed)}
-        ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(typed))
+        ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in count_spellings(labels)}
+        typed = zip(map(type, labels), labels, strict=True)
+        ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(labels))
         sizes = np.array([len(row) if type(row) is list else row is not None for row in labellings], np.int64)
         if sizes.max(initial=0) > 1:
             pairs = np.unique(LabelRows.of(sizes, ids).owners * len(self.labels) + ids)

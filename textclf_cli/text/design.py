@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from textclf_cli.records.fields import Text
 from textclf_cli.text.features_kernel import Features, token_keys
 from textclf_cli.text.scanner_kernel import Scanner
+from textclf_cli.text.store import take
 from textclf_cli.text.tokenizer import Tokenizer
 
 LONGEST_NGRAM = 8
@@ -30,9 +31,7 @@ class Inputs:
         return Inputs(self.texts[part], self.categories and self.categories[part])
 
     def take(self, rows: NDArray[np.int64]) -> "Inputs":
-        picked = rows.tolist()
-        categories = self.categories and list(map(self.categories.__getitem__, picked))
-        return Inputs(list(map(self.texts.__getitem__, picked)), categories)
+        return Inputs(take(self.texts, rows), self.categories and take(self.categories, rows))
 
 
 class Design(msgspec.Struct, frozen=True):

@@ -63,10 +63,16 @@ def linked(parts: Sequence[Lineage]) -> Lineage:
     return Lineage(hashes, originals, followers)
 
 
+def shuffling_ranks(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Training takes rows in this order, in which the file's own has no part."""
+    return hashes * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+
+
 def sketch_of(sources: NDArray[np.uint64], max_size: int | None) -> bytes:
     """The lowest of the sources' short hashes: enough to tell roughly how many of some other rows are among them."""
-    short = np.unique((sources >> np.uint64(32)).astype("<u4"))
-    return short[: min(SKETCH_SIZE, (max_size or 1 << 60) // 200)].tobytes()
+    short = np.sort((sources >> np.uint64(32)).astype("<u4"))
+    short = short[np.insert(short[1:] != short[:-1], 0, True)]
+    return bytes(short[: min(SKETCH_SIZE, (max_size or 1 << 60) // 200)])
 
 
 def share_in_sketch(hashes: NDArray[np.uint64], sketch: bytes) -> float:

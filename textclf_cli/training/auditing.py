@@ -40,7 +40,8 @@ def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Opin
         )
         return scorer.scores(data.inputs.take(np.flatnonzero(parts == part)))
 
-    found, order = ordered_map(fit, range(parts.max() + 1), runtime.jobs), np.argsort(np.argsort(parts, kind="stable"))
+    found = ordered_map(fit, range(parts.max() + 1), min(runtime.jobs, learner.fits_at_once))
+    order = np.argsort(np.argsort(parts, kind="stable"))
     scores = Scores(*(np.concatenate(values)[order] for values in zip(*found, strict=True)))
     calibration = fit_calibration(everything, scores, data.task, balanced=False, may_shift=False)
     probabilities, truth = calibration.probabilities(scores.values.astype(float)), data.labels.dense(data.task.labels)

@@ -1,13 +1,14 @@
 """Makes a TrainingSet of the examples, and checks that there is something to learn."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.models.architecture import Runtime, Task, TrainingSet, architecture
+from textclf_cli.models.architecture import HeldOut, Runtime, Task, TrainingSet, architecture
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.fields import Text
 from textclf_cli.records.labels import RARER, LabelRows, LabelSet, count_spellings, lookalikes
@@ -16,29 +17,61 @@ from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
+from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.examples import Examples, read_examples, with_text_fields
+from textclf_cli.training.examples import Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.soft_labels import number_opinions
 
 MOST_LABELS = 10_000
 
 
-def load_training_set(
-    batches: Iterable[Batch], options: TrainOptions, rejects: Rejects, runtime: Runtime, lines: bool = False
-) -> tuple[TrainOptions, Examples, TrainingSet, LabelSet]:
-    """Also returns the options with their text fields settled."""
-    choice, like = options.tokenizer, options.like
-    named = None if choice.must_learn else choice.ready(architecture(options.arch).tokenizer)
+class Dataset(NamedTuple):
+    options: TrainOptions  # with the text fields settled
+    data: TrainingSet
+    label_set: LabelSet  # also has the labels that only `dev` has
+    counts: dict[str, int]  # of rows, for the summary
+    dev: HeldOut | None = None
+
+
+def load_dataset(
+    batches: Iterable[Batch],
+    dev_batches: Iterable[Batch] | None,
+    options: TrainOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+    lines: bool = False,
+) -> tuple[Dataset, Examples]:
+    choice, like, usual = options.tokenizer, options.like, architecture(options.arch).tokenizer
+    if choice.given and usual is None:
+        raise UsageError(f"the tokenizer options do not apply to --arch {options.arch}, which has its own")
+    named = None if choice.must_learn else choice.ready(usual or WORDS.settings.name)
     if like and not choice.given and like.header.arch == options.arch:
         named = like.tokenizer
     options, batches = with_text_fields(options, batches)
     examples = read_examples(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
-    stamped = examples.stamped_by
+    stamped = examples.stamped_by if usual else None
     if stamped and choice.given and not (named.settings == stamped.settings if named else stamped.learned):
         raise UsageError(f"the records were tokenized by {stamped.settings}; drop the tokenizer options, or the stamps")
-    tokenizer = stamped or named or choice.learn(examples.inputs.texts)
-    return options, examples, *_training_set(examples, options, tokenizer, runtime)
+    dataset = make_dataset(examples, options, stamped or named or choice.learn(examples.inputs.texts), runtime)
+    if dev_batches is not None:
+        dataset = dataset._replace(dev=_read_dev(dev_batches, dataset, rejects, runtime))
+    return dataset, examples
+
+
+def _read_dev(batches: Iterable[Batch], dataset: Dataset, rejects: Rejects, runtime: Runtime) -> HeldOut:
+    options, data = dataset.options.for_dev(), dataset.data
+    about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
+    try:
+        dev = read_examples(batches, options, Stamps(data.task.tokenizer), rejects, about_dev)
+        held_out = as_held_out(dev, data.task, dataset.label_set, options, about_dev)
+    except DataError as error:
+        raise DataError(f"{error} (in --dev)") from None
+    if shared := int(np.isin(dev.lineage.hashes, data.sources).sum()):
+        about_dev.notify(f"{shared:,} of {len(dev.labels):,} texts are in the training rows too")
+    return held_out
 
 
 def _tokenized(
@@ -53,13 +86,14 @@ def _tokenized(
         runtime.progress("Tokenizing", len(prepared) / len(texts))
         return prepared, fingerprints(tokenizer.scanner(prepared))[1]
 
-    parts, lengths = zip(*ordered_map(prepare, slices(words, 1 << 16), runtime.jobs), strict=True)
-    return [text for part in parts for text in part], np.concatenate(lengths)
+    store, lengths = TextStore(runtime.memory // 6), []
+    for prepared, sizes in ordered_map(prepare, slices(words, 1 << 16), runtime.jobs):
+        store.extend(prepared)
+        lengths.append(sizes)
+    return store.finish(), np.concatenate(lengths)
 
 
-def _training_set(
-    examples: Examples, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime
-) -> tuple[TrainingSet, LabelSet]:
+def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime) -> Dataset:
     label_set = LabelSet()
     label_set.add(count_spellings(examples.labels), options.label_case, runtime.notify)
     label_set.sort()
@@ -81,22 +115,32 @@ def _training_set(
     inputs = examples.inputs.take(order)
     texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)
     inputs = Inputs(texts, inputs.categories)
-    return TrainingSet(task, inputs, labels, weights, sources, originals[order], lengths, order), label_set
+    soft = number_opinions(examples.opinions, label_set)
+    per_row = labels, weights, sources, originals[order], lengths, order
+    data = TrainingSet(task, inputs, *per_row, list(label_set.labels), soft and soft.take(order))
+    counted = {cause: examples.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
+    if options.soft_labels:
+        counted["soft_labelled"] = sum(map(bool, examples.opinions))
+    return Dataset(options, data, label_set, counted)
 
 
 def _shuffled(
     inputs: Inputs, sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int
 ) -> NDArray[Any]:
     """An order that the file's own order has no part in, so that sorted data trains the same model."""
-    ranks = sources * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    ranks = shuffling_ranks(sources, seed)
     order = np.argsort(ranks)
     repeated = ranks[order[1:]] == ranks[order[:-1]]
     places = np.flatnonzero(np.append(repeated, False) | np.insert(repeated, 0, False))
     tied = order[places]
-    label_sums = np.bincount(labels.owners, np.sqrt(labels.ids + np.pi), len(sources))
-    tied_inputs = inputs.take(tied)
-    contents = [source_hashes(part)[0] for part in (tied_inputs.texts, tied_inputs.categories) if part]
-    order[places] = tied[np.lexsort((*contents, weights[tied], label_sums[tied], ranks[tied]))]
+    tied_inputs, tied_labels = inputs.take(tied), labels.take(tied)
+    label_sums = np.bincount(tied_labels.owners, np.sqrt(tied_labels.ids + np.pi), len(tied))
+    contents = [
+        np.concatenate([source_hashes(part[at : at + 4096])[0] for at in range(0, len(tied), 4096)])
+        for part in (tied_inputs.texts, tied_inputs.categories)
+        if part
+    ]
+    order[places] = tied[np.lexsort((*contents, weights[tied], label_sums, ranks[tied]))]
     return order
 
 

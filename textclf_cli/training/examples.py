@@ -14,16 +14,18 @@ from textclf_cli.models.architecture import HeldOut, Runtime, Task
 from textclf_cli.records.batch import Batch, LineBatch, Shape
 from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import as_weight
-from textclf_cli.records.labels import Labelling, LabelSet, as_key, as_labelling, count_spellings
+from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spellings, read_labellings
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.reading import read_inputs, source_hashes
-from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage
+from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage, shuffling_ranks
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
+from textclf_cli.text.store import TextStore, take
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.soft_labels import Opinion, read_opinions
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,18 @@ class Examples:
     lineage: Lineage
     lengths: NDArray[np.int64]  # in words
     lines: list[bytes]  # only on request
+    opinions: list[Opinion]  # only with soft labels
     stamped_by: Tokenizer | None
     left_out: Counter[str]
 
     def originals(self) -> "Examples":
         """Without augmented copies, which are no sample of real traffic. Only the inputs and labels are cut."""
         rows = np.flatnonzero(self.lineage.originals)
-        return replace(self, inputs=self.inputs.take(rows), labels=_take(self.labels, rows)) if len(rows) else self
+        return replace(self, inputs=self.inputs.take(rows), labels=take(self.labels, rows)) if len(rows) else self
 
 
 def shape(options: TrainOptions) -> Shape:
-    optional = filter(None, [options.weight, options.id])
+    optional = filter(None, [options.weight, options.id, options.soft_labels])
     return Shape([*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED])
 
 
@@ -71,8 +74,10 @@ def read_examples(
         recipes, inputs = stamps.check(batch, options.text), read_inputs(batch, options.text, options.feature_fields)
         columns: dict[str, Any] = {
             "texts": inputs.texts,
-            "labels": batch.convert(as_labelling, batch.column(options.label), None),
+            "labels": read_labellings(batch, options.label),
         }
+        if options.soft_labels:
+            columns["opinions"] = read_opinions(batch, options.soft_labels, columns["labels"], options.label)
         if inputs.categories:
             columns["categories"] = inputs.categories
         if options.weight:
@@ -85,19 +90,27 @@ def read_examples(
         return batch, recipes, columns, [lengths, *read_lineage(batch, hashes)]
 
     lists: dict[str, list[Any]] = defaultdict(list)
+    stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
     arrays, stamped_by = [], None
-    for batch, recipes, columns, numbers in ordered_map(read, batches, runtime.jobs):
+    # A program's iterator may belong to this thread, as a database cursor does.
+    first = list(islice(rest := iter(batches), 1))
+    jobs = runtime.jobs if first and isinstance(first[0], LineBatch) else 1
+    for batch, recipes, columns, numbers in ordered_map(read, chain(first, rest), jobs):
         rejects.take(batch.size, batch.rejects())
         stamped_by = _one_tokenizer(stamped_by, batch, recipes)
+        arrays.append([np.delete(values, list(batch.faults)) for values in numbers] if batch.faults else numbers)
         for name, column in columns.items():
-            lists[name] += batch.good(column)
-        arrays.append([np.delete(values, list(batch.faults)) for values in numbers])
+            if name in stores:
+                stores[name].extend(batch.good(column), shuffling_ranks(arrays[-1][1], options.seed))
+            else:
+                lists[name] += batch.good(column)
         runtime.progress(f"Reading: {rejects.rows:,} rows", None)
     rejects.finish()
-    if not lists["texts"]:
+    if not lists["labels"]:
         raise DataError("there are no rows to learn from")
     lengths, lineage = np.concatenate([part[0] for part in arrays]), linked([Lineage(*part[1:]) for part in arrays])
-    examples = _usable(lists, lengths, lineage, stamped_by)
+    inputs = Inputs(stores["texts"].finish(), stores["categories"].finish() or None)  # type: ignore[arg-type]
+    examples = _usable(inputs, lists, lengths, lineage, stamped_by)
     _account(examples, options, runtime)
     return examples
 
@@ -113,30 +126,31 @@ def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Rec
 
 
 def _usable(
-    lists: dict[str, list[Any]], lengths: NDArray[np.int64], lineage: Lineage, stamped_by: Tokenizer | None
+    inputs: Inputs,
+    lists: dict[str, list[Any]],
+    lengths: NDArray[np.int64],
+    lineage: Lineage,
+    stamped_by: Tokenizer | None,
 ) -> Examples:
     """Counts each of the other rows under its first cause."""
     labels, weights = lists["labels"], np.array(lists["weights"]) if lists["weights"] else np.ones(len(lengths))
-    superseded = np.zeros(len(lengths), bool)
+    superseded, lines, opinions = np.zeros(len(lengths), bool), lists["lines"], lists["opinions"]
     if lists["ids"]:
         chosen = winners(lists["ids"], lineage)
-        labels, weights, superseded = _take(labels, chosen), weights[chosen], chosen < 0
+        labels, weights, superseded = take(labels, chosen), weights[chosen], chosen < 0
+        opinions = opinions and take(opinions, chosen)
     unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
     causes = {"superseded": superseded, "unlabelled": unlabelled, "empty": lengths == 0, "weightless": weights == 0}
     keep, left_out = np.ones(len(lengths), bool), Counter[str]()
     for cause, rows in causes.items():
         left_out[cause] = int((keep & rows).sum())
         keep &= ~rows
-    inputs, lines = Inputs(lists["texts"], lists["categories"] or None), lists["lines"]
     if not keep.all():
         rows = np.flatnonzero(keep)
-        inputs, labels, lines = inputs.take(rows), _take(labels, rows), lines and _take(lines, rows)
-    lineage = Lineage._make(values[keep] for values in lineage)
-    return Examples(inputs, labels, weights[keep], lineage, lengths[keep], lines, stamped_by, left_out)
-
-
-def _take(values: list[Any], rows: NDArray[Any]) -> list[Any]:
-    return list(map(values.__getitem__, rows.tolist()))
+        inputs, labels, lines = inputs.take(rows), take(labels, rows), lines and take(lines, rows)
+        opinions, weights, lengths = opinions and take(opinions, rows), weights[rows], lengths[rows]
+        lineage = Lineage._make(values[rows] for values in lineage)
+    return Examples(inputs, labels, weights, lineage, lengths, lines, opinions, stamped_by, left_out)
 
 
 def _account(examples: Examples, options: TrainOptions, runtime: Runtime) -> None:

@@ -6,6 +6,7 @@ from textclf_cli.models.architecture import Rows, TrainingSet
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
 MOST_ROWS = 10_000  # in a fold
+MOST_SCORES = 1 << 22  # rows times labels; calibration keeps several copies
 PARTS = 10
 
 
@@ -17,13 +18,14 @@ def deal(data: TrainingSet, parts: int) -> Rows:
     return dealt[data.source_numbers]
 
 
-def folds(data: TrainingSet, several: bool) -> list[tuple[Rows, Rows]]:
+def folds(data: TrainingSet, several: bool, enough: int | None = None) -> list[tuple[Rows, Rows]]:
     """Pairs of rows to learn from and rows to hold out."""
     sources = data.source_count
     if sources < 2:
         return []
-    parts = max(min(PARTS, sources), sources // MOST_ROWS)
-    dealt, wanted = deal(data, parts), min(max(round(ENOUGH_ROWS * parts / sources), 1), parts) if several else 1
+    most = MOST_SCORES // data.task.labels
+    parts, enough = max(min(PARTS, sources), sources // min(MOST_ROWS, most)), min(enough or ENOUGH_ROWS, most)
+    dealt, wanted = deal(data, parts), min(max(round(enough * parts / sources), 1), parts) if several else 1
     if not several:  # these rows are never learned, so a label's only source is not among them
         dealt = np.where(_sole_sources(data), -1, dealt)
     parts_held = [dealt == part for part in range(wanted)]

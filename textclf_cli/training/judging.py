@@ -5,6 +5,7 @@ import numpy as np
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.models.architecture import HeldOut, Scores, Task, TrainingSet
 from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
+from textclf_cli.models.targets import targets
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelSet
 
@@ -22,7 +23,8 @@ def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: boo
         ids = truth.argmax(axis=1)
         weights /= np.bincount(ids, weights)[ids]
         weights /= weights.mean()
-    return fit_softmax(scores.values[usable], truth, weights, shift=may_shift or balanced)
+    wanted = targets(held_out.labels, held_out.soft, task.labels, False)[usable]
+    return fit_softmax(scores.values[usable], wanted, weights, shift=may_shift or balanced)
 
 
 def held_out_figures(held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet) -> Record:

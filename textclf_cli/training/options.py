@@ -1,18 +1,33 @@
 """The options of training, as the command and the Python API share them."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from msgspec import Meta
 
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import Settings, parse_settings
+from textclf_cli.models.architecture import DEFAULT_MEMORY, Settings, is_path, parse_seconds, parse_settings
 from textclf_cli.models.model import Model
 from textclf_cli.records.labels import LabelCase
 from textclf_cli.text.choice import TokenizerChoice
 
+AUTO = "auto"  # in place of an architecture: search for the best
+LEAST_MEMORY = 200 * 10**6
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+
+
+class SearchSettings(Settings, frozen=True):
+    budget: str | float = "5m"
+    metric: Literal["accuracy", "macro_f1", "micro_f1"] | None = None
+    min_speed: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    encoder: str | None = None
+    feature: tuple[str, ...] = ()
+
+    def check(self, given: set[str]) -> None:
+        parse_seconds(self.budget)
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,7 @@ class TrainOptions:
     label_case: LabelCase = "auto"
     weight: str | None = None
     id: str | None = None
+    soft_labels: str | None = None
     like: Model | None = None  # the model that this one succeeds
     class_weight: str = "none"
     max_size: int | None = None
@@ -32,7 +48,19 @@ class TrainOptions:
 
     @cached_property
     def settings(self) -> Settings:
+        if self.arch == AUTO:
+            return parse_settings(AUTO, self.given, SearchSettings)
         return parse_settings(self.arch, self.given)
+
+    def for_dev(self) -> "TrainOptions":
+        return replace(self, weight=None, id=None, soft_labels=None)
+
+    def recorded(self) -> dict[str, Any]:
+        """The options as they were given, with true in place of a path."""
+        values = {name: getattr(self.settings, name) for name in sorted(self.given)}
+        values |= {name: True for name, value in values.items() if is_path(name, value)}
+        common = {name: getattr(self, name) for name in ("seed", "weight", "id", "class_weight", "max_size")}
+        return common | ({"soft_labels": self.soft_labels} if self.soft_labels else {}) | {"options": values}
 
     @property
     def feature_fields(self) -> tuple[str, ...]:
@@ -49,11 +77,25 @@ class TrainOptions:
             raise UsageError("--text and --feature must not name the field that holds the label")
 
 
-def parse_size(size: str | int | None) -> int | None:
+class Invocation(NamedTuple):
+    """What a command that repeats a search needs besides the options."""
+
+    files: Sequence[str] = ()
+    others: Mapping[str, str | None] = {"-o": "MODEL"}
+
+
+def parse_size(size: str | int | None, option: str = "--max-size") -> int | None:
     """Bytes, from a number with a decimal (MB) or binary (MiB) unit."""
     if size is None:
         return None
     match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) ?([kmg]i?)?b?", str(size).strip().lower())
     if not match or not float(match[1]):
-        raise UsageError(f"--max-size takes a size such as 2MB or 500kB, not {quote(size)}")
+        raise UsageError(f"{option} takes a size such as 2MB or 500kB, not {quote(size)}")
     return int(float(match[1]) * _UNITS[match[2] or ""])
+
+
+def parse_memory(size: str | int | None) -> int:
+    memory = parse_size(size, "--memory") or DEFAULT_MEMORY
+    if memory < LEAST_MEMORY:
+        raise UsageError(f"--memory is at least {LEAST_MEMORY // 10**6}MB")
+    return memory

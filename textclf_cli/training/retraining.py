@@ -17,7 +17,7 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
     header = old.header
     inherited: dict[str, Any] = {"arch": header.arch, "text": tuple(header.text_fields), "label": header.label_field}
     inherited |= {"label_case": header.label_case} | {
-        name: header.training.get(name) for name in ("weight", "id", "max_size")
+        name: header.training.get(name) for name in ("weight", "id", "max_size", "soft_labels")
     }
     inherited |= {name: header.training[name] for name in ("seed", "class_weight")}
     if asked.get("arch", header.arch) == header.arch:
@@ -25,9 +25,9 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
             name: value for name, value in header.training["options"].items() if name not in ("checkpoint", "log")
         }
         given = old_given | given
-        for name in ("vectors", "stop_words"):
+        for name in ("vectors", "stop_words", "encoder"):
             if given.get(name) is True:
-                raise UsageError(f"the old model was trained with {flag(name)} FILE and keeps no path; pass it again")
+                raise UsageError(f"the old model had a path for {flag(name)}, and keeps no path; pass it again")
     return TrainOptions(given=given, like=old, **inherited | asked)
 
 

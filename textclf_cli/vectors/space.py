@@ -26,7 +26,9 @@ class Embedder(Protocol):
 
 def embedder(model: Model) -> Embedder:
     if not isinstance(model.scorer, Embedder):
-        raise UsageError(f"a model of --arch {model.header.arch} has no vectors; train one with boe, cnn or rnn")
+        raise UsageError(
+            f"a model of --arch {model.header.arch} has no vectors; train one with boe, cnn, rnn or encoder"
+        )
     return model.scorer
 
 

@@ -40,7 +40,7 @@ class BayesLearner(LinearLearner):
         weights, scales = self.data.weights * fit.lengths[:, 0], np.sqrt(fit.energies)
         sums = fit.count_by_label(weights, once=False)
         if self.data.task.multi_label:
-            sums.append(Counts(*fit.reader.count(fit.rows, weights, False)))
+            sums.append(fit.count(fit.rows, weights, once=False))
         return [Counts(columns, counts * scales[columns]) for columns, counts in sums]
 
     def estimate(self, fit: Fit, sums: list[Counts], delta: float) -> None:

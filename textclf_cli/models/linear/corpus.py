@@ -1,5 +1,6 @@
 """A training set as rows of feature columns, with the features chosen from the data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Runtime, TrainingSet
+from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
 from textclf_cli.models.linear.scorer import outputs
 from textclf_cli.models.linear.settings import FeatureSettings
-from textclf_cli.models.linear.vocabulary_kernel import Vocabulary, renumber
-from textclf_cli.records.parallel import ordered_map, slices
+from textclf_cli.models.linear.vocabulary_kernel import renumber
+from textclf_cli.records.parallel import ordered_map
+from textclf_cli.records.tape import Tape
 from textclf_cli.text.design import Design, Keys, word_keys
 from textclf_cli.text.stop_words import STOP_WORDS
 from textclf_cli.text.vocabulary import read_vocabulary
@@ -22,8 +25,8 @@ from textclf_cli.text.vocabulary import read_vocabulary
 # make training several times slower for nothing.
 SMALL_DATA_TOKENS = 1_500_000
 NEW_WORD_SHARE = 0.03
-MOST_WEIGHTS = 1 << 26  # features times labels in training; the rarest features make way
-BLOCK_TOKENS = 1 << 16
+# How much of --memory goes with each of these. The rarest features make way.
+BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 500, 30
 
 
 class Lists(NamedTuple):
@@ -31,9 +34,6 @@ class Lists(NamedTuple):
 
     starts: NDArray[np.int64]
     items: NDArray[np.uint32]
-
-
-Block = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the size of each list, and all items
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Corpus:
     rows: Lists
     words: Lists  # a word's own column, if it has one, then its spelling: character n-grams, frequency
     longest_row: int
+    tape: Tape  # holds the rows
 
     @cached_property
     def by_key(self) -> NDArray[np.int64]:
@@ -58,7 +59,9 @@ class Corpus:
         return self.design.counted
 
 
-def build_corpus(data: TrainingSet, settings: FeatureSettings, positional: bool, runtime: Runtime) -> Corpus:
+def build_corpus(
+    data: TrainingSet, settings: FeatureSettings, positional: bool, sparse: bool, runtime: Runtime
+) -> Corpus:
     counted = settings.values != "binary"
     design = Design(settings.ngrams, counted, positional, False, settings.length_feature, settings.frequency_feature)
     stop_words = (
@@ -69,68 +72,52 @@ def build_corpus(data: TrainingSet, settings: FeatureSettings, positional: bool,
         else read_vocabulary(settings.stop_words)
     )
     stop_keys = np.unique(word_keys(data.task.tokenizer, list(stop_words)))
-    parts = slices(data.lengths, BLOCK_TOKENS)
-
-    def features(part: slice) -> Any:
-        return design.features(data.task.tokenizer, stop_keys, data.inputs[part])
-
-    vocabulary, blocks = Vocabulary(), []
-    for sizes, keys in ordered_map(lambda part: features(part).all_keys(), parts, runtime.jobs):
-        vocabulary.number(keys)
-        blocks.append((sizes, keys))
-        runtime.progress("Finding features", len(sizes) / len(data.inputs))
+    blocks = FeatureBlocks(data, design, stop_keys, runtime)
+    vocabulary = blocks.vocabulary
     counts, is_word = vocabulary.counts.copy(), vocabulary.keys & 1 == 1
     small = data.lengths.sum() * data.novelty <= SMALL_DATA_TOKENS
-    least_rows = np.full(len(counts), settings.min_count or (1 if small else 2), np.float32)
-    if not (counts >= least_rows).any():
+    least = settings.min_count or (1 if small else 2)
+    if not (counts >= least).any():
         raise DataError("no feature is left; lower --min-count, or drop --stop-words")
-    helpful = small or np.count_nonzero(is_word & (counts == 1)) >= NEW_WORD_SHARE * data.lengths.sum()
+    many_new = np.count_nonzero(is_word & (counts == 1)) >= NEW_WORD_SHARE * data.lengths.sum()
+    helpful = small or (many_new and not sparse and not blocks.pruned)
     design = replace(design, char_ngrams=bool(helpful) if settings.char_ngrams is None else settings.char_ngrams)
-    room = MOST_WEIGHTS // outputs(data.task)
+    room = runtime.memory // max(BYTES_A_COLUMN, 0 if sparse else BYTES_A_DENSE_WEIGHT * outputs(data.task))
     if not (design.char_ngrams or design.frequency) or not is_word.any():
-        kept, columns = _choose_columns(counts, least_rows, room)
-        rows, no_words = _joined(blocks, columns, runtime), Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32))
-        is_gram = np.zeros(len(kept), bool)
-        return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows[kept], rows, no_words, 0)
+        kept, columns = _choose_columns(counts, counts >= least, room)
+        del counts, is_word
+        rows, tape = _joined(blocks, columns, runtime)
+        no_words, least_rows = Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32)), np.full(len(kept), least, "f")
+        return Corpus(
+            design, stop_keys, vocabulary.keys[kept], np.zeros(len(kept), bool), least_rows, rows, no_words, 0, tape
+        )
 
-    sightings = zip(parts, _first_sightings(blocks, is_word, counts), strict=True)
-    spellings = ordered_map(lambda job: features(job[0]).all_spellings(*job[1]), sightings, runtime.jobs)
-    sizes, grams = map(np.concatenate, zip(*spellings, strict=True))
+    words, sizes, grams = blocks.spellings(design, is_word, counts)
     vocabulary.number(grams)
-    words = np.flatnonzero(is_word)
     gram_counts = np.bincount(grams, np.repeat(counts[words], sizes), len(vocabulary.keys))[len(counts) :]
-    least_rows = np.concatenate([least_rows, np.full(len(gram_counts), settings.min_count or 2, np.float32)])
-    kept, columns = _choose_columns(np.concatenate([counts, gram_counts]), least_rows, room)
-    word_lists = _joined([(sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words))], columns, runtime)
+    least_rows = np.repeat(np.array([least, settings.min_count or 2], np.float32), [len(counts), len(gram_counts)])
+    all_counts = np.concatenate([counts, gram_counts])
+    kept, columns = _choose_columns(all_counts, all_counts >= least_rows, room)
+    spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
+    word_lists = _joined([spelt], columns, runtime)[0]
     columns[words] = len(kept) + np.arange(len(words))
-    rows = _joined(blocks, columns, runtime)
+    rows, tape = _joined(blocks, columns, runtime)
     widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
-    longest = np.add.reduceat(widths[rows.items], rows.starts[:-1]).max()
-    return Corpus(
-        design, stop_keys, vocabulary.keys[kept], kept >= len(counts), least_rows[kept], rows, word_lists, longest
-    )
-
-
-def _first_sightings(
-    blocks: list[Block], is_word: NDArray[np.bool_], counts: NDArray[np.int32]
-) -> list[tuple[Any, ...]]:
-    """For each block, the row, the place in it and the count of each word that no earlier row holds."""
-    sightings, highest = [], -1
-    for sizes, ids in blocks:
-        so_far = np.maximum.accumulate(np.concatenate([[highest], ids]))  # ids rise with first sight
-        at = np.flatnonzero(so_far[1:] > so_far[:-1])
-        at, highest = at[is_word[ids[at]]], so_far[-1]
-        ends = np.cumsum(sizes)
-        rows = np.searchsorted(ends, at, side="right")
-        sightings.append((rows, at - (ends - sizes)[rows], counts[ids[at]]))
-    return sightings
+    longest = 0
+    for part in blocks.parts:
+        bounds = rows.starts[part.start : part.stop + 1]
+        totals = np.concatenate([[0], np.cumsum(widths[rows.items[bounds[0] : bounds[-1]]])])
+        longest = max(longest, np.diff(totals[bounds - bounds[0]]).max())
+        tape.release()
+    is_gram = kept >= len(counts)
+    return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows[kept], rows, word_lists, longest, tape)
 
 
 def _choose_columns(
-    counts: NDArray[Any], least_rows: NDArray[np.float32], room: int
+    counts: NDArray[Any], wanted: NDArray[np.bool_], room: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The ids that become columns, and each id's column or -1. Common ones sit together, in cache."""
-    kept = np.flatnonzero(counts >= least_rows)
+    kept = np.flatnonzero(wanted)
     rarity = -np.minimum(counts[kept], 0x7FFF).astype(np.int16)  # NumPy sorts 16 bits in linear time
     kept = kept[np.argsort(rarity, kind="stable")[:room]]
     columns = np.full(len(counts), -1, np.int32)
@@ -138,9 +125,13 @@ def _choose_columns(
     return kept, columns
 
 
-def _joined(blocks: list[Block], columns: NDArray[np.int32], runtime: Runtime) -> Lists:
-    """Consumes the blocks. A spare item at the end keeps every start a valid index."""
-    left = list(ordered_map(lambda block: block[1][: renumber(*block, columns)], blocks, runtime.jobs))
-    starts = np.cumsum(np.concatenate([[0], *(sizes for sizes, _ in blocks)]))
-    blocks.clear()
-    return Lists(starts, np.concatenate([*left, np.zeros(1, np.uint32)]))
+def _joined(blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime) -> tuple[Lists, Tape]:
+    """Spoils the blocks. A spare item at the end keeps every start a valid index."""
+    tape, sizes = Tape(np.uint32, runtime.memory // 6), [np.zeros(1, np.int64)]
+    for left, items in ordered_map(
+        lambda block: (block[0], block[1][: renumber(*block, columns)]), blocks, runtime.jobs
+    ):
+        sizes.append(left)
+        tape.append(items)
+    tape.append(np.zeros(1))
+    return Lists(np.cumsum(np.concatenate(sizes)), tape.finish().values), tape

@@ -3,9 +3,15 @@
 The constants were chosen by cross-validation on training files; docs/model.md gives the recipe.
 """
 
-import numpy as np
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
 
+import numpy as np
+from msgspec import Meta
+
+from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.linear import sparse
 from textclf_cli.models.linear.fit import Counts, Fit, Floats, LinearLearner, Report
 from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, restore
 from textclf_cli.models.linear.settings import FeatureSettings, Values
@@ -17,9 +23,8 @@ SAMPLE_ROWS = 2000
 EPOCHS = 5
 BIAS_ENERGY = 0.25
 IDF_POWER = 0.4
-EVIDENCE_POWER = 0.75
 EVIDENCE_FLOOR = 0.1
-GRAM_SCALE = 0.42  # a word has some twenty character n-grams, which would drown it
+MOST_DENSE_LABELS = 256
 # Naive Bayes counts overlapping evidence twice, which matters more the longer the text is.
 BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
 
@@ -27,40 +32,61 @@ BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
 class DefaultSettings(FeatureSettings, frozen=True):
     char_ngrams: bool | None = None
     values: Values = "binary"
+    cost: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None
+    evidence: Annotated[float, Meta(ge=0, le=4)] = 0.75
+    bayes_share: Annotated[float, Meta(ge=0, le=100)] | None = None
+    char_weight: Annotated[float, Meta(ge=0.01, le=10)] = 0.42  # a word's twenty character n-grams would drown it
 
 
 class DefaultLearner(LinearLearner):
     may_shift = True
 
     def __init__(self, job: Job, settings: DefaultSettings) -> None:
-        super().__init__(job, settings, positional=True)
+        super().__init__(job, settings, positional=True, sparse=job.data.task.labels > MOST_DENSE_LABELS)
+        self.settings = settings
+        if self.sparse and settings.bayes_share is not None:
+            raise UsageError(f"--bayes-share does not apply past {MOST_DENSE_LABELS} labels")
 
     def fit(self, rows: Rows, watched: HeldOut, report: Report) -> LinearScorer:
         fit = Fit(self, rows, self.data.shares)
+        if self.sparse:  # all labels' counts at once would be features times labels
+            fit.count_rows()
+            each = (fit.count(group, fit.shares, once=True) for group in fit.rows_by_label(rows))
+            fit.scale(self._scales(fit, each), normalised=True)
+            solver = Solver(fit, (self.settings.cost or COSTS[0]) * self._worth(), "hinge", BIAS_ENERGY)
+            return sparse.learn(fit, solver, report)
         by_label = fit.count_by_label(fit.shares, once=True)
         fit.count_rows(by_label)
-        shares = _shares(fit, by_label)
-        fit.scale(self._scales(fit, by_label, shares), normalised=True)
+        fit.scale(self._scales(fit, by_label), normalised=True)
+        by_label = self._bayes_weights(fit, by_label)
+        return self._learn(fit, by_label, report)
+
+    def _worth(self) -> Floats:
+        return self.data.weights * self.data.shares * np.float32(self.data.novelty)
+
+    def _learn(self, fit: Fit, bayes: list[Counts], report: Report) -> LinearScorer:
+        rows, asked = fit.rows, self.settings
         sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
 
         def spread() -> float:
             return float((fit.scores(sample) - for_each_label(self.data.task, fit.bias[None])).std(axis=1).mean())
 
-        bayes = [] if self.data.task.multi_label else self._bayes_weights(fit, by_label, shares)
+        usual = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
+        share = asked.bayes_share if asked.bayes_share is not None else 0 if self.data.task.multi_label else usual
+        bayes = bayes if share else []
         _add(fit, bayes, 1)
         bayes_spread = spread()
         fit.weights[:] = 0
 
-        worth = self.data.weights * self.data.shares * self.data.novelty
-        costs = COSTS[1] * worth
-        solver = Solver(fit, self.data.labels, costs, "hinge", BIAS_ENERGY)
+        worth = self._worth()
+        costs = (asked.cost or COSTS[1]) * worth
+        solver = Solver(fit, costs, "hinge", BIAS_ENERGY)
         for epoch in range(EPOCHS):
             fit.epoch(solver, rows if epoch else rows[: -len(sample)], report, 1 / EPOCHS)
-            if not epoch:
+            if not epoch and not asked.cost:
                 costs[:] = self._cost_for(sample, fit.scores(sample)) * worth
 
         if bayes_spread:
-            share = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
             _add(fit, bayes, share * spread() / bayes_spread)
         return fit.finish()
 
@@ -71,31 +97,33 @@ class DefaultLearner(LinearLearner):
         by_chance = 1 - 1 / max(self.data.task.labels, 2)
         return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS))
 
-    def _scales(self, fit: Fit, by_label: list[Counts], shares: list[float]) -> Floats:
+    def _scales(self, fit: Fit, by_label: Iterable[Counts]) -> Floats:
         """From each column's idf, and its best log-count ratio of a label to the rest."""
         best, one = np.ones_like(fit.frequencies), 1 / self.data.novelty  # as many rows as a source text has
-        for (columns, counts), share in zip(by_label, shares, strict=True):
-            prior = (share + 1 / len(shares)) / 2  # halfway to even, lest a rare label's words dwarf all
+        for columns, counts, share in _with_shares(fit, by_label):
+            prior = (share + 1 / self.data.task.labels) / 2  # halfway to even, lest a rare label's words dwarf all
             ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts).clip(0) / (1 - prior + 1e-6) + one)
             best[columns] = np.maximum(best[columns], ratios)
         idf = fit.idf(one) ** (1 if self.features.values == "tfidf" else IDF_POWER)
-        scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** EVIDENCE_POWER
-        scales[self.corpus.is_gram] *= GRAM_SCALE
+        scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** self.settings.evidence
+        scales[self.corpus.is_gram] *= self.settings.char_weight
         return scales
 
-    def _bayes_weights(self, fit: Fit, by_label: list[Counts], shares: list[float]) -> list[Counts]:
+    def _bayes_weights(self, fit: Fit, by_label: list[Counts]) -> list[Counts]:
         """Smoothed log-likelihoods, less the part that all labels share."""
-        emphasis = np.where(self.corpus.is_gram, np.float32(GRAM_SCALE**2), np.float32(1)) * (fit.energies > 0)
+        emphasis = np.where(self.corpus.is_gram, np.float32(self.settings.char_weight**2), np.float32(1)) * (
+            fit.energies > 0
+        )
         return [
             Counts(columns, np.log1p(counts * self.data.novelty / (2 * share + 1e-9)) * emphasis[columns])
-            for (columns, counts), share in zip(by_label, shares, strict=True)
+            for columns, counts, share in _with_shares(fit, by_label)
         ]
 
 
-def _shares(fit: Fit, by_label: list[Counts]) -> list[float]:
-    """Each label's share of all feature occurrences."""
+def _with_shares(fit: Fit, by_label: Iterable[Counts]) -> Iterator[tuple[Any, Floats, float]]:
+    """Adds each label's share of all feature occurrences."""
     total = max(fit.frequencies.sum(dtype=float), 1)
-    return [float(counts.sum(dtype=float) / total) for _, counts in by_label]
+    return ((columns, counts, float(counts.sum(dtype=float) / total)) for columns, counts in by_label)
 
 
 def _add(fit: Fit, by_label: list[Counts], factor: float) -> None:

@@ -1,6 +1,6 @@
 """What the linear architectures share in training: the corpus, and the state of one fit on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,11 @@ from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, outpu
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.solver_kernel import Solver
 from textclf_cli.records.parallel import slices
+from textclf_cli.records.tape import Tape
 
 BLOCK_TOKENS = 1 << 17
+BYTES_A_COLUMN = 80  # in a fit, besides the weights
+BYTES_A_STRETCH_TOKEN = 250  # of --memory
 Floats = NDArray[np.float32]
 Report = Callable[[float], None]
 
@@ -25,15 +28,20 @@ class Counts(NamedTuple):
     counts: Floats
 
 
+NO_COUNTS = Counts(np.zeros(0, np.uint32), np.zeros(0, np.float32))
+
+
 class LinearLearner:
     cheap = True
-    may_shift = False
+    may_shift = shares_work = False
 
-    def __init__(self, job: Job, settings: FeatureSettings, positional: bool = False) -> None:
+    def __init__(self, job: Job, settings: FeatureSettings, positional: bool = False, sparse: bool = False) -> None:
         say_if_not_on_cpu(job.runtime)
-        self.job, self.data, self.features = job, job.data, settings
-        self.corpus = build_corpus(job.data, settings, positional, job.runtime)
+        self.job, self.data, self.features, self.sparse = job, job.data, settings, sparse
+        self.corpus = build_corpus(job.data, settings, positional, sparse, job.runtime)
         self.facts: dict[str, Any] = {}
+        each = len(self.corpus.keys) * (BYTES_A_COLUMN + 4 * outputs(self.data.task))
+        self.fits_at_once = 2 if sparse else max(job.runtime.memory // 2 // each, 2)
 
 
 class Fit:
@@ -41,24 +49,60 @@ class Fit:
 
     def __init__(self, learner: LinearLearner, rows: Rows, shares: Floats | None = None) -> None:
         self.learner, self.data, self.corpus, self.rows = learner, learner.data, learner.corpus, rows
-        self.reader = RowReader(self.corpus)
+        self.reader, self.tapes = RowReader(self.corpus), [self.corpus.tape]
         self.random = np.random.default_rng(learner.job.seed)
         self.shares = np.ones(len(self.data.inputs), np.float32) if shares is None else shares  # of a row, in counts
         self.frequencies = np.zeros(len(self.corpus.keys), np.float32)  # in how many rows each column occurs
-        count = outputs(self.data.task)
+        count = 1 if learner.sparse else outputs(self.data.task)
         self.weights = np.zeros((len(self.frequencies), 1 if count == 1 else count + -count % 4), np.float32)
         self.bias = np.zeros(count, np.float32)
 
-    def count_by_label(self, weights: Floats, once: bool) -> list[Counts]:
-        labels = self.data.labels.take(self.rows)
+    def fresh_duals(self) -> Floats:
+        """Rows by outputs."""
+        self.tapes[1:] = [
+            Tape.zeros(len(self.shares) * len(self.bias), np.float32, self.learner.job.runtime.memory // 32)
+        ]
+        return self.tapes[1].values.reshape(-1, len(self.bias))
+
+    def _in_turn(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+        for block in blocks:
+            yield block
+            for tape in self.tapes:
+                tape.release()
+
+    def _stretches(self, rows: Rows) -> Iterator[Rows]:
+        """As many rows at a time as may be in memory."""
+        tokens = self.learner.job.runtime.memory // BYTES_A_STRETCH_TOKEN
+        parts = slices(self.data.lengths[rows], tokens) if self.corpus.tape.on_disk and len(rows) else [slice(None)]
+        return self._in_turn(rows[part] for part in parts)
+
+    def shuffled_blocks(self, rows: Rows) -> Iterator[Rows]:
+        """The rows are shuffled already, so reordering blocks, and rows within a block, is enough."""
+        blocks = slices(self.data.lengths[rows], BLOCK_TOKENS)
+        return self._in_turn(self.random.permutation(rows[blocks[at]]) for at in self.random.permutation(len(blocks)))
+
+    def rows_by_label(self, rows: Rows) -> list[Rows]:
+        labels = self.data.labels.take(rows)
         bounds = np.cumsum(np.bincount(labels.ids, minlength=self.data.task.labels))[:-1]
-        groups = np.split(self.rows[labels.owners[np.argsort(labels.ids, kind="stable")]], bounds)
-        return [Counts(*self.reader.count(group, weights, once)) for group in groups]
+        return np.split(rows[labels.owners[np.argsort(labels.ids, kind="stable")]], bounds)
+
+    def count(self, rows: Rows, weights: Floats, once: bool) -> Counts:
+        counts = NO_COUNTS
+        for stretch in self._stretches(rows):
+            counts = Counts(*self.reader.count(stretch, weights, once, counts))
+        return counts
+
+    def count_by_label(self, weights: Floats, once: bool) -> list[Counts]:
+        by_label = [NO_COUNTS] * self.data.task.labels
+        for stretch in self._stretches(self.rows):
+            for label, group in enumerate(self.rows_by_label(stretch)):
+                by_label[label] = Counts(*self.reader.count(group, weights, once, by_label[label]))
+        return by_label
 
     def count_rows(self, by_label: list[Counts] | None = None) -> None:
         """Fills in `frequencies`, from counts by label if there are some that add up to them."""
         usable = by_label if by_label and not self.data.task.multi_label else None
-        for columns, counts in usable or [Counts(*self.reader.count(self.rows, self.shares, True))]:
+        for columns, counts in usable or [self.count(self.rows, self.shares, True)]:
             self.frequencies[columns] += counts
 
     def idf(self, smoothing: float = 1) -> Floats:
@@ -71,7 +115,9 @@ class Fit:
         words = self.corpus.words
         totals = np.concatenate([[0], np.cumsum(self.energies[words.items[:-1]], dtype=float)])
         of_entries = np.concatenate([self.energies, np.diff(totals[words.starts]).astype(np.float32)])
-        self.lengths: Floats = self.reader.measure(self.rows if rows is None else rows, of_entries, normalised)
+        self.lengths = np.zeros((len(self.shares), 2), np.float32)
+        for stretch in self._stretches(self.rows if rows is None else rows):
+            self.reader.measure(stretch, of_entries, normalised, self.lengths)
 
     def scale_as_asked(self, rows: Rows | None = None) -> None:
         self.count_rows()
@@ -83,11 +129,10 @@ class Fit:
         return for_each_label(self.data.task, sums * self.lengths[rows, :1] + self.bias)
 
     def epoch(self, solver: Solver, rows: Rows, report: Report, share: float) -> float:
-        """The rows are shuffled already, so reordering blocks, and rows within a block, is enough."""
-        blocks, movement = slices(self.data.lengths[rows], BLOCK_TOKENS), 0.0
-        for index in self.random.permutation(len(blocks)):
-            movement += solver.visit(self.random.permutation(rows[blocks[index]]))
-            report(share / len(blocks))
+        movement = 0.0
+        for block in self.shuffled_blocks(rows):
+            movement += solver.visit(block)
+            report(share * len(block) / max(len(rows), 1))
         return movement
 
     def finish(self) -> LinearScorer:

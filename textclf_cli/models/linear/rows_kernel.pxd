@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 cdef class RowReader:
     cdef int64_t[::1] starts, word_starts
-    cdef uint32_t[::1] entries, word_columns, scratch
+    cdef uint32_t[::1] entries, word_columns, scratch, found
     cdef Py_ssize_t columns
     cdef bint counted
     cdef int32_t[::1] tally

@@ -26,7 +26,7 @@ class RowReader:
         self.columns, self.counted = len(corpus.keys), corpus.counted
         self.scratch = np.empty(corpus.longest_row + 1, np.uint32)
         self.tally = np.zeros(self.columns + len(self.word_starts), np.int32)
-        self.totals = np.zeros(self.columns)
+        self.totals, self.found = np.zeros(self.columns), np.empty(self.columns + 1, np.uint32)
 
     def read(self, row: Py_ssize_t) -> Py_ssize_t:
         """Points `current` at the row's columns and returns their number."""
@@ -51,11 +51,16 @@ class RowReader:
                 count += size
         return count
 
-    def count(self, rows: int64_t[::1], weights: cython.float[::1], once: bint) -> tuple[Any, Any]:
-        """The columns that occur in some rows, and each one's weighted count; with `once`, one a row."""
-        found = np.empty(self.columns + 1, np.uint32)
+    def count(self, rows: int64_t[::1], weights: cython.float[::1], once: bint, earlier: Any) -> tuple[Any, Any]:
+        """The columns that occur in some rows, and each one's weighted count; with `once`, one a row.
+
+        They are added to an `earlier` result.
+        """
+        found = np.asarray(self.found)
         found_view: uint32_t[::1] = found
-        size: Py_ssize_t = 0
+        size: Py_ssize_t = len(earlier[0])
+        found[:size], np.asarray(self.totals)[earlier[0]] = earlier
+        np.asarray(self.tally)[earlier[0]] = -1
         index: Py_ssize_t
         at: Py_ssize_t
         with cython.nogil:
@@ -72,13 +77,13 @@ class RowReader:
         np.asarray(self.totals)[found] = np.asarray(self.tally)[found] = 0
         return found, totals
 
-    def measure(self, rows: int64_t[::1], energies: cython.float[::1], normalised: bint) -> Any:
-        """For each row, its inverse norm and then its squared length. `energies` has one for each kind of entry.
+    def measure(
+        self, rows: int64_t[::1], energies: cython.float[::1], normalised: bint, lengths: cython.float[:, ::1]
+    ) -> None:
+        """Sets each row's inverse norm and then its squared length. `energies` has one for each kind of entry.
 
         The norm takes each word's spelling by itself, as prediction must; the length is the true one.
         """
-        result = np.zeros((self.starts.shape[0] - 1, 2), np.float32)
-        lengths: cython.float[:, ::1] = result
         index: Py_ssize_t
         with cython.nogil:
             for index in range(rows.shape[0]):
@@ -92,7 +97,6 @@ class RowReader:
                     count: Py_ssize_t = self.read(row)
                     energy = self._energy(self.current, count, energies, True)
                 lengths[row, 1] = energy * lengths[row, 0] * lengths[row, 0]
-        return result
 
     def _energy(
         self, entries: cython.pointer[uint32_t], count: Py_ssize_t, energies: cython.float[::1], repeats: bint

@@ -14,7 +14,7 @@ from textclf_cli.models.linear.scoring_kernel import Table
 from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, Keys
 
 BFLOAT16_INFINITY = 0x7F80
-TENSORS = ("stop_keys", "keys", "weights", "steps", "energies", "bias")
+TENSORS = ("stop_keys", "keys", "weights", "steps", "energies", "bias", "sizes", "labels")
 
 
 def outputs(task: Task) -> int:
@@ -46,14 +46,24 @@ class LinearScorer:
     steps: NDArray[np.uint16]  # bfloat16, as are the energies
     energies: NDArray[np.uint16]
     bias: NDArray[np.float32]
+    # In the sparse layout `weights` is flat. Each key has so many of them, for these labels.
+    sizes: NDArray[np.uint16] | None = None
+    labels: NDArray[np.uint16] | None = None
 
     @cached_property
     def table(self) -> Table:
-        return Table(self.keys, self.steps, self.energies, self.weights, self.normalised)
+        if self.sizes is None:
+            return Table(self.keys, self.steps, self.energies, self.weights, self.normalised)
+        ends = np.cumsum(self.sizes, dtype=np.uint32)
+        spans = np.stack([ends - self.sizes, ends], axis=1).view(np.int8)
+        table = Table(self.keys, self.steps, self.energies, spans, self.normalised)
+        table.point_at(self.labels, self.weights, len(self.bias))
+        return table
 
     def scores(self, inputs: Inputs) -> Scores:
         sums, tokens, known = self.table.score(self.design.features(self.task.tokenizer, self.stop_keys, inputs))
-        return Scores(for_each_label(self.task, sums[:, : len(self.bias)] + self.bias), tokens, known)
+        values = for_each_label(self.task, sums[:, : len(self.bias)] + self.bias)
+        return Scores(values, tokens, known, np.zeros(len(values), bool))
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels, signs = np.stack([chosen, other], axis=1), np.stack([np.ones(len(other)), -1.0 * (other >= 0)], axis=1)
@@ -69,28 +79,40 @@ class LinearScorer:
         return replace(self, normalised=False, design=msgspec.structs.replace(self.design, positional=False))
 
     def settings(self) -> dict[str, Any]:
-        shape = {"layout": "dense", "features": len(self.keys), "normalised": self.normalised}
+        shape = {
+            "layout": "dense" if self.sizes is None else "sparse",
+            "features": len(self.keys),
+            "normalised": self.normalised,
+        }
         return shape | msgspec.structs.asdict(self.design)
 
     def tensors(self) -> Tensors:
-        return {name: getattr(self, name) for name in TENSORS}
+        return {name: getattr(self, name) for name in TENSORS if getattr(self, name) is not None}
 
 
 def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> LinearScorer:
     say_if_not_on_cpu(runtime)
-    if settings.get("layout") != "dense":
+    if settings.get("layout") not in ("dense", "sparse"):
         raise ModelError("its weights have a layout from a newer textclf; upgrade textclf")
     keys = checked(tensors, "keys", np.uint32, None)
+    sizes = labels = None
+    if settings["layout"] == "sparse":
+        sizes = checked(tensors, "sizes", np.uint16, len(keys))
+        labels = checked(tensors, "labels", np.uint16, int(sizes.sum(dtype=np.int64)))
+        if labels.max(initial=0) >= outputs(task) or len(labels) >= 1 << 32:
+            raise ModelError("its feature table is inconsistent")
     scorer = LinearScorer(
         task,
         msgspec.convert(settings, Design),
         bool(settings.get("normalised")),
         checked(tensors, "stop_keys", np.uint32, None),
         keys,
-        checked(tensors, "weights", np.int8, len(keys), outputs(task)),
+        checked(tensors, "weights", np.int8, *((len(keys), outputs(task)) if labels is None else labels.shape)),
         checked(tensors, "steps", np.uint16, len(keys)),
         checked(tensors, "energies", np.uint16, len(keys)),
         checked(tensors, "bias", np.float32, outputs(task)),
+        sizes,
+        labels,
     )
     largest = max(scorer.steps.max(initial=0), scorer.energies.max(initial=0))
     if (keys[1:] <= keys[:-1]).any() or largest >= BFLOAT16_INFINITY or not 0 < scorer.design.ngrams <= LONGEST_NGRAM:

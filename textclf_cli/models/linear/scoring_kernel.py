@@ -38,6 +38,9 @@ class Table:
     outputs: Py_ssize_t
     width: Py_ssize_t
     normalised: bint
+    sparse: bint
+    sparse_labels: cython.const[uint16_t][::1]
+    sparse_weights: cython.const[int8_t][::1]
 
     def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, normalised: bint) -> None:
         self.size, self.normalised, self.outputs = len(keys), normalised, weights.shape[1]
@@ -45,6 +48,11 @@ class Table:
         self.rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
         self.directory = np.zeros(2 * self.size + 2, np.uint32)
         self._fill(keys, steps, energies, weights)
+
+    def point_at(self, labels: Any, weights: Any, outputs: Py_ssize_t) -> None:
+        """For the sparse layout, where a row holds just the start and end of its weights in these."""
+        self.sparse, self.sparse_labels, self.sparse_weights = True, labels, weights
+        self.outputs = self.width = outputs
 
     def _fill(
         self,
@@ -142,9 +150,11 @@ class Table:
             for at in range(count if features.counted else min(count, features.words - start) * spelt):
                 # A key's nth repeat adds 2n + 1 times its energy, which makes the square of its count.
                 repeats: cython.float = features.repeats[start + at] if features.counted else 0
-                if rows[at].key == features.keys[start + at]:  # a known word's row holds its spelling already
+                found: bint = rows[at].key == features.keys[start + at]
+                if found:
                     energy[0] += 2 * repeats * from_bits(rows[at].factors << 16)
-                elif spelt and start + at < features.words:
+                # A known word's dense row holds its spelling already.
+                if (self.sparse or not found) and spelt and start + at < features.words:
                     own: cython.float = 0
                     known += self._add_spelling(features, start + at, sums, cython.address(own))
                     energy[0] += (2 * repeats + 1) * own
@@ -205,7 +215,14 @@ class Table:
             rows[hits] = rows[at]
             hits += rows[at].key == keys[at]
         total: cython.float = 0
-        if self.outputs == 1:  # so few sums stay in a register
+        if self.sparse:
+            for at in range(hits):
+                span: cython.pointer[uint32_t] = cython.cast(cython.pointer[uint32_t], rows[at]) + 2
+                step: cython.float = from_bits(rows[at].factors >> 16 << 16)
+                for column in range(span[0], span[1]):
+                    sums[self.sparse_labels[column]] += step * self.sparse_weights[column]
+                total += from_bits(rows[at].factors << 16)
+        elif self.outputs == 1:  # so few sums stay in a register
             one: cython.float = 0
             for at in range(hits):
                 total += add_row(rows[at], cython.address(one), 1)

@@ -9,6 +9,7 @@ from cython.cimports.libc.math import exp, fabs, log
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.textclf_cli.models.linear.rows_kernel import RowReader, gather
 
+SURE = cython.declare(cython.float, 0.96)
 TINY = cython.declare(double, 1e-12)
 
 
@@ -27,22 +28,27 @@ class Solver:
     lengths: cython.float[:, ::1]
     label_starts: int64_t[::1]
     label_ids: int32_t[::1]
+    label_shares: cython.float[::1]
     costs: cython.float[::1]
     bias_energy: cython.float
+    only = cython.declare(Py_ssize_t, visibility="public")  # the label of the first output
     hinge: bint
     softmax: bint
     duals: cython.float[:, ::1]  # signed: what each row has added to each label's weights
     truth: cython.float[::1]
     scratch: double[:, ::1]
 
-    def __init__(self, fit: Any, labels: Any, costs: Any, loss: str, bias_energy: cython.float) -> None:
+    def __init__(self, fit: Any, costs: Any, loss: str, bias_energy: cython.float) -> None:
         self.reader, self.energies, self.lengths = fit.reader, fit.energies, fit.lengths
         self.weights, self.bias = fit.weights, fit.bias
-        self.label_starts, self.label_ids = labels
+        self.label_starts, self.label_ids, self.label_shares = fit.data.truth
         self.costs, self.bias_energy = costs, bias_energy
         self.hinge, self.softmax = loss == "hinge", loss == "softmax"
-        self.duals = np.zeros((len(costs), len(fit.bias)), np.float32)
+        self.duals = fit.fresh_duals()
         self.truth, self.scratch = np.zeros(len(fit.bias), np.float32), np.zeros((2, len(fit.bias) + 1))
+
+    def all_duals(self) -> Any:
+        return np.asarray(self.duals)
 
     def visit(self, rows: int64_t[::1]) -> float:
         """Returns by how much the steps moved the rows' own scores, in all."""
@@ -88,8 +94,8 @@ class Solver:
             values[label] = values[label] * self.lengths[row, 0] + self.bias[label]
             self.truth[label] = 0
         for label in range(self.label_starts[row], self.label_starts[row + 1]):
-            if self.label_ids[label] < labels:  # the second of two labels has no score of its own
-                self.truth[self.label_ids[label]] = 1
+            if 0 <= self.label_ids[label] - self.only < labels:  # the second of two labels has no score of its own
+                self.truth[self.label_ids[label] - self.only] = self.label_shares[label]
         if not self.hinge:
             size: Py_ssize_t = labels if self.softmax else 1
             for label in range(labels // size):
@@ -98,8 +104,10 @@ class Solver:
         ridge: cython.float = 0.5 / self.costs[row]
         for label in range(labels):  # Hsieh et al. 2008
             sign: cython.float = 2 * self.truth[label] - 1
-            dual: cython.float = sign * self.duals[row, label]
-            values[label] = sign * max((1 - sign * values[label] - ridge * dual) / (curvature + ridge), -dual)
+            dual: cython.float = self.duals[row, label]
+            step: cython.float = (sign - values[label] - ridge * dual) / (curvature + ridge)
+            # For a label that applies only in part, the expected loss is a parabola with no flat side.
+            values[label] = max(step, -dual) if sign > SURE else min(step, -dual) if sign < -SURE else step
 
     @cython.cfunc
     @cython.nogil

@@ -49,7 +49,7 @@ class ConvergingLearner(LinearLearner):
     def solve(self, rows: Rows, report: Report) -> Fit:
         fit = Fit(self, rows)
         fit.scale_as_asked()
-        solver = Solver(fit, self.data.labels, self.cost * self.data.weights, self.loss, 1)
+        solver = Solver(fit, self.cost * self.data.weights, self.loss, 1)
         for epoch in range(MOST_EPOCHS):
             share = 0.2 * 0.8**epoch  # nobody knows how many there will be
             if fit.epoch(solver, rows, report, share) < TOLERANCE * len(rows) * max(1, len(fit.bias) / 8):

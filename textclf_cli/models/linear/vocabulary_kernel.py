@@ -21,8 +21,11 @@ class Vocabulary:
     key_of: uint32_t[::1]
     count_of: int32_t[::1]
     size: Py_ssize_t
+    usual_room: Py_ssize_t
 
-    def __init__(self) -> None:
+    def __init__(self, usual_room: Py_ssize_t = 1 << 30) -> None:
+        """Its tables stop growing at `usual_room`, a power of two, until that is full."""
+        self.usual_room = usual_room
         self.key_of, self.count_of = np.empty(0, np.uint32), np.empty(0, np.int32)
         self._grow(1 << 14)
 
@@ -39,9 +42,32 @@ class Vocabulary:
         done: Py_ssize_t = 0
         while done < keys.shape[0]:
             if self.size == self.key_of.shape[0]:
-                self._grow(4 * self.size)
+                self._grow(min(4 * self.size, max(self.usual_room, 2 * self.size)))
             with cython.nogil:
                 done = self._number_until_full(keys, done)
+
+    def look_up(self, keys: uint32_t[::1]) -> None:
+        """As `number`, but an unseen key gets the highest number there is. Threads may call it at once."""
+        slots: cython.pointer[Slot] = cython.cast(cython.pointer[Slot], cython.address(self.slots[0, 0]))
+        mask: uint32_t = self.slots.shape[0] - 1
+        at: Py_ssize_t
+        with cython.nogil:
+            for at in range(keys.shape[0]):
+                prefetch(slots + (keys[min(at + LOOK_AHEAD, keys.shape[0] - 1)] >> 1 & mask))
+                keys[at] = find(slots, mask, keys[at]).id - 1
+
+    def prune(self, least: int32_t) -> None:
+        """Forgets the keys that were seen less often. The others get new ids."""
+        kept: Py_ssize_t = 0
+        at: Py_ssize_t
+        with cython.nogil:
+            for at in range(self.size):
+                self.key_of[kept], self.count_of[kept] = self.key_of[at], self.count_of[at]
+                kept += self.count_of[at] >= least
+            self.count_of[kept : self.size] = 0
+            self.slots[:, :] = 0
+            self.size = kept
+            self._fill_slots()
 
     @cython.cfunc
     @cython.nogil
@@ -71,11 +97,19 @@ class Vocabulary:
         keys[: self.size], counts[: self.size] = self.keys, self.counts
         self.key_of, self.count_of = keys, counts
         self.slots = np.zeros((2 * capacity, 2), np.uint32)
-        slots: cython.pointer[Slot] = cython.cast(cython.pointer[Slot], cython.address(self.slots[0, 0]))
-        index: Py_ssize_t
         with cython.nogil:
-            for index in range(self.size):
-                find(slots, 2 * capacity - 1, self.key_of[index])[0] = Slot(self.key_of[index], index + 1)
+            self._fill_slots()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _fill_slots(self) -> cython.void:
+        slots: cython.pointer[Slot] = cython.cast(cython.pointer[Slot], cython.address(self.slots[0, 0]))
+        mask: uint32_t = self.slots.shape[0] - 1
+        at: Py_ssize_t
+        for at in range(self.size):
+            prefetch(slots + (self.key_of[min(at + LOOK_AHEAD, self.size - 1)] >> 1 & mask))
+            find(slots, mask, self.key_of[at])[0] = Slot(self.key_of[at], at + 1)
 
 
 @cython.cfunc
@@ -90,7 +124,7 @@ def find(slots: cython.pointer[Slot], mask: uint32_t, key: uint32_t) -> cython.p
 
 
 def renumber(sizes: int64_t[::1], ids: uint32_t[::1], new_ids: int32_t[::1]) -> Py_ssize_t:
-    """In place: maps each row's ids, drops those that map below 0, and returns how many are left."""
+    """In place: maps each row's ids, drops those that map to nothing or below 0, and returns how many are left."""
     read: Py_ssize_t = 0
     written: Py_ssize_t = 0
     row: Py_ssize_t
@@ -98,7 +132,7 @@ def renumber(sizes: int64_t[::1], ids: uint32_t[::1], new_ids: int32_t[::1]) -> 
         for row in range(sizes.shape[0]):
             first: Py_ssize_t = written
             for _ in range(sizes[row]):
-                new: int32_t = new_ids[ids[read]]
+                new: int32_t = new_ids[ids[read]] if ids[read] < new_ids.shape[0] else -1
                 ids[written] = new
                 written += new >= 0
                 read += 1

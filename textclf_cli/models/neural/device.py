@@ -16,7 +16,8 @@ def choose_device(runtime: Runtime) -> torch.device:
         torch.set_num_threads(runtime.jobs)
     if runtime.device == "cpu" or (runtime.device == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index, count = int(runtime.device.partition(":")[2] or 0), torch.cuda.device_count()
+    own = os.environ.get("LOCAL_RANK", 0) if runtime.processes > 1 else 0
+    index, count = int(runtime.device.partition(":")[2] or own), torch.cuda.device_count()
     if index >= count:
         cause = f"torch sees {count} GPUs" if torch.version.cuda else "this build of torch has no CUDA"
         raise DeviceError(f"--device {runtime.device} is not there: {cause}; pass --device cpu")
@@ -34,10 +35,25 @@ def threads_apart(wanted: bool) -> Iterator[int]:
         torch.set_num_threads(threads)
 
 
+def has_fast_bf16(device: torch.device) -> bool:
+    """Where it is not in the hardware, bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     """bfloat16 has the range of float32, so it needs no loss scaling."""
-    native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    native = device.type == "cuda" and has_fast_bf16(device)
     return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16" or (precision == "auto" and native))
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """For training. It leaves the caller's generator alone."""
+    with torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad(), device_errors():
+        torch.manual_seed(seed)
+        yield
 
 
 @contextmanager

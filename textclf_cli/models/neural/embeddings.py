@@ -1,13 +1,16 @@
 """The tokens that a network knows, and their first vectors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
+from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.network import NetworkSettings
-from textclf_cli.models.neural.sequences import Tokenized
+from textclf_cli.models.neural.sequences import Tokenized, in_blocks
+from textclf_cli.records.fields import Text
 from textclf_cli.text.design import Keys, word_keys
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vector_files import Vectors
@@ -23,25 +26,34 @@ class Embeddings(NamedTuple):
     idf: NDArray[np.float32]  # with mean 1 over the training text
 
 
-def row_frequencies(tokenized: Tokenized) -> tuple[Keys, NDArray[np.int64]]:
-    """Each key, and in how many rows it is."""
-    rows = np.repeat(np.arange(len(tokenized.lengths), dtype=np.uint64), tokenized.lengths)
-    pairs = np.sort(tokenized.keys.astype(np.uint64) << np.uint64(32) | rows)
-    pairs = pairs[np.diff(pairs, prepend=np.uint64(0)) != 0]
-    keys, counts = np.unique((pairs >> np.uint64(32)).astype(np.uint32), return_counts=True)
-    return keys[keys != 0], counts[keys != 0]
+class Census(NamedTuple):
+    keys: Keys  # ascending
+    rows: NDArray[np.int64]  # in how many each key is
+    occurrences: NDArray[np.int64]
+
+
+def take_census(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) -> Census:
+    in_rows, in_all = Vocabulary(), Vocabulary()
+    for block in in_blocks(texts):
+        _, lengths, keys = Tokenized.of(tokenizer, block, max_length)
+        pairs = np.sort(keys.astype(np.uint64) << np.uint64(32) | np.repeat(np.arange(len(block), dtype="u8"), lengths))
+        in_rows.number((pairs[np.diff(pairs, prepend=np.uint64(0)) != 0] >> np.uint64(32)).astype(np.uint32))
+        in_all.number(keys)
+    rows, every = (np.argsort(one.keys)[int(0 in one.keys) :] for one in (in_rows, in_all))  # 0 is `<unk>`
+    return Census(in_rows.keys[rows], in_rows.counts[rows].astype(np.int64), in_all.counts[every].astype(np.int64))
 
 
 def initial_embeddings(
     tokenizer: Tokenizer,
-    tokenized: Tokenized,
+    texts: Sequence[Text],
     settings: NetworkSettings,
     pretrained: tuple[Keys, Vectors] | None,
     most: int,
+    most_learned: int,
     random: np.random.Generator,
 ) -> tuple[Embeddings, Embeddings]:
     """Those of the training rows, and the pretrained ones that only prediction will use: `most` in all."""
-    seen, counts = row_frequencies(tokenized)
+    seen, counts, occurrences = take_census(tokenizer, texts, settings.max_length)
     alphabet = settings.alphabet_of() if tokenizer.settings.name == "char" else None
     their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
     if pretrained:
@@ -52,12 +64,12 @@ def initial_embeddings(
     if alphabet:
         keys = np.unique(word_keys(tokenizer, list(alphabet + alphabet.upper())))
         counts = np.array([counts[seen == key].sum() for key in keys])
-        if np.isin(tokenized.keys, keys).sum() < len(tokenized.keys) / 2:
+        if occurrences[np.isin(seen, keys)].sum() < occurrences.sum() / 2:
             raise DataError("most tokens are not characters of the fixed alphabet; pass --alphabet learned")
     else:
-        least = settings.min_count or (1 if len(tokenized.keys) < LARGE_DATA_TOKENS else 2)
+        least = settings.min_count or (1 if occurrences.sum() < LARGE_DATA_TOKENS else 2)
         wanted = np.flatnonzero((counts >= least) | np.isin(seen, their_keys))
-        wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[:most]])
+        wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[: min(most, most_learned)]])
         keys, counts = seen[wanted], counts[wanted]
     if not counts.any():
         raise DataError("no token is left to learn from; lower --min-count")
@@ -68,7 +80,7 @@ def initial_embeddings(
     values[ours] = their_values[theirs]
 
     def idf(counts: NDArray[np.int64]) -> NDArray[np.float32]:
-        return np.asarray(np.log((len(tokenized.lengths) + 1) / (counts + 1)) + 1, np.float32)
+        return np.asarray(np.log((len(texts) + 1) / (counts + 1)) + 1, np.float32)
 
     unit = np.float32(np.average(idf(counts), weights=counts))
     spare = np.flatnonzero(~np.isin(their_keys, keys))[: max(most - len(keys), 0)]

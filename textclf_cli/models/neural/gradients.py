@@ -2,9 +2,12 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from textclf_cli.models.architecture import Rows
 from textclf_cli.models.neural.network import Network, within
+from textclf_cli.models.neural.sequences import Sequences
 
 FIRST_STEPS, MOST_STEPS = 8, 128
 TOLERANCE = 0.02  # of the margin's distance from the base
@@ -20,7 +23,7 @@ class Margins:
     def at(self, rows: Tensor, fades: Tensor) -> tuple[Tensor, Tensor]:
         """For pairs of a row and a fade: the margin, and each token's embedding times the gradient there."""
         margins, products = [], []
-        size = max(GRADIENT_TOKENS // self.embedded.shape[1], 1)
+        size = max(min(GRADIENT_TOKENS, self.network.batch_tokens) // self.embedded.shape[1], 1)
         # cuDNN's recurrent layers have gradients only in training mode.
         with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
             for some, fade in zip(rows.split(size), fades.split(size), strict=True):
@@ -33,7 +36,7 @@ class Margins:
                 products.append((torch.autograd.grad(margins[-1].sum(), faded)[0] * embedded).sum(2))
         return torch.cat(margins).detach(), torch.cat(products)
 
-    def attribute(self) -> tuple[Tensor, Tensor]:
+    def attribute(self, most_steps: int) -> tuple[Tensor, Tensor]:
         """The base of each text, and the weight of each token."""
         rows = torch.arange(len(self.lengths), device=self.lengths.device)
         margins, weights = self.at(rows, self.embedded.new_ones(len(rows)))
@@ -42,7 +45,7 @@ class Margins:
         bases = self.at(rows, self.embedded.new_zeros(len(rows)))[0]
         allowed = (TOLERANCE * (margins - bases).abs()).clamp(min=1e-3)
         steps = FIRST_STEPS
-        while len(rows) and steps <= MOST_STEPS:  # integrated gradients (Sundararajan et al. 2017), by midpoints
+        while len(rows) and steps <= most_steps:  # integrated gradients (Sundararajan et al. 2017), by midpoints
             fades = (torch.arange(steps, device=rows.device) + 0.5) / steps
             products = self.at(rows.repeat_interleave(steps), fades.repeat(len(rows)))[1]
             weights[rows] = products.view(len(rows), steps, -1).mean(1)
@@ -53,7 +56,23 @@ class Margins:
         return bases, weights + shares * (margins - bases - weights.sum(1))[:, None]
 
 
-def directions(chosen: np.ndarray, other: np.ndarray, labels: int) -> np.ndarray:
-    """Rows by labels: 1 for the label explained, -1 for any that it is set against."""
-    ids = np.arange(labels)
-    return np.asarray((ids == chosen[:, None]).astype(np.float32) - (ids == other[:, None]))
+def token_weights(
+    network: Network,
+    table: Tensor,
+    sequences: Sequences,
+    chosen: Rows,
+    other: Rows,
+    labels: int,
+    most_steps: int = MOST_STEPS,
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The base of each text, and the weights of all tokens end to end, for `chosen` against any `other`."""
+    starts, bases = np.cumsum(sequences.lengths) - sequences.lengths, np.zeros(len(chosen), np.float32)
+    weights, every = np.zeros(sequences.lengths.sum(), np.float32), np.arange(labels)
+    for rows in sequences.by_length(GRADIENT_TOKENS // 4, network.least_length, table.is_cuda or network.pads_on_cpu):
+        ids, lengths = sequences.batch(rows, network.least_length)
+        signs = (every == chosen[rows, None]).astype(np.float32) - (every == other[rows, None])
+        margins = Margins(network, table[ids].float(), lengths, torch.from_numpy(signs).to(ids.device))
+        bases[rows], found = (part.cpu().numpy() for part in margins.attribute(most_steps))
+        real = np.arange(ids.shape[1]) < sequences.lengths[rows, None]
+        weights[(starts[rows, None] + np.arange(ids.shape[1]))[real]] = found[real]
+    return bases, weights

@@ -10,20 +10,24 @@ from msgspec.structs import replace
 
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
-from textclf_cli.models.neural.device import choose_device, device_errors
+from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
-from textclf_cli.models.neural.loop import Loop
+from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network, NetworkSettings
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore, weight_bytes
-from textclf_cli.models.neural.sequences import Sequences, Tokenized
-from textclf_cli.models.neural.stepper import Labelled, Stepper
+from textclf_cli.models.neural.sequences import by_keys
+from textclf_cli.models.neural.stepper import EmbeddingStepper
+from textclf_cli.models.neural.team import Team, joined
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
+
+TABLES = 7  # the copies of the embeddings that training holds at its peak
 
 
 class NetworkLearner:
     cheap = False
-    may_shift = True
+    may_shift = shares_work = True
+    fits_at_once = 1
 
     def __init__(self, job: Job, settings: NetworkSettings) -> None:
         self.job, self.task, self.device = job, job.data.task, choose_device(job.runtime)
@@ -39,17 +43,17 @@ class NetworkLearner:
             job.runtime.notify(f"{cut:,} texts are cut to their first {settings.max_length:,} tokens; see --max-length")
 
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
-        gpus = [self.device.index] if self.device.type == "cuda" else []
-        with torch.random.fork_rng(gpus), torch.enable_grad(), device_errors():  # leaves the caller's generator alone
-            torch.manual_seed(self.job.seed)
-            return self._fit(rows, watched, report)
+        with seeded(self.job.seed, self.device), joined(self.job.runtime, self.device) as team:
+            return self._fit(rows, watched, report, team)
 
-    def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
+    def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None], team: Team) -> NetworkScorer:
         data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
         network = settings.build(self.task.labels).to(self.device)
-        tokenized = Tokenized.of(tokenizer, data.inputs.take(rows).texts, settings.max_length)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
-        used, spare = initial_embeddings(tokenizer, tokenized, settings, self.pretrained, most, random)
+        most_learned = self.job.runtime.memory // 2 // (TABLES * 4 * settings.dim)
+        used, spare = initial_embeddings(
+            tokenizer, data.inputs.take(rows).texts, settings, self.pretrained, most, most_learned, random
+        )
 
         def factors(idf: Any) -> Any:
             return idf[:, None] if network.weighs_by_idf else np.ones((len(idf), 1), np.float32)
@@ -57,16 +61,10 @@ class NetworkLearner:
         table = np.pad(used.values, ((FIRST_WORD, 0), (0, 0)))
         scales = factors(np.pad(used.idf, (FIRST_WORD, 0), constant_values=1))
         scales[PADDING] = 0  # which keeps its vector at zero
-        stepper = Stepper(
-            network,
-            torch.from_numpy(table).to(self.device),
-            torch.from_numpy(scales).to(self.device),
-            settings,
-            self.task,
-        )
-        held = Tokenized.of(tokenizer, watched.inputs.texts, settings.max_length)
-        training = Labelled(Sequences(tokenized, used.keys, self.device), data.labels.take(rows), data.weights[rows])
-        validation = Labelled(Sequences(held, used.keys, self.device), watched.labels, watched.weights)
+        on_device = torch.from_numpy(table).to(self.device), torch.from_numpy(scales).to(self.device)
+        stepper = EmbeddingStepper(network, *on_device, settings, self.task, team)
+        numbering = by_keys(tokenizer, used.keys, settings.max_length)
+        training, validation = labelled_rows(self.job, rows, watched, numbering, self.device)
         self.facts |= Loop(stepper, training, validation, self.job).run(report)
 
         keys = np.concatenate([used.keys, spare.keys])

@@ -3,36 +3,50 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import Job, Rows
+from textclf_cli.models.architecture import PATH_SETTINGS, HeldOut, Job, Rows
 from textclf_cli.models.neural.checkpoint import read_checkpoint, write_checkpoint
 from textclf_cli.models.neural.scorer import run
+from textclf_cli.models.neural.sequences import Numbering, Sequences
 from textclf_cli.models.neural.stepper import Labelled, Stepper, losses
 from textclf_cli.records.decoding import Record, encode_lines
 
 MOST_EPOCHS, PATIENCE = 30, 3
 LEAST_STEPS, LEAST_PATIENT_STEPS = 900, 120  # tiny data gets more epochs
 BATCHES_SORTED_TOGETHER = 40
+ROWS_SHUFFLED_TOGETHER = 1 << 18  # rows come shuffled, and may be on disk
+IDS_HASHED_TOGETHER = 1 << 22
 STEPS_A_BLEND, AVERAGED_STEPS = 8, 200
 TEMPERATURES = (0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.5)
+
+
+def labelled_rows(
+    job: Job, rows: Rows, watched: HeldOut, numbering: Numbering, device: torch.device
+) -> tuple[Labelled, Labelled]:
+    """Those to learn from, and those to stop by."""
+    training, validation = (
+        Labelled(Sequences(part.inputs.texts, numbering, device, job.runtime.memory), *part[1:])
+        for part in (job.data.held_out(rows), watched)
+    )
+    return training, validation
 
 
 class Loop:
     def __init__(self, stepper: Stepper, training: Labelled, validation: Labelled, job: Job) -> None:
         self.stepper, self.training, self.validation, self.job = stepper, training, validation, job
-        self.settings = stepper.settings
+        self.settings, self.team = stepper.settings, stepper.team
         self.history: list[Record] = []
         self.best: dict[str, Any] = {}
         self.steps = 0
-        self.batch_size = self.settings.batch_size
+        self.batch_size = self.settings.batch_size * self.team.size
         self.deadline = time.monotonic() + self.settings.seconds()
         steps = math.ceil(len(training.weights) / self.batch_size)
         self.epochs = self.settings.epochs or min(max(MOST_EPOCHS, LEAST_STEPS // steps), 200)
@@ -41,15 +55,15 @@ class Loop:
     def run(self, report: Callable[[float], None]) -> Record:
         """Leaves the best weights in the stepper's average, and returns facts for the summary."""
         identity, runtime = self._identity(), self.job.runtime
-        saved = (
-            read_checkpoint(self.settings.checkpoint, identity, runtime.notify) if self.settings.checkpoint else None
-        )
-        if saved:
+        if self.team.agreed(identity) != identity:
+            raise DataError("the training processes have different rows or options; give them all the same files")
+        checkpoint, log_path = (self.settings.checkpoint, self.settings.log) if self.team.leads else (None, None)
+        if saved := self.team.agreed(read_checkpoint(checkpoint, identity, runtime.notify) if checkpoint else None):
             self.stepper.load(saved["stepper"])
             self.history, self.best, self.steps = saved["history"], saved["best"], saved["steps"]
             runtime.notify(f"resuming after epoch {len(self.history)}")
         with ExitStack() as stack:
-            log = stack.enter_context(open(self.settings.log, "wb", buffering=0)) if self.settings.log else None
+            log = stack.enter_context(open(log_path, "wb", buffering=0)) if log_path else None
             shown = 0
             while True:
                 for record in self.history[shown:]:
@@ -57,25 +71,27 @@ class Loop:
                     if log:
                         log.write(encode_lines([record]))
                 shown = len(self.history)
-                if cause := self._reason_to_stop():
+                if cause := self.team.agreed(self._reason_to_stop()):
                     break
                 whole = self._epoch(lambda share: runtime.progress(f"Epoch {len(self.history) + 1}", share))
-                if self.settings.checkpoint and whole:
+                if checkpoint and whole:
                     state = {"stepper": self.stepper.state(), "history": self.history, "best": self.best}
-                    write_checkpoint(self.settings.checkpoint, identity, state | {"steps": self.steps})
+                    write_checkpoint(checkpoint, identity, state | {"steps": self.steps})
         self.stepper.load(self.best)
         report(1)
         return {"epochs": len(self.history), "best_epoch": self._best_epoch(), "stopped_by": cause}
 
     def _identity(self) -> str:
         """What a checkpoint must share with this run. When to stop may differ."""
-        settings = replace(
-            self.settings, epochs=None, patience=None, budget=None, checkpoint=None, log=None, vectors=None
-        )
-        digest = hashlib.sha256(repr((settings, self.job.seed)).encode())
+        free = ("epochs", "patience", "budget", "encoder", *PATH_SETTINGS)
+        settings = {name: value for name, value in asdict(self.settings).items() if name not in free}
+        digest = hashlib.sha256(repr((type(self.settings), settings, self.job.seed)).encode())
         digest.update(self.stepper.table.cpu().numpy().data)
-        for sequences, labels, weights in (self.training, self.validation):
-            for array in (sequences.ids.cpu().numpy(), sequences.lengths, *labels, weights):
+        for sequences, labels, weights, soft in (self.training, self.validation):
+            for at in range(0, sequences.tape.size, IDS_HASHED_TOGETHER):
+                digest.update(sequences.tape.values[at : at + IDS_HASHED_TOGETHER].data)
+                sequences.tape.release()
+            for array in (sequences.lengths, *labels, weights, *(soft or ())):
                 digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -98,16 +114,20 @@ class Loop:
         torch.manual_seed(int(random.integers(1 << 62)))
         total, done, rows = self.stepper.table.new_zeros(()), 0, len(self.training.weights)
         for batch in self._batches(random):
+            if self.team.size > 1:  # so that all members drop the same words
+                torch.manual_seed(int(random.integers(1 << 62)))
+            self.stepper.warm_up(self.steps)
             total += self._step(batch)
             done += len(batch)
             self.steps += 1
             progress(len(batch) / rows)
-            late = time.monotonic() > self.deadline
+            late = self.settings.budget is not None and self.team.agreed(time.monotonic() > self.deadline)
             if self.steps % STEPS_A_BLEND == 0 or done == rows or late:
                 self.stepper.blend(min(STEPS_A_BLEND / min(self.steps / 4, AVERAGED_STEPS), 1))
             if late:
                 break
-        loss, accuracy = self._validate()
+        self.team.average(total)
+        loss, accuracy = self.team.agreed(self._validate() if self.team.leads else (None, None))
         train_loss = float(total) / done
         by_chance = self.stepper.task.labels if self.stepper.task.multi_label else math.log(self.stepper.task.labels)
         if not (train_loss < 100 * by_chance and math.isfinite(loss or 0) and self.stepper.table.abs().max() < 1e3):
@@ -118,14 +138,15 @@ class Loop:
             self.best = self.stepper.averages()
         return done == rows
 
-    def _batches(self, random: np.random.Generator) -> list[Rows]:
-        lengths, batches = self.training.sequences.lengths, []
-        order = random.permutation(len(lengths))
-        for pool in np.array_split(order, math.ceil(len(order) / self.batch_size / BATCHES_SORTED_TOGETHER)):
-            if self.stepper.network.least_length == 1:  # else all are padded alike, and sorting would only bias
-                pool = pool[np.argsort(lengths[pool], kind="stable")]
-            batches += np.array_split(pool, math.ceil(len(pool) / self.batch_size))
-        return [batches[index] for index in random.permutation(len(batches))]
+    def _batches(self, random: np.random.Generator) -> Iterator[Rows]:
+        lengths = self.training.sequences.lengths
+        for window in np.array_split(np.arange(len(lengths)), math.ceil(len(lengths) / ROWS_SHUFFLED_TOGETHER)):
+            order, batches = random.permutation(window), []
+            for pool in np.array_split(order, math.ceil(len(order) / self.batch_size / BATCHES_SORTED_TOGETHER)):
+                if self.stepper.network.least_length == 1:  # else all are padded alike, and sorting would only bias
+                    pool = pool[np.argsort(lengths[pool], kind="stable")]
+                batches += np.array_split(pool, math.ceil(len(pool) / self.batch_size))
+            yield from (batches[index] for index in random.permutation(len(batches)))
 
     def _step(self, batch: Rows) -> torch.Tensor:
         if len(batch) > self.batch_size:
@@ -133,7 +154,7 @@ class Loop:
         try:
             return self.stepper.step(self.training, batch)
         except torch.cuda.OutOfMemoryError:
-            if len(batch) == 1:
+            if len(batch) == 1 or self.team.size > 1:
                 raise
         # Out here, the failed step's tensors are free again.
         self.batch_size = (len(batch) + 1) // 2
@@ -142,15 +163,15 @@ class Loop:
 
     def _validate(self) -> tuple[float | None, float | None]:
         """The loss is at the best temperature, since calibration will cure mere overconfidence."""
-        sequences, labels, weights = self.validation
+        sequences, labels, weights, _ = self.validation
         if not len(weights):
             return None, None
         network, task = self.stepper.average, self.stepper.task
         scores = torch.from_numpy(run(network, network, self.stepper.averaged_embeddings(), sequences, task.labels))
         truth = torch.from_numpy(labels.dense(task.labels))
+        wanted = self.validation.targets(np.arange(len(weights)), task)
         loss = min(
-            float(np.average(losses(scores * t, truth.float(), task.multi_label), weights=weights))
-            for t in TEMPERATURES
+            float(np.average(losses(scores * t, wanted, task.multi_label), weights=weights)) for t in TEMPERATURES
         )
         right = ((scores > 0) == truth).all(1) if task.multi_label else truth.gather(1, scores.argmax(1, keepdim=True))
         return round(loss, 4), round(float(right.float().mean()), 6)

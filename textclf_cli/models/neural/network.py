@@ -1,14 +1,12 @@
 """What a network is, the options that all share, and pieces that several use."""
 
-import re
 from typing import Annotated, Literal
 
 import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import Settings
+from textclf_cli.models.architecture import Settings, parse_seconds
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; padding has a zero vector
 
@@ -20,39 +18,40 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 
 
-class NetworkSettings(Settings, frozen=True):
-    dim: Size = 128
-    vectors: str | None = None
-    vector_limit: Count | None = None
-    freeze: bool = False
-    min_count: Count | None = None
-    max_length: Length = 400
+class LoopSettings(Settings, frozen=True):
     epochs: Count | None = None
     patience: Count | None = None
     budget: str | float | None = None
     batch_size: Count = 64
     learning_rate: Positive = 0.001
     clip: Positive = 5
-    word_dropout: Share = 0.1
-    layer_dropout: Share = 0.5
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     checkpoint: str | None = None
     log: str | None = None
+
+    def check(self, given: set[str]) -> None:
+        self.seconds()
+
+    def seconds(self) -> float:
+        return float("inf") if self.budget is None else parse_seconds(self.budget)
+
+
+class NetworkSettings(LoopSettings, frozen=True):
+    dim: Size = 128
+    vectors: str | None = None
+    vector_limit: Count | None = None
+    freeze: bool = False
+    min_count: Count | None = None
+    max_length: Length = 400
+    word_dropout: Share = 0.1
+    layer_dropout: Share = 0.5
 
     def check(self, given: set[str]) -> None:
         self.refuse(
             given & ({"dim"} if self.vectors else {"freeze", "vector_limit"}),
             f"a run with{'' if self.vectors else 'out'} --vectors",
         )
-        self.seconds()
-
-    def seconds(self) -> float:
-        if self.budget is None:
-            return float("inf")
-        match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(s|m|min|h)?", str(self.budget).lower())
-        if not match or not float(match[1]):
-            raise UsageError(f"--budget takes a time such as 90s, 5m or 1h, not {quote(self.budget)}")
-        return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[(match[2] or "s")[0]]
+        super().check(given)
 
     def alphabet_of(self) -> str | None:
         """The tokens to know, if they do not come from the data."""
@@ -73,9 +72,11 @@ class Network(nn.Module):
     # In prediction: about how many tokens to take at once, and how many to pad each text to at least.
     batch_tokens = 16_384
     least_length = 1
+    pads_on_cpu = True
     # In training: the embeddings' learning rate as a multiple of the network's, and their adversarial push.
     embedding_rate = 20.0
     push = 0.3
+    warm_up_steps = 1
     weighs_by_idf = False
     exact = False  # whether a score is a sum of its tokens' parts and of biases
 

@@ -62,7 +62,8 @@ class KernelMachine(Network):
 
 
 class RbfLearner:
-    cheap = may_shift = False
+    cheap = may_shift = shares_work = False
+    fits_at_once = 1
 
     def __init__(self, job: Job, settings: SvmSettings) -> None:
         self.job, self.settings, self.device = job, settings, choose_device(job.runtime)

@@ -11,11 +11,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from textclf_cli.errors import ModelError, UsageError
-from textclf_cli.models.architecture import PATH_SETTINGS, Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import (
+    PATH_SETTINGS,
+    Attributions,
+    Rows,
+    Runtime,
+    Scores,
+    Settings,
+    Task,
+    Tensors,
+    checked,
+    is_path,
+)
 from textclf_cli.models.neural.device import choose_device, device_errors, threads_apart
-from textclf_cli.models.neural.gradients import GRADIENT_TOKENS, Margins, directions
+from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
-from textclf_cli.models.neural.sequences import Sequences, Tokenized, distinct_tokens
+from textclf_cli.models.neural.sequences import Sequences, by_keys, distinct_tokens
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.text.design import Inputs, Keys
 
@@ -42,7 +53,8 @@ def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width
                 raise
         return torch.cat([apply(half) for half in np.array_split(rows, 2)])
 
-    batches = sequences.by_length(network.batch_tokens * (16 if table.is_cuda else 1), network.least_length)
+    size = network.batch_tokens * (16 if table.is_cuda else 1)
+    batches = sequences.by_length(size, network.least_length, padded=table.is_cuda or network.pads_on_cpu)
     with threads_apart(not table.is_cuda and len(batches) > 1) as jobs:
         parts = list(ordered_map(apply, batches, jobs))
     return np.asarray(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(batches))])
@@ -58,28 +70,20 @@ class NetworkScorer:
         self.pretrained_words = words
 
     def sequences(self, inputs: Inputs) -> Sequences:
-        tokenized = Tokenized.of(self.task.tokenizer, inputs.texts, self.options.max_length)
-        return Sequences(tokenized, self.keys, self.table.device)
+        numbering = by_keys(self.task.tokenizer, self.keys, self.options.max_length)
+        return Sequences(inputs.texts, numbering, self.table.device)
 
     def scores(self, inputs: Inputs) -> Scores:
         sequences = self.sequences(inputs)
         with TURN, device_errors():
             values = run(self.network, self.network, self.table, sequences, self.task.labels)
-        return Scores(values, sequences.tokens, sequences.known)
+        return sequences.scored(values)
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         sequences, network = self.sequences(inputs), self.network
-        starts, bases = np.cumsum(sequences.lengths) - sequences.lengths, np.zeros(len(inputs), np.float32)
-        weights = np.zeros(sequences.lengths.sum(), np.float32)
         with TURN, device_errors():
-            for rows in sequences.by_length(GRADIENT_TOKENS // 4, network.least_length):
-                ids, lengths = sequences.batch(rows, network.least_length)
-                signs = torch.from_numpy(directions(chosen[rows], other[rows], self.task.labels)).to(ids.device)
-                bases[rows], found = (
-                    part.cpu().numpy() for part in Margins(network, self.table[ids].float(), lengths, signs).attribute()
-                )
-                real = np.arange(ids.shape[1]) < sequences.lengths[rows, None]
-                weights[(starts[rows, None] + np.arange(ids.shape[1]))[real]] = found[real]
+            bases, weights = token_weights(network, self.table, sequences, chosen, other, self.task.labels)
+        starts = np.cumsum(sequences.lengths) - sequences.lengths
         owners = np.repeat(np.arange(len(inputs)), sequences.lengths)
         tokens = np.arange(len(owners)) - starts[owners]
         return Attributions(
@@ -95,13 +99,17 @@ class NetworkScorer:
         return self.keys, self.table[FIRST_WORD:].cpu().numpy(), self.pretrained_words
 
     def settings(self) -> dict[str, Any]:
-        shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self.options))
-        return {name: value for name, value in shown.items() if name not in PATH_SETTINGS} | {"tokens": len(self.keys)}
+        return saved_settings(self.options) | {"tokens": len(self.keys)}
 
     def tensors(self) -> Tensors:
         weights = {f"network/{name}": value.cpu().numpy() for name, value in _weights(self.network).items()}
         keys, embeddings, words = self.keys, self.table.cpu().numpy(), self.pretrained_words
         return weights | {"keys": keys, "embeddings": embeddings, "words": np.frombuffer(words, np.uint8)}
+
+
+def saved_settings(settings: Settings) -> dict[str, Any]:
+    shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings))
+    return {name: value for name, value in shown.items() if name not in PATH_SETTINGS and not is_path(name, value)}
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

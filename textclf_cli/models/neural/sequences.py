@@ -1,19 +1,27 @@
 """Texts as token ids on a device, and batches of them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from textclf_cli.models.architecture import Rows
+from textclf_cli.models.architecture import DEFAULT_MEMORY, Rows, Scores
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, UNKNOWN, within
 from textclf_cli.records.fields import Text
+from textclf_cli.records.tape import Tape
 from textclf_cli.text.design import Keys
 from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.tokenizer import Tokenizer
+
+ROWS_AT_ONCE = 4096
+
+
+def in_blocks(texts: Sequence[Text]) -> Iterator[Sequence[Text]]:
+    """At least one, which may be empty."""
+    return (texts[at : at + ROWS_AT_ONCE] for at in range(0, len(texts) or 1, ROWS_AT_ONCE))
 
 
 class Tokenized(NamedTuple):
@@ -29,39 +37,66 @@ class Tokenized(NamedTuple):
         return cls(tokens, np.minimum(tokens, max_length), keys)
 
 
-def ids_of(keys: Keys, known: Keys) -> NDArray[np.int32]:
-    """`known` is ascending. Searching for each distinct key once, in order, is several times faster."""
-    distinct, inverse = np.unique(keys, return_inverse=True)
-    places = np.minimum(np.searchsorted(known, distinct), len(known) - 1)
-    return np.where(known[places] == distinct, places + FIRST_WORD, UNKNOWN).astype(np.int32)[inverse]
+class Numbered(NamedTuple):
+    ids: NDArray[np.int32]  # end to end; the others have a value for each text, as in Scores
+    lengths: NDArray[np.int64]
+    tokens: NDArray[Any]
+    known: NDArray[Any]
+    cut: NDArray[np.bool_]
+
+
+Numbering = Callable[[Sequence[Text]], Numbered]
+
+
+def by_keys(tokenizer: Tokenizer, known: Keys, max_length: int) -> Numbering:
+    """`known` is ascending."""
+
+    def number(texts: Sequence[Text]) -> Numbered:
+        tokens, lengths, keys = Tokenized.of(tokenizer, texts, max_length)
+        # Searching for each distinct key once, in order, is several times faster.
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        places = np.minimum(np.searchsorted(known, distinct), len(known) - 1)
+        ids = np.where(known[places] == distinct, places + FIRST_WORD, UNKNOWN).astype(np.int32)[inverse]
+        seen, ends = np.concatenate([[0], np.cumsum(ids != UNKNOWN)]), np.cumsum(lengths)
+        return Numbered(ids, lengths, tokens, seen[ends] - seen[ends - lengths], tokens > max_length)
+
+    return number
 
 
 class Sequences:
     """The ids stay on the device. The lengths are on the host too, so that batching never waits for it."""
 
-    def __init__(self, tokenized: Tokenized, known: Keys, device: torch.device) -> None:
-        ids, ends = ids_of(tokenized.keys, known), np.cumsum(tokenized.lengths)
-        seen = np.concatenate([[0], np.cumsum(ids != UNKNOWN)])
-        self.known = (seen[ends] - seen[ends - tokenized.lengths]).astype(np.int32)
-        self.tokens, self.lengths = tokenized.tokens.astype(np.int32), tokenized.lengths
-        self.ids = torch.from_numpy(np.append(ids, np.int32(PADDING))).to(device)
-        self.places = torch.from_numpy(np.stack([ends - self.lengths, self.lengths])).to(device)
+    def __init__(
+        self, texts: Sequence[Text], number: Numbering, device: torch.device, memory: int = DEFAULT_MEMORY
+    ) -> None:
+        self.tape, columns = Tape(np.int32, memory // 8), []
+        for ids, *rest in map(number, in_blocks(texts)):
+            self.tape.append(ids)
+            columns.append(rest)
+        self.tape.append(np.array([PADDING]))
+        self.lengths, self.tokens, self.known, self.cut = map(np.concatenate, zip(*columns, strict=True))
+        self.ids = torch.from_numpy(self.tape.finish().values).to(device)
+        self.places = torch.from_numpy(np.stack([np.cumsum(self.lengths) - self.lengths, self.lengths])).to(device)
+
+    def scored(self, values: NDArray[np.float32]) -> Scores:
+        return Scores(values, self.tokens.astype(np.int32), self.known.astype(np.int32), self.cut)
 
     def batch(self, rows: Rows, least_length: int) -> tuple[Tensor, Tensor]:
         """Padded ids, and lengths. An empty text counts as one position of padding."""
+        self.tape.release()
         starts, lengths = self.places[:, torch.from_numpy(rows).to(self.ids.device)]
         width = max(int(self.lengths[rows].max()), least_length)
         places = starts[:, None] + torch.arange(width, device=self.ids.device)
         return self.ids[places.where(within(lengths, width), -1)].long(), lengths.clamp(min=1)
 
-    def by_length(self, batch_tokens: int, least_length: int) -> list[Rows]:
-        """Batches for prediction, with next to no padding."""
+    def by_length(self, batch_tokens: int, least_length: int, padded: bool = True) -> list[Rows]:
+        """Batches for prediction, with next to no padding, or none."""
         order = np.argsort(-self.lengths, kind="stable")
         batches, at = [], 0
         while at < len(order):
-            size = max(batch_tokens // max(self.lengths[order[at]], least_length), 1)
-            batches.append(order[at : at + size])
-            at += size
+            rows = order[at : at + max(batch_tokens // max(self.lengths[order[at]], least_length), 1)]
+            batches.append(rows if padded else rows[self.lengths[rows] == self.lengths[rows[0]]])
+            at += len(batches[-1])
         return batches
 
 

@@ -11,8 +11,10 @@ from torch.nn import functional
 
 from textclf_cli.models.architecture import Rows, Task
 from textclf_cli.models.neural.device import autocast
-from textclf_cli.models.neural.network import PADDING, UNKNOWN, Network, NetworkSettings
+from textclf_cli.models.neural.network import PADDING, UNKNOWN, LoopSettings, Network, NetworkSettings
 from textclf_cli.models.neural.sequences import Sequences, distinct_tokens
+from textclf_cli.models.neural.team import Team
+from textclf_cli.models.targets import SoftLabels, targets
 from textclf_cli.records.labels import LabelRows
 
 FINE_TUNING = 0.2  # pretrained vectors move this much slower, so that they stay in touch with those never seen
@@ -23,6 +25,11 @@ class Labelled(NamedTuple):
     sequences: Sequences
     labels: LabelRows
     weights: NDArray[np.float32]
+    soft: SoftLabels | None
+
+    def targets(self, rows: Rows, task: Task) -> Tensor:
+        soft = self.soft and self.soft.take(rows)
+        return torch.from_numpy(targets(self.labels.take(rows), soft, task.labels, task.multi_label))
 
 
 def losses(scores: Tensor, truth: Tensor, multi_label: bool) -> Tensor:
@@ -33,73 +40,112 @@ def losses(scores: Tensor, truth: Tensor, multi_label: bool) -> Tensor:
 
 
 class Stepper:
-    """The network gets Adam. Embeddings get AdaGrad by rows, which touches only a batch's own tokens.
+    """The network gets Adam, and the table of embeddings stays as it is."""
 
-    Each embedding is also pushed the way that last made the loss worse: adversarial training at no extra pass.
-    """
-
-    def __init__(self, network: Network, table: Tensor, factors: Tensor, settings: NetworkSettings, task: Task) -> None:
-        self.network, self.table, self.factors, self.settings, self.task = (
-            network.train(),
-            table,
-            factors,
-            settings,
-            task,
-        )
-        self.pushes = torch.zeros_like(table)
-        self.squares = table.new_zeros(len(table), 1)
+    def __init__(self, network: Network, table: Tensor, settings: LoopSettings, task: Task, team: Team) -> None:
+        self.network, self.table, self.settings, self.task, self.team = network.train(), table, settings, task, team
         self.optimizer = torch.optim.Adam(
             network.parameters(), settings.learning_rate, fused=settings.learning_rate < 1
         )
-        self.average, self.average_table = copy.deepcopy(network).eval(), table.clone()
+        self.average = copy.deepcopy(network).eval()
+        self.shared = team.sharing(network)
 
     def step(self, data: Labelled, rows: Rows) -> Tensor:
-        """Returns the sum of the rows' losses."""
-        settings, device = self.settings, self.table.device
+        """Returns the sum of the rows' losses. Each member of the team gets all the rows, and runs its share."""
+        team, device = self.team, self.table.device
         ids, lengths = data.sequences.batch(rows, self.network.least_length)
-        dropped = (torch.rand(ids.shape, device=device) < settings.word_dropout) & (ids != PADDING)
-        distinct, ids = distinct_tokens(ids.masked_fill(dropped, UNKNOWN))
-        vectors = self.table[distinct].requires_grad_(not settings.freeze)
-        truth = torch.from_numpy(data.labels.take(rows).dense(self.task.labels)).to(device).float()
-        with autocast(device, settings.precision):
-            noisy = functional.dropout(
-                (vectors + self.pushes[distinct]) * self.factors[distinct], EMBEDDING_NOISE * settings.layer_dropout
-            )
-            scores = self.network(noisy, ids, lengths)
-        total = losses(scores.float(), truth, self.task.multi_label) @ torch.from_numpy(data.weights[rows]).to(device)
+        idle = team.rank >= len(rows)  # it must still take part, so it runs a row that counts for nothing
+        own = slice(1) if idle else slice(team.rank, None, team.size)
+        with autocast(device, self.settings.precision):
+            vectors, ids = self.look_up(ids)
+            scores = self.shared(vectors, ids[own], lengths[own])
+        weights = torch.from_numpy(data.weights[rows[own]] * (0 if idle else team.size)).to(device)
+        total = losses(scores.float(), data.targets(rows[own], self.task).to(device), self.task.multi_label) @ weights
         self.optimizer.zero_grad()
         (total / len(rows)).backward()
-        torch.nn.utils.clip_grad_norm_([*self.network.parameters(), vectors], settings.clip, foreach=True)
-        self.optimizer.step()
-        if vectors.grad is not None:
-            squares = self.squares[distinct] + vectors.grad.square().mean(1, keepdim=True)
-            self.squares[distinct] = squares
-            self.pushes[distinct] = self.network.push * functional.normalize(vectors.grad, dim=1)
-            rate = (FINE_TUNING if settings.vectors else 1) * self.network.embedding_rate * settings.learning_rate
-            self.table[distinct] = vectors.detach() - rate * vectors.grad * (squares + 1e-12).rsqrt()
+        self.descend()
         return total.detach()
+
+    def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """The first two arguments of the network."""
+        distinct, ids = distinct_tokens(ids)
+        return self.table[distinct].float(), ids
+
+    def descend(self, *also_clipped: Tensor) -> None:
+        torch.nn.utils.clip_grad_norm_([*self.network.parameters(), *also_clipped], self.settings.clip, foreach=True)
+        self.optimizer.step()
+
+    def warm_up(self, steps: int) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.learning_rate * min((steps + 1) / self.network.warm_up_steps, 1)
 
     def blend(self, share: float) -> None:
         """Moves the average towards the present weights."""
         pairs = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
-        for average, present in [*pairs, (self.average_table, self.table)]:
+        for average, present in pairs:
             if average.is_floating_point():
                 average.lerp_(present, share)
 
     def averaged_embeddings(self) -> Tensor:
-        return self.average_table * self.factors
+        return self.table
 
     def state(self) -> dict[str, Any]:
-        tables = {"table": self.table, "squares": self.squares, "pushes": self.pushes}
-        return (
-            self.averages() | tables | {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-        )
+        return self.averages() | {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
 
     def averages(self) -> dict[str, Any]:
-        return copy.deepcopy({"average": self.average.state_dict(), "average_table": self.average_table})
+        return copy.deepcopy({"average": self.average.state_dict()})
 
     def load(self, state: dict[str, Any]) -> None:
         """From `state` or `averages`."""
         for name, value in state.items():
             part = getattr(self, name)
             part.copy_(value) if isinstance(part, Tensor) else part.load_state_dict(value)
+
+
+class EmbeddingStepper(Stepper):
+    """Embeddings learn too, with AdaGrad by rows, which touches only a batch's own tokens.
+
+    Each embedding is also pushed the way that last made the loss worse: adversarial training at no extra pass.
+    """
+
+    settings: NetworkSettings
+
+    def __init__(
+        self, network: Network, table: Tensor, factors: Tensor, settings: NetworkSettings, task: Task, team: Team
+    ) -> None:
+        super().__init__(network, table, settings, task, team)
+        self.factors, self.average_table = factors, table.clone()
+        self.pushes, self.squares = torch.zeros_like(table), table.new_zeros(len(table), 1)
+
+    def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        dropped = (torch.rand(ids.shape, device=ids.device) < self.settings.word_dropout) & (ids != PADDING)
+        self.distinct, ids = distinct_tokens(ids.masked_fill(dropped, UNKNOWN))
+        self.vectors = self.table[self.distinct].requires_grad_(not self.settings.freeze)
+        pushed = (self.vectors + self.pushes[self.distinct]) * self.factors[self.distinct]
+        return functional.dropout(pushed, EMBEDDING_NOISE * self.settings.layer_dropout), ids
+
+    def descend(self, *also_clipped: Tensor) -> None:
+        settings, distinct, gradient = self.settings, self.distinct, self.vectors.grad
+        if gradient is None:
+            super().descend()
+            return
+        self.team.average(gradient)
+        super().descend(self.vectors)
+        squares = self.squares[distinct] + gradient.square().mean(1, keepdim=True)
+        self.squares[distinct] = squares
+        self.pushes[distinct] = self.network.push * functional.normalize(gradient, dim=1)
+        rate = (FINE_TUNING if settings.vectors else 1) * self.network.embedding_rate * settings.learning_rate
+        self.table[distinct] = self.vectors.detach() - rate * gradient * (squares + 1e-12).rsqrt()
+
+    def blend(self, share: float) -> None:
+        super().blend(share)
+        self.average_table.lerp_(self.table, share)
+
+    def averaged_embeddings(self) -> Tensor:
+        return self.average_table * self.factors
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"table": self.table, "squares": self.squares, "pushes": self.pushes}
+
+    def averages(self) -> dict[str, Any]:
+        return super().averages() | {"average_table": self.average_table.clone()}

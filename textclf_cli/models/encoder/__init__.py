@@ -1,0 +1,1 @@
+"""`--arch encoder`: a pretrained Hugging Face text encoder under a linear head."""

@@ -1,0 +1,117 @@
+"""Training: the head is fitted to the frozen encoder, and given enough rows, both are then fine-tuned."""
+
+import copy
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from textclf_cli.errors import UsageError
+from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
+from textclf_cli.models.encoder.pretrained import fetch, half_weights
+from textclf_cli.models.encoder.probe import fit_head
+from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer, restore
+from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.hub import loading
+from textclf_cli.models.neural.device import choose_device, has_fast_bf16, seeded
+from textclf_cli.models.neural.loop import Loop, labelled_rows
+from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
+from textclf_cli.models.neural.stepper import Stepper
+from textclf_cli.models.neural.team import joined
+from textclf_cli.models.targets import targets
+from textclf_cli.text.design import Inputs
+
+# With fewer source texts than these, fine-tuning gains less than holding rows out loses.
+LEAST_SOURCES, LEAST_SOURCES_A_LABEL = 500, 20
+HEAD_ROWS, HEAD_ROWS_A_LABEL = 1500, 40  # enough for a head that fine-tuning starts from
+RATE_TIMES_WIDTH = 0.038  # wider encoders need smaller steps
+STEPS, LEAST_EPOCHS, MOST_EPOCHS = 800, 1, 6
+
+
+class EncoderLearner:
+    fits_at_once = 1
+
+    def __init__(self, job: Job, settings: EncoderSettings) -> None:
+        self.job, self.data, self.device = job, job.data, choose_device(job.runtime)
+        few = job.data.source_count < max(LEAST_SOURCES, LEAST_SOURCES_A_LABEL * job.data.task.labels)
+        alone = job.runtime.processes == 1
+        self.cheap = bool(settings.freeze or (few and alone and not settings.asks_for_fine_tuning))
+        self.may_shift, self.shares_work = not self.cheap, not self.cheap
+        job.runtime.progress("Loading the encoder", None)
+        pretrained, longest = fetch(settings.encoder, job.runtime)
+        self.settings = replace(settings, freeze=self.cheap, max_length=min(settings.max_length, longest))
+        with loading(settings.encoder, "--encoder", job.runtime):
+            self.frozen = Encoder(pretrained, self.settings, self.device)
+        self._check_size()
+        self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cheap, "truncated": 0}
+        self.names = self._points(Inputs([re.sub(r"[_/-]+", " ", str(label)) for label in job.data.label_names]))
+        self.points = self._points(job.data.inputs) if self.cheap else None
+        if self.cheap:
+            self._say_how_many_are_cut()
+
+    def _check_size(self) -> None:
+        scorer = EncoderScorer(self.data.task, self.frozen, Head(self.frozen.width, self.data.task.labels))
+        excess = sum(value.nbytes + 200 for value in scorer.tensors().values()) - (self.job.max_bytes or np.inf)
+        if excess > 0:
+            raise UsageError(f"--max-size is too small for this encoder; raise it by {excess:,} bytes or more")
+
+    def _say_how_many_are_cut(self) -> None:
+        if cut := self.facts["truncated"]:
+            limit = self.settings.max_length
+            self.job.runtime.notify(f"{cut:,} texts are cut to their first {limit:,} pieces; see --max-length")
+
+    def _points(self, inputs: Inputs) -> torch.Tensor:
+        points, size = torch.empty(len(inputs), self.frozen.width), ROWS_AT_ONCE // 4
+        self.facts["truncated"] = 0
+        for at in range(0, len(inputs), size):
+            sequences = self.frozen.sequences(inputs[at : at + size])
+            points[at : at + size] = torch.from_numpy(self.frozen.embed(sequences))
+            self.facts["truncated"] += int(sequences.cut.sum())
+            self.job.runtime.progress(f"Encoding {len(inputs):,} texts", len(sequences.cut) / len(inputs))
+        return points.to(self.device)
+
+    def _head(self, rows: Rows, points: torch.Tensor) -> Head:
+        data, task = self.data, self.data.task
+        truth = targets(data.labels.take(rows), data.soft and data.soft.take(rows), task.labels, task.multi_label)
+        worth = (data.weights[rows] * data.shares[rows] * data.novelty).astype(np.float32)
+        given = (torch.from_numpy(values).to(self.device) for values in (truth, worth))
+        return fit_head(points, next(given), next(given), self.names, task.multi_label)
+
+    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> EncoderScorer:
+        if self.points is not None:
+            head = self._head(rows, self.points[rows])
+            report(1)
+            return EncoderScorer(self.data.task, self.frozen, head)
+        sample = rows[: max(HEAD_ROWS, HEAD_ROWS_A_LABEL * self.data.task.labels)]
+        head = self._head(sample, self._points(self.data.inputs.take(sample)))
+        with seeded(self.job.seed, self.device):
+            return self._fine_tuned(rows, watched, head, report)
+
+    def _fine_tuned(self, rows: Rows, watched: HeldOut, head: Head, report: Callable[[float], None]) -> EncoderScorer:
+        asked, pretrained = self.settings, self.frozen.pretrained
+        settings = replace(
+            asked,
+            precision="bf16" if asked.precision == "auto" and has_fast_bf16(self.device) else asked.precision,
+            learning_rate=asked.learning_rate or RATE_TIMES_WIDTH / self.frozen.width,
+            epochs=asked.epochs or min(max(round(STEPS * asked.batch_size / len(rows)), LEAST_EPOCHS), MOST_EPOCHS),
+        )
+        encoder = pretrained.build(torch.float32)
+        table = take_table(encoder).to(self.device)
+        network = EncoderNetwork(encoder, copy.deepcopy(head).requires_grad_(), settings.precision).to(self.device)
+        training, validation = labelled_rows(self.job, rows, watched, self.frozen.pieces.number, self.device)
+        self.facts["truncated"] = int(training.sequences.cut.sum() + validation.sequences.cut.sum())
+        self._say_how_many_are_cut()
+        with joined(self.job.runtime, self.device) as team:
+            stepper = Stepper(network, table, settings, self.data.task, team)
+            self.facts |= Loop(stepper, training, validation, self.job).run(report)
+        best: Any = stepper.average
+        learned = {name: value for name, value in half_weights(best.encoder).items() if value.size}
+        tuned = Encoder(pretrained._replace(weights=pretrained.weights | learned), asked, self.device)
+        return EncoderScorer(self.data.task, tuned, best.head.requires_grad_(False))
+
+
+ENCODER = Architecture(EncoderSettings, EncoderLearner, restore, tokenizer=None)

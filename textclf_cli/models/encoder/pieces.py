@@ -1,0 +1,50 @@
+"""An encoder's own tokenizer."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from textclf_cli.models.neural.sequences import Numbered
+from textclf_cli.records.fields import Text
+from textclf_cli.text.design import Keys, word_keys
+from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.tokenizer import UNKNOWN, WORDS
+
+CHARACTERS_A_PIECE = 40  # no more of a long text is looked at
+_UNREADABLE = re.compile(f"{UNKNOWN}|[\ud800-\udfff]")  # a dropped word, or half an emoji
+
+
+class Pieces:
+    def __init__(self, description: str, max_length: int) -> None:
+        self.tokenizer, self.max_length = tokenizers.Tokenizer.from_str(description), max_length
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(max_length)
+        self.tokenizer.encode_special_tokens = True  # a user's "[SEP]" is just text
+        self.special = {id for id, token in self.tokenizer.get_added_tokens_decoder().items() if token.special}
+
+    def highest_id(self) -> int:
+        return int(max(*self.tokenizer.get_vocab().values(), *self.tokenizer.encode("").ids))
+
+    def encode(self, text: Text) -> Any:
+        """Offsets are those of the text, or of a list's items joined by spaces."""
+        start = (text if isinstance(text, str) else " ".join(text))[: self.max_length * CHARACTERS_A_PIECE]
+        return self.tokenizer.encode(_UNREADABLE.sub(lambda found: " " * len(found[0]), start))
+
+    def number(self, texts: Sequence[Text]) -> Numbered:
+        ids, known, cut, words = [], [], [], source_hashes(texts)[1]
+        for text in texts:
+            encoding = self.encode(text)
+            ids.append(encoding.ids)
+            known.append(not self.special.issuperset(ids[-1]))
+            cut.append(bool(encoding.overflowing) or len(text) > self.max_length * CHARACTERS_A_PIECE)
+        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
+        flat = np.fromiter(chain.from_iterable(ids), np.int32)
+        return Numbered(flat, lengths, words, np.array(known, bool) & (words > 0), np.array(cut, bool))
+
+    def word_keys(self) -> Keys:
+        """Of the words that have a piece of their own. Some tokenizers mark the space before a word."""
+        return np.unique(word_keys(WORDS, [piece.lstrip("▁Ġ") for piece in self.tokenizer.get_vocab()]))

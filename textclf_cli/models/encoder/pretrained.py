@@ -1,0 +1,99 @@
+"""An encoder as plain data: its configuration, tokenizer and weights. transformers builds the network from those."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from textclf_cli.errors import ModelError
+from textclf_cli.models.architecture import Runtime, Tensors, checked
+from textclf_cli.models.hub import is_at_hand, loading, quiet_transformers
+
+WEIGHTS = "encoder/"
+# Entries of a configuration that name paths, or code to fetch.
+NEVER_KEPT = ("_", "auto_map", "custom_pipelines", "quantization_config", "transformers_")
+
+
+class Pretrained(NamedTuple):
+    config: dict[str, Any]
+    tokenizer: str
+    weights: Tensors  # in half precision
+
+    def tensors(self) -> Tensors:
+        texts = {"config": json.dumps(self.config, sort_keys=True), "pieces": self.tokenizer}
+        blobs = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
+        return blobs | {WEIGHTS + name: value for name, value in self.weights.items()}
+
+    @classmethod
+    def saved_in(cls, tensors: Tensors) -> "Pretrained":
+        config, tokenizer = (checked(tensors, name, np.uint8, None).tobytes().decode() for name in ("config", "pieces"))
+        weights = {
+            name.removeprefix(WEIGHTS): checked(tensors, name, np.float16, *value.shape)
+            for name, value in tensors.items()
+            if name.startswith(WEIGHTS)
+        }
+        return cls(json.loads(config), tokenizer, weights)
+
+    def build(self, dtype: torch.dtype) -> Any:
+        """Only transformers' own classes run, and no more is allocated than the weights account for."""
+        transformers = quiet_transformers()
+        config = transformers.AutoConfig.for_model(**_plain(self.config))
+        kind = _encoder_class(config)
+        if any(type(n) is int and n > len(self.weights) for name, n in self.config.items() if name.endswith("layers")):
+            raise ModelError("it has more layers than weights")
+        with torch.device("meta"):
+            if sum(value.numel() for value in kind(config).parameters()) > sum(w.size for w in self.weights.values()):
+                raise ModelError("some of its weights are missing")
+        state = {name: torch.tensor(value, dtype=dtype) for name, value in self.weights.items()}
+        loaded = kind.from_pretrained(None, config=config, state_dict=state, dtype=dtype, output_loading_info=True)
+        return _whole(*loaded)
+
+
+def _plain(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in config.items()
+        if not name.startswith(NEVER_KEPT) and not name.endswith(("_implementation", "path"))
+    }
+
+
+def _encoder_class(config: Any) -> Any:
+    transformers = quiet_transformers()
+    if config.sub_configs or not hasattr(config, "vocab_size"):
+        raise ModelError("it is not a model of text alone")
+    halves = transformers.MODEL_FOR_TEXT_ENCODING_MAPPING  # has the encoding half of T5 and its like
+    return (halves if type(config) in halves else transformers.MODEL_MAPPING)[type(config)]
+
+
+def _whole(network: Any, report: dict[str, Any]) -> Any:
+    if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):  # a pooler is never used
+        raise ModelError(f"its weight {missing[0]} is missing")
+    return network
+
+
+def half_weights(network: nn.Module) -> Tensors:
+    """Tied weights come once."""
+    distinct = {value.data_ptr(): (name, value) for name, value in reversed(network.state_dict().items())}
+    return {name: value.half().cpu().numpy() for name, value in distinct.values() if value.is_floating_point()}
+
+
+def fetch(name: str, runtime: Runtime) -> tuple[Pretrained, int]:
+    """From a folder, the cache or the hub. Also returns the most pieces that it can take."""
+    with loading(name, "--encoder", runtime):
+        transformers, options = quiet_transformers(), {"local_files_only": is_at_hand(name)}
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
+        config = transformers.AutoConfig.for_model(**_plain(config.to_dict()))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of missing files
+            raise ModelError("it has no tokenizer")
+        loaded = _encoder_class(config).from_pretrained(name, config=config, output_loading_info=True, **options)
+        network = _whole(*loaded).float()
+        for weight, value in network.named_parameters():
+            if weight in loaded[1]["missing_keys"]:  # it would be random
+                value.detach().zero_()
+        positions = max(getattr(config, "max_position_embeddings", 0), 0) or 514
+        longest = min(tokenizer.model_max_length, positions - 2)  # RoBERTa counts positions from 2
+        saved = _plain(json.loads(config.to_json_string(use_diff=False)))
+        return Pretrained(saved, tokenizer.backend_tokenizer.to_str(), half_weights(network)), longest

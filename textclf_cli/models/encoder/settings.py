@@ -1,0 +1,28 @@
+"""The options of `--arch encoder`."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from textclf_cli.models.architecture import DEFAULT_ENCODER
+from textclf_cli.models.neural.network import Count, LoopSettings, Positive
+
+FINE_TUNING_ONLY = {"epochs", "patience", "budget", "batch_size", "learning_rate", "clip", "checkpoint", "log"}
+
+
+class EncoderSettings(LoopSettings, frozen=True):
+    encoder: str = DEFAULT_ENCODER
+    freeze: bool | None = None  # None leaves it to the data
+    max_length: Annotated[int, Meta(ge=4, le=100_000)] = 256
+    batch_size: Count = 32
+    learning_rate: Positive | None = None  # type: ignore[assignment]
+    clip: Positive = 1
+
+    def check(self, given: set[str]) -> None:
+        self.refuse(given & FINE_TUNING_ONLY if self.freeze else (), "a frozen encoder")
+        super().check(given)
+
+    @property
+    def asks_for_fine_tuning(self) -> bool:
+        defaults = EncoderSettings()
+        return self.freeze is False or any(getattr(self, name) != getattr(defaults, name) for name in FINE_TUNING_ONLY)

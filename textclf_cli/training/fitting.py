@@ -1,0 +1,78 @@
+"""Fits weights of any architecture, and calibrates them on rows that they have not seen."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textclf_cli.errors import UsageError
+from textclf_cli.evaluation.signals import Unknowns
+from textclf_cli.models.architecture import HeldOut, Job, Learner, Rows, Runtime, Scorer, Scores, architecture
+from textclf_cli.models.calibration import Calibration
+from textclf_cli.records.parallel import ordered_map
+from textclf_cli.text.sources import sketch_of
+from textclf_cli.training.dataset import Dataset
+from textclf_cli.training.holdout import folds
+from textclf_cli.training.judging import fit_calibration
+from textclf_cli.training.words import common_words
+
+NO_ROWS = np.zeros(0, np.int64)
+
+
+class Fitted(NamedTuple):
+    job: Job
+    scorer: Scorer
+    rows: Rows  # that it learned from
+    held_rows: Rows  # none, with --dev
+    held_out: HeldOut
+    scores: Scores  # of those, by weights that had not seen them
+    calibration: Calibration
+    unknown_shares: Any
+    cheap: bool
+    facts: dict[str, Any]
+    words: bytes
+    sketch: bytes
+
+
+def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
+    """A trial holds out about `trial_rows`, if fits are cheap, and then makes no fit on all rows."""
+    options, data, dev = dataset.options, dataset.data, dataset.dev
+    words, sketch = common_words(data, options.max_size), sketch_of(data.sources, options.max_size)
+    overhead = _most_header_bytes(dataset) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
+    job = Job(data, options.seed, None if options.max_size is None else options.max_size - overhead, runtime)
+    learner = architecture(options.arch).learner(job, options.settings)
+    if runtime.processes > 1 and not learner.shares_work:
+        raise UsageError("this model trains in one process; run textclf without torchrun")
+
+    splits = [] if dev else folds(data, learner.cheap, trial_rows)
+    fits = [(rows, data.held_out(held)) for rows, held in splits]
+    if (learner.cheap and not trial_rows) or not fits:
+        fits.insert(0, (np.arange(len(data.inputs)), dev or data.held_out(NO_ROWS)))
+    scorer, scores, unknown_shares = _fit_all(learner, job, fits)
+    held_rows = np.concatenate([NO_ROWS, *(held for _, held in splits)])
+    held_out = dev or data.held_out(held_rows)
+    calibration = fit_calibration(held_out, scores, data.task, options.class_weight == "balanced", learner.may_shift)
+    judged = held_rows, held_out, scores, calibration, unknown_shares
+    return Fitted(job, scorer, fits[0][0], *judged, learner.cheap, learner.facts, words, sketch)
+
+
+def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tuple[Scorer, Scores, Any]:
+    """The first fit's weights, and what each fit makes of its own held-out rows."""
+
+    def fit_one(index: int) -> tuple[Scorer | None, tuple[Any, ...]]:
+        scorer = learner.fit(*fits[index], lambda share: job.runtime.progress("Learning", share / len(fits)))
+        inputs = fits[index][1].inputs
+        unknowns = Unknowns.of(job.data.task.tokenizer, scorer.keys, inputs.texts)
+        return None if index else scorer, (*scorer.scores(inputs), unknowns.shares)
+
+    jobs = min(job.runtime.jobs, learner.fits_at_once)
+    scorers, parts = zip(*ordered_map(fit_one, range(len(fits)), jobs), strict=True)
+    *scores, unknown_shares = map(np.concatenate, zip(*parts, strict=True))
+    return scorers[0], Scores(*scores), unknown_shares
+
+
+def _most_header_bytes(dataset: Dataset) -> int:
+    """The names are JSON within JSON. Each label also has a count and four short numbers."""
+    options, labels = dataset.options, dataset.data.label_names
+    names = json.dumps([labels, options.text, options.label, options.feature_fields, options.recorded()])
+    return 2200 + 55 * len(labels) + len(json.dumps(names))

@@ -1,0 +1,213 @@
+"""`--arch auto`: tries settings and architectures on held-out rows until the time is up, and keeps the best."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib.util import find_spec
+from threading import Lock
+from typing import Any, cast
+
+from textclf_cli.errors import DataError, UsageError
+from textclf_cli.models.architecture import DEFAULT_ENCODER, Runtime, ignore, parse_seconds
+from textclf_cli.models.hub import is_at_hand, quiet_transformers
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.rejects import Rejects
+from textclf_cli.training.dataset import Dataset, load_dataset
+from textclf_cli.training.fitting import Fitted, fit
+from textclf_cli.training.holdout import PARTS
+from textclf_cli.training.options import Invocation, SearchSettings, TrainOptions
+from textclf_cli.training.trials import Recipe, Trial
+
+# Each path changes the best `linear` so far. It is followed for as long as it gains.
+PATHS: list[list[dict[str, Any]]] = [
+    [{"evidence": 0.4}, {"evidence": 0.1}],
+    [{"evidence": 1.1}, {"evidence": 1.5}],
+    [{"bayes_share": 0.1}, {"bayes_share": 0}],
+    [{"bayes_share": 0.8}, {"bayes_share": 1.6}, {"bayes_share": 3}],
+    [{"cost": 2}, {"cost": 6}],
+    [{"cost": 0.15}, {"cost": 0.05}],
+    [{"keep_case": True}],
+    [{"char_ngrams": True, "char_weight": 0.8}, {"char_weight": 1.5}],
+    [{"char_weight": 0.22}, {"char_ngrams": False}],
+    [{"ngrams": 1}],
+    [{"ngrams": 3}],
+    [{"values": "count"}],
+    [{"values": "tfidf"}],
+    [{"length_feature": True}],
+    [{"augmented": True}],
+]
+NETWORKS = "boe", "cnn", "rnn"
+TRIALS_WANTED = 24  # of the linear family, which decides how many folds each gets
+MOST_AUGMENTED_TOKENS = 500_000
+LEAST_NETWORK_SECONDS, LEAST_ENCODER_SECONDS = 10, 15
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Watch:
+    """Takes progress reports, and stops work that has run out of time or plainly will."""
+
+    def __init__(self, runtime: Runtime, title: str, deadline: float) -> None:
+        self.show, self.title, self.deadline, self.lock = runtime.progress, title, deadline, Lock()
+        self.stage, self.started, self.done = "", 0.0, 0.0
+
+    def __call__(self, stage: str, share: float | None) -> None:
+        self.show(f"{self.title}: {stage}", share)
+        with self.lock:
+            now = time.monotonic()
+            if stage != self.stage:
+                self.stage, self.started, self.done = stage, now, 0.0
+            self.done += share or 0
+            steady = self.done > 0.15 and not stage.startswith("Epoch")  # epochs keep to a budget of their own
+            if now + steady * (now - self.started) * max(1 - self.done, 0) / max(self.done, 0.15) > self.deadline:
+                raise OutOfTime
+
+
+class Search:
+    def __init__(
+        self,
+        batches: Iterable[Batch],
+        dev_batches: Iterable[Batch] | None,
+        options: TrainOptions,
+        rejects: Rejects,
+        runtime: Runtime,
+    ) -> None:
+        self.goal = cast(SearchSettings, options.settings)
+        self.runtime, self.deadline = runtime, time.monotonic() + parse_seconds(self.goal.budget)
+        self.encoder = self._encoder(options)
+        given = {"feature": list(options.feature_fields)} if options.feature_fields else {}
+        plain = replace(options, arch="linear", given=given)
+        self.dataset, self.examples = load_dataset(batches, dev_batches, plain, rejects, runtime)
+        self.plain = Recipe(self.dataset.options)
+        self.metric = self.goal.metric or ("micro_f1" if self.dataset.data.task.multi_label else "accuracy")
+        self.board: list[dict[str, Any]] = []
+        self.tried: list[Recipe] = []
+        # The default comes first, whatever the time, so that there is a model.
+        started = time.monotonic()
+        self.whole: tuple[Recipe, Fitted] = self.plain, fit(self.dataset, runtime)
+        self.first_seconds = time.monotonic() - started
+        self.best = Trial.of(*self.whole, self.metric, self.first_seconds)
+        self.best_record = self.best.record()
+        self.reserve = 0.0  # for the best trial's last fit
+
+    def _encoder(self, options: TrainOptions) -> str | None:
+        named = self.goal.encoder
+        if named not in (None, "none"):
+            if options.feature_fields:
+                raise UsageError("--feature does not apply to an encoder")
+            quiet_transformers()
+            return named
+        return DEFAULT_ENCODER if named is None and not options.feature_fields and is_at_hand(DEFAULT_ENCODER) else None
+
+    def left(self) -> float:
+        return self.deadline - time.monotonic() - self.reserve
+
+    def attempt(self, recipe: Recipe, seconds: float, trial_rows: int | None = None) -> Trial | None:
+        """The trial, if it could be made in time."""
+        if recipe in self.tried or seconds <= 0:
+            return None
+        self.tried.append(recipe)
+        started = time.monotonic()
+        watch = Watch(self.runtime, f"Trial {len(self.tried)}, {recipe.options.arch}", started + seconds)
+        runtime = replace(self.runtime, notify=ignore, progress=watch, epoch_done=ignore)
+        try:
+            fitted = fit(recipe.dataset(self.dataset, self.examples, runtime), runtime, trial_rows)
+        except (OutOfTime, UsageError, DataError):  # it does not suit this data, or --max-size
+            return None
+        trial = Trial.of(recipe, fitted, self.metric, time.monotonic() - started)
+        self.board.append(trial.record())
+        if recipe == self.best.recipe or self._is_better(trial):
+            self.best, self.best_record = trial, self.board[-1]
+            self.whole = self.whole if trial_rows else (recipe, fitted)
+            folds = max(len(trial.sources) * PARTS / self.dataset.data.source_count, 1)
+            self.reserve = 0 if self.whole[0] == recipe else trial.seconds * min(5 / folds, 2) + self.first_seconds / 2
+        return trial
+
+    def _is_fast(self, trial: Trial) -> bool:
+        return trial.speed >= (self.goal.min_speed or 0)
+
+    def _is_better(self, trial: Trial) -> bool:
+        if not self._is_fast(self.best):
+            return trial.speed > self.best.speed
+        return self._is_fast(trial) and trial.beats(self.best)
+
+    def linear_family(self, share: float) -> None:
+        data, seconds = self.dataset.data, self.left() * share
+        ends = self.left() - seconds
+        held = max(len(self.best.sources), 1)
+        fold_seconds = self.first_seconds / (1 + held * PARTS / data.source_count)
+        rows = round(max(seconds / TRIALS_WANTED / fold_seconds, 1) * data.source_count / PARTS)
+
+        def gains(recipe: Recipe) -> bool:
+            return self.attempt(recipe, self.left() - ends, max(rows, held)) is self.best
+
+        if rows > held:
+            gains(self.plain)
+        self.board = self.board or [self.best_record]
+        for _ in range(2):  # a change that lost may gain beside a later one
+            for path in ([[{"class_weight": "balanced"}]] if self.metric == "macro_f1" else []) + PATHS:
+                for changes in path:
+                    if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
+                        break
+            for arch in ("nb", "svm") if self.best.recipe.options.arch == "linear" else ():
+                gains(self.plain.changed(arch=arch, char_ngrams=data.lengths.mean() < 100))
+            if self.best.recipe.options.arch != "linear":
+                break
+
+    def _allows(self, changes: dict[str, Any]) -> bool:
+        options, examples = self.plain.options, self.examples
+        if "keep_case" in changes:
+            return not (options.tokenizer.given or options.like or examples.stamped_by)
+        if "augmented" in changes:
+            plain = len(options.text) == 1 and not examples.stamped_by and examples.lineage.originals.all()
+            return bool(plain and examples.lengths.sum() <= MOST_AUGMENTED_TOKENS)
+        return True
+
+    def encoders(self) -> None:
+        if self.left() < LEAST_ENCODER_SECONDS:
+            self.runtime.notify("there is no time left for the encoder; raise --budget")
+            return
+        recipe = self.plain.changed(arch="encoder", encoder=self.encoder)
+        frozen = self.attempt(recipe.changed(freeze=True), self.left() / 2)
+        if not frozen or self._is_fast(frozen):
+            self._network(recipe, 0.7 * self.left() - (frozen.seconds / 3 if frozen else self.left() / 5))
+
+    def networks(self) -> None:
+        for arch in NETWORKS if find_spec("torch") and not self.plain.options.feature_fields else ():
+            self._network(self.plain.changed(arch=arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
+
+    def _network(self, recipe: Recipe, learning: float) -> None:
+        if learning >= LEAST_NETWORK_SECONDS / 2:
+            self.attempt(recipe.changed(budget=f"{learning:.0f}s"), self.left() - self.first_seconds)
+
+    def outcome(self, invocation: Invocation) -> tuple[Dataset, Fitted, Record]:
+        if not self._is_fast(self.best):
+            raise UsageError(f"no model reaches --min-speed; the fastest scores {self.best.speed:,} rows a second")
+        recipe, dataset = self.best.recipe, self.best.recipe.dataset(self.dataset, self.examples, self.runtime)
+        fitted = self.whole[1] if self.whole[0] == recipe else fit(dataset, self.runtime)
+        board = [record | {"chosen": record is self.best_record} for record in self.board or [self.best_record]]
+        found = {"metric": self.metric, "leaderboard": sorted(board, key=lambda record: -record["score"])}
+        return dataset, fitted, found | {"command": recipe.command(invocation)}
+
+
+def search(
+    batches: Iterable[Batch],
+    dev_batches: Iterable[Batch] | None,
+    options: TrainOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+    invocation: Invocation,
+) -> tuple[Dataset, Fitted, Record]:
+    """The winner, and what the summary says of the search."""
+    found = Search(batches, dev_batches, options, rejects, runtime)
+    if found.left() < 0:
+        runtime.notify("the default model alone took longer than --budget")
+    elif len(found.best.sources):
+        found.linear_family(0.15 if found.encoder else 0.85)
+        if found.encoder:
+            found.encoders()
+        found.networks()
+    return found.outcome(invocation)

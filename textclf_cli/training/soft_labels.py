@@ -1,0 +1,65 @@
+"""`--soft-labels`: another model's probabilities, as `predict --top` writes them, for rows without a label."""
+
+from typing import Any
+
+import numpy as np
+
+from textclf_cli.errors import quote
+from textclf_cli.models.targets import SoftLabels
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.decoding import BadRecord
+from textclf_cli.records.fields import MISSING, no_such_field
+from textclf_cli.records.labels import Label, Labelling, LabelSet, as_labelling
+
+Opinion = tuple[tuple[Label, float], ...]  # likeliest first
+MOST_LABELS = 16
+ROUNDING = 0.01
+
+
+def _as_opinion(value: Any) -> Opinion:
+    if value is None or value is MISSING:
+        return ()
+    try:
+        pairs: list[Any] = [(as_labelling(item["label"]), item["probability"]) for item in value]
+        if isinstance(value, list) and all(isinstance(label, Label) and 0 <= p <= 1 for label, p in pairs):
+            return tuple(sorted(pairs, key=lambda pair: -pair[1]))
+    except (TypeError, LookupError):
+        pass
+    raise BadRecord(f'the soft labels are {quote(value)}; give a list of {{"label", "probability"}}, as --top writes')
+
+
+def read_opinions(batch: Batch, field: str, gold: list[Labelling], gold_field: str) -> list[Opinion]:
+    """Fills in `gold` where a row has no label of its own. One that has keeps it, and gets no opinion."""
+    given = batch.column(field)
+    for row, (value, label) in enumerate(zip(given, batch.column(gold_field), strict=True)):
+        if value is MISSING and label is MISSING:
+            batch.faults.setdefault(row, no_such_field(batch.records[row], [field, gold_field], "--soft-labels"))
+    opinions: list[Opinion] = batch.convert(_as_opinion, given, ())
+    holder, dot, _ = field.rpartition(".")
+    answers = zip(batch.column(f"{holder}{dot}prediction"), batch.column(f"{holder}{dot}guess"), strict=True)
+    # A multi-label teacher has its own thresholds, so its answer says which labels apply.
+    listed = batch.convert(as_labelling, [next((x for x in two if isinstance(x, list)), None) for two in answers], None)
+    for row, opinion in enumerate(opinions):
+        if gold[row] is not None or not opinion:
+            opinions[row] = ()
+        elif listed[row] is not None:
+            gold[row] = listed[row]
+        elif sum(p for _, p in opinion) <= 1 + ROUNDING:
+            gold[row] = opinion[0][0]
+        else:
+            batch.faults.setdefault(row, BadRecord("the soft labels add up to over 1, and no prediction lists them"))
+    return [opinion[:MOST_LABELS] for opinion in opinions]
+
+
+def number_opinions(opinions: list[Opinion], label_set: LabelSet) -> SoftLabels | None:
+    """A label that is never the likeliest is not learned."""
+    width = max(map(len, opinions), default=0)
+    if not width:
+        return None
+    soft = SoftLabels(np.full((len(opinions), width), -1, np.int32), np.zeros((len(opinions), width), np.float32))
+    ids = {key: label_set.find(key[1]) for key in {(type(label), label) for one in opinions for label, _ in one}}
+    for row, opinion in enumerate(opinions):
+        for place, (label, probability) in enumerate(opinion):
+            if (id := ids[type(label), label]) is not None:
+                soft.ids[row, place], soft.probabilities[row, place] = id, probability
+    return soft

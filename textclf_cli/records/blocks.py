@@ -14,6 +14,8 @@ from xopen import xopen
 
 from textclf_cli.errors import DataError
 from textclf_cli.records.lines_kernel import find_lines
+from textclf_cli.records.parallel import jobs_here
+from textclf_cli.records.read_ahead import read_ahead
 from textclf_cli.records.wrong_format import STDIN_NAME, WrongFormat, class_folder, wrong_format
 
 STDIN = "-"
@@ -63,8 +65,9 @@ def class_names(folder: str) -> list[str]:
 def read_blocks(paths: Sequence[str]) -> Iterator[Block]:
     """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
     check_readable(paths)
-    for path in paths or [STDIN]:
-        yield from _cut_at_lines(read_chunks(path), source_name(path))
+    paths = paths or [STDIN]
+    for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
+        yield from _cut_at_lines(chunks, source_name(path))
 
 
 def source_name(path: str) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from itertools import pairwise
 from queue import Empty, SimpleQueue
 from threading import Event, Lock, Semaphore, Thread
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_JOBS = ContextVar("jobs", default=1)
 
 
 def cores_for(jobs: int | None) -> int:
@@ -22,10 +24,15 @@ def cores_for(jobs: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def jobs_here() -> int:
+    """The `jobs` of the `ordered_map` that runs this thread, or 1. It tells a source of items how many it feeds."""
+    return _JOBS.get()
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
     """Like `map`, a few items ahead. A finished result never waits for the next item to arrive."""
     if jobs == 1:
-        return map(function, items)
+        return (function(item) for item in items)  # `map` would take a stray StopIteration for the end
     return _Pool(function, iter(items), jobs).results()
 
 
@@ -35,7 +42,7 @@ class _Pool(Generic[Item, Result]):
     def __init__(self, function: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> None:
         self.function = function
         self.items = items
-        self.unstarted = jobs
+        self.jobs = self.unstarted = jobs
         self.fetching = Lock()
         self.room = Semaphore(2 * jobs)
         self.stopped = Event()
@@ -59,6 +66,7 @@ class _Pool(Generic[Item, Result]):
             Thread(target=self._work, daemon=True).start()  # a daemon, since it may be stuck reading stdin
 
     def _work(self) -> None:
+        _JOBS.set(self.jobs)
         while self.room.acquire() and not self.stopped.is_set():
             outcome: SimpleQueue[tuple[Result] | BaseException] = SimpleQueue()
             try:

@@ -12,6 +12,29 @@ export PIP_CONSTRAINT=$root/constraints.txt
 git clone --quiet "$root" clone
 "$python" -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; } # the wheel comes from the sdist
 
+"$python" -m venv lean
+lean/bin/python -m pip --quiet install --requirement clone/requirements-lean.txt
+lean/bin/python -m pip --quiet install --no-deps dist/*.whl
+tickets=clone/examples/tickets.jsonl
+PATH=$work/lean/bin:$PATH bash clone/examples/route_tickets.sh | grep -c '"prediction":"billing"' >/dev/null
+lean/bin/textclf --help >/dev/null
+lean/bin/textclf train --quiet $tickets -o lean.tclf >/dev/null
+lean/bin/textclf predict -m lean.tclf $tickets -o labelled.jsonl.zst
+lean/bin/textclf eval --min accuracy=0.9 labelled.jsonl.zst >/dev/null
+lean/bin/textclf explain -m lean.tclf $tickets --html page.html | grep -c '"explanation":' >/dev/null
+
+names_missing() {
+    local package=$1 status=0
+    shift
+    lean/bin/textclf "$@" $tickets >/dev/null 2>missing.log || status=$?
+    [ $status = 2 ] && grep -q "pip install.*$package" missing.log || { cat missing.log; exit 1; }
+}
+names_missing torch predict -m clone/tests/saved_models/format1-boe.tclf
+names_missing torch train --arch cnn -o cnn.tclf
+names_missing sentencepiece train --tokenizer sentencepiece -o pieces.tclf
+names_missing nlpaug augment --keyboard 0.1
+echo "the lean install runs linear models, and names what else is missing"
+
 "$python" -m venv env
 for source in dist/*.whl "git+file://$root"; do
     env/bin/python -m pip --quiet install "$source"

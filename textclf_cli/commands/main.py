@@ -11,9 +11,16 @@ from types import FrameType
 from typing import NoReturn
 
 from textclf_cli.display.escaping import printable
-from textclf_cli.errors import TextclfError
+from textclf_cli.errors import TextclfError, UsageError
 
 BUG, SYSTEM = 70, 74
+# What to install for each module that the lean install, or one without extras, lacks.
+REQUIREMENTS = {name: name for name in ("nlpaug", "nltk", "sentencepiece", "torch")} | {
+    "transformers": "'textclf-cli[transformers]'",
+    "tokenizers": "'textclf-cli[transformers]'",
+    "pyspark": "'textclf-cli[spark]'",
+    "pyarrow": "'textclf-cli[spark]'",
+}
 
 
 class Stopped(BaseException):
@@ -80,7 +87,19 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _missing_package(error: ModuleNotFoundError) -> Exception:
+    package = (error.name or "").partition(".")[0]
+    if package == "textclf_cli":
+        return error
+    if not package:  # a library has worded it
+        return UsageError(f"a package is missing: {error}")
+    advice = f"; run: pip install {REQUIREMENTS[package]}" if package in REQUIREMENTS else ""
+    return UsageError(f"this needs the package {package}, which is not installed{advice}")
+
+
 def _report(error: Exception) -> int:
+    if isinstance(error, ModuleNotFoundError):
+        error = _missing_package(error)
     if isinstance(error, TextclfError):
         say(str(error))
         return error.status

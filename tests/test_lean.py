@@ -1,0 +1,46 @@
+"""The commands without their heavy packages. tools/check_install.sh tries a real lean install."""
+
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
+
+HEAVY = ["nlpaug", "nltk", "sentencepiece", "torch"]
+ROWS = topic_rows(30)
+
+
+@pytest.fixture
+def lean():
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({HEAVY}))")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, ["site", ENVIRONMENT.get("PYTHONPATH")]))}
+
+
+def test_the_lean_list_is_the_full_one_less_the_heavy_packages():
+    full = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = [line for line in (ROOT / "requirements-lean.txt").read_text().splitlines() if not line.startswith("#")]
+    assert listed == [line for line in full if not line.startswith(tuple(HEAVY))]
+
+
+@pytest.mark.parametrize("command", ["predict", "explain", "eval"])
+def test_linear_models_need_none(model, lean, command):
+    assert (
+        textclf(command, "-m", model, stdin=ROWS, env=lean).stdout == textclf(command, "-m", model, stdin=ROWS).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("package", "arguments"),
+    [
+        ("torch", ["predict", "-m", ROOT / "tests/saved_models/format1-boe.tclf"]),
+        ("torch", ["train", "--arch", "cnn"]),
+        ("sentencepiece", ["train", "--tokenizer", "sentencepiece"]),
+        ("nlpaug", ["augment", "--keyboard", 0.1]),
+    ],
+)
+def test_a_missing_package_is_named(lean, package, arguments):
+    result = textclf(*arguments, "-o", "out", stdin=ROWS, env=lean, status=2)
+    assert result.stderr.endswith(f"needs the package {package}, which is not installed; run: pip install {package}\n")
+    assert os.listdir() == ["site"]

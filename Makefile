@@ -3,13 +3,17 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet install --constraint constraints.txt
 SOURCES := $(wildcard textclf_cli/*/*_kernel.py textclf_cli/*/*/*_kernel.py textclf_cli/*.pxd textclf_cli/*/*.pxd textclf_cli/*/*/*.pxd)
 
-.PHONY: demo test lint man check-install
+.PHONY: demo test test-cluster lint man check-install
 
 demo: .venv/compiled
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash examples/route_tickets.sh
 
 test: .venv/dev .venv/compiled
 	$(BIN)/python -m pytest -n auto
+
+# Needs Java and GNU parallel.
+test-cluster: .venv/spark .venv/compiled
+	$(BIN)/python -m pytest tests_cluster
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -30,6 +34,10 @@ check-install: .venv/dev
 
 .venv/dev: .venv/installed
 	$(PIP) --group dev
+	touch $@
+
+.venv/spark: .venv/dev
+	$(PIP) --no-build-isolation --editable ".[spark]"
 	touch $@
 
 # A stale compiled kernel would win over its edited source.

@@ -1,0 +1,225 @@
+"""Labels a Spark DataFrame as `textclf predict` labels records. See docs/clusters.md."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow
+import pyarrow.compute
+from pyspark.sql import DataFrame, types
+from pyspark.sql.pandas.types import to_arrow_type
+
+from textclf_cli.errors import DataError, UsageError, quote
+from textclf_cli.models.answers import EXPLAINED, PREDICTED
+from textclf_cli.models.architecture import Runtime
+from textclf_cli.models.model import Model, check_device, load, load_model
+from textclf_cli.records.decoding import BadRecord, Record
+from textclf_cli.records.fields import MISSING, find
+from textclf_cli.records.labels import Label
+
+MODELS_A_WORKER = 4
+_PLAIN = types.StringType, types.BooleanType, types.IntegralType, types.FloatType, types.DoubleType, types.NullType
+_loaded: dict[tuple[str, str], Model] = {}  # by checksum and device; Spark keeps a Python worker from task to task
+
+
+def predict(
+    frame: DataFrame,
+    model: Model | str | os.PathLike[str],
+    *,
+    text: str | Sequence[str] = (),
+    top: int = 0,
+    min_confidence: float = 0,
+    into: str | None = None,
+    overwrite: bool = False,
+    device: str = "cpu",
+) -> DataFrame:
+    """`frame` plus a column for each of `predict`'s fields. Keywords are its options; a path is on the driver."""
+    if top < 0 or not 0 <= min_confidence <= 1:
+        raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+    model = model if isinstance(model, Model) else load(model, device="cpu")
+    model.check_calibrated()
+    if text:
+        fields = [text] if isinstance(text, str) else list(text)
+        model = dataclasses.replace(model, header=msgspec.structs.replace(model.header, text_fields=fields))
+    answer_type = _answer_type(model, top)
+    added = answer_type.fields if into is None else [types.StructField(into, answer_type)]
+    kept = _kept_columns(frame.schema, into, overwrite)
+    data = bytes(model.to_bytes())
+    task = _Task(
+        data=data,
+        checksum=hashlib.sha256(data).hexdigest(),
+        device=check_device(device),
+        sources=_sources(frame.schema, model),
+        kept=kept,
+        answer_type=answer_type,
+        nested=into is not None,
+        top=top,
+        min_confidence=min_confidence,
+    )
+    columns = [*(frame.schema[index] for index in kept), *added]
+    # Columns pass under their numbers, since mapInArrow trips on names that repeat or hold a dot.
+    schema = [types.StructField(str(n), one.dataType, one.nullable, one.metadata) for n, one in enumerate(columns)]
+    numbered = frame.toDF(*map(str, range(len(frame.columns))))
+    return numbered.mapInArrow(task.run, types.StructType(schema)).toDF(*(column.name for column in columns))
+
+
+# On the driver: all that the schema decides, so that a mistake fails before any task starts.
+
+
+def _label_type(labels: Sequence[Label]) -> types.DataType:
+    """A string, unless one other type holds every label exactly."""
+    if all(isinstance(label, bool) for label in labels):
+        return types.BooleanType()
+    if all(type(label) is int and -(2**63) <= label < 2**63 for label in labels):
+        return types.LongType()
+    if all(type(label) is float or (type(label) is int and abs(label) <= 2**53) for label in labels):
+        return types.DoubleType()
+    return types.StringType()
+
+
+def _answer_type(model: Model, top: int) -> types.StructType:
+    label, probability = _label_type(model.labels), types.DoubleType()
+    per_answer = types.ArrayType if model.header.multi_label else lambda kind: kind
+    answer = types.StructType().add("prediction", per_answer(label)).add("confidence", per_answer(probability))
+    answer.add("abstained", types.StringType()).add("guess", per_answer(label))
+    if top:
+        answer.add("top", types.ArrayType(types.StructType().add("label", label).add("probability", probability)))
+    return answer.add("text_truncated", types.BooleanType())
+
+
+def _is_labelled(kind: types.DataType) -> bool:
+    # `prediction` alone is not ours: Spark's own classifiers write that column too.
+    return isinstance(kind, types.StructType) and {"prediction", "confidence"} <= set(kind.names)
+
+
+def _kept_columns(schema: types.StructType, into: str | None, overwrite: bool) -> list[int]:
+    """All but those that the new columns replace. Spark does not tell names apart by case."""
+    owned = PREDICTED.names if into is None else (into.lower(),)
+    if into is None and _is_labelled(schema) and EXPLAINED.made(dict.fromkeys(schema.names)):
+        owned += EXPLAINED.names
+    for column in schema:
+        earlier_run = _is_labelled(schema) and column.name in owned if into is None else _is_labelled(column.dataType)
+        if column.name.lower() in owned and not (earlier_run or overwrite):
+            raise DataError(
+                f"the DataFrame has a column {quote(column.name)} of its own; "
+                "pass into=NAME to nest the new columns under another name, or overwrite=True to replace it"
+            )
+    return [index for index, name in enumerate(schema.names) if name.lower() not in owned]
+
+
+class _Source(NamedTuple):
+    path: tuple[int, ...]  # a column's number, then those of fields within structs
+    kind: types.DataType
+
+
+def _as_record(schema: types.StructType, path: tuple[int, ...] = ()) -> Record:
+    """Lets `find` apply the commands' rules for dots and case to a schema."""
+    return {
+        field.name: _as_record(field.dataType, (*path, index))
+        if isinstance(field.dataType, types.StructType)
+        else _Source((*path, index), field.dataType)
+        for index, field in enumerate(schema)
+    }
+
+
+def _sources(schema: types.StructType, model: Model) -> dict[str, tuple[int, ...]]:
+    """The path to each field that the model reads. As in a record, one of several text fields is enough."""
+    texts, features, record = model.header.text_fields, model.header.feature_fields, _as_record(schema)
+    try:
+        found = {field: source for field in texts + features if (source := find(record, field)) is not MISSING}
+    except BadRecord as fault:
+        raise DataError(str(fault)) from None
+    among = f"among {quote(schema.names, 120)}"
+    if found.keys().isdisjoint(texts):
+        raise DataError(f"no column {' or '.join(map(quote, texts))} {among}; name the column with text=NAME")
+    for field in features:
+        if field not in found:
+            raise DataError(f"no column {quote(field)} {among}; the model reads it as a feature")
+    for field, source in found.items():
+        if not (isinstance(source, _Source) and _is_readable(source.kind, as_text=field in texts)):
+            raise DataError(f"cannot read the column {quote(field)}; cast it to a string, or name a field within it")
+    return {field: source.path for field, source in found.items()}
+
+
+def _is_readable(kind: types.DataType, as_text: bool) -> bool:
+    if isinstance(kind, types.ArrayType):
+        return isinstance(kind.elementType, types.StringType if as_text else _PLAIN)
+    return isinstance(kind, _PLAIN)
+
+
+# On the workers.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Task:
+    """Spark pickles this, and broadcasts it if it is large."""
+
+    data: bytes  # of the model file
+    checksum: str
+    device: str
+    sources: dict[str, tuple[int, ...]]
+    kept: list[int]
+    answer_type: types.StructType
+    nested: bool
+    top: int
+    min_confidence: float
+
+    def run(self, batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        model, answer_type = self._model(), to_arrow_type(self.answer_type)
+        spellings = _spellings(model.labels)
+        for batch in batches:
+            inputs = self._inputs(batch, model)
+            answers = model.predict(inputs, top=self.top, min_confidence=self.min_confidence, jobs=1)
+            if spellings:
+                _respell(answers, spellings)
+            added = pyarrow.array(answers, answer_type)
+            columns = [*map(batch.column, self.kept), *([added] if self.nested else added.flatten())]
+            yield pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+
+    def _model(self) -> Model:
+        key = self.checksum, self.device
+        if key not in _loaded:
+            if len(_loaded) == MODELS_A_WORKER:
+                del _loaded[next(iter(_loaded))]
+            with tempfile.NamedTemporaryFile(suffix=".tclf") as file:
+                file.write(self.data)
+                file.flush()
+                _loaded[key] = load_model(file.name, Runtime(1, self.device))  # Spark runs a task on each core
+        return _loaded[key]
+
+    def _inputs(self, batch: pyarrow.RecordBatch, model: Model) -> list[Any]:
+        columns: list[list[Any]] = [
+            reduce(pyarrow.compute.struct_field, inner, batch.column(first)).to_pylist()
+            for first, *inner in self.sources.values()
+        ]
+        if len(model.header.text_fields + model.header.feature_fields) == 1:
+            return ["" if text is None else text for text in columns[0]]  # strings alone are read fastest
+        return [dict(zip(self.sources, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _spellings(labels: Sequence[Label]) -> dict[tuple[type, Label], str]:
+    """For the labels that a string column cannot take as they are. The key has the type, as True == 1."""
+    if not isinstance(_label_type(labels), types.StringType):
+        return {}
+    spellings = {}
+    for label in labels:
+        spelt = label.encode(errors="backslashreplace").decode() if isinstance(label, str) else json.dumps(label)
+        if spelt != label:
+            spellings[type(label), label] = spelt
+    return spellings
+
+
+def _respell(answers: list[Record], spellings: dict[tuple[type, Label], str]) -> None:
+    def spelt(value: Any) -> Any:
+        return list(map(spelt, value)) if isinstance(value, list) else spellings.get((type(value), value), value)
+
+    for answer in answers:
+        answer["prediction"], answer["guess"] = spelt(answer["prediction"]), spelt(answer.get("guess"))
+        for entry in answer.get("top", ()):
+            entry["label"] = spelt(entry["label"])

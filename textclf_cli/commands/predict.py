@@ -16,6 +16,7 @@ from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.decoding import Record, encode_lines
 from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
 from textclf_cli.records.output import open_records
+from textclf_cli.records.rejects import Rejects
 from textclf_cli.records.shards import run_shards, shard_outputs
 from textclf_cli.text.stamps import STAMP
 
@@ -107,14 +108,14 @@ def command(
         lines = with_fields(batch, owned, answers, select)
         return lines, _counts(batch, batch.good(answers), lines) if counting else {}
 
-    def run(sources: list[str], write: Callable[[bytes], object]) -> Counter[str]:
+    def run(sources: list[str], write: Callable[[bytes], object], bad: Rejects, jobs: int) -> Counter[str]:
         counts = Counter(dict.fromkeys(COUNTS, 0))
 
         def deliver(done: tuple[bytes, dict[str, int]]) -> None:
             write(done[0])
             counts.update(done[1])
 
-        run_filter(read_batches(sources, shape), label, deliver, bad, runtime.jobs)
+        run_filter(read_batches(sources, shape), label, deliver, bad, jobs)
         return counts
 
     with ExitStack() as stack:
@@ -123,12 +124,14 @@ def command(
         shards = shard_outputs(paths, output_dir) if output_dir else []
         bad = stack.enter_context(guarded([*paths, model_file, fallback, *shards], output, rejects, max_rejects, stats))
         if sink:
-            totals = run(paths, sink.write)
+            totals = run(paths, sink.write, bad, runtime.jobs)
         else:
             recipe = [__version__, model.facts["sha256"], fields, top, min_confidence, keep, into, overwrite]
             if cascade:
                 recipe += [cascade.fallback.facts["sha256"], cascade.threshold, cascade.names]
-            totals = run_shards(paths, str(output_dir), recipe, lambda path, write: run([path], write), bad)
+            totals = run_shards(
+                paths, str(output_dir), recipe, lambda path, *rest: run([path], *rest), bad, runtime.jobs
+            )
         if stats_sink:
             stats_sink.write(encode_lines([{name: totals[name] for name in (*COUNTS, "skipped_files")}]))
 

@@ -6,9 +6,8 @@ import pty
 import random
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
-
-from textclf_cli.models.architecture import ARCHITECTURES
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "textclf_cli"]
@@ -119,8 +118,33 @@ def write_vectors(path):
     return vectors
 
 
-def small_variants(folder):
-    """Training options for each architecture, small enough for tests."""
+def write_encoder(folder, kind="bert"):
+    """A tiny encoder, "pretrained" so that each topic's words, and its name, lie together."""
+    import tokenizers
+    import torch
+    import transformers
+
+    groups = [[name, *words] for name, words in TOPICS.items()]
+    marks = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+    letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz[]"]
+    ids = {piece: id for id, piece in enumerate(dict.fromkeys(chain(marks.values(), *groups, FILLER, letters)))}
+    pieces = tokenizers.implementations.BertWordPieceTokenizer(ids)._tokenizer
+    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, **marks).save_pretrained(folder)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"d_model": 32, "num_layers": 1, "num_heads": 2, "d_ff": 32, "d_kv": 16} if kind == "t5" else sizes
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(kind, vocab_size=len(ids), pad_token_id=0, **sizes)
+        network = transformers.AutoModel.from_config(config)
+        table = network.get_input_embeddings().weight.normal_(std=0.2)
+        for axis, words in enumerate(groups):
+            table[[ids[word] for word in words], axis] += 2
+    network.save_pretrained(folder)
+    return folder
+
+
+def small_variant(name, folder):
+    """Training options for an architecture, small enough for tests."""
     write_vectors(folder / "vectors.txt")
     small = {
         "rnn": {"dim": 24, "hidden": 16},
@@ -135,5 +159,6 @@ def small_variants(folder):
             "shortcuts": True,
         },
     }
-    variants = {name: {"arch": name, "jobs": 1} | small.get(name, {}) for name in ARCHITECTURES}
-    return variants | {"rbf": variants["svm"] | {"kernel": "rbf", "vectors": folder / "vectors.txt", "landmarks": 50}}
+    small["rbf"] = {"arch": "svm", "kernel": "rbf", "vectors": folder / "vectors.txt", "landmarks": 50}
+    small["encoder"] = {"encoder": write_encoder(folder / "encoder") if name == "encoder" else None}
+    return {"arch": name, "jobs": 1} | small.get(name, {})

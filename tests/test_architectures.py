@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import small_variants, tagged_rows, textclf, topic_rows
+from helpers import small_variant, tagged_rows, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli.models import file
@@ -18,7 +18,7 @@ TEXTS = [row["text"] for row in topic_rows(20, seed=5)] + ["soup", "", "goal " *
 
 @pytest.fixture(scope="module", params=[*ARCHITECTURES, "rbf"])
 def options(request, tmp_path_factory):
-    return small_variants(tmp_path_factory.mktemp("vectors"))[request.param]
+    return small_variant(request.param, tmp_path_factory.mktemp("vectors"))
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TOPICS, on_terminal, small_variants, tagged_rows, textclf, topic_rows, write_jsonl
+from helpers import TOPICS, on_terminal, small_variant, tagged_rows, textclf, topic_rows, write_jsonl
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from test_tokenizer import FAMILY
@@ -48,13 +48,13 @@ def total(result):
 
 @pytest.fixture(scope="module", params=[*ARCHITECTURES, "rbf"])
 def options(request, tmp_path_factory):
-    return small_variants(tmp_path_factory.mktemp("vectors"))[request.param]
+    return small_variant(request.param, tmp_path_factory.mktemp("vectors"))
 
 
 @pytest.mark.parametrize("rows", [topic_rows(300, noise=0.1), tagged_rows(300)], ids=["one", "several"])
 def test_every_architecture_adds_up_and_points_at_the_topic(options, rows):
     model = textclf_cli.train(rows, **options)
-    exact = options["arch"] not in ("rnn", "vdcnn") and "kernel" not in options
+    exact = options["arch"] not in ("rnn", "vdcnn", "encoder") and "kernel" not in options
     results = textclf_cli.explanations(model, TEXTS, items=0)
     for result, answer, row in zip(results, model.predict(TEXTS), model.probabilities(TEXTS), strict=True):
         assert result["prediction"] == answer["prediction"]

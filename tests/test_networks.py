@@ -15,6 +15,7 @@ from textclf_cli.models.architecture import ARCHITECTURES, architecture, parse_s
 from textclf_cli.models.neural import cnn, vdcnn
 from textclf_cli.models.neural.network import k_max
 from textclf_cli.models.neural.stepper import Stepper
+from textclf_cli.training.options import SearchSettings
 
 ROWS = topic_rows(300)
 QUICK = {"arch": "cnn", "dim": 16, "filters": 8, "jobs": 1}
@@ -206,7 +207,7 @@ def test_a_model_from_either_device_predicts_alike_on_both(arch, device):
 
 def test_every_option_of_an_architecture_is_on_the_command_line():
     declared = {name for arch in ARCHITECTURES for name in architecture(arch).settings.__struct_fields__}
-    assert declared == {name for panel in PANELS.values() for name in panel}
+    assert declared | set(SearchSettings.__struct_fields__) == {name for panel in PANELS.values() for name in panel}
 
 
 @pytest.mark.parametrize(

@@ -51,11 +51,11 @@ class Recipe(NamedTuple):
 
     def arguments(self) -> list[str]:
         """Of `train`."""
-        options, usual = self.options, TrainOptions(arch="", text=("text",))
-        names = "arch", "text", "label", "label_case", "weight", "id", "soft_labels", "class_weight", "max_size", "seed"
+        options, usual = self.options, TrainOptions(text=("text",))
+        names = "text", "label", "label_case", "weight", "id", "soft_labels", "class_weight", "max_size", "seed"
         values = {name: getattr(options, name) for name in names if getattr(options, name) != getattr(usual, name)}
         values |= {name: value for name, value in vars(options.tokenizer).items() if value} | dict(options.given)
-        arguments = []
+        arguments = ["--arch", options.arch]
         for name, value in values.items():
             for one in value if isinstance(value, list | tuple) else [value]:
                 arguments += (

@@ -1,0 +1,76 @@
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ENVIRONMENT, FILLER, on_terminal, textclf, topic_rows, write_encoder, write_jsonl
+
+import textclf_cli
+from textclf_cli.models.architecture import Runtime
+from textclf_cli.records.batch import object_batches
+from textclf_cli.records.rejects import Rejects
+from textclf_cli.training import search
+from textclf_cli.training.dataset import load_dataset
+from textclf_cli.training.fitting import fit
+from textclf_cli.training.options import Invocation, TrainOptions
+from textclf_cli.training.trials import Recipe
+
+QUICK = ["--arch", "auto", "--encoder", "none", "--budget", "6s"]
+
+
+def shouted(count):
+    """Only the case tells the labels apart."""
+    chance = random.Random(0)
+    texts = [" ".join(chance.choices(FILLER, k=6)) for _ in range(count)]
+    return [{"body": text.upper() if n % 2 else text, "label": n % 2} for n, text in enumerate(texts)]
+
+
+def shell(command):
+    env = ENVIRONMENT | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(command, shell=True, check=True, env=env, capture_output=True)
+
+
+def test_it_finds_what_the_default_misses_and_its_command_gives_the_same_bytes():
+    summary = textclf("train", write_jsonl("my rows", shouted(200)), *QUICK, "--text", "body", "-o", "m").record
+    (chosen,) = [trial for trial in summary["leaderboard"] if trial["chosen"]]
+    assert "--keep-case" in summary["command"] and chosen["score"] == 1 > summary["leaderboard"][-1]["score"] + 0.3
+    found = Path("m").rename("found").read_bytes()
+    shell(summary["command"])
+    assert Path("m").read_bytes() == found
+
+
+def test_an_augmented_trial_learns_what_its_pipe_would():
+    rows = topic_rows(200, noise=0.2)
+    dataset, examples = load_dataset(object_batches(rows), None, TrainOptions(seed=3), Rejects(), Runtime())
+    recipe = Recipe(dataset.options).changed(augmented=True)
+    shell(recipe.command(Invocation([write_jsonl("in", rows)], {"-o": "m"})))
+    tried = fit(recipe.dataset(dataset, examples, Runtime()), Runtime()).scorer
+    assert (textclf_cli.load("m").scorer.weights == tried.weights).all()
+
+
+def test_a_terminal_gets_the_leaderboard():
+    shown = on_terminal("train", write_jsonl("in", topic_rows(60)), *QUICK[:-1], "1s", "-o", "m")
+    assert "rows/s" in shown and "textclf train --arch" in shown
+
+
+def test_no_time_still_gives_the_default_model(caplog):
+    summary = textclf_cli.train(topic_rows(60), arch="auto", budget="0.0001s", encoder="none").summary
+    assert [trial["options"] for trial in summary["leaderboard"]] == [""] and "longer than --budget" in caplog.text
+
+
+def test_limits_bind():
+    options = {"arch": "auto", "budget": "1s", "encoder": "none", "metric": "macro_f1"}
+    assert len(textclf_cli.train(topic_rows(300), max_size="6kB", **options).to_bytes()) <= 6000
+    with pytest.raises(textclf_cli.UsageError, match="no model reaches --min-speed"):
+        textclf_cli.train(topic_rows(60), min_speed=1e9, **options)
+
+
+def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch):
+    monkeypatch.setattr(search, "PATHS", [])
+    monkeypatch.setattr(search, "NETWORKS", ())
+    monkeypatch.setattr(search, "DEFAULT_ENCODER", "nobody/nothing")
+    for options, tried in [({}, False), ({"encoder": write_encoder("tiny")}, True)]:
+        board = textclf_cli.train(topic_rows(60), arch="auto", **options).summary["leaderboard"]
+        assert any(trial["arch"] == "encoder" for trial in board) == tried

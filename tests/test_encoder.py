@@ -1,0 +1,129 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import textclf, topic_rows, write_encoder
+
+import textclf_cli
+from textclf_cli.models import file
+
+ROWS, TEXTS = topic_rows(90), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="module")
+def frozen(folder):
+    return textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="fp32", max_length=20)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "t5"])
+def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
+    folder = write_encoder(Path(kind), kind)
+    textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="fp32").save("m")
+    network, tokenizer = (
+        transformers.AutoModel.from_pretrained(folder),
+        transformers.AutoTokenizer.from_pretrained(folder),
+    )
+    network = network.encoder if kind == "t5" else network
+    states = [network(torch.tensor([tokenizer(text).input_ids]))[0][0].mean(0).detach().numpy() for text in TEXTS]
+    model = textclf_cli.load("m")
+    found = model.scorer.embed(model._as_inputs(TEXTS))
+    np.testing.assert_allclose(found, states / np.linalg.norm(states, axis=1, keepdims=True), atol=2e-3)
+
+
+def test_the_file_works_alone_and_offline(folder, tmp_path):
+    own = shutil.copytree(folder, tmp_path / "private-folder")
+    options = ["--arch", "encoder", "--encoder", own, "--epochs", 2]
+    summary = textclf("train", *options, "-o", "m", stdin=topic_rows(300)).record
+    shutil.rmtree(own)
+    result = textclf("predict", "-m", "m", stdin=ROWS, env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "none")})
+    assert result.column("prediction") == result.column("label") and result.stderr == ""
+    assert (summary["frozen"], summary["epochs"]) == (False, 2) and b"private-folder" not in Path("m").read_bytes()
+    with pytest.raises(textclf_cli.UsageError, match="--encoder"):
+        textclf_cli.train(ROWS, like=textclf_cli.load("m"))
+
+
+def test_few_rows_freeze_it_and_reach_words_that_training_never_saw(folder):
+    rows = [
+        {"text": text, "label": label} for text, label in [("soup", "A"), ("oven", "A"), ("goal", "B"), ("coach", "B")]
+    ]
+    model = textclf_cli.train(rows, arch="encoder", encoder=folder)
+    assert model.summary["frozen"] and [a["prediction"] for a in model.predict(["bread", "stadium"])] == ["A", "B"]
+
+
+def test_calibrate_and_embed(frozen):
+    frozen.save("m")
+    assert textclf("calibrate", "-m", "m", "-o", "c", stdin=topic_rows(60, seed=2)).record["rows"] == 60
+    (vector,) = textclf("vectors", "embed", "-m", "c", stdin=ROWS[:1]).column("vector")
+    assert len(vector) == 32 and np.linalg.norm(vector) == pytest.approx(1, abs=1e-3)
+
+
+def test_in_bfloat16_a_result_does_not_depend_on_its_batch(folder):
+    model = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="bf16", device="cpu")
+    texts = TEXTS + [row["text"] for row in ROWS]
+    alone = np.vstack([model.probabilities([text]) for text in texts])
+    np.testing.assert_allclose(model.probabilities(texts), alone, atol=1e-5)
+
+
+def test_odd_texts(frozen):
+    short, long, half, mark, listed = frozen.predict(["soup", "soup " * 19, "soup \ud83d", "[SEP]", ["soup"]])
+    assert long["text_truncated"] and short == half == listed and "text_truncated" not in short
+    assert mark["prediction"] is not None  # read as letters, not as the encoder's own mark
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"num_hidden_layers": 10**9},
+        {"hidden_size": 2**20},
+        {"vocab_size": 3},
+        {"model_type": "clip"},
+        {"model_type": 1},
+    ],
+    ids=json.dumps,
+)
+def test_a_configuration_that_does_not_fit_the_weights_is_refused(frozen, change):
+    with pytest.raises(textclf_cli.ModelError):
+        load_with_config(frozen, change)
+
+
+def test_a_configuration_cannot_name_code(frozen):
+    named = {"auto_map": {"AutoModel": "mine.Model"}, "attn_implementation": "mine/x", "_attn_implementation": "mine/x"}
+    assert load_with_config(frozen, named).predict(TEXTS) == frozen.predict(TEXTS)
+
+
+def load_with_config(model, change):
+    model.save("m")
+    header, tensors, _ = file.read("m")
+    config = json.dumps(json.loads(tensors["scorer/config"].tobytes()) | change).encode()
+    Path("m").write_bytes(file.encode(header, tensors | {"scorer/config": np.frombuffer(config, np.uint8)}))
+    return textclf_cli.load("m")
+
+
+@pytest.mark.parametrize(
+    "options", [{"freeze": True, "epochs": 2}, {"tokenizer": "char"}, {"max_size": 20_000}], ids=str
+)
+def test_wrong_usage(folder, options):
+    with pytest.raises(textclf_cli.UsageError, match=list(options)[-1].replace("_", "-")):
+        textclf_cli.train(ROWS, arch="encoder", encoder=folder, **options)
+
+
+def test_a_folder_without_a_model_is_named():
+    Path("empty").mkdir()
+    with pytest.raises(textclf_cli.ModelError, match="--encoder"):
+        textclf_cli.train(ROWS, arch="encoder", encoder="empty")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_either_device_predicts_alike(folder):
+    textclf_cli.train(topic_rows(600), arch="encoder", encoder=folder, device="cuda").save("m")
+    on_cpu, on_gpu = (textclf_cli.load("m", device=name).probabilities(ROWS) for name in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_cpu, on_gpu, atol=0.03)

@@ -24,6 +24,11 @@ def read(path):
         return [json.loads(line) for line in file]
 
 
+def write(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
 def cleaned(text):
     """As the peers want it: lower case, with punctuation and Chinese characters split off."""
     return " ".join(PEER_TOKEN.findall(text.lower()))
@@ -68,7 +73,8 @@ class Workspace:
     def for_fasttext(self, path, labelled):
         def write(file):
             for record in read(path):
-                label = "__label__" + str(record["label"]).replace(" ", "_") + " " if labelled else ""
+                names = record["label"] if isinstance(record["label"], list) else [record["label"]]
+                label = "".join(f"__label__{str(name).replace(' ', '_')} " for name in names if labelled)
                 file.write(f"{label}{cleaned(record['text'])}\n".encode())
 
         return self.made(f"{path.stem}.{'train' if labelled else 'predict'}.txt", write)

@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+import sys
 import time
 from collections import defaultdict
 
@@ -100,3 +101,13 @@ def many_labels(workspace):
     commands = [TEXTCLF, "predict", "-m", ours[0], test[0]], ["fasttext", "predict-prob", theirs[0], test[1]]
     for title, result, took in zip(("textclf", "fastText"), (ours, theirs), seconds(commands, 2, True), strict=True):
         _show(title, *result, f"{20_000 / took:,.0f}")
+
+
+def torchrun(workspace):
+    heading("`--arch boe` on ag_news", "Processes", "Accuracy", "Seconds")
+    model, test = workspace.folder / "torchrun.tclf", workspace.plain("ag_news", "test")
+    train = "-m", "textclf_cli", "train", workspace.plain("ag_news", "train"), "--arch", "boe", "-j", 1, "-o", model
+    two = "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1"
+    for processes, launcher in enumerate([(), two], 1):
+        took, _ = measured(sys.executable, *launcher, *train)
+        row(processes, f"{100 * json.loads(run(TEXTCLF, 'eval', '-m', model, test))['accuracy']:.1f}", f"{took:.0f}")

@@ -1,7 +1,6 @@
 """Whole processes of `train` and `predict` beside fastText and scikit-learn, and `predict`'s memory."""
 
 import subprocess
-import sys
 
 from common import ENVIRONMENT, PEER, TEXTCLF, heading, row, run, seconds
 
@@ -47,22 +46,19 @@ def train(work):
     compare("500,000 AG-News-like rows", "fastText", *seconds(commands))
 
 
-def predict(work):
-    heading("`predict`", *COLUMNS)
-    for name, rows, like in (("ag_news", 1_000_000, "AG-News"), ("imdb", 100_000, "IMDb")):
-        (model, peer_model), path = trained(work, name), work.spliced(name, "test", rows)
-        commands = (
-            [TEXTCLF, "predict", "-m", model, path],
-            ["fasttext", "predict-prob", peer_model, work.for_fasttext(path, False)],
+def cores(work):
+    """fastText's `predict-prob` is one process, and cannot read compressed files."""
+    heading("`predict` on all cores", *COLUMNS)
+    (model, peer_model), path = trained(work, "ag_news"), work.spliced("ag_news", "test", 1_000_000)
+    ours = [TEXTCLF, "predict", "-m", model]
+    commands = [*ours, path], ["fasttext", "predict-prob", peer_model, work.for_fasttext(path, False)]
+    compare("1,000,000 AG-News-like rows", "fastText", *seconds(commands))
+    path = work.spliced("ag_news", "test", 100_000)
+    for tool in ("zstd", "gzip", "xz", "bzip2"):
+        shard = work.made(f"shard.{tool}", lambda file, tool=tool: file.write(run(tool, "-1c", path)))
+        compare(
+            f"Four {tool} shards of 100,000", "`--jobs 1`", *seconds([[*ours, *[shard] * 4, "-j", n] for n in (2, 1)])
         )
-        compare(f"{rows:,} {like}-like rows, one core", "fastText", *seconds(commands, one_core=True))
-        compare(f"{rows:,} {like}-like rows, all cores", "fastText", *seconds(commands, repeats=5))
-
-    one = work.folder / "one.jsonl"
-    one.write_text('{"text": "Shares rose after the central bank held its rate."}\n')
-    model = work.folder / "ag_news.train.tclf"
-    commands = [TEXTCLF, "predict", "-m", model, one], [sys.executable, "-c", "import numpy, typer"]
-    compare("One record", "`import numpy, typer`", *seconds(commands, repeats=20))
 
 
 def memory(work):

@@ -153,7 +153,7 @@ class Search:
                     if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
                         break
             for arch in ("nb", "svm") if self.best.recipe.options.arch == "linear" else ():
-                gains(self.plain.changed(arch=arch, char_ngrams=data.lengths.mean() < 100))
+                gains(self.plain.changed(arch=arch, char_ngrams=bool(data.lengths.mean() < 100)))
             if self.best.recipe.options.arch != "linear":
                 break
 

@@ -200,3 +200,12 @@ def test_other_commands_give_a_convert_line_that_works(model, content, looks):
     message = textclf("predict", "-m", model, "--rejects", "bad", "--", "-it's $x", status=65).stderr
     assert looks in message
     assert textclf(*shlex.split(message.split("`")[1])[1:]).column("text")[0] == "soup"
+
+
+def test_a_header_that_could_be_data_is_pointed_out():
+    assert (
+        'took ["win now", "spam"] for the header'
+        in textclf("convert", "--from", "csv", stdin=b"win now,spam\nsee you,ham\n").stderr
+    )
+    assert textclf("convert", "--header", 1, stdin=b"body,kind\nsee you,ham\n").stderr == ""
+    assert textclf("convert", stdin=b"body,label\nsee you,ham\n").stderr == ""

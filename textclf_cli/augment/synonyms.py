@@ -5,7 +5,6 @@ from functools import lru_cache
 from itertools import compress
 from operator import ne
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.sieve import Sieve
 from textclf_cli.augment.thesaurus import is_unspaced
 from textclf_cli.augment.words import Indexes, Words, cased_like, cut
+from textclf_cli.records.composing import composed
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS, STOP_WORDS
 
@@ -112,7 +112,7 @@ class Synonyms(Method):
         return dict.fromkeys(beginnings, False) | dict.fromkeys(phrases, True)
 
     def _options(self, phrase: str) -> list[str]:
-        synonyms = self.thesaurus.synonyms(normalize("NFC", phrase))
+        synonyms = self.thesaurus.synonyms(composed(phrase))
         return [other for other in synonyms if _is_open(other.lower())] if synonyms and _is_open(phrase) else []
 
     def _is_a_name(self, text: str, start: int, end: int) -> bool:

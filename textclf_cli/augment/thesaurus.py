@@ -4,14 +4,14 @@ import codecs
 import os
 import re
 import sys
-import unicodedata
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Protocol
 
 from textclf_cli.errors import DataError, UsageError
+from textclf_cli.records.blocks import read_whole
+from textclf_cli.records.composing import composed
 from textclf_cli.records.labels import Notify
 
 _MYTHES_START = re.compile(rb"([\w-]+)\s*\n[^\n|]*\|[0-9]+\s*\n")  # the encoding, and the first headword
@@ -38,10 +38,10 @@ def open_thesaurus(path: str | None, language: str, notify: Notify) -> Thesaurus
         raise UsageError("WordNet is English; pass --thesaurus with a MyThes file, as in /usr/share/mythes")
     if path is None or os.path.isdir(path) or path.endswith(".zip"):
         return WordNet(path or find_wordnet(notify))
-    data = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+    data = read_whole(path).removeprefix(codecs.BOM_UTF8)
     mythes = _MYTHES_START.match(data)
     try:
-        text = unicodedata.normalize("NFC", data.decode(mythes[1].decode() if mythes else "utf-8"))
+        text = composed(data.decode(mythes[1].decode() if mythes else "utf-8"))
     except (UnicodeDecodeError, LookupError):
         raise DataError(
             f"{path}: the thesaurus is not in UTF-8, or in the encoding that its first line names"

@@ -3,7 +3,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryFile
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -21,6 +20,7 @@ from textclf_cli.records.blocks import STDIN, check_readable
 from textclf_cli.records.guessing import Format, format_suffix
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.output import open_records
+from textclf_cli.records.spool import scratch_file
 
 EXAMPLES = """
 textclf convert export.csv | textclf train -o router.tclf
@@ -132,7 +132,7 @@ def command(
 @contextmanager
 def _writer(target: str, write: Write, text: list[str], label: str, notify: Notify) -> Iterator[Writer]:
     if target in DELIMITERS:
-        with TemporaryFile() as spool:
+        with scratch_file() as spool:
             yield TableWriter(write, DELIMITERS[target], spool)
     else:
         yield FastTextWriter(write, text, label, notify) if target == "fasttext" else Writer(write)

@@ -83,9 +83,8 @@ def _write(row: Row, reading: Reading, writer: Writer) -> list[Reject]:
         if reading.label_separator:
             _split_label(row.record, reading.label, reading.label_separator)
         writer.add(row.record)
-    except (BadRecord, RecursionError) as fault:
-        cause = str(fault) if isinstance(fault, BadRecord) else "the record is nested too deeply; flatten it"
-        return [Reject(row.source, row.line, cause, row.written.encode(errors="surrogateescape"), fatal=False)]
+    except BadRecord as fault:
+        return [Reject(row.source, row.line, str(fault), row.written.encode(errors="surrogateescape"), fatal=False)]
     return []
 
 

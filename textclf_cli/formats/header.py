@@ -66,6 +66,11 @@ def find_header(rows: list[Cells], source: Source) -> Cells:
 # Each of these judges the first of some rows by those below it.
 
 
+def may_be_data(rows: list[Cells]) -> bool:
+    """Whether nothing shows it to be a header. A few short words could as well be a text and its label."""
+    return not (usual_fields(rows[0].values) or _heads_numbers(rows))
+
+
 def _looks_like_data(rows: list[Cells]) -> bool:
     values = [value.strip() for value in rows[0].values]
     if _recurs(rows, {value.casefold() for value in values if value}):

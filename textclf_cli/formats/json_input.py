@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.formats.source import BOM, Row, Source
+from textclf_cli.formats.source import BOM, Row, Source, utf8_size
 from textclf_cli.formats.values import AS_WRITTEN
-from textclf_cli.records.blocks import LINE_LIMIT
-from textclf_cli.records.decoding import BadRecord, Record, UpstreamFailed, decode_record
+from textclf_cli.records.blocks import BLOCK_SIZE, LINE_LIMIT
+from textclf_cli.records.decoding import TOO_DEEP, BadRecord, Record, UpstreamFailed, check_last_line, decode_record
+from textclf_cli.records.lines_kernel import NESTING_LIMIT, Skimmer, nests_too_deeply
 
 _SPACE = re.compile(rf"[ \t\r\n{BOM}]*")
 _LONGEST_WORD = len(r"\ud83d\ude00")  # an error this near the end may only mean that more is to come
@@ -20,13 +21,20 @@ def read_jsonl(source: Source) -> Iterator[Row]:
         if written := line.removeprefix(BOM).strip(" \t\r\n"):
             record: Record | BadRecord
             try:
-                decode_record(written.encode(errors="surrogateescape"))  # words a fault as the other commands do
+                data = _utf8(written)
+                if not line.endswith(("\n", "\r")):
+                    check_last_line(data)
+                decode_record(data)  # words a fault as the other commands do
                 record = AS_WRITTEN.decode(written)
             except BadRecord as fault:
                 record = fault
-            except (UpstreamFailed, RecursionError) as error:
+            except UpstreamFailed as error:
                 raise source.error(number, str(error)) from None
             yield Row(source.name, number, written, record)
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="replace")  # a row with undecoded bytes is refused later
 
 
 def read_json(source: Source) -> Iterator[Row]:
@@ -72,6 +80,8 @@ class _Cursor:
         if not isinstance(record, dict):
             record = BadRecord("the value is not an object or a string; make each record a {...}")
         row = Row(self.source.name, self.line, self.text[self.at : end], record)
+        if len(row.written) > NESTING_LIMIT and nests_too_deeply(_utf8(row.written)):
+            raise self.source.error(self.line, TOO_DEEP)  # as when the parser itself gives up
         self._move_to(end)
         return row
 
@@ -89,7 +99,7 @@ class _Cursor:
                 if not (may_go_on and self._read_more()):
                     return value, self.at + size
             except RecursionError:
-                raise self.source.error(self.line, "the record is nested too deeply; flatten it") from None
+                raise self.source.error(self.line, TOO_DEEP) from None
             except json.JSONDecodeError as error:
                 cut_short = error.msg.startswith("Unterminated") or len(self.text) - error.pos < _LONGEST_WORD
                 if not (cut_short and self._read_more()):
@@ -101,9 +111,16 @@ class _Cursor:
         self.at = place
 
     def _read_more(self) -> bool:
-        if len(self.text) - self.at > LINE_LIMIT:
-            raise self.source.error(self.line, "the record is over the limit of 64 MiB; give an array of records")
-        more = next(self.texts, None)
-        if more is not None:
-            self.text, self.at = self.text[self.at :] + more, 0
-        return more is not None
+        """One more piece, or all the rest of a long value: parsing that again for each piece would take minutes."""
+        pieces, skimmer = [self.text[self.at :]], Skimmer()
+        size = utf8_size(pieces[0])
+        long = size > BLOCK_SIZE and skimmer.is_unfinished_after(_utf8(pieces[0]))
+        for piece in self.texts:
+            if size > LINE_LIMIT:
+                raise self.source.error(self.line, "the record is over the limit of 64 MiB; give an array of records")
+            pieces.append(piece)
+            size += utf8_size(piece)
+            if not (long and skimmer.is_unfinished_after(_utf8(piece))):
+                break
+        self.text, self.at = ("".join(pieces), 0) if len(pieces) > 1 else (self.text, self.at)
+        return len(pieces) > 1

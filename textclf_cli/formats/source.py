@@ -52,19 +52,20 @@ class Source:
         if self.sample(1).endswith("\r"):
             self.sample(2)  # the LF may be yet to come
         newline = "" if ends_lines_with_cr(self._start) else "\n"
-        count, unfinished = 0, io.StringIO(newline=newline)
+        count, size, unfinished = 0, 0, io.StringIO(newline=newline)
         for text in self.texts():
+            head, end, _ = text.partition(newline or ("\r" if "\r" in text else "\n"))
+            if (size := size + utf8_size(head)) > LINE_LIMIT:
+                raise self.error(count + 1, "the line is over the limit of 64 MiB; put one record a line")
             unfinished.write(text)
-            if "\n" in text or (not newline and "\r" in text):
+            if end:
                 unfinished.seek(0)
                 lines = unfinished.readlines()
                 unfinished = io.StringIO(newline=newline)
                 if not lines[-1].endswith("\n"):
                     unfinished.write(lines.pop())
-                count += len(lines)
+                count, size = count + len(lines), utf8_size(unfinished.getvalue())
                 yield from lines
-            if unfinished.tell() > LINE_LIMIT:
-                raise self.error(count + 1, "the line is over the limit of 64 MiB; put one record a line")
         if unfinished.tell():
             yield unfinished.getvalue()
 
@@ -83,6 +84,11 @@ class Source:
             raise self.error(line, f"the text from here on is not {encoding}; {ENCODING_ADVICE}") from None
         if end == mark:
             raise self.error(line, UPSTREAM_FAILED)
+
+
+def utf8_size(text: str) -> int:
+    """Limits count bytes, as they do for the commands that read the output."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def is_decoded(text: str) -> bool:

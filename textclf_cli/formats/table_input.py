@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from textclf_cli.errors import quote
-from textclf_cli.formats.header import Cells, field_names, find_header, repeats, usual_width
-from textclf_cli.formats.source import ENCODING_ADVICE, Row, Source, is_decoded
+from textclf_cli.formats.header import Cells, field_names, find_header, may_be_data, repeats, usual_width
+from textclf_cli.formats.source import ENCODING_ADVICE, Row, Source, is_decoded, utf8_size
 from textclf_cli.records.blocks import LINE_LIMIT
 from textclf_cli.records.decoding import BadRecord, Record
 from textclf_cli.records.guessing import SEPARATOR_LINE, first_lines, likeliest_delimiters
@@ -23,10 +23,8 @@ _BAD_QUOTES = (
     "or pass --no-quotes if quotes are ordinary characters in this file"
 )
 _STRAY_CR = "a CR stands inside a line; put quotes round its cell, or end all lines alike"
-_CAUSES = {
-    "new-line": _STRAY_CR,
-    "field limit": "a cell is over the limit of 64 MiB; close its quote, or pass --no-quotes",
-}
+_LONG_ROW = "the row is over the limit of 64 MiB; close its quote, or pass --no-quotes"
+_CAUSES = {"new-line": _STRAY_CR, "field limit": _LONG_ROW}
 
 
 @dataclass(frozen=True)
@@ -81,6 +79,9 @@ def read_table(source: Source, usual_delimiter: str, options: TableOptions, noti
         found = sample[0] if options.header else find_header(sample, source)
         if found is not sample[0]:
             notify(f"{source.name}: took line {found.line} for the header, and skipped what is above it")
+        elif not options.header and may_be_data(sample):
+            advice = "if it is data, name the columns with --columns NAME,NAME,..."
+            notify(f"{source.name}: took {quote(found.values)} for the header; {advice}")
         dialect["skipinitialspace"] = len(found.values) > 1 and all(cell[:1] == " " for cell in found.values[1:])
         rows = _parse(source, dialect, found.line)
         header = _read_header(source, rows)
@@ -128,7 +129,11 @@ def _parse(source: Source, dialect: Dialect, line: int) -> Iterator[Parsed]:
     taken: list[str] = []
 
     def noting(lines: Iterable[str]) -> Iterator[str]:
+        size = 0
         for text in lines:
+            size = size + utf8_size(text) if taken else 0  # the first line has a limit of its own
+            if size > LINE_LIMIT:
+                raise source.error(line, _LONG_ROW)
             taken.append(text)
             yield text
 
@@ -141,7 +146,8 @@ def _parse(source: Source, dialect: Dialect, line: int) -> Iterator[Parsed]:
             return
         except csv.Error as error:
             cells = BadRecord(next((cause for start, cause in _CAUSES.items() if start in str(error)), _BAD_QUOTES))
-            if len(taken) > 1:  # there is no telling where the next row starts
+            # There is no telling where the next row starts, or whether the input was cut off within the quote.
+            if len(taken) > 1 or ("end of data" in str(error) and not taken[0].endswith(("\n", "\r"))):
                 raise source.error(line, str(cells)) from None
         yield line, "".join(taken).rstrip("\r\n"), cells
         line += len(taken)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.formats.source import BOM, Row, Source
+from textclf_cli.formats.source import BOM, Row, Source, utf8_size
 from textclf_cli.records.blocks import LINE_LIMIT, class_names
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.guessing import LABEL_WORD
@@ -60,6 +60,6 @@ def _whole_text(source: Source) -> str:
     texts, size = [], 0
     for text in source.texts():
         texts.append(text)
-        if (size := size + len(text)) > LINE_LIMIT:
+        if (size := size + utf8_size(text)) > LINE_LIMIT:
             raise source.error(1, "the text is over the limit of 64 MiB; move the file out of the folder")
     return "".join(texts)

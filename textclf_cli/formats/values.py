@@ -15,11 +15,23 @@ def to_json(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:  # half an emoji, which only an escape can hold
-        if isinstance(value, dict):
-            return b"{%s}" % b",".join(to_json(key) + b":" + to_json(inner) for key, inner in value.items())
-        if isinstance(value, list):
-            return b"[%s]" % b",".join(map(to_json, value))
+        return _piece_by_piece(value)
+
+
+def _piece_by_piece(value: Any) -> bytes:
+    """Plain loops, since a comprehension would double the depth of the recursion."""
+    pieces = []
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            pieces.append(_piece_by_piece(key) + b":" + _piece_by_piece(inner))
+        return b"{%s}" % b",".join(pieces)
+    if isinstance(value, list):
+        for inner in value:
+            pieces.append(_piece_by_piece(inner))
+        return b"[%s]" % b",".join(pieces)
+    if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+    return msgspec.json.encode(value)
 
 
 def with_python_numbers(record: dict[str, Any]) -> dict[str, Any]:

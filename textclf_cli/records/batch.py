@@ -130,7 +130,7 @@ class LineBatch(Batch):
             if not self.block.ascii:
                 str(self.block.data, "utf-8")  # msgspec does not check the fields that it skips
             rows = decoder.decode_lines(self.block.data)
-        except (ValueError, RecursionError):
+        except ValueError:
             return None
         return rows if len(rows) == self.size else None
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from xopen import xopen
 
 from textclf_cli.errors import DataError
+from textclf_cli.records.decoding import UpstreamFailed, check_last_line
 from textclf_cli.records.lines_kernel import find_lines
 from textclf_cli.records.parallel import jobs_here
 from textclf_cli.records.read_ahead import read_ahead
@@ -21,6 +22,7 @@ from textclf_cli.records.wrong_format import STDIN_NAME, WrongFormat, class_fold
 STDIN = "-"
 BLOCK_SIZE = 1 << 19
 LINE_LIMIT = 64 << 20
+LIST_LIMIT = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Block:
     data: memoryview
     spans: NDArray[np.int64]  # for each line that is not blank: start, end, index within the block
     lines: int
-    braced: bool  # every such line starts with { and ends with }
+    braced: bool  # every such line starts with {, ends with } and is within the limit of nesting
     ascii: bool
 
     @classmethod
@@ -81,6 +83,17 @@ def read_chunks(path: str) -> Iterator[bytes]:
         yield from iter(_reader(file, source_name(path)), b"")
 
 
+def read_whole(path: str) -> bytes:
+    """A list of words or the like. A wrong name, such as that of a data set or a device, must not fill the memory."""
+    pieces, size = [], 0
+    with open(path, "rb") as file:
+        while piece := file.read(BLOCK_SIZE):
+            pieces.append(piece)
+            if (size := size + len(piece)) > LIST_LIMIT:
+                raise DataError(f"{path}: the file is over the limit of 256 MiB for a list of words")
+    return b"".join(pieces)
+
+
 def widen_pipe(descriptor: int) -> None:
     """Linux's default of 64 kB makes both ends of a busy pipe wait for each other."""
     with suppress(AttributeError, OSError):
@@ -125,4 +138,8 @@ def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
         unfinished.append(chunk[end:])
         unfinished_size += len(chunk) - end
     if unfinished_size:
-        yield Block.of(b"".join(unfinished), source, line)
+        try:
+            check_last_line(last := b"".join(unfinished))
+        except UpstreamFailed as fault:
+            raise DataError(f"{source}:{line}: {fault}") from None
+        yield Block.of(last, source, line)

@@ -48,7 +48,7 @@ def with_value(line: bytes, field: str, value: bytes) -> bytes:
         start = line.find(old)
         if line.find(old, start + 1) < 0:  # a value that is written just once needs no parsing
             return line[:start] + value + line[start + len(old) :]
-    except (ValueError, KeyError, RecursionError):
+    except (ValueError, KeyError):
         pass
     text = line.decode()
     start, end = find(_place(text, 0, len(text), 1 + field.count(".")), field).span

@@ -1,4 +1,4 @@
-"""Finds the lines of a block of JSONL, and writes them out again with more fields."""
+"""Finds the lines of a block of JSONL and how deep they nest, and writes them out again with more fields."""
 
 from typing import Any
 
@@ -8,6 +8,12 @@ from cython import Py_ssize_t, bint, p_char, p_const_char
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr, memcpy
+
+NESTING_LIMIT = 500  # far enough below Python's recursion limit for every parser and encoder, on any thread
+DEEPEST = cython.declare(Py_ssize_t, NESTING_LIMIT)
+
+# How far a scan of JSON has come. It has `ended` once the outermost bracket or quote is closed.
+Nesting = cython.struct(depth=Py_ssize_t, quoted=bint, escaped=bint, ended=bint)
 
 
 @cython.cfunc
@@ -33,9 +39,70 @@ def starts_with_bom(data: p_const_char, size: Py_ssize_t) -> bint:
     return size >= 3 and octets[0] == 0xEF and octets[1] == 0xBB and octets[2] == 0xBF
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def follow(nesting: Nesting, data: p_const_char, size: Py_ssize_t) -> Nesting:
+    """Stops at the end of the value, or past the limit."""
+    at: Py_ssize_t
+    for at in range(size):
+        byte: cython.char = data[at]
+        if nesting.ended or nesting.depth > DEEPEST:
+            break
+        if nesting.quoted:
+            nesting.quoted = nesting.escaped or byte != ord('"')
+            nesting.escaped = not nesting.escaped and byte == ord("\\")
+        else:
+            nesting.quoted = byte == ord('"')
+            nesting.depth += (byte == ord("[") or byte == ord("{")) - (byte == ord("]") or byte == ord("}"))
+        nesting.ended = nesting.depth <= 0 and not nesting.quoted
+    return nesting
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_too_deep(data: p_const_char, size: Py_ssize_t) -> bint:
+    """Few lines have enough brackets to need following, and memchr counts them many times faster."""
+    if size <= DEEPEST or count_some(data, size, ord("[")) + count_some(data, size, ord("{")) <= DEEPEST:
+        return False
+    return follow(Nesting(0, False, False, False), data, size).depth > DEEPEST
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def count_some(data: p_const_char, size: Py_ssize_t, byte: cython.char) -> Py_ssize_t:
+    """Stops just past the limit of nesting."""
+    count: Py_ssize_t = 0
+    found: p_const_char = cython.cast(p_const_char, memchr(data, byte, size))
+    while found and count <= DEEPEST:
+        count += 1
+        found = cython.cast(p_const_char, memchr(found + 1, byte, data + size - found - 1))
+    return count
+
+
+def nests_too_deeply(value: bytes) -> bool:
+    """For JSON with no space before it."""
+    return is_too_deep(value, len(value))
+
+
+@cython.final
+@cython.cclass
+class Skimmer:
+    """Finds where an object, array or string ends, without parsing it."""
+
+    nesting: Nesting
+
+    def is_unfinished_after(self, piece: bytes) -> bool:
+        """Takes the value piece by piece. One that nests too deeply counts as finished: no more of it is needed."""
+        self.nesting = follow(self.nesting, piece, len(piece))
+        return not self.nesting.ended and self.nesting.depth <= DEEPEST
+
+
 def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]:
-    """Returns four things: (start, end, line index) of each line that is not blank, less its outer space
-    and BOM; the number of all lines; whether each one is in braces; and whether the block is ASCII.
+    """Returns four things: (start, end, line index) of each line that is not blank, less its outer space and BOM;
+    the number of all lines; whether each is in braces and within the limit of nesting; and whether all is ASCII.
     """
     size: Py_ssize_t = block.shape[0]
     data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
@@ -66,6 +133,7 @@ def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]
             if start < end:
                 spans[count, 0], spans[count, 1], spans[count, 2] = start, end, line
                 braced &= data[start] == ord("{") and data[end - 1] == ord("}")
+                braced &= not is_too_deep(data + start, end - start)
                 count += 1
     return result[:count], lines, braced, bits < 0x80
 

@@ -16,6 +16,7 @@ from textclf_cli.records.blocks import STDIN, widen_pipe
 from textclf_cli.records.decoding import FAILURE_MARK
 
 STDOUT = "-"
+OWN_FILES = "/proc/self/fd"
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 
@@ -90,20 +91,39 @@ def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
         old = os.stat(target) if os.path.exists(target) else None
         if old and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
-        with open(draft, "xb", buffering=0) as file:
+        nameless = _nameless_file(os.path.dirname(draft))
+        with nameless or open(draft, "xb", buffering=0) as file:
             if old:
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             yield Sink(file.fileno(), path)
-            os.fsync(file.fileno())
+            _sync(file.fileno(), path)
+            if nameless:  # only with a descriptor does Python call linkat, which can follow this link
+                os.link(f"{OWN_FILES}/{file.fileno()}", draft, src_dir_fd=file.fileno())
         os.replace(draft, target)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
-        if isinstance(error, OSError) and error.filename == draft:
+        if isinstance(error, OSError) and draft in (error.filename, error.filename2):
             raise OSError(error.errno, error.strerror, path) from None
         raise
+
+
+def _nameless_file(folder: str) -> io.FileIO | None:
+    """A draft that not even `kill -9` leaves behind, where the system has them."""
+    if os.path.isdir(OWN_FILES):
+        with suppress(AttributeError, OSError):
+            return io.FileIO(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "w")
+    return None
+
+
+def _sync(descriptor: int, name: str) -> None:
+    """Some file systems tell of a full disk only now."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, name) from None
 
 
 @contextmanager

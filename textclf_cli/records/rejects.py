@@ -65,7 +65,7 @@ def _parse_limit(limit: str | None) -> tuple[float, float]:
 
 @contextmanager
 def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterator[Rejects]:
-    """The file is kept even if the run fails: that is when people need it."""
+    """The file is kept even if the run fails, which is when people need it, unless writing it is what failed."""
     if path is None:
         if limit is not None:
             raise UsageError("--max-rejects needs --rejects FILE, where the bad records are kept")
@@ -77,7 +77,7 @@ def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterato
         try:
             yield rejects
         except BaseException as error:
-            if not rejects.count:
+            if not rejects.count or (isinstance(error, OSError) and error.filename == path):
                 raise
             failure = error
     if rejects.count:

@@ -15,6 +15,7 @@ from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
 
+from textclf_cli.records.composing import composed
 from textclf_cli.text import alphabet
 
 if not cython.compiled:
@@ -114,7 +115,9 @@ class Scanner:
             self.letters[at] &= CODE
             every |= self.letters[at]
         text: str = PyUnicode_FromKindAndData(4, self.letters + start, self.ends[token] - start)
-        return text if every < 0x80 else normalize("NFC", text)
+        if every < 0x80:
+            return text
+        return normalize("NFC", text) if len(text) <= LONGEST_MARK_RUN else composed(text)
 
     def spans(self) -> tuple[Any, Any]:
         """The number of tokens of each text, and their starts and ends in code points of the text as given."""

@@ -1,15 +1,17 @@
 """Vocabulary files: one token a line, in order of id."""
 
+import io
 from collections import Counter
 
 from textclf_cli.errors import DataError
+from textclf_cli.records.blocks import read_whole
 from textclf_cli.text.tokenizer import UNKNOWN
 
 
 def read_vocabulary(path: str) -> list[str]:
     """What follows a tab, such as a count or a score, is ignored. A line may be one space: that is a token."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(io.BytesIO(read_whole(path)), "utf-8-sig") as file:
             tokens = [line.removesuffix("\n").partition("\t")[0] for line in file]
     except UnicodeDecodeError:
         raise DataError(f"{path}: the vocabulary is not UTF-8; it should have one token a line") from None

@@ -85,3 +85,24 @@ def test_an_inconsistent_file_with_a_right_checksum_is_refused(model, name, chan
     Path("m").write_bytes(file.encode(header, tensors))
     with pytest.raises(textclf_cli.ModelError):
         textclf_cli.load("m")
+
+
+@pytest.mark.parametrize(
+    ("part", "changes"),
+    [
+        ("profile", {"rows": 0}),
+        ("profile", {"label_rows": [1, 2]}),
+        ("profile", {"signals": {"rows": 1, "tails": {"long": [1, 2]}}}),
+        ("training", {"options": None}),
+        ("settings", {"\ud83d": 1}),
+        ("calibration", {"scales": [1e300] * 3}),
+        ("calibration", {"bend": 1e300}),
+    ],
+)
+def test_a_header_that_a_later_command_would_trip_over_is_refused(model, part, changes):
+    header, tensors, _ = file.read(model)
+    old = getattr(header, part)
+    new = old | changes if isinstance(old, dict) else msgspec.structs.replace(old, **changes)
+    Path("m").write_bytes(file.encode(msgspec.structs.replace(header, **{part: new}), tensors))
+    with pytest.raises(textclf_cli.ModelError, match="its header is in"):
+        textclf_cli.load("m")

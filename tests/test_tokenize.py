@@ -139,3 +139,19 @@ def test_a_moved_sentencepiece_file_can_be_named_again(model):
 )
 def test_refusals(options, status):
     assert textclf("tokenize", *options, stdin=ROWS, status=status).stdout == b"" and os.listdir() == []
+
+
+def test_augment_names_a_stamped_vocabulary_that_is_gone():
+    rows = textclf("tokenize", "--save-vocab", "vocab.txt", stdin=[{"text": "cheese soup today"}]).stdout
+    Path("vocab.txt").unlink()
+    assert "is no longer at" in textclf("augment", "--dropout", 1, stdin=rows, status=65).stderr
+
+
+def test_a_sentencepiece_file_with_odd_fields_or_pieces():
+    learning = ["--tokenizer", "sentencepiece", "--save-tokenizer", "sp.model"]
+    rows = [{"text": "crème soup"}]
+    tokens, data = textclf("tokenize", *learning, stdin=rows).record["tokens"], Path("sp.model").read_bytes()
+    Path("sp.model").write_bytes(data + b"\x15abcd" + b"\x7b\x12\x01\xff\x7c")  # field 2 as a number, and in a group
+    assert textclf("tokenize", "--tokenizer", "sp.model", stdin=rows).record["tokens"] == tokens
+    Path("sp.model").write_bytes(data.replace(b"\x02\xc3\xa8", b"\x02\xc3\xc3", 1))
+    textclf("tokenize", "--tokenizer", "sp.model", stdin=rows, status=65)

@@ -1,5 +1,6 @@
 """Makes the output for a batch of records: each line as it came in, then its copies."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Lock
@@ -12,6 +13,7 @@ from textclf_cli.augment.copies import Copies, make_copies
 from textclf_cli.augment.dice import Keys, branch
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.reader import Reader, Sources
+from textclf_cli.errors import DataError, quote
 from textclf_cli.records.batch import LineBatch, ObjectBatch
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import Record, decode_record, encode_lines
@@ -101,6 +103,10 @@ def _tokenized_again(lines: list[bytes], recipe: Recipe, text_fields: Sequence[s
     """Brings those token fields that a line has into step with its new text."""
     if "tokens" in text_fields:  # the others cannot be made from edited tokens
         return [without_fields(line, set(FIELDS) - {STAMP, *text_fields}) for line in lines]
+    if (vocab := recipe.stamp.vocab) and not os.path.isfile(vocab):  # the name comes from the data
+        raise DataError(
+            f"the vocabulary that made token_ids is no longer at {quote(vocab, 200)}; put it back, or tokenize again"
+        )
     records = list(map(decode_record, lines))
     results = []
     for line, record, fresh in zip(lines, records, recipe.fields(ObjectBatch(records, 1)), strict=True):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -12,7 +12,8 @@ import safetensors.numpy
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Tensors
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.labels import Label, LabelCase
+from textclf_cli.records.labels import Label, LabelCase, label_key
+from textclf_cli.records.lines_kernel import nests_too_deeply
 from textclf_cli.text.tokenizer import TokenizerSettings
 
 FORMAT = 1
@@ -20,6 +21,11 @@ METADATA_KEY = "textclf"  # just one, since safetensors writes several in random
 _BLANK_CHECKSUM = b"0" * 64
 _START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9a-f]{64})')
 _START_WITHIN = 256
+_LARGEST_FACTOR = 1e12  # of a calibration; products of two must fit in a float32
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
+_Rows = Annotated[int, msgspec.Meta(gt=0, lt=1 << 40)]
+_Signal = Literal["unknown_words", "low_confidence", "abstentions", "long", "short"]
 
 
 class Promise(msgspec.Struct, frozen=True):
@@ -45,6 +51,30 @@ class Header(msgspec.Struct, frozen=True):
     profile: dict[str, Any]  # of the training data
     feature_fields: list[str] = []
     promise: Promise | None = None
+
+
+class _Signals(msgspec.Struct):
+    rows: _Rows
+    tails: dict[_Signal, tuple[float, _Count]]
+
+
+class _Profile(msgspec.Struct):
+    """What `drift` takes from a header's `profile`. Other fields are only shown."""
+
+    rows: _Rows
+    label_rows: list[_Count]
+    signals: _Signals | None = None
+
+
+class _Training(msgspec.Struct):
+    """What `train --like` takes from a header's `training`."""
+
+    seed: int
+    class_weight: str
+    options: dict[str, Any]
+    weight: str | None = None
+    id: str | None = None
+    max_size: int | None = None
 
 
 def encode(header: Header, tensors: Tensors) -> bytearray:
@@ -75,25 +105,33 @@ def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
         metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
         header = msgspec.convert(json.loads(metadata[METADATA_KEY]), Header)
         tensors = safetensors.numpy.load(data)
-    except (ValueError, LookupError, TypeError, RecursionError, safetensors.SafetensorError) as error:
+        consistent = not nests_too_deeply(metadata[METADATA_KEY].encode()) and _is_consistent(header)
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError, safetensors.SafetensorError) as error:
         raise ModelError(f"its header is invalid ({error})") from None
-    _check(header)
-    return header, tensors, {"format": int(start[1]), "bytes": len(data), "sha256": start[2].decode()}
-
-
-def _check(header: Header) -> None:
-    calibration = header.calibration
-    vectors = [calibration.scales, calibration.shifts, calibration.thresholds or calibration.scales]
-    if header.promise and header.promise.thresholds is not None:
-        vectors.append(header.promise.thresholds)
-    if (
-        not header.labels
-        or not header.text_fields
-        or header.multi_label != (calibration.thresholds is not None)
-        or calibration.thresholds == []
-        or not np.isfinite([calibration.knee, calibration.bend]).all()
-        or any(len(vector) != len(header.labels) or not np.isfinite(vector).all() for vector in vectors)
-    ):
+    if not consistent:
         raise ModelError("its header is inconsistent")
     if not header.tokenizer.is_supported():
         raise ModelError("its tokenizer is from a newer textclf; upgrade textclf")
+    return header, tensors, {"format": int(start[1]), "bytes": len(data), "sha256": start[2].decode()}
+
+
+def _is_consistent(header: Header) -> bool:
+    """Raises ValueError or OverflowError for a value of the wrong kind. An architecture checks its own settings."""
+    msgspec.json.encode(header.settings)  # refuses half an emoji, which would trip up that check
+    msgspec.convert(header.training, _Training)
+    profile, calibration = msgspec.convert(header.profile, _Profile), header.calibration
+    signals = profile.signals or _Signals(1, {})
+    promised = header.promise.thresholds if header.promise else None
+    per_label = [calibration.scales, calibration.shifts, calibration.thresholds, promised, profile.label_rows]
+    factors = [*calibration.scales, *calibration.shifts, calibration.knee]
+    return (
+        len(set(map(label_key, header.labels))) == len(header.labels) > 0
+        and all(values is None or len(values) == len(header.labels) for values in per_label)
+        and bool(header.text_fields)
+        and header.multi_label == (calibration.thresholds is not None)
+        and all(0 < threshold < 1 for threshold in calibration.thresholds or [])
+        and all(abs(factor) < _LARGEST_FACTOR for factor in factors)
+        and 0 <= calibration.bend <= 1
+        and max(profile.label_rows) <= profile.rows
+        and all(count <= signals.rows for _, count in signals.tails.values())
+    )

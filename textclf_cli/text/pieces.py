@@ -34,6 +34,7 @@ class PieceTokenizer(Tokenizer):
         try:
             self.processor = sentencepiece.SentencePieceProcessor()
             self.processor.load_from_serialized_proto(learned)
+            self.vocabulary()  # the library accepts pieces that are not UTF-8, and fails when a text has one
         except (RuntimeError, ValueError):
             raise ModelError("not a sentencepiece model") from None
 
@@ -67,7 +68,7 @@ class PieceTokenizer(Tokenizer):
         return pieces, spans
 
     def vocabulary(self) -> list[str]:
-        return list(map(self.processor.id_to_piece, range(self.processor.get_piece_size())))
+        return list(self.processor.id_to_piece(list(range(self.processor.get_piece_size()))))
 
 
 def _encodable(text: str) -> str:

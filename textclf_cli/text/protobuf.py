@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-VARINT, DELIMITED = 0, 2
+VARINT, DELIMITED, GROUP_START, GROUP_END = 0, 2, 3, 4
 FIXED_SIZES = {1: 8, 5: 4}
 
 
 def without_fields(message: bytes, unwanted: Mapping[int, Any]) -> bytes:
-    """`unwanted` maps a field number to None, or to what is unwanted within that field."""
-    kept, at = [], 0
+    """`unwanted` maps the number of a string or message to None, or to what is unwanted within it."""
+    kept, at, groups = [], 0, 0
     while at < len(message):
         start = at
         tag, at = _read_varint(message, at)
         number, kind, tag_end = tag >> 3, tag & 7, at
         value, body = _read_varint(message, at) if kind in (VARINT, DELIMITED) else (0, at)
         at = body + (value if kind == DELIMITED else FIXED_SIZES.get(kind, 0))
-        if number not in unwanted:
+        groups += (kind == GROUP_START) - (kind == GROUP_END)
+        if number not in unwanted or kind != DELIMITED or groups:  # then the number means some other field
             kept.append(message[start:at])
         elif unwanted[number] is not None:
             inner = without_fields(message[body:at], unwanted[number])

@@ -24,26 +24,37 @@ def into_items(layout: Layout, firsts: Ints, lasts: Ints, weights: Floats) -> It
     if not len(weights):
         return Items(firsts[:0], firsts[:0], weights[:0])
     own, pairs = np.bincount(firsts + count * np.minimum(extents, 2), weights, 3 * count).reshape(3, -1)[:2]
-    # More of a pair's weight goes to the word that says more by itself: to "great" in "a great".
-    sizes = np.abs(own) + 1e-9
-    to_second = pairs[:-1] * sizes[1:] / (sizes[:-1] + sizes[1:])
-    totals = own + pairs
-    totals[:-1] -= to_second
-    totals[1:] += to_second
+    joined, totals = _phrases(layout, own, pairs), _shared_out(own, pairs)
     if len(long := np.flatnonzero(extents > 1)):
         shares = weights[long] / (extents[long] + 1)
         totals += np.cumsum(
             np.bincount(firsts[long], shares, count + 1) - np.bincount(lasts[long] + 1, shares, count + 1)
         )[:-1]
+    starts = np.flatnonzero(np.insert(~joined, 0, True))
+    return Items(starts, np.append(starts[1:], count) - 1, np.add.reduceat(totals, starts))
+
+
+def _shared_out(own: Floats, pairs: Floats) -> Floats:
+    """More of a pair's weight goes to the word that says more by itself: to "great" in "a great"."""
+    sizes = np.abs(own) + 1e-9
+    to_second = pairs[:-1] * sizes[1:]
+    to_second /= sizes[:-1] + sizes[1:]
+    totals = own + pairs
+    totals[:-1] -= to_second
+    totals[1:] += to_second
+    return totals
+
+
+def _phrases(layout: Layout, own: Floats, pairs: Floats) -> NDArray[np.bool_]:
+    """For each word but the last, whether it makes one item with the next."""
     strengths = np.pad(np.abs(pairs[:-1]), 1)
     inner = strengths[1:-1]
     joined = (inner > PHRASE_SHARE * (inner + np.abs(own[:-1]) + np.abs(own[1:]))) & (inner > strengths[:-2])
     joined &= (inner >= strengths[2:]) & (layout.part_of_word[1:] == layout.part_of_word[:-1])
     found = np.flatnonzero(joined)
-    edges = zip(layout.places[found, 0].tolist(), layout.places[found + 1, 0].tolist(), strict=True)
-    joined[found] = [(layout.page[one] + layout.page[two]).isalnum() for one, two in edges]  # not ", but"
-    starts = np.flatnonzero(np.insert(~joined, 0, True))
-    return Items(starts, np.append(starts[1:], count) - 1, np.add.reduceat(totals, starts))
+    edges = zip(layout.initials(found), layout.initials(found + 1), strict=True)
+    joined[found] = [(one + two).isalnum() for one, two in edges]  # not ", but"
+    return np.asarray(joined)
 
 
 def ranked(layout: Layout, items: Items, most: int) -> list[list[Record]]:

@@ -1,6 +1,7 @@
 """Where the words of some records are. Whatever a model's tokens, people are shown words."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +31,17 @@ class Layout:
         self.part_starts = starts_of(np.fromiter(map(len, self.parts), np.int64, len(parts)) + 1)
         sizes, self.spans = WORDS.all_spans(parts)  # within each word's own field
         self.part_of_word = np.repeat(np.arange(len(parts)), sizes)
-        self.row_of_word = self.part_of_word // len(fields)
+        self.row_of_word = self.part_of_word if len(fields) == 1 else self.part_of_word // len(fields)
         self.row_words = starts_of(sizes)[:: len(fields)]  # the first word of each row, and the end
-        self.places = self.spans + self.part_starts[self.part_of_word, None]  # on the page
+
+    @cached_property
+    def places(self) -> Ints:
+        """Each word's span on the page."""
+        return self.spans + self.part_starts[self.part_of_word, None]
+
+    def initials(self, words: Ints) -> list[str]:
+        starts = self.spans[words, 0] + self.part_starts[self.part_of_word[words]]
+        return list(map(self.page.__getitem__, starts.tolist()))
 
     def words_of(
         self, tokenizer: Tokenizer, texts: Sequence[Text], rows: Ints, firsts: Ints, lasts: Ints

@@ -25,6 +25,7 @@ from textclf_cli.errors import TextclfError
 ROOT = Path(__file__).resolve().parent.parent
 HANG_SECONDS = 60
 MEMORY_MB = 4000
+SANITIZER_OPTIONS = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32"  # the last two only save time
 
 
 def run_target(name: str, cases: range, seed: int, verbose: bool) -> int:
@@ -61,14 +62,16 @@ def run_sanitized(arguments: list[str]) -> int:
         setup.write_text(setup.read_text().replace('"-O3"', '"-O1"').replace('"-g0"', '"-g"'))
         build = {"CC": "gcc", "CFLAGS": "-fsanitize=address", "TEXTCLF_BOUNDSCHECK": "1"}
         command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
-        subprocess.run(command, cwd=copy, env=os.environ | build, stdout=subprocess.DEVNULL, check=True)
+        built = subprocess.run(command, cwd=copy, env=os.environ | build, capture_output=True, text=True)
+        if built.returncode:  # otherwise it has only hundreds of hints against bounds checks
+            sys.exit(built.stderr)
         libraries = [
             subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
             for name in ("libasan.so", "libstdc++.so")  # the sanitizer needs the second when C++ code throws
         ]
         sanitized = {
             "LD_PRELOAD": " ".join(libraries),
-            "ASAN_OPTIONS": f"detect_leaks=0:malloc_context_size=0:max_allocation_size_mb={MEMORY_MB}",
+            "ASAN_OPTIONS": f"{SANITIZER_OPTIONS}:max_allocation_size_mb={MEMORY_MB}",
             "PYTHONMALLOC": "malloc",
             "PYTHONPATH": copy,
         }

@@ -36,18 +36,18 @@ def test_nesting_has_one_limit_whatever_the_thread_or_the_neighbours(model, jobs
     brackets_in_text = b'{"text":"soup \\\\\\"%s"}\n' % (b"[{" * 600)
     wide = b'{"text":"soup","pairs":[%s[]]}\n' % (b"[]," * 600)
     for name, neighbour in {"usual": SOUP, "lenient": b'{"text":"soup","n":NaN}\n'}.items():
-        Path(name).write_bytes(neighbour + nested(500) + nested(501) + brackets_in_text + wide)
+        Path(name).write_bytes(neighbour + nested(900) + nested(901) + brackets_in_text + wide)
     result = textclf("predict", "-m", model, "-j", jobs, "usual", "lenient", "--rejects", "bad")
     assert result.column("prediction") == ["food"] * 8
     rejects = parse(Path("bad").read_bytes())
-    assert [(reject["line"], "500 levels" in reject["error"]) for reject in rejects] == [(3, True)] * 2
+    assert [(reject["line"], "900 levels" in reject["error"]) for reject in rejects] == [(3, True)] * 2
 
 
 @pytest.mark.parametrize("source", ["jsonl", "json"])
 def test_convert_has_the_same_limit_of_nesting(source):
-    deepest = nested(500, rb'"\ud83d"')
-    result = textclf("convert", "--from", source, stdin=deepest + nested(501), status=65)
-    assert result.stdout.startswith(deepest) and ":2: the record is nested past the limit of 500" in result.stderr
+    deepest = nested(900, rb'"\ud83d"')
+    result = textclf("convert", "--from", source, stdin=deepest + nested(901), status=65)
+    assert result.stdout.startswith(deepest) and ":2: the record is nested past the limit of 900" in result.stderr
 
 
 @pytest.mark.parametrize(

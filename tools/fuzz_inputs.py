@@ -17,7 +17,7 @@ ODD_TEXT = [
 ODD_BYTES = [
     *(bytes([byte]) for byte in b'\0\xff\x80\r\n\t "\\,;:|{}[]-09'),
     *[b"\xef\xbb\xbf", b"\xed\xa0\xbd", b"\r\n", b'""', b"NaN", b"1e999", b"null", b"\\ud83d", b"9" * 30, b"\xff" * 9],
-    *[b'{"textclf_failed":', b"\x1f\x8b", b"[" * 600, b"9" * 5000],
+    *[b'{"textclf_failed":', b"\x1f\x8b", b"[" * 1000, b"9" * 5000],
 ]
 ODD_NUMBERS = [0, 1, -1, 2, 3, 9, 1000, 2**31, 2**63, 10**30, 10**400, 0.5, -0.0, 1e-45, 1e38, 1e300, np.nan, np.inf]
 KEYS = ["text", "Text", "label", "id", "a", "a.b", "b", "prediction", "confidence", "tokens", "tokenizer", "augmented"]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.answers_kernel import shown, zeros_among
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.decoding import Record
@@ -22,7 +23,7 @@ EXPLAINED = FieldSet(
 def answers(
     scores: Scores,
     calibration: Calibration,
-    labels: Sequence[Label],
+    labels: list[Label],
     top: int = 0,
     min_confidence: float = 0,
     floors: Sequence[float] | None = None,
@@ -30,18 +31,12 @@ def answers(
     """`floors` has the least confidence for each label; `min_confidence` can only raise them."""
     if top < 0 or not 0 <= min_confidence <= 1:
         raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
-    least = np.maximum(np.zeros(len(labels)) if floors is None else floors, min_confidence)
-    probabilities = calibration.probabilities(scores.values)
-    if calibration.thresholds is None:
-        results = _one_label(probabilities, labels, least)
+    least = np.maximum(floors or np.zeros(len(labels)), min_confidence) if floors or min_confidence else None
+    if calibration.thresholds is None and least is None and not top:
+        results: list[Record] = calibration.softmax.best(scores.values, labels)
     else:
-        results = _many_labels(probabilities, labels, calibration.chosen(probabilities), least, min_confidence)
-    if top:
-        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
-        values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
-        for result, ids, row in zip(results, order.tolist(), values, strict=True):
-            result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
-    for index in np.flatnonzero(scores.known == 0).tolist():
+        results = _with_options(scores, calibration, labels, top, least, min_confidence)
+    for index in zeros_among(scores.known):
         cause = "unknown" if scores.tokens[index] else "empty"
         results[index] = {"prediction": None, "confidence": None, "abstained": cause}
         if top:
@@ -49,10 +44,39 @@ def answers(
     return results
 
 
-def shown(probabilities: NDArray[Any]) -> NDArray[np.float64]:
-    """Six decimals, and never certainty."""
-    millionths = np.rint(probabilities.astype(float) * 1e6)
-    return np.asarray(np.minimum(np.maximum(millionths, 1), 999_999) / 1e6)
+def _with_options(
+    scores: Scores,
+    calibration: Calibration,
+    labels: list[Label],
+    top: int,
+    least: NDArray[Any] | None,
+    min_confidence: float,
+) -> list[Record]:
+    probabilities = calibration.probabilities(scores.values)
+    if calibration.thresholds is None:
+        results: list[Record] = calibration.softmax.best(scores.values, labels)
+        if least is not None:
+            for index in np.flatnonzero(
+                shown(probabilities.max(axis=1)) < least[probabilities.argmax(axis=1)]
+            ).tolist():
+                results[index] = _unsure(results[index])
+    else:
+        results = _many_labels(probabilities, labels, calibration.chosen(probabilities), least, min_confidence)
+    if top:
+        order = _likeliest(probabilities, top)
+        values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
+        for result, ids, row in zip(results, order.tolist(), values, strict=True):
+            result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
+    return results
+
+
+def _likeliest(probabilities: NDArray[Any], count: int) -> NDArray[Any]:
+    """The first `count` labels of each row. Of equal ones, the earlier."""
+    keys = (~probabilities.view(np.uint32)).astype(np.uint64) << np.uint64(32)  # their bits sort as they do
+    keys |= np.arange(keys.shape[1], dtype=np.uint64)
+    if 4 * count < keys.shape[1]:
+        keys = np.partition(keys, count, axis=1)[:, :count]
+    return np.sort(keys, axis=1)[:, :count].astype(np.uint32)
 
 
 def _unsure(answer: Record) -> Record:
@@ -60,26 +84,16 @@ def _unsure(answer: Record) -> Record:
     return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
 
 
-def _one_label(probabilities: NDArray[Any], labels: Sequence[Label], least: NDArray[Any]) -> list[Record]:
-    best = probabilities.argmax(axis=1)
-    confidences = shown(probabilities[np.arange(len(best)), best])
-    pairs = zip(best.tolist(), confidences.tolist(), strict=True)
-    results: list[Record] = [{"prediction": labels[id], "confidence": confidence} for id, confidence in pairs]
-    for index in np.flatnonzero(confidences < least[best]).tolist() if least.any() else []:
-        results[index] = _unsure(results[index])
-    return results
-
-
 def _many_labels(
     probabilities: NDArray[Any],
     labels: Sequence[Label],
     chosen: NDArray[Any],
-    least: NDArray[Any],
+    least: NDArray[Any] | None,
     min_confidence: float,
 ) -> list[Record]:
     """Labels under their floor are dropped. If that leaves none, or "none" is under `min_confidence`, it abstains."""
     unsure = np.zeros(len(chosen), bool)
-    if least.any():
+    if least is not None:
         sure = chosen & (shown(probabilities) >= least)
         surely_none = ~chosen.any(axis=1) & (1 - probabilities.max(axis=1) >= min_confidence)
         unsure = ~sure.any(axis=1) & ~surely_none

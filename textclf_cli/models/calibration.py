@@ -1,10 +1,13 @@
 """Turns an architecture's scores into probabilities, with parameters fitted on held-out rows."""
 
+from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from textclf_cli.models.answers_kernel import Softmax
 
 Array = NDArray[Any]
 
@@ -16,7 +19,7 @@ THRESHOLDS = np.arange(5, 96) / 100
 NEWTON_STEPS = 12
 
 
-class Calibration(msgspec.Struct, frozen=True):
+class Calibration(msgspec.Struct, frozen=True, dict=True):
     """Probabilities are a softmax of `scale * score + shift` or, given thresholds, a sigmoid of each."""
 
     scales: list[float]
@@ -31,20 +34,20 @@ class Calibration(msgspec.Struct, frozen=True):
             scores = scores - self.bend * np.maximum(scores - self.knee, 0)
         return np.asarray(scores * np.array(self.scales, np.float32) + np.array(self.shifts, np.float32))
 
+    @cached_property
+    def softmax(self) -> Softmax:
+        return Softmax(self.scales, self.shifts)
+
     def probabilities(self, scores: Array) -> Array:
-        return _softmax(self.logits(scores)) if self.thresholds is None else _sigmoid(self.logits(scores))
+        if self.thresholds is None:
+            return np.asarray(self.softmax.probabilities(np.ascontiguousarray(scores, np.float32)))
+        return _sigmoid(self.logits(scores))
 
     def chosen(self, probabilities: Array) -> Array:
         """Rows by labels: the best label of each row, or all that pass their thresholds."""
         if self.thresholds is None:
             return np.asarray(np.arange(len(self.scales)) == probabilities.argmax(axis=1)[:, None])
         return np.asarray(probabilities >= np.array(self.thresholds, np.float32))
-
-
-def _softmax(logits: Array) -> Array:
-    powers = np.exp(logits - np.take_along_axis(logits, logits.argmax(axis=1)[:, None], axis=1))
-    powers /= np.einsum("ij->i", powers)[:, None]  # sum() is several times slower on short rows
-    return np.asarray(powers)
 
 
 def _sigmoid(logits: Array) -> Array:
@@ -62,15 +65,15 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
     doubt = 1 / (rows + 2)  # Platt's smoothing: a small, easy hold-out must not make everything 1.0
     targets = truth * (1 - doubt) + (1.0 - truth) * (doubt / (labels - 1))
     unit = _unit(scores - scores.mean(axis=1, keepdims=True))
-    scores, weights = scores.astype(float) / unit, weights[:, None]
+    scores, weights, targets = (np.ascontiguousarray(x, np.float32) for x in (scores / unit, weights[:, None], targets))
     scale, shifts = USUAL_SCALE, np.zeros(labels)
     for _ in range(NEWTON_STEPS):
-        shifted = scores + shifts
-        probabilities = _softmax(scale * shifted)
+        shifted = scores + shifts.astype(np.float32)
+        probabilities = Softmax(np.full(labels, scale), scale * shifts).probabilities(scores)
         centred = shifted - np.einsum("ij,ij->i", probabilities, shifted)[:, None]
         errors, mass = weights * (probabilities - targets), weights * probabilities
-        slope = scale * (errors * centred).sum() + np.log(scale / USUAL_SCALE)
-        curvature = scale**2 * (mass * centred**2).sum() + 1
+        slope = scale * (errors * centred).sum(dtype=float) + np.log(scale / USUAL_SCALE)
+        curvature = scale**2 * (mass * centred**2).sum(dtype=float) + 1
         slopes = scale * errors.sum(axis=0) + shifts / SHIFT_SPREAD**2
         curvatures = 2 * scale**2 * (mass * (1 - probabilities)).sum(axis=0) + 1 / SHIFT_SPREAD**2
         scale = max(scale * np.exp(-np.clip(slope / curvature, -0.7, 0.7)), LEAST_SCALE / 10)

@@ -62,9 +62,11 @@ class Model:
     ) -> list[Record]:
         """For each text, list of tokens or record, the fields that `textclf predict` would add."""
         self.check_calibrated()
-        parts = _in_parts(self._as_inputs(texts), OBJECTS_A_BATCH)
-        jobs = 1 if len(parts) < 2 else cores_for(jobs)
-        return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, jobs)))
+        inputs = self._as_inputs(texts)
+        if len(inputs.texts) <= OBJECTS_A_BATCH:
+            return self.answer(inputs, top, min_confidence)
+        parts = _in_parts(inputs, OBJECTS_A_BATCH)
+        return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, cores_for(jobs))))
 
     def probabilities(self, texts: Iterable[Any]) -> NDArray[np.float32]:
         """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
@@ -142,13 +144,13 @@ class Model:
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:
-    if isinstance(values, str | bytes | dict):
+    if isinstance(values, (str, bytes, dict)):
         raise UsageError("pass a list of texts; for one text, predict([text])[0]")
     return list(values)
 
 
 def _in_parts(inputs: Inputs, size: int) -> list[Inputs]:
-    return [inputs] if 0 < len(inputs) <= size else [inputs[at : at + size] for at in range(0, len(inputs), size)]
+    return [inputs] if 0 < len(inputs.texts) <= size else [inputs[at : at + size] for at in range(0, len(inputs), size)]
 
 
 def check_device(device: str) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, quote
 from textclf_cli.records.batch import Batch
+from textclf_cli.records.composing import composed
 from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import MISSING
 
@@ -54,7 +55,7 @@ def _as_label(value: Any) -> Label | None:
 def label_key(label: Label) -> str:
     """Equal for labels that are the same whatever else is in the data."""
     if isinstance(label, str):
-        return unicodedata.normalize("NFC", label.strip())
+        return composed(label.strip())
     if isinstance(label, bool):
         return str(label).lower()
     return str(int(label) if label == int(label) else label)
@@ -209,7 +210,9 @@ def lookalikes(labels: Sequence[Label]) -> list[list[int]]:
     """Groups of labels that differ only in case, width, spacing, or the punctuation of a sentence."""
     groups = defaultdict(list)
     for id, label in enumerate(labels):
-        plain = re.sub(r"[\s_,;:!?'\"]|(?<=\D)[.-]", "", unicodedata.normalize("NFKC", label_key(label)).casefold())
+        plain = re.sub(
+            r"[\s_,;:!?'\"]|(?<=\D)[.-]", "", unicodedata.normalize("NFKC", label_key(label)[:1000]).casefold()
+        )
         groups[plain or id].append(id)
     return [ids for ids in groups.values() if len(ids) > 1]
 

@@ -9,7 +9,7 @@ from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringA
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr, memcpy
 
-NESTING_LIMIT = 500  # far enough below Python's recursion limit for every parser and encoder, on any thread
+NESTING_LIMIT = 900  # far enough below Python's recursion limit for every parser and encoder, on any thread
 DEEPEST = cython.declare(Py_ssize_t, NESTING_LIMIT)
 
 # How far a scan of JSON has come. It has `ended` once the outermost bracket or quote is closed.

@@ -1,13 +1,14 @@
 """Arrays that may be larger than memory."""
 
 import mmap
-import tempfile
 import time
 from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from textclf_cli.records.spool import scratch_file
 
 SECONDS_BETWEEN_RELEASES = 0.02
 
@@ -42,13 +43,9 @@ class Tape:
         self.size += piece.size
         if self.size * self.dtype.itemsize <= self.room:
             return
-        try:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - `finish` closes it
-            self._file.writelines(piece.data for piece in self._pieces)
-            self._file.flush()
-        except OSError as error:
-            advice = f"{error.strerror}; set TMPDIR to a folder with room, or raise --memory"
-            raise OSError(error.errno, advice, "a temporary file") from None
+        self._file = self._file or scratch_file()
+        self._file.writelines(piece.data for piece in self._pieces)
+        self._file.flush()
         self._pieces.clear()
 
     @property

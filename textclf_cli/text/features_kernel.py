@@ -33,6 +33,7 @@ CATEGORY = cython.declare(uint64_t, 0x1D8E4E27C47D124F)
 LENGTH = cython.declare(uint64_t, 0xE7037ED1A0B428DB)
 FREQUENCY = cython.declare(uint64_t, 0x4D5A2DA51DE1AA47)
 OPENING_TOKENS = cython.declare(Py_ssize_t, 5)
+HUGE_TEXT = cython.declare(Py_ssize_t, 1 << 22)
 # In place of a token's hash.
 UNKNOWN = cython.declare(uint64_t, 0)
 STOPPED = cython.declare(uint64_t, 1)
@@ -145,6 +146,18 @@ def set_size(keys: Py_ssize_t) -> Py_ssize_t:
     return size
 
 
+@cython.cfunc
+def most_tokens(scanner: Scanner) -> Py_ssize_t:
+    """In any one text. A character makes one at most, but for a huge text that bound would ask for gigabytes."""
+    most: Py_ssize_t = min(scanner.longest, HUGE_TEXT)
+    index: Py_ssize_t
+    for index in range(scanner.texts if scanner.longest > HUGE_TEXT else 0):
+        if scanner.sources[index].length > HUGE_TEXT:
+            scanner.scan(index)
+            most = max(most, scanner.count)
+    return most
+
+
 @cython.final
 @cython.cclass
 class Features:
@@ -156,7 +169,9 @@ class Features:
         self.char_ngrams, self.length, self.frequency = design.char_ngrams, design.length, design.frequency
         if not 1 <= self.order <= 8 or (categories is not None and categories.texts != scanner.texts):
             raise AssertionError("the design does not fit the scratch space")
-        size: Py_ssize_t = set_size(self.order * scanner.longest + (0 if categories is None else categories.longest))
+        size: Py_ssize_t = set_size(
+            self.order * most_tokens(scanner) + (0 if categories is None else categories.longest)
+        )
         self.seen = cython.cast(cython.pointer[uint32_t], allocate(6 * size, 4))
         self.tallies, self.keys, self.repeats = self.seen + size, self.seen + 2 * size, self.seen + 3 * size
         self.firsts = cython.cast(cython.pointer[int32_t], self.seen + 4 * size)

@@ -21,11 +21,9 @@ from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.examples import Examples, as_held_out, read_examples, with_text_fields
+from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import number_opinions
-
-MOST_LABELS = 10_000
 
 
 class Dataset(NamedTuple):

@@ -14,7 +14,7 @@ from textclf_cli.models.architecture import HeldOut, Runtime, Task
 from textclf_cli.records.batch import Batch, LineBatch, Shape
 from textclf_cli.records.decoding import BadRecord
 from textclf_cli.records.fields import as_weight
-from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spellings, read_labellings
+from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spellings, label_key, read_labellings
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
@@ -26,6 +26,8 @@ from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import Opinion, read_opinions
+
+MOST_LABELS = 10_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def read_examples(
 
     lists: dict[str, list[Any]] = defaultdict(list)
     stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
-    arrays, stamped_by = [], None
+    arrays, stamped_by, spellings = [], None, set[Any]()
     # A program's iterator may belong to this thread, as a database cursor does.
     first = list(islice(rest := iter(batches), 1))
     jobs = runtime.jobs if first and isinstance(first[0], LineBatch) else 1
@@ -99,6 +101,7 @@ def read_examples(
         rejects.take(batch.size, batch.rejects())
         stamped_by = _one_tokenizer(stamped_by, batch, recipes)
         arrays.append([np.delete(values, list(batch.faults)) for values in numbers] if batch.faults else numbers)
+        _count_labels(spellings, batch.good(columns["labels"]), options)
         for name, column in columns.items():
             if name in stores:
                 stores[name].extend(batch.good(column), shuffling_ranks(arrays[-1][1], options.seed))
@@ -113,6 +116,18 @@ def read_examples(
     examples = _usable(inputs, lists, lengths, lineage, stamped_by)
     _account(examples, options, runtime)
     return examples
+
+
+def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOptions) -> None:
+    """So that a file of ids is refused at once. Spellings that may turn out to be one label count as one."""
+    spellings.update(label for _, label in count_spellings(labels))
+    if len(spellings) > MOST_LABELS:
+        keys = {label_key(label).casefold() for label in spellings}
+        spellings.clear()
+        spellings.update(keys)
+        if len(keys) > MOST_LABELS:
+            advice = "if it is an id, name the right field with --label FIELD"
+            raise DataError(f"{quote(options.label)} is over the limit of {MOST_LABELS:,} labels; {advice}")
 
 
 def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Recipe]) -> Tokenizer | None:

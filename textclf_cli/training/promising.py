@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.signals import Unknowns, measure, summarise
 from textclf_cli.evaluation.statistics import at_most
-from textclf_cli.models.answers import shown
+from textclf_cli.models.answers_kernel import shown
 from textclf_cli.models.architecture import HeldOut
 from textclf_cli.models.calibration import recalibrated
 from textclf_cli.models.file import Promise

@@ -53,17 +53,17 @@ class LinearScorer:
     @cached_property
     def table(self) -> Table:
         if self.sizes is None:
-            return Table(self.keys, self.steps, self.energies, self.weights, self.normalised)
+            return Table(self.keys, self.steps, self.energies, self.weights, self.bias, self.normalised)
         ends = np.cumsum(self.sizes, dtype=np.uint32)
         spans = np.stack([ends - self.sizes, ends], axis=1).view(np.int8)
-        table = Table(self.keys, self.steps, self.energies, spans, self.normalised)
-        table.point_at(self.labels, self.weights, len(self.bias))
+        table = Table(self.keys, self.steps, self.energies, spans, self.bias, self.normalised)
+        table.point_at(self.labels, self.weights)
         return table
 
     def scores(self, inputs: Inputs) -> Scores:
-        sums, tokens, known = self.table.score(self.design.features(self.task.tokenizer, self.stop_keys, inputs))
-        values = for_each_label(self.task, sums[:, : len(self.bias)] + self.bias)
-        return Scores(values, tokens, known, np.zeros(len(values), bool))
+        features = self.design.features(self.task.tokenizer, self.stop_keys, inputs)
+        values, tokens, known = self.table.score(features, self.task.labels)
+        return Scores(values, tokens, known, np.zeros(len(known), bool))
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels, signs = np.stack([chosen, other], axis=1), np.stack([np.ones(len(other)), -1.0 * (other >= 0)], axis=1)

@@ -7,9 +7,11 @@ import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
 from cython.cimports.libc.stdint import int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.stdlib import free
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textclf_cli.machine import prefetch, unlikely
 from cython.cimports.textclf_cli.text.features_kernel import Features
+from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
 # What one look-up needs, side by side in memory. The weights run on past the four declared.
 Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
@@ -38,21 +40,23 @@ class Table:
     outputs: Py_ssize_t
     width: Py_ssize_t
     normalised: bint
+    bias: cython.const[cython.float][::1]
     sparse: bint
     sparse_labels: cython.const[uint16_t][::1]
     sparse_weights: cython.const[int8_t][::1]
 
-    def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, normalised: bint) -> None:
+    def __init__(self, keys: Any, steps: Any, energies: Any, weights: Any, bias: Any, normalised: bint) -> None:
+        self.bias = bias
         self.size, self.normalised, self.outputs = len(keys), normalised, weights.shape[1]
         self.width = (self.outputs + 3) // 4 * 4
         self.rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
         self.directory = np.zeros(2 * self.size + 2, np.uint32)
         self._fill(keys, steps, energies, weights)
 
-    def point_at(self, labels: Any, weights: Any, outputs: Py_ssize_t) -> None:
+    def point_at(self, labels: Any, weights: Any) -> None:
         """For the sparse layout, where a row holds just the start and end of its weights in these."""
         self.sparse, self.sparse_labels, self.sparse_weights = True, labels, weights
-        self.outputs = self.width = outputs
+        self.outputs = self.width = self.bias.shape[0]
 
     def _fill(
         self,
@@ -76,25 +80,29 @@ class Table:
             for at in range(self.directory.shape[0]):
                 directory[at] = highest = max(highest, directory[at])
 
-    def score(self, features: Features) -> tuple[Any, Any, Any]:
-        """For each text: the sum of its rows over its norm, its number of tokens, and of known features."""
+    def score(self, features: Features, labels: Py_ssize_t) -> tuple[Any, Any, Any]:
+        """For each text: a score for each label, its number of tokens, and of known features."""
         texts: Py_ssize_t = features.scanner.texts
-        scores, found = np.zeros((texts, self.width), np.float32), np.zeros((2, texts), np.int32)
+        scores, found = np.empty((texts, labels), np.float32), np.empty((2, texts), np.int32)
         score_view: cython.float[:, ::1] = scores
         found_view: int32_t[:, ::1] = found
+        sums: p_float = cython.cast(p_float, allocate(self.width, 4))
         index: Py_ssize_t
-        column: Py_ssize_t
+        label: Py_ssize_t
         with cython.nogil:
             for index in range(texts):
                 features.extract(index)
-                sums: p_float = cython.address(score_view[index, 0])
+                memset(sums, 0, 4 * self.width)
                 energy: cython.float = 0
                 found_view[0, index] = features.scanner.count
                 found_view[1, index] = self._add_keys(features, 0, features.telling, sums, cython.address(energy))
                 self._add_keys(features, features.telling, features.count, sums, cython.address(energy))
                 inverse_norm: cython.float = self._inverse_norm(energy)
-                for column in range(self.width):
-                    sums[column] *= inverse_norm
+                for label in range(self.outputs):
+                    score_view[index, label] = sums[label] * inverse_norm + self.bias[label]
+                if labels > self.outputs:  # the second of two labels
+                    score_view[index, 1] = -score_view[index, 0]
+        free(sums)
         return scores, found[0], found[1]
 
     def attribute(self, features: Features, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any]:

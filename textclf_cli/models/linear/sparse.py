@@ -50,7 +50,7 @@ class LabelLearner:
         rows = np.sort(np.concatenate(parts))
         rows = rows[np.diff(rows, prepend=-1) != 0]
         self.solver.visit(self.fit.random.permutation(rows))
-        return rows[self.duals[rows] != 0]
+        return np.asarray(rows[self.duals[rows] != 0])
 
     def _hard_negatives(self, columns: Any, count: int) -> Rows:
         weights = self.weights[columns]
@@ -58,7 +58,7 @@ class LabelLearner:
         strongest = strongest[np.argsort(-weights[strongest], kind="stable")]
         places, sums = self.postings.add_up(columns[strongest], weights[strongest], POSTINGS_A_NEGATIVE * count)
         rows = self.pool[places]
-        return rows[_largest(sums * self.fit.lengths[rows, 0] * (self.duals[rows] == 0), count)]
+        return np.asarray(rows[_largest(sums * self.fit.lengths[rows, 0] * (self.duals[rows] == 0), count)])
 
 
 def _largest(values: Any, count: int) -> Rows:

@@ -1,0 +1,94 @@
+"""The softmax, and the answer for one label a row. NumPy is slow on short rows, and on a single one."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, double, p_float
+from cython.cimports.libc.math import expf, isfinite, rint
+from cython.cimports.libc.stdint import int32_t
+
+from textclf_cli.errors import ModelError
+
+VANISHING = cython.declare(cython.float, -80)  # a float's exponent ends here, and gets slow
+
+
+@cython.final
+@cython.cclass
+class Softmax:
+    """Of `scale * score + shift`."""
+
+    scales: cython.float[::1]
+    shifts: cython.float[::1]
+
+    def __init__(self, scales: Any, shifts: Any) -> None:
+        self.scales, self.shifts = np.array([scales, shifts], np.float32)
+
+    def probabilities(self, scores: cython.const[cython.float][:, ::1]) -> Any:
+        result = np.empty((scores.shape[0], self._labels(scores)), np.float32)
+        view: cython.float[:, ::1] = result
+        row: Py_ssize_t
+        with cython.nogil:
+            for row in range(scores.shape[0]):
+                self._fill(cython.address(scores[row, 0]), cython.address(view[row, 0]))
+        return result
+
+    def best(self, scores: cython.const[cython.float][:, ::1], labels: list) -> list:  # type: ignore[type-arg]
+        """For each row, its likeliest label and that one's confidence."""
+        probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
+        results = []
+        row: Py_ssize_t
+        for row in range(scores.shape[0]):
+            best: Py_ssize_t = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
+            results.append({"prediction": labels[best], "confidence": _shown(probabilities[best])})
+        return results
+
+    @cython.cfunc
+    def _labels(self, scores: cython.const[cython.float][:, ::1]) -> Py_ssize_t:
+        if scores.shape[1] != self.scales.shape[0]:
+            raise AssertionError("there must be one score for each label")
+        return scores.shape[1]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _fill(self, scores: cython.pointer[cython.const[cython.float]], out: p_float) -> Py_ssize_t:
+        """Returns the best label."""
+        best: Py_ssize_t = 0
+        label: Py_ssize_t
+        for label in range(self.scales.shape[0]):
+            out[label] = scores[label] * self.scales[label] + self.shifts[label]
+        top: cython.float = out[0]
+        for label in range(1, self.scales.shape[0]):
+            best = label if out[label] > top else best
+            top = max(top, out[label])
+        total: double = 0
+        for label in range(self.scales.shape[0]):
+            out[label] = expf(max(out[label] - top, VANISHING))
+            total += out[label]
+        inverse: cython.float = 1 / total
+        for label in range(self.scales.shape[0]):
+            out[label] *= inverse
+        return best
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _shown(probability: double) -> double:
+    if not isfinite(probability):
+        raise ModelError("the model's weights are so large that its scores overflow")
+    return min(max(rint(probability * 1e6), 1), 999_999) / 1e6
+
+
+def shown(probabilities: Any) -> Any:
+    """Six decimals, and never certainty."""
+    result = np.array(probabilities, float, order="C")
+    values: double[::1] = result.reshape(-1)
+    at: Py_ssize_t
+    for at in range(values.shape[0]):
+        values[at] = _shown(values[at])
+    return result
+
+
+def zeros_among(values: cython.const[int32_t][:]) -> list:  # type: ignore[type-arg]
+    return [at for at in range(values.shape[0]) if not values[at]]

@@ -1,36 +1,36 @@
 """The table of commands, as a Typer application."""
 
 import inspect
-import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import typer.core
 
 from textclf_cli import __version__
 
 # Each is a module of this package with a function `command` and a string EXAMPLES. Two words name one in a folder.
-COMMANDS = (
-    "train",
-    "predict",
-    "explain",
-    "eval",
-    "calibrate",
-    "drift",
-    "audit",
-    "inspect",
-    "tokenize",
-    "augment",
-    "convert",
-    "split",
-    "vectors train",
-    "vectors nearest",
-    "vectors plot",
-    "vectors embed",
-)
+COMMANDS = {
+    "train": "Learn a model from labelled records.",
+    "predict": "Label records with a model.",
+    "explain": "Show why a record got its label, or what a model has learned.",
+    "eval": "Score predictions against gold labels, and gate on the scores.",
+    "calibrate": "Refit a model's confidence, and promise a precision.",
+    "drift": "Tell whether a batch of records is unlike earlier ones.",
+    "audit": "Find the records whose label is probably wrong, worst first.",
+    "inspect": "Verify a model file and describe it.",
+    "tokenize": "Split the text of records into tokens.",
+    "augment": "Add changed copies of records, to train on.",
+    "convert": "Turn other formats into JSONL, and back.",
+    "split": "Split records into seeded, stratified parts or folds.",
+    "vectors train": "Learn skip-gram word vectors from the text of records.",
+    "vectors nearest": "List the nearest words by cosine, in a vector file or a model.",
+    "vectors plot": "Draw words in two dimensions, by their principal components.",
+    "vectors embed": "Add a model's text vector to each record.",
+}
 
 Command = Callable[..., None]
 
@@ -52,34 +52,64 @@ def paragraphs(text: str | None) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", inspect.cleandoc(text or ""))]
 
 
+def description(name: str) -> list[str]:
+    return [COMMANDS[name], *paragraphs(command_module(name).command.__doc__)]
+
+
+class GroupedHelp(typer.core.TyperCommand):
+    """Typer groups options only with rich, which is slow to import, and not for a pipe into a pager."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                name = parameter.metavar if usual == "Arguments" else record[0]
+                groups.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(
+                    (str(name), record[1])
+                )
+        for title, records in groups.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records, col_max=24)
+
+
 def build_app(
-    names: Iterable[str] = COMMANDS,
-    completion: bool = True,
-    wrap: Callable[[Command], Command] = lambda command: command,
+    chosen: Collection[str] = COMMANDS, completion: bool = True, wrap: Callable[[Command], Command] = lambda one: one
 ) -> typer.Typer:
+    """Only the chosen commands are imported. With none, all are just listed."""
     app = typer.Typer(
         name="textclf",
-        help=_help(HELP, EXAMPLES),
+        help=_help(paragraphs(HELP), EXAMPLES),
         add_completion=completion,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        rich_markup_mode="rich" if os.isatty(1) and os.isatty(2) else None,
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_global_options)
     groups = {"": app}
-    for name in names:
-        module, (group, _, own_name) = command_module(name), name.rpartition(" ")
+    for name in chosen or COMMANDS:
+        group, _, own_name = name.rpartition(" ")
         if group not in groups:
             groups[group] = typer.Typer(help=command_module(group).__doc__, no_args_is_help=True)
             app.add_typer(groups[group], name=group)
-        groups[group].command(own_name, help=_help(module.command.__doc__, module.EXAMPLES))(wrap(module.command))
+        if chosen:
+            module = command_module(name)
+            text = _help(description(name), module.EXAMPLES)
+            groups[group].command(own_name, help=text, cls=GroupedHelp)(wrap(module.command))
+        else:
+            groups[group].command(own_name, help=COMMANDS[name])(_only_listed)
     return app
 
 
-def _help(text: str | None, examples: str) -> str:
+def _only_listed() -> None:
+    raise typer.BadParameter("put the command's name first")
+
+
+def _help(text: list[str], examples: str) -> str:
     # \b keeps the lines of a paragraph apart.
-    return "\n\n".join([*paragraphs(text), "\b\nExamples:" + examples.rstrip().replace("\n", "\n  ")])
+    return "\n\n".join([text[0], "\b\nExamples:" + examples.rstrip().replace("\n", "\n  "), *text[1:]])
 
 
 def _show_version(wanted: bool) -> None:

@@ -3,9 +3,7 @@
 They are declared here so that `train --help` need not import torch.
 """
 
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 from typer import Option
 
@@ -42,10 +40,7 @@ PANELS = {
         "metric": ("NAME", "What auto goes by: accuracy, macro_f1 or micro_f1. Default: accuracy, or micro_f1."),
         "min_speed": ("N", "auto keeps only models that score N rows a second or more."),
     },
-    "Networks: boe, rnn, cnn, vdcnn, encoder": {
-        "dim": ("N", "The size of embeddings. Default: 128; for vdcnn, 16; or that of --vectors."),
-        "vectors": ("FILE", "Pretrained vectors: GloVe, word2vec text or binary, or fastText .vec."),
-        "vector_limit": ("N", "Use the file's first N words. Default: 200000."),
+    "Training a network: boe, rnn, cnn, vdcnn, encoder": {
         "freeze": (SWITCH, "Do not fine-tune pretrained vectors or an encoder. Default for an encoder: by the data."),
         "max_length": (
             "N",
@@ -57,14 +52,19 @@ PANELS = {
         "batch_size": ("N", "For each process. Default: 64; for encoder, 32."),
         "learning_rate": ("R", "Default: by the architecture."),
         "clip": ("NORM", "Clip the gradient to this norm. Default: 5; for encoder, 1."),
-        "word_dropout": ("P", "Replace tokens by <unk> on the fly. Default: by the architecture."),
-        "layer_dropout": ("P", "Dropout before the output layer. Default: by the architecture."),
         "precision": (
             "auto|fp32|bf16",
             "Mixed precision. Default: bf16 on a GPU that has it; for encoder, on such a CPU too.",
         ),
         "checkpoint": ("FILE", "Save the state here after each epoch, and resume from it."),
         "log": ("FILE", "Write a JSONL record for each epoch."),
+    },
+    "Embeddings and dropout: boe, rnn, cnn, vdcnn": {
+        "dim": ("N", "The size of embeddings. Default: 128; for vdcnn, 16; or that of --vectors."),
+        "vectors": ("FILE", "Pretrained vectors: GloVe, word2vec text or binary, or fastText .vec."),
+        "vector_limit": ("N", "Use the file's first N words. Default: 200000."),
+        "word_dropout": ("P", "Replace tokens by <unk> on the fly. Default: by the architecture."),
+        "layer_dropout": ("P", "Dropout before the output layer. Default: by the architecture."),
     },
     "boe, cnn, vdcnn": {
         "pooling": ("KIND", "boe: mean, sum, tfidf, concat. cnn: max, mean, kmax. vdcnn: max, kmax, stride."),
@@ -89,28 +89,19 @@ PANELS = {
 _TAKES = {name: takes for panel in PANELS.values() for name, (takes, _) in panel.items()}
 
 
-def with_arch_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the table's options in place of the command's `**` parameter."""
-    signature = inspect.signature(command)
-    parameters = list(signature.parameters.values())[:-1]
-    for panel, options in PANELS.items():
-        for name, (takes, help) in options.items():
-            switch = takes in (FLAG, SWITCH)
-            option = Option(
-                f"{flag(name)}/{flag('no_' + name)}" if takes == SWITCH else flag(name),
-                metavar=None if switch else "FIELD" if takes == REPEATED else takes,
-                help=help,
-                rich_help_panel=panel,
-                show_default=False,
-            )
-            kind = bool | None if switch else list[str] | None if takes == REPEATED else str | None
-            annotation = Annotated[kind, option]  # type: ignore[valid-type]
-            parameters.append(
-                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            )
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+def _option(name: str, takes: str, help: str, panel: str) -> tuple[Any, Any]:
+    switch = takes in (FLAG, SWITCH)
+    option = Option(
+        f"{flag(name)}/{flag('no_' + name)}" if takes == SWITCH else flag(name),
+        metavar=None if switch else "FIELD" if takes == REPEATED else takes,
+        help=help,
+        rich_help_panel=panel,
+        show_default=False,
+    )
+    return bool if switch else list[str] if takes == REPEATED else str, option
+
+
+ARCH_OPTIONS = {name: _option(name, *entry, panel) for panel, table in PANELS.items() for name, entry in table.items()}
 
 
 def given_options(values: dict[str, Any]) -> dict[str, Any]:

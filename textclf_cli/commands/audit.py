@@ -46,9 +46,7 @@ def command(
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Find the records whose label is probably wrong, worst first.
-
-    Writes each such record plus suggested, suspicion from 0 to 1, and findings: label, conflict (the same
+    """Writes each such record plus suggested, suspicion from 0 to 1, and findings: label, conflict (the same
     text has other labels elsewhere) or overlap (it is in --test). Labels that are nearly the same, or have too few
     rows, are named on stderr.
     """

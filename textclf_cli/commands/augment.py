@@ -1,4 +1,3 @@
-import inspect
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +9,7 @@ from textclf_cli.augment.methods import METHODS, DropoutWith, Settings, make_met
 from textclf_cli.augment.reader import Reader
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.commands.signatures import with_options
 from textclf_cli.errors import UsageError
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import read_batches
@@ -26,8 +26,14 @@ textclf augment --keyboard 0.2 --no-original gold.jsonl | textclf eval -m m.tclf
 textclf augment --back-translate de --back-translate fr rows.jsonl
 """
 RATES, DETAILS, COPIES = "Methods (P is the probability for each word)", "Details of the methods", "Copies"
+RATE_OPTIONS = {
+    name: (float, Option(metavar="P", help=entry.help, rich_help_panel=RATES))
+    for name, entry in reversed(METHODS.items())
+    if entry.help
+}
 
 
+@with_options(RATE_OPTIONS, first=True)
 def command(
     files: options.Files = None,
     back_translate: Annotated[
@@ -113,9 +119,7 @@ def command(
     quiet: options.Quiet = False,
     **given_rates: float | None,
 ) -> None:
-    """Add changed copies of records, to train on.
-
-    Writes each record as it came in, then its copies. A copy differs only in its text, and in tokens if the
+    """Writes each record as it came in, then its copies. A copy differs only in its text, and in tokens if the
     record was tokenized. It carries augmented, which names its source text and the methods that changed it, so
     that train holds a text out together with its copies.
 
@@ -186,19 +190,3 @@ def command(
         serial = any(method.serial for method in augmenter.methods.values())
         run_filter(batches, augmenter.process, sink.write, bad, 1 if serial else runtime.jobs)
         augmenter.report(runtime.notify)
-
-
-def _with_rate_options(signature: inspect.Signature) -> inspect.Signature:
-    """Shows Typer an option `--NAME P` for each line of the table of methods, in place of `**given_rates`."""
-    files, *others, _ = signature.parameters.values()
-    rates = [
-        files.replace(
-            name=name, annotation=Annotated[float | None, Option(metavar="P", help=entry.help, rich_help_panel=RATES)]
-        )
-        for name, entry in reversed(METHODS.items())
-        if entry.help
-    ]
-    return signature.replace(parameters=[files, *rates, *others])
-
-
-command.__signature__ = _with_rate_options(inspect.signature(command))  # type: ignore[attr-defined]

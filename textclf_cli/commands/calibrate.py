@@ -51,7 +51,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Refit a model's confidence on recent labelled records, and set it to abstain for a precision.
+    """Refits on recent labelled records, and can set the model to abstain for a precision.
 
     The records should be a fair sample of real traffic that the model did not learn from. Writes a new model,
     and one record with the coverage to expect.

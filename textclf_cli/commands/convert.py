@@ -95,9 +95,7 @@ def command(
     output: options.Output = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Turn other formats into JSONL, and back.
-
-    Reads CSV and TSV as spreadsheets export them, a JSON array or pretty-printed objects, fastText's
+    """Reads CSV and TSV as spreadsheets export them, a JSON array or pretty-printed objects, fastText's
     __label__ lines, plain lines, and folders with one subfolder a class. Cells stay strings, and JSON's
     numbers stay as written. Where a file could be read in two ways, it stops and names the option that decides.
 

@@ -41,7 +41,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Tell whether a batch of records is unlike earlier ones. It needs no labels.
+    """It needs no labels.
 
     Looks at unknown words, confidence, abstentions, length and, given a baseline, the mix of labels. Writes
     one record, with the new words and the oddest records. Exits with 1 if a change is both significant and large.

@@ -72,9 +72,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Score predictions against gold labels, and gate on the scores.
-
-    With -m, labels the records itself; without, reads the output of predict. Writes one record of fractions
+    """With -m, labels the records itself; without, reads the output of predict. Writes one record of fractions
     from 0 to 1, or on a terminal a table and a confusion matrix.
 
     Abstentions, rejected rows and labels that the model has never seen count as errors.

@@ -86,9 +86,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Show why a record got its label, or what a model has learned.
-
-    Writes each record as predict does, plus explanation: words and phrases with their offsets and weights,
+    """Writes each record as predict does, plus explanation: words and phrases with their offsets and weights,
     strongest first. On a terminal, shows the text with +[words for] and -[words against].
 
     Weights are in log-odds, for the label in for against the one in versus. With base, all of them add up to margin.

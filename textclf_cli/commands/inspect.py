@@ -18,9 +18,7 @@ def command(
     model_file: Annotated[str, Argument(metavar="MODEL", help="The model file.", show_default=False)],
     output: options.Output = None,
 ) -> None:
-    """Verify a model file and describe it.
-
-    Writes one record: the architecture, labels, fields, tokenizer, settings, calibration and a profile of
+    """Writes one record: the architecture, labels, fields, tokenizer, settings, calibration and a profile of
     the training data.
     """
     refuse_overwriting(output, [model_file])

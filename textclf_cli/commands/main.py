@@ -63,14 +63,20 @@ def _run() -> int:
     try:
         from textclf_cli.commands.app import COMMANDS, build_app
 
-        chosen = [name for name in COMMANDS if name.split()[:1] == sys.argv[1:2]]
-        app = build_app(chosen or COMMANDS, completion=not chosen, wrap=_reporting)
+        chosen = [name for name in COMMANDS if name.split()[:1] == _first_word()]
+        app = build_app(chosen, completion=not (chosen and sys.argv[1:]), wrap=_reporting)
         app(prog_name="textclf")
     except SystemExit as exit:
         return exit.code if isinstance(exit.code, int) else 0
     except Exception as error:
         return _report(error)
     return 0
+
+
+def _first_word() -> list[str]:
+    """Of the arguments, or of the line that a shell wants completed."""
+    typed = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
+    return [word for word in sys.argv[1:] or typed.split()[1:] if word != "--"][:1]
 
 
 def _reporting(command: Callable[..., None]) -> Callable[..., None]:

@@ -21,6 +21,7 @@ EXIT_STATUSES = {
 }
 ENVIRONMENT = {
     "TEXTCLF_MODEL": "Stands in for -m where -m is required.",
+    "TMPDIR": "Where temporary files go.",
     "NO_COLOR": "Turns colour off.",
 }
 
@@ -28,16 +29,13 @@ ENVIRONMENT = {
 def pages() -> dict[str, str]:
     group: Any = typer.main.get_command(app.build_app())
     modules = {name: app.command_module(name) for name in app.COMMANDS}
-    summaries = {
-        f"textclf {name}(1)".replace(" ", "-"): app.paragraphs(module.command.__doc__)[0]
-        for name, module in modules.items()
-    }
-    result = {"textclf.1": _page("textclf", group, app.HELP, app.EXAMPLES, summaries)}
+    summaries = {f"textclf {name}(1)".replace(" ", "-"): summary for name, summary in app.COMMANDS.items()}
+    result = {"textclf.1": _page("textclf", group, app.paragraphs(app.HELP), app.EXAMPLES, summaries)}
     for name, module in modules.items():
         page = _page(
             f"textclf {name}",
             reduce(lambda parent, word: parent.commands[word], name.split(), group),
-            module.command.__doc__,
+            app.description(name),
             module.EXAMPLES,
             {},
         )
@@ -45,8 +43,8 @@ def pages() -> dict[str, str]:
     return result
 
 
-def _page(name: str, command: Any, text: str, examples: str, commands: dict[str, str]) -> str:
-    summary, *description = app.paragraphs(text)
+def _page(name: str, command: Any, text: list[str], examples: str, commands: dict[str, str]) -> str:
+    summary, *description = text
     title = name.replace(" ", "-")
     arguments = [
         (p.metavar if p.required else f"[{p.metavar}]") + "..." * (p.nargs < 0)

@@ -66,9 +66,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Label records with a model.
-
-    Writes each record as it came in, in order, plus prediction and confidence, its calibrated probability.
+    """Writes each record as it came in, in order, plus prediction and confidence, its calibrated probability.
     For a multi-label model they are parallel lists.
 
     When the model abstains, prediction is null and abstained says why: empty, unknown (the model has seen

@@ -47,9 +47,7 @@ def command(
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
 ) -> None:
-    """Split records into seeded, stratified parts or folds.
-
-    Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
+    """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
     Duplicates, and augmented copies of a text, stay on one side.
     """
     if (parts and folds) or (output_dir and (output or into or overwrite)):

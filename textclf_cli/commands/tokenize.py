@@ -75,9 +75,7 @@ def command(
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Split the text of records into tokens.
-
-    Writes each record plus tokens, and a stamp, tokenizer, that says how they were made. train adopts the
+    """Writes each record plus tokens, and a stamp, tokenizer, that says how they were made. train adopts the
     stamped tokenizer, so its model reads raw text the same way. With -m, shows the tokens that a model sees.
 
     Learning a sentencepiece model or a vocabulary takes a first pass over the input, which is kept in a

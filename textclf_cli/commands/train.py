@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.arch_options import given_options, with_arch_options
+from textclf_cli.commands.arch_options import ARCH_OPTIONS, given_options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
 from textclf_cli.commands.main import say
+from textclf_cli.commands.signatures import with_options
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models import file
 from textclf_cli.models.architecture import ARCHITECTURES, Runtime
@@ -35,7 +36,7 @@ textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl 
 """
 
 
-@with_arch_options
+@with_options(ARCH_OPTIONS)
 def command(
     output: options.ModelOutput,
     files: options.Files = None,
@@ -96,9 +97,7 @@ def command(
     quiet: options.Quiet = False,
     **arch_options: Any,
 ) -> None:
-    """Learn a model from labelled records.
-
-    A label is a string, a number or a boolean. Any list of labels makes the task multi-label. Rows without
+    """A label is a string, a number or a boolean. Any list of labels makes the task multi-label. Rows without
     a label are left out and counted.
 
     Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,

@@ -25,10 +25,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Add a model's text vector to each record.
-
-    Writes each record plus vector: what the network's output layer sees.
-    """
+    """Writes each record plus vector: what the network's output layer sees."""
     runtime = make_runtime(jobs, device, quiet)
     paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
     embed, fields = embedder(model).embed, text or model.header.text_fields

@@ -23,10 +23,7 @@ def command(
     top: Annotated[int, Option(metavar="N", min=1, help="How many neighbours to list.")] = 10,
     output: options.Output = None,
 ) -> None:
-    """List the nearest words by cosine, in a vector file or a model.
-
-    Writes one record for each word. A model can name only its common and its pretrained words.
-    """
+    """Writes one record for each word. A model can name only its common and its pretrained words."""
     space, values = source.look_up(words, model_file, vectors, vector_limit, output)
     results = nearest(space, words, values, top)
     if on_terminal(output):

@@ -21,10 +21,7 @@ def command(
     vector_limit: source.VectorLimit = None,
     output: options.Output = None,
 ) -> None:
-    """Draw words in two dimensions, by their principal components.
-
-    Draws on a terminal, or in the SVG file that -o names. Otherwise writes a record with word, x and y for each.
-    """
+    """Draws on a terminal, or in the SVG file that -o names. Otherwise writes a record with word, x and y for each."""
     if len(words) < 2 or (output or "").lower().endswith((".png", ".jpg", ".jpeg", ".pdf", ".html")):
         raise UsageError("name two or more words; and for a picture, give -o a name that ends in .svg")
     points = flatten(words, source.look_up(words, model_file, vectors, vector_limit, output)[1])

@@ -47,10 +47,7 @@ def command(
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Learn skip-gram word vectors from the text of records.
-
-    Writes the word2vec format, for train --vectors and for other tools. Only --jobs 1 repeats exactly.
-    """
+    """Writes the word2vec format, for train --vectors and for other tools. Only --jobs 1 repeats exactly."""
     choice, fields = TokenizerChoice(tokenizer, keep_case), text or ["text"]
     if choice.must_learn:
         raise UsageError("learn the pieces with `textclf tokenize --save-tokenizer FILE`, then pass --tokenizer FILE")

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import textclf_cli
 from textclf_cli.models import file
 from textclf_cli.models.linear import corpus, default
+from textclf_cli.models.linear.pooling import best_share
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.records.tape import Tape
 from textclf_cli.text.store import TextStore, take
@@ -76,7 +77,7 @@ def test_a_vocabulary_that_keeps_growing_is_pruned(monkeypatch):
     monkeypatch.setattr(training_options, "LEAST_MEMORY", 1)
     rows = [row | {"text": f"{row['text']} x{n} y{n}"} for n, row in enumerate(topic_rows(30_000))]
     model = textclf_cli.train(rows, memory="4MB")
-    assert len(model.scorer.keys) <= 8000 and textclf_cli.evaluate(model, topic_rows(90, seed=1))["accuracy"] == 1
+    assert len(model.scorer.keys) <= 4000 and textclf_cli.evaluate(model, topic_rows(90, seed=1))["accuracy"] == 1
 
 
 def test_a_full_temporary_folder_is_a_clear_error_and_nothing_is_left():
@@ -137,3 +138,11 @@ def test_sparse_indexes_out_of_range_never_reach_the_kernel(sparse, name, value)
     Path("m").write_bytes(file.encode(header, tensors | {name: np.append(tensors[name][:-1], np.uint16(value))}))
     with pytest.raises(textclf_cli.ModelError):
         textclf_cli.load("m")
+
+
+def test_labels_borrow_from_their_like_only_if_that_helps():
+    """Labels 0 and 1 are alike. Borrowing puts both of them above label 2, which stands alone."""
+    neighbours = [(np.array(ids, int), np.ones(len(ids), np.float32)) for ids in ([1], [0], [])]
+    scores = np.tile(np.array([[0], [-0.2], [0.1]], np.float32), 50)
+    assert best_share(scores, np.full(50, 0), neighbours) == 0.25
+    assert best_share(scores, np.full(50, 2), neighbours) == best_share(scores[:, :3], np.full(3, 0), neighbours) == 0

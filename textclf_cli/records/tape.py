@@ -3,6 +3,7 @@
 import mmap
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from textclf_cli.records.spool import scratch_file
 
-SECONDS_BETWEEN_RELEASES = 0.02
+SECONDS_BETWEEN_RELEASES = 0.01
 
 
 class Tape:
@@ -56,6 +57,8 @@ class Tape:
         if self._file:
             with self._file:
                 self._mapping = mmap.mmap(self._file.fileno(), 0)
+            with suppress(AttributeError, OSError):  # on Linux, reading one row would otherwise map 2 MB
+                self._mapping.madvise(mmap.MADV_NOHUGEPAGE)
             self.values = np.frombuffer(self._mapping, self.dtype)
         else:
             pieces, self._pieces = self._pieces, []

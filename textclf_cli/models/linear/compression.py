@@ -1,6 +1,6 @@
 """From trained weights to a saved model: fold spellings into words, prune to size, round to 8 bits."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.compression_kernel import fold_words, quantize
 from textclf_cli.models.linear.corpus import Corpus
+from textclf_cli.models.linear.lists import SparseWeights
 from textclf_cli.records.labels import LabelRows
 
 DEFAULT_MAX_BYTES = 32_000_000
@@ -16,14 +17,6 @@ ROW_OVERHEAD = 8  # a key, a step and an energy
 SPARSE_ROW_OVERHEAD, SPARSE_WEIGHT = ROW_OVERHEAD + 2, 3  # a row also has its size, and a weight its label
 
 Floats = NDArray[np.float32]
-
-
-class SparseWeights(NamedTuple):
-    """Those of column c are `values[starts[c] : starts[c + 1]]`."""
-
-    starts: NDArray[np.int64]
-    labels: NDArray[np.uint16]
-    values: Floats
 
 
 def compress(
@@ -73,7 +66,7 @@ def compress_sparse(
     rounded = np.rint(values / (steps.astype(np.uint32) << 16).view(np.float32)[rows]).astype(np.int8)
     sizes, columns = np.bincount(rows, minlength=len(order))[kept_rows].astype(np.uint16), order[kept_rows]
     shown = corpus.keys[columns], rounded, steps[kept_rows], _bfloat16(energies[columns], 0x8000)
-    return *shown, sizes, labels[entries.ids[kept]]
+    return *shown, sizes, labels[entries.ids[kept]].astype(np.uint16)
 
 
 def _bfloat16(values: Floats, rounding: int) -> NDArray[np.uint16]:

@@ -26,7 +26,7 @@ from textclf_cli.text.vocabulary import read_vocabulary
 SMALL_DATA_TOKENS = 1_500_000
 NEW_WORD_SHARE = 0.03
 # How much of --memory goes with each of these. The rarest features make way.
-BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 500, 30
+BYTES_A_ROW, BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 250, 400, 28
 
 
 class Lists(NamedTuple):
@@ -82,11 +82,12 @@ def build_corpus(
     many_new = np.count_nonzero(is_word & (counts == 1)) >= NEW_WORD_SHARE * data.lengths.sum()
     helpful = small or (many_new and not sparse and not blocks.pruned)
     design = replace(design, char_ngrams=bool(helpful) if settings.char_ngrams is None else settings.char_ngrams)
-    room = runtime.memory // max(BYTES_A_COLUMN, 0 if sparse else BYTES_A_DENSE_WEIGHT * outputs(data.task))
+    free = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)
+    room = free // (BYTES_A_COLUMN + BYTES_A_DENSE_WEIGHT * (1 if sparse else outputs(data.task)))
     if not (design.char_ngrams or design.frequency) or not is_word.any():
         kept, columns = _choose_columns(counts, counts >= least, room)
         del counts, is_word
-        rows, tape = _joined(blocks, columns, runtime)
+        rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
         no_words, least_rows = Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32)), np.full(len(kept), least, "f")
         return Corpus(
             design, stop_keys, vocabulary.keys[kept], np.zeros(len(kept), bool), least_rows, rows, no_words, 0, tape
@@ -99,9 +100,9 @@ def build_corpus(
     all_counts = np.concatenate([counts, gram_counts])
     kept, columns = _choose_columns(all_counts, all_counts >= least_rows, room)
     spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
-    word_lists = _joined([spelt], columns, runtime)[0]
+    word_lists = _joined([spelt], columns, runtime, on_disk=False)[0]
     columns[words] = len(kept) + np.arange(len(words))
-    rows, tape = _joined(blocks, columns, runtime)
+    rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
     widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
     longest = 0
     for part in blocks.parts:
@@ -125,9 +126,9 @@ def _choose_columns(
     return kept, columns
 
 
-def _joined(blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime) -> tuple[Lists, Tape]:
+def _joined(blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime, on_disk: bool) -> tuple[Lists, Tape]:
     """Spoils the blocks. A spare item at the end keeps every start a valid index."""
-    tape, sizes = Tape(np.uint32, runtime.memory // 6), [np.zeros(1, np.int64)]
+    tape, sizes = Tape(np.uint32, 0 if on_disk else runtime.memory), [np.zeros(1, np.int64)]
     for left, items in ordered_map(
         lambda block: (block[0], block[1][: renumber(*block, columns)]), blocks, runtime.jobs
     ):

@@ -2,15 +2,19 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, ROOT, textclf
+from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
 
+import textclf_cli
 from textclf_cli.commands.app import COMMANDS
 from textclf_cli.commands.manual import pages
+from textclf_cli.models.architecture import ARCHITECTURES
 
 LAYERS = [
     "records",
@@ -58,3 +62,27 @@ def test_imports_point_down(layer):
     for path in (ROOT / "textclf_cli" / layer).rglob("*.py"):
         imports = [node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
         assert not [name for name in imports if name.startswith(above)], path
+
+
+def test_the_manuals_new_architecture_works(monkeypatch):
+    source = (ROOT / "docs/developing.md").read_text().split("```python")[1].partition("```")[0]
+    module = types.ModuleType("textclf_cli.models.neural.peak")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(ARCHITECTURES, "peak", "neural.peak:PEAK")
+    exec(source, vars(module))
+    textclf_cli.train(topic_rows(300), arch="peak", dim=32, jobs=1).save("m")
+    assert textclf_cli.evaluate(textclf_cli.load("m"), topic_rows(60, seed=1))["accuracy"] > 0.9
+
+
+def test_help_opens_with_examples_and_groups_options():
+    shown = textclf("train", "--help").stdout.decode()
+    assert "Examples:" in shown.splitlines()[4] and "--cell" in shown.partition("\nrnn:\n")[2]
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], anchor

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from textclf_cli.api import evaluate, explanations, train
     from textclf_cli.models.model import Model, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DataError",
     "Model",

@@ -11,20 +11,24 @@ from textclf_cli.records.labels import Label, Labelling, LabelSet
 
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
 THIN_ROWS = 10
+MOST_CALIBRATED_SCORES = 1 << 23
 
 
 def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
-    truth = held_out.labels.dense(task.labels)
-    usable = (scores.known > 0) & (task.multi_label or truth.any(axis=1))
-    truth, weights = truth[usable], held_out.weights[usable].astype(float)
+    rows = np.flatnonzero(scores.known > 0)
+    if not task.multi_label:
+        rows = rows[held_out.labels.ids[rows] < task.labels]
+    rows = rows[:: len(rows) * task.labels // MOST_CALIBRATED_SCORES + 1]
+    labels, values, weights = held_out.labels.take(rows), scores.values[rows], held_out.weights[rows].astype(float)
+    truth = labels.dense(task.labels)
     if task.multi_label:
-        return fit_sigmoids(scores.values[usable], truth, weights, each_label=balanced)
+        return fit_sigmoids(values, truth, weights, each_label=balanced)
     if balanced and len(weights):
         ids = truth.argmax(axis=1)
         weights /= np.bincount(ids, weights)[ids]
         weights /= weights.mean()
-    wanted = targets(held_out.labels, held_out.soft, task.labels, False)[usable]
-    return fit_softmax(scores.values[usable], wanted, weights, shift=may_shift or balanced)
+    wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
+    return fit_softmax(values, wanted, weights, shift=may_shift or balanced)
 
 
 def held_out_figures(held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet) -> Record:

@@ -81,7 +81,7 @@ class Invocation(NamedTuple):
     """What a command that repeats a search needs besides the options."""
 
     files: Sequence[str] = ()
-    others: Mapping[str, str | None] = {"-o": "MODEL"}
+    others: Mapping[str, Any] = {"-o": "MODEL"}
 
 
 def parse_size(size: str | int | None, option: str = "--max-size") -> int | None:

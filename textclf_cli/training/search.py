@@ -13,6 +13,7 @@ from textclf_cli.models.hub import is_at_hand, quiet_transformers
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.rejects import Rejects
+from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.holdout import PARTS
@@ -170,7 +171,7 @@ class Search:
         if self.left() < LEAST_ENCODER_SECONDS:
             self.runtime.notify("there is no time left for the encoder; raise --budget")
             return
-        recipe = self.plain.changed(arch="encoder", encoder=self.encoder)
+        recipe = self.plain.changed(arch="encoder", encoder=self.encoder, tokenizer=TokenizerChoice())
         frozen = self.attempt(recipe.changed(freeze=True), self.left() / 2)
         if not frozen or self._is_fast(frozen):
             self._network(recipe, 0.7 * self.left() - (frozen.seconds / 3 if frozen else self.left() / 5))

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from textclf_cli.augment.copies import make_copies
 from textclf_cli.augment.dice import branch
 from textclf_cli.augment.methods import Settings, make_methods
-from textclf_cli.models.architecture import Runtime, Scorer, flag
+from textclf_cli.models.architecture import Runtime, Scorer, architecture, flag, ignore
 from textclf_cli.records.decoding import Record
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.sources import Lineage
 from textclf_cli.text.store import take
+from textclf_cli.text.tokenizer import WORDS
 from textclf_cli.training.dataset import Dataset, make_dataset
 from textclf_cli.training.examples import Examples
 from textclf_cli.training.fitting import Fitted
@@ -36,14 +37,19 @@ class Recipe(NamedTuple):
         augmented, keep_case = changes.pop("augmented", self.augmented), changes.pop("keep_case", None)
         if keep_case:
             options = replace(options, tokenizer=replace(options.tokenizer, keep_case=True))
-        common = {name: changes.pop(name) for name in ("arch", "class_weight") if name in changes}
+        common = {name: changes.pop(name) for name in ("arch", "class_weight", "tokenizer") if name in changes}
         return Recipe(replace(options, given={**options.given, **changes}, **common), augmented)
 
     def dataset(self, plain: Dataset, examples: Examples, runtime: Runtime) -> Dataset:
-        options, usual = self.options, plain.options
-        if not self.augmented and (options.tokenizer, options.class_weight) == (usual.tokenizer, usual.class_weight):
+        options, tokenizer = self.options, plain.data.task.tokenizer
+        if architecture(options.arch).tokenizer is None:
+            tokenizer = WORDS
+        elif options.tokenizer != plain.options.tokenizer:
+            tokenizer = options.tokenizer.ready()
+        same = tokenizer.settings == plain.data.task.tokenizer.settings
+        if same and not self.augmented and options.class_weight == plain.options.class_weight:
             return plain._replace(options=options)
-        tokenizer = plain.data.task.tokenizer if options.tokenizer == usual.tokenizer else options.tokenizer.ready()
+        runtime = replace(runtime, notify=ignore)  # it has all been said
         made = make_dataset(
             _augmented(examples, options.seed) if self.augmented else examples, options, tokenizer, runtime
         )

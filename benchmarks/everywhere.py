@@ -40,8 +40,8 @@ def _case(work, title, name, rows, change):
         )
     plain = [f"{cleaned(record['text'])}\n".encode() for record in records]
     commands, models = trainers(work, paths["train"])
-    for command in commands:
-        run(*command)
+    run(*commands[0])
+    work.made(f"{stem}.done", lambda _: run(*commands[1]))
     return models, paths["test"], work.made(f"{stem}.txt", lambda file: file.writelines(islice(cycle(plain), rows)))
 
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from common import ENVIRONMENT, PEER, TEXTCLF, heading, row, run, seconds
+from common import ENVIRONMENT, PEER, TEXTCLF, heading, read, row, run, seconds
 
 FASTTEXT_SETTINGS = ["-dim", 10, "-wordNgrams", 2, "-lr", 0.25, "-epoch", 5, "-thread", 2, "-verbose", 0]
 COLUMNS = "Job", "Peer", "textclf, s", "Peer, s", "Times as fast"
@@ -11,6 +11,7 @@ COLUMNS = "Job", "Peer", "textclf, s", "Peer, s", "Times as fast"
 def trainers(work, path):
     """Both commands, and the models that they write."""
     stem = work.folder / path.stem
+    labels = {str(record["label"]) for record in read(path)}
     ours = [TEXTCLF, "train", "-q", path, "-o", f"{stem}.tclf"]
     theirs = [
         "fasttext",
@@ -20,6 +21,7 @@ def trainers(work, path):
         "-output",
         stem,
         *FASTTEXT_SETTINGS,
+        *(["-dim", 100, "-bucket", 500_000] if len(labels) > 10 else []),  # ten dimensions cannot tell many apart
     ]
     return (ours, theirs), (f"{stem}.tclf", f"{stem}.bin")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from textclf_cli.models.calibration import fit_sigmoids, fit_softmax
+from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
 
 ROWS = 20_000
 
@@ -31,3 +31,10 @@ def test_a_few_easy_rows_do_not_make_certainty():
     assert (
         0.8 < fit_softmax(truth * 2.0 - 1, truth, np.ones(10), True).probabilities(np.array([[1.0, -1]]))[0, 0] < 0.97
     )
+
+
+def test_the_softmax_agrees_with_numpys():
+    scores = np.random.default_rng(0).normal(0, 8, (500, 37)).astype(np.float32)
+    powers = np.exp(scores.astype(float) * 1.5 + np.arange(37) / 8)
+    found = Calibration([1.5] * 37, list(np.arange(37) / 8)).probabilities(scores)
+    np.testing.assert_allclose(found, powers / powers.sum(axis=1, keepdims=True), rtol=3e-5, atol=1e-20)

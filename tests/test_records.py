@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from helpers import jsonl, parse, textclf, topic_rows
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
@@ -164,3 +164,16 @@ def test_splicing_is_a_dictionary_update(records, separators):
     output = with_fields(batch, OwnedFields((FieldSet(("new", "old")),), overwrite=True), [{"new": 1}] * len(records))
     expected = [[*(pair for pair in r.items() if pair[0] not in ("new", "old")), ("new", 1)] for r in records]
     assert [list(record.items()) for record in parse(output)] == expected
+
+
+EDGES = b"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5"
+
+
+@given(
+    st.lists(st.sampled_from(EDGES), max_size=5),
+    st.text(),
+)
+@settings(max_examples=1500)
+def test_the_check_of_utf8_agrees_with_python(odd, text):
+    data = b'{"a' + text.encode() + bytes(odd) + b"}"
+    assert Block.of(data).utf8 == (data.decode(errors="replace").encode() == data)

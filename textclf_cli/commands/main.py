@@ -59,6 +59,7 @@ def _run() -> int:
     # By default torch's threads spin so long that a busy machine makes them a hundred times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's would spin for 0.1 s on import, with nothing to do
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Typer uses it; finding plugins reads every package
     gc.disable()  # imports make no garbage, yet set off many collections
     try:
         from textclf_cli.commands.app import COMMANDS, build_app

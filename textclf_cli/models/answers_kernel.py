@@ -5,12 +5,44 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, double, p_float
-from cython.cimports.libc.math import expf, isfinite, rint
-from cython.cimports.libc.stdint import int32_t
+from cython.cimports.libc.math import isfinite, rint
+from cython.cimports.libc.stdint import int32_t, uint32_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textclf_cli.machine import unlikely
 
 from textclf_cli.errors import ModelError
 
-VANISHING = cython.declare(cython.float, -80)  # a float's exponent ends here, and gets slow
+# As the bits of a float, which rise as a negative one falls.
+MINUS_SIXTY = cython.declare(uint32_t, 0xC2700000)
+MINUS_INFINITY = cython.declare(uint32_t, 0xFF800000)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def exp_of_negative(value: cython.float) -> cython.float:
+    """Within 1e-5 of the truth, relatively. Unlike expf, compilers vectorise it."""
+    bits: uint32_t = 0
+    memcpy(cython.address(bits), cython.address(value), 4)
+    bits = min(bits, MINUS_SIXTY) if bits <= MINUS_INFINITY else bits  # NaN stays
+    memcpy(cython.address(value), cython.address(bits), 4)
+    twos: cython.float = value * as_float(1.442695041)
+    rounded: cython.float = twos + as_float(12583039)  # 1.5 * 2**23 + 127: its low bits become the exponent
+    x: cython.float = (twos - (rounded - as_float(12583039))) * as_float(0.6931471806)
+    memcpy(cython.address(bits), cython.address(rounded), 4)
+    bits <<= 23
+    memcpy(cython.address(value), cython.address(bits), 4)
+    tail: cython.float = as_float(1.0 / 24) + x * (as_float(1.0 / 120) + x * as_float(1.0 / 720))
+    return value * (1 + x * (1 + x * (as_float(0.5) + x * (as_float(1.0 / 6) + x * tail))))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def as_float(constant: double) -> cython.float:
+    return constant
 
 
 @cython.final
@@ -60,11 +92,12 @@ class Softmax:
             out[label] = scores[label] * self.scales[label] + self.shifts[label]
         top: cython.float = out[0]
         for label in range(1, self.scales.shape[0]):
-            best = label if out[label] > top else best
-            top = max(top, out[label])
+            if unlikely(out[label] > top):
+                best, top = label, out[label]
+        for label in range(self.scales.shape[0]):
+            out[label] = exp_of_negative(out[label] - top)
         total: double = 0
         for label in range(self.scales.shape[0]):
-            out[label] = expf(max(out[label] - top, VANISHING))
             total += out[label]
         inverse: cython.float = 1 / total
         for label in range(self.scales.shape[0]):

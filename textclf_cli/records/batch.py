@@ -127,7 +127,7 @@ class LineBatch(Batch):
         if not self.block.braced:
             return None
         try:
-            if not self.block.ascii:
+            if not self.block.utf8:
                 str(self.block.data, "utf-8")  # msgspec does not check the fields that it skips
             rows = decoder.decode_lines(self.block.data)
         except ValueError:

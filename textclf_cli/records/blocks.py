@@ -20,7 +20,7 @@ from textclf_cli.records.read_ahead import read_ahead
 from textclf_cli.records.wrong_format import STDIN_NAME, WrongFormat, class_folder, wrong_format
 
 STDIN = "-"
-BLOCK_SIZE = 1 << 19
+BLOCK_SIZE = 1 << 18
 LINE_LIMIT = 64 << 20
 LIST_LIMIT = 256 << 20
 
@@ -33,7 +33,7 @@ class Block:
     spans: NDArray[np.int64]  # for each line that is not blank: start, end, index within the block
     lines: int
     braced: bool  # every such line starts with {, ends with } and is within the limit of nesting
-    ascii: bool
+    utf8: bool  # if not, it still may be
 
     @classmethod
     def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "Block":

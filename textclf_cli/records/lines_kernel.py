@@ -100,9 +100,26 @@ class Skimmer:
         return not self.nesting.ended and self.nesting.depth <= DEEPEST
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_utf8(data: cython.pointer[uint8_t], size: Py_ssize_t) -> bint:
+    """For data that starts and ends with ASCII. Decoding just to check would take a tenth of a prediction's time."""
+    wrong: uint8_t = size < 3 or data[0] | data[1] | data[2] | data[size - 1] >= 0x80
+    at: Py_ssize_t
+    for at in range(3, size):
+        byte: uint8_t = data[at]
+        last: uint8_t = data[at - 1]
+        awaited: uint8_t = (last >= 0xC0) | (data[at - 2] >= 0xE0) | (data[at - 3] >= 0xF0)
+        wrong |= awaited ^ (byte & 0xC0 == 0x80) | (byte & 0xFE == 0xC0) | (byte > 0xF4)
+        wrong |= (last == 0xE0) & (byte < 0xA0) | (last == 0xF0) & (byte < 0x90)  # longer than need be
+        wrong |= (last == 0xED) & (byte > 0x9F) | (last == 0xF4) & (byte > 0x8F)  # a surrogate, or past Unicode
+    return not wrong
+
+
 def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]:
     """Returns four things: (start, end, line index) of each line that is not blank, less its outer space and BOM;
-    the number of all lines; whether each is in braces and within the limit of nesting; and whether all is ASCII.
+    the number of all lines; whether each is in braces and within the limit of nesting; and whether all is surely UTF-8.
     """
     size: Py_ssize_t = block.shape[0]
     data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
@@ -115,6 +132,7 @@ def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]
             lines += 1
         for at in range(size):
             bits |= data[at]
+        utf8: bint = bits < 0x80 or is_utf8(cython.cast(cython.pointer[uint8_t], data), size)
     result = np.empty((lines, 3), np.int64)
     spans: int64_t[:, ::1] = result
     count: Py_ssize_t = 0
@@ -135,7 +153,7 @@ def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]
                 braced &= data[start] == ord("{") and data[end - 1] == ord("}")
                 braced &= not is_too_deep(data + start, end - start)
                 count += 1
-    return result[:count], lines, braced, bits < 0x80
+    return result[:count], lines, braced, utf8
 
 
 def splice(block: cython.const[uint8_t][::1], spans: cython.const[int64_t][:, ::1], additions: bytes) -> bytes:

@@ -130,6 +130,7 @@ def gather(
     table: p_float = cython.address(weights[0, 0])
     at: Py_ssize_t
     label: Py_ssize_t
+    line: Py_ssize_t
     if width == 1:
         total: cython.float = 0
         for at in range(count):
@@ -144,7 +145,16 @@ def gather(
     else:
         for label in range(width):
             sums[label] = 0
-        for at in range(count):
-            prefetch(table + columns[min(at + 4, count - 1)] * width)
+        for at in range(0, count - 3, 4):  # four at a time keep more loads in flight
+            a: p_float = table + columns[at] * width
+            b: p_float = table + columns[at + 1] * width
+            c: p_float = table + columns[at + 2] * width
+            d: p_float = table + columns[at + 3] * width
+            for label in range(at + 4, min(at + 8, count)):
+                for line in range(0, width, 16):
+                    prefetch(table + columns[label] * width + line)
+            for label in range(width):
+                sums[label] += (a[label] + b[label]) + (c[label] + d[label])
+        for at in range(count - count % 4, count):
             for label in range(width):
                 sums[label] += table[columns[at] * width + label]

@@ -16,6 +16,7 @@ from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 # What one look-up needs, side by side in memory. The weights run on past the four declared.
 Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
 
+HUGE_PAGE = 1 << 21
 CHUNK = cython.declare(Py_ssize_t, 256)
 
 
@@ -49,8 +50,12 @@ class Table:
         self.bias = bias
         self.size, self.normalised, self.outputs = len(keys), normalised, weights.shape[1]
         self.width = (self.outputs + 3) // 4 * 4
-        self.rows = np.zeros((self.size + 1, 8 + self.width), np.uint8)
-        self.directory = np.zeros(2 * self.size + 2, np.uint32)
+        # NumPy asks for huge pages from 4 MB up, which spares each look-up a walk through the page tables.
+        parts = np.cumsum([0, (self.size + 1) * (8 + self.width), 8 * (self.size + 1)])
+        memory = np.zeros(parts[2] + 2 * HUGE_PAGE * (parts[2] > HUGE_PAGE // 2), np.uint8)
+        memory = memory[-memory.ctypes.data % HUGE_PAGE * (len(memory) > parts[2]) :]
+        self.rows = memory[: parts[1]].reshape(self.size + 1, -1)
+        self.directory = memory[parts[1] : parts[2]].view(np.uint32)
         self._fill(keys, steps, energies, weights)
 
     def point_at(self, labels: Any, weights: Any) -> None:
@@ -243,6 +248,11 @@ class Table:
                 sums[column] += four[column]
         else:
             for at in range(hits):
+                for column in range(64, self.width + 8, 64):
+                    prefetch(cython.cast(cython.p_char, rows[at]) + column)
+            for at in range(0, hits - 3, 4):
+                total += add_four_rows(rows + at, sums, self.width)
+            for at in range(hits - hits % 4, hits):
                 total += add_row(rows[at], sums, self.width)
         energy[0] += total
         return hits
@@ -276,3 +286,25 @@ def add_row(row: cython.pointer[Row], sums: p_float, width: Py_ssize_t) -> cytho
     for column in range(width):
         sums[column] += step * weights[column]
     return from_bits(row.factors << 16)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_four_rows(rows: cython.pointer[cython.pointer[Row]], sums: p_float, width: Py_ssize_t) -> cython.float:
+    """As `add_row`, with a quarter of the loads and stores of `sums`."""
+    steps = cython.declare(cython.float[4])
+    weights = cython.declare(cython.pointer[int8_t][4])
+    energy: cython.float = 0
+    at: Py_ssize_t
+    for at in range(4):
+        steps[at], weights[at] = (
+            from_bits(rows[at].factors >> 16 << 16),
+            cython.cast(cython.pointer[int8_t], rows[at]) + 8,
+        )
+        energy += from_bits(rows[at].factors << 16)
+    for at in range(width):
+        first: cython.float = steps[0] * weights[0][at] + steps[1] * weights[1][at]
+        sums[at] += first + (steps[2] * weights[2][at] + steps[3] * weights[3][at])
+    return energy

@@ -107,6 +107,7 @@ class Trial:
     seconds: float
     speed: int
     size: int
+    watched: bool  # whether the held-out rows chose its best epoch, which flatters it
 
     @classmethod
     def of(cls, recipe: Recipe, fitted: Fitted, metric: str, seconds: float) -> "Trial":
@@ -119,7 +120,18 @@ class Trial:
         chosen = fitted.calibration.chosen(probabilities) & (fitted.scores.known > 0)[:, None]
         size = sum(tensor.nbytes for tensor in fitted.scorer.tensors().values()) + len(fitted.words)
         errors = np.square(probabilities - truth).sum(axis=1)
-        return cls(recipe, metric, sources, truth, chosen, errors, seconds, _speed(fitted.scorer, data.inputs), size)
+        return cls(
+            recipe,
+            metric,
+            sources,
+            truth,
+            chosen,
+            errors,
+            seconds,
+            _speed(fitted.scorer, data.inputs),
+            size,
+            not fitted.cheap,
+        )
 
     @cached_property
     def score(self) -> float:
@@ -140,6 +152,9 @@ class Trial:
         if not mine.any():
             return False
         gain = self._score(mine) - other._score(theirs)
+        differing = (self.chosen[mine] != other.chosen[theirs]).any(axis=1).sum()
+        if self.watched and gain < np.sqrt(differing) / mine.sum():  # a standard error
+            return False
         if self.metric == "macro_f1":  # which rewards what the probabilities' error does not
             return bool(gain > 0.2 / np.sqrt(mine.sum()))
         steadier = (other.errors[theirs].sum() - self.errors[mine].sum()) / max(self.truth[mine].sum(), 1)

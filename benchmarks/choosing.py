@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 from common import TEXTCLF, heading, read, row, run, write
 from encoders import SETS, trained
 from networks import SMALL_VDCNN
+from scale import measured
 
 import textclf_cli
 from textclf_cli.models.architecture import ARCHITECTURES
@@ -82,7 +83,7 @@ def autotune(work):
         held, rest = (work.for_fasttext(write(work.folder / f"{name}.{k}.jsonl", v), True) for k, v in parts.items())
         several = isinstance(rows[0]["label"], list)
         options = ["-autotune-validation", held, "-autotune-duration", BUDGET, "-thread", 2, "-verbose", 0]
-        run("fasttext", "supervised", "-input", rest, "-output", stem, *options, *["-loss", "ova"] * several)
+        measured("fasttext", "supervised", "-input", rest, "-output", stem, *options, *["-loss", "ova"] * several)
         scores, test = [], work.for_fasttext(work.plain(name, "test"), True)
         for limits in [(-1, cut / 10) for cut in range(1, 6)] if several else [()]:
             precision, recall = map(float, run("fasttext", "test", f"{stem}.bin", test, *limits).split()[3::2])

@@ -97,7 +97,10 @@ def many_rows(workspace):
 def many_labels(workspace):
     heading("Many labels", "Run", "Seconds", "Peak MB", "Accuracy", "Rows a second, one core")
     train, test = intents(workspace, "train", MANY_LABELS_ROWS), intents(workspace, "test", 20_000)
-    ours, theirs = _ours(workspace, train[0], test[0]), _theirs(train[1], test[1], "-epoch", 5, "-lr", 0.5, "-dim", 50)
+    ours, theirs = (
+        _ours(workspace, train[0], test[0]),
+        _theirs(train[1], test[1], "-epoch", 5, "-lr", 0.5, "-dim", 50, "-thread", 1),
+    )
     commands = [TEXTCLF, "predict", "-m", ours[0], test[0]], ["fasttext", "predict-prob", theirs[0], test[1]]
     for title, result, took in zip(("textclf", "fastText"), (ours, theirs), seconds(commands, 2, True), strict=True):
         _show(title, *result, f"{20_000 / took:,.0f}")

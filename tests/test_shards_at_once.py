@@ -55,8 +55,9 @@ def test_outputs_rejects_and_errors_are_the_same_for_any_jobs(model, options, st
 
 def test_a_stopped_run_leaves_no_draft(model):
     with start("predict", "-m", model, "-j", 3, "--output-dir", "out", *write_shards(*[ROWS * 3000] * 4)) as process:
-        while len(list(Path().glob("out/.textclf/*.tmp"))) < 3 and process.poll() is None:
+        while not Path("out/.textclf/lock").exists() and process.poll() is None:
             time.sleep(0.005)
+        time.sleep(0.1)  # for the drafts to be opened; they have no names to wait for
         process.terminate()
         assert process.wait() == 143
     assert [path.name for path in Path("out").rglob("*")] == [".textclf", "lock"]

@@ -65,8 +65,8 @@ class Tape:
             self.values = pieces[0] if len(pieces) == 1 else np.concatenate([np.zeros(0, self.dtype), *pieces])
         return self
 
-    def release(self) -> None:
+    def release(self, at_once: bool = False) -> None:
         """Hands back the pages that were used. Call it after each small piece of work; nothing is lost."""
-        if self._mapping and time.monotonic() > self._released + SECONDS_BETWEEN_RELEASES:
+        if self._mapping and (at_once or time.monotonic() > self._released + SECONDS_BETWEEN_RELEASES):
             self._mapping.madvise(mmap.MADV_DONTNEED)
             self._released = time.monotonic()

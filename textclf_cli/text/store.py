@@ -12,6 +12,7 @@ from textclf_cli.records.tape import Tape
 
 OBJECT_BYTES = 64
 ROWS_AT_ONCE = 512
+MAPPED_BYTES = 1 << 16  # for the sake of one row, so scattered rows add up fast
 
 
 class StoredTexts(Sequence[Text]):
@@ -24,9 +25,9 @@ class StoredTexts(Sequence[Text]):
         return len(self.starts)
 
     def __getitem__(self, part: Any) -> Any:
-        data, starts = self.tape.values.data, np.atleast_1d(self.starts[part]).tolist()
-        texts = [pickle.loads(data[start:]) for start in starts]  # a pickle knows its own end
-        self.tape.release()
+        data, starts = self.tape.values.data, np.atleast_1d(self.starts[part])
+        texts = [pickle.loads(data[start:]) for start in starts.tolist()]  # a pickle knows its own end
+        self.tape.release(at_once=len(np.unique(starts // MAPPED_BYTES)) > len(starts) / 2)
         return texts if isinstance(part, slice) else texts[0]
 
     def __iter__(self) -> Iterator[Text]:

@@ -26,7 +26,7 @@ from textclf_cli.text.vocabulary import read_vocabulary
 SMALL_DATA_TOKENS = 1_500_000
 NEW_WORD_SHARE = 0.03
 # How much of --memory goes with each of these. The rarest features make way.
-BYTES_A_ROW, BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 250, 400, 28
+BYTES_A_ROW, BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 350, 400, 28
 
 
 class Lists(NamedTuple):

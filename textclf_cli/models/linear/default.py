@@ -19,6 +19,7 @@ from textclf_cli.models.linear.solver_kernel import Solver
 
 # The cost C of a training error, by the error rate (as a share of chance's) after the first epoch.
 ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.1, 0.55, 0.3)
+MANY_SOURCES = 100_000  # past this C falls with the root of their number, lest the penalty on weights vanish
 SAMPLE_ROWS = 2000
 EPOCHS = 5
 BIAS_ENERGY = 0.25
@@ -59,12 +60,14 @@ class DefaultLearner(LinearLearner):
         fit.count_rows(by_label)
         fit.scale(self._scales(fit, by_label), normalised=True)
         by_label = self._bayes_weights(fit, by_label)
-        return self._learn(fit, by_label, report)
+        self._learn(fit, by_label, report)
+        del by_label  # saving needs the room
+        return fit.finish()
 
     def _worth(self) -> Floats:
         return self.data.weights * self.data.shares * np.float32(self.data.novelty)
 
-    def _learn(self, fit: Fit, bayes: list[Counts], report: Report) -> LinearScorer:
+    def _learn(self, fit: Fit, bayes: list[Counts], report: Report) -> None:
         rows, asked = fit.rows, self.settings
         sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
 
@@ -88,14 +91,14 @@ class DefaultLearner(LinearLearner):
 
         if bayes_spread:
             _add(fit, bayes, share * spread() / bayes_spread)
-        return fit.finish()
 
     def _cost_for(self, sample: Rows, scores: Floats) -> float:
         """The noisier the labels, the less a training error should cost."""
         truth = self.data.labels.take(sample).dense(self.data.task.labels)
         missed = truth.any(axis=1) & ~truth[np.arange(len(sample)), scores.argmax(axis=1)]
         by_chance = 1 - 1 / max(self.data.task.labels, 2)
-        return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS))
+        for_size = min(MANY_SOURCES / self.data.source_count, 1) ** 0.5
+        return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS) * for_size)
 
     def _scales(self, fit: Fit, by_label: Iterable[Counts]) -> Floats:
         """From each column's idf, and its best log-count ratio of a label to the rest."""

@@ -136,7 +136,8 @@ class Fit:
         return movement
 
     def finish(self) -> LinearScorer:
-        """Spoils the weights."""
+        """Spoils the fit."""
+        del self.reader, self.lengths, self.tapes
         rows = compress(self.corpus, self.weights, self.energies, self.frequencies, len(self.bias), self.learner.job)
         return LinearScorer(
             self.data.task, self.corpus.design, self.normalised, self.corpus.stop_keys, *rows, self.bias

@@ -146,3 +146,8 @@ def test_labels_borrow_from_their_like_only_if_that_helps():
     scores = np.tile(np.array([[0], [-0.2], [0.1]], np.float32), 50)
     assert best_share(scores, np.full(50, 0), neighbours) == 0.25
     assert best_share(scores, np.full(50, 2), neighbours) == best_share(scores[:, :3], np.full(3, 0), neighbours) == 0
+
+
+def test_word_frequencies_need_dense_weights(monkeypatch):
+    monkeypatch.setattr(default, "MOST_DENSE_LABELS", 2)
+    assert textclf_cli.train(topic_rows(30), frequency_feature=True).header.settings["layout"] == "dense"

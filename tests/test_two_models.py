@@ -42,7 +42,9 @@ def test_a_multi_label_teacher_under_another_name(tagger):
 @pytest.mark.parametrize("arch", ["linear", "maxent", "boe"])
 def test_a_student_is_as_unsure_as_its_teacher(arch):
     chances = {"food": 0.9, "sport": 0.65, "travel": 0.2}
-    tops = {name: [{"label": 1, "probability": p}, {"label": 0, "probability": 1 - p}] for name, p in chances.items()}
+    tops = {
+        name: [{"label": 1, "probability": str(p)}, {"label": 0, "probability": 1 - p}] for name, p in chances.items()
+    }
     rows = [{"text": row["text"], "top": tops[row["label"]]} for row in topic_rows(900)]
     found = textclf_cli.train(rows, soft_labels="top", arch=arch).probabilities(topic_rows(300, 1))[:, 1]
     assert found.reshape(-1, 3).mean(axis=0) == pytest.approx(list(chances.values()), abs=0.08)

@@ -90,7 +90,7 @@ def parse_size(size: str | int | None, option: str = "--max-size") -> int | None
         return None
     match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) ?([kmg]i?)?b?", str(size).strip().lower())
     if not match or not float(match[1]):
-        raise UsageError(f"{option} takes a size such as 2MB or 500kB, not {quote(size)}")
+        raise UsageError(f"{option} takes a size such as 500kB, 2MB or 4GB, not {quote(size)}")
     return int(float(match[1]) * _UNITS[match[2] or ""])
 
 

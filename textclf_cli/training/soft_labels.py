@@ -8,7 +8,7 @@ from textclf_cli.errors import quote
 from textclf_cli.models.targets import SoftLabels
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.fields import MISSING, no_such_field
+from textclf_cli.records.fields import MISSING, as_weight, no_such_field
 from textclf_cli.records.labels import Label, Labelling, LabelSet, as_labelling
 
 Opinion = tuple[tuple[Label, float], ...]  # likeliest first
@@ -20,10 +20,10 @@ def _as_opinion(value: Any) -> Opinion:
     if value is None or value is MISSING:
         return ()
     try:
-        pairs: list[Any] = [(as_labelling(item["label"]), item["probability"]) for item in value]
-        if isinstance(value, list) and all(isinstance(label, Label) and 0 <= p <= 1 for label, p in pairs):
+        pairs: list[Any] = [(as_labelling(item["label"]), as_weight(item["probability"])) for item in value]
+        if isinstance(value, list) and all(isinstance(label, Label) and p <= 1 for label, p in pairs):
             return tuple(sorted(pairs, key=lambda pair: -pair[1]))
-    except (TypeError, LookupError):
+    except (TypeError, LookupError, BadRecord):
         pass
     raise BadRecord(f'the soft labels are {quote(value)}; give a list of {{"label", "probability"}}, as --top writes')
 

@@ -43,7 +43,9 @@ class DefaultLearner(LinearLearner):
     may_shift = True
 
     def __init__(self, job: Job, settings: DefaultSettings) -> None:
-        super().__init__(job, settings, positional=True, sparse=job.data.task.labels > MOST_DENSE_LABELS)
+        # A word's frequency is known only through its own row, and sparse rows take nothing in.
+        many = job.data.task.labels > MOST_DENSE_LABELS and not settings.frequency_feature
+        super().__init__(job, settings, positional=True, sparse=many)
         self.settings = settings
         if self.sparse and settings.bayes_share is not None:
             raise UsageError(f"--bayes-share does not apply past {MOST_DENSE_LABELS} labels")

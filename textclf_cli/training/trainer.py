@@ -82,7 +82,7 @@ def _naive_bayes(dataset: Dataset, fitted: Fitted) -> Record:
     """What a second's work scores on the same rows, on words whatever the model's tokenizer."""
     job, held_out, nb = fitted.job, fitted.held_out, architecture("nb")
     data = replace(job.data, task=job.data.task._replace(tokenizer=WORDS))
-    runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 2)  # torch has the other half
+    runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
     learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
     scores = learner.fit(fitted.rows, held_out, ignore).scores(held_out.inputs)
     calibration = fit_calibration(held_out, scores, data.task, dataset.options.class_weight == "balanced", False)

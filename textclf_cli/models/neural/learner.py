@@ -50,7 +50,7 @@ class NetworkLearner:
         data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
         network = settings.build(self.task.labels).to(self.device)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
-        most_learned = self.job.runtime.memory // 2 // (TABLES * 4 * settings.dim)
+        most_learned = self.job.runtime.memory // 3 // (TABLES * 4 * settings.dim)
         used, spare = initial_embeddings(
             tokenizer, data.inputs.take(rows).texts, settings, self.pretrained, most, most_learned, random
         )

@@ -15,8 +15,8 @@ import pyarrow.compute
 from pyspark.sql import DataFrame, types
 from pyspark.sql.pandas.types import to_arrow_type
 
-from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.models.answers import EXPLAINED, PREDICTED
+from textclf_cli.errors import DataError, quote
+from textclf_cli.models.answers import EXPLAINED, PREDICTED, check_answer_options
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import Model, check_device, load, load_model
 from textclf_cli.records.decoding import BadRecord, Record
@@ -40,8 +40,7 @@ def predict(
     device: str = "cpu",
 ) -> DataFrame:
     """`frame` plus a column for each of `predict`'s fields. Keywords are its options; a path is on the driver."""
-    if top < 0 or not 0 <= min_confidence <= 1:
-        raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+    check_answer_options(top, min_confidence)
     model = model if isinstance(model, Model) else load(model, device="cpu")
     model.check_calibrated()
     if text:

@@ -20,6 +20,11 @@ EXPLAINED = FieldSet(
 )
 
 
+def check_answer_options(top: int, min_confidence: float) -> None:
+    if top < 0 or not 0 <= min_confidence <= 1:
+        raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+
+
 def answers(
     scores: Scores,
     calibration: Calibration,
@@ -29,8 +34,7 @@ def answers(
     floors: Sequence[float] | None = None,
 ) -> list[Record]:
     """`floors` has the least confidence for each label; `min_confidence` can only raise them."""
-    if top < 0 or not 0 <= min_confidence <= 1:
-        raise UsageError("top must be 0 or more, and min_confidence from 0 to 1")
+    check_answer_options(top, min_confidence)
     least = np.maximum(floors or np.zeros(len(labels)), min_confidence) if floors or min_confidence else None
     if calibration.thresholds is None and least is None and not top:
         results: list[Record] = calibration.softmax.best(scores.values, labels)
@@ -56,9 +60,8 @@ def _with_options(
     if calibration.thresholds is None:
         results: list[Record] = calibration.softmax.best(scores.values, labels)
         if least is not None:
-            for index in np.flatnonzero(
-                shown(probabilities.max(axis=1)) < least[probabilities.argmax(axis=1)]
-            ).tolist():
+            doubted = shown(probabilities.max(axis=1)) < least[probabilities.argmax(axis=1)]
+            for index in np.flatnonzero(doubted).tolist():
                 results[index] = _unsure(results[index])
     else:
         results = _many_labels(probabilities, labels, calibration.chosen(probabilities), least, min_confidence)

@@ -12,7 +12,7 @@ from textclf_cli.records.fields import MISSING, as_weight, no_such_field
 from textclf_cli.records.labels import Label, Labelling, LabelSet, as_labelling
 
 Opinion = tuple[tuple[Label, float], ...]  # likeliest first
-MOST_LABELS = 16
+MOST_A_ROW = 16
 ROUNDING = 0.01
 
 
@@ -48,7 +48,7 @@ def read_opinions(batch: Batch, field: str, gold: list[Labelling], gold_field: s
             gold[row] = opinion[0][0]
         else:
             batch.faults.setdefault(row, BadRecord("the soft labels add up to over 1, and no prediction lists them"))
-    return [opinion[:MOST_LABELS] for opinion in opinions]
+    return [opinion[:MOST_A_ROW] for opinion in opinions]
 
 
 def number_opinions(opinions: list[Opinion], label_set: LabelSet) -> SoftLabels | None:

@@ -47,11 +47,12 @@ class EncoderLearner:
         with loading(settings.encoder, "--encoder", job.runtime):
             self.frozen = Encoder(pretrained, self.settings, self.device)
         self._check_size()
-        self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cheap, "truncated": 0}
-        self.names = self._points(Inputs([re.sub(r"[_/-]+", " ", str(label)) for label in job.data.label_names]))
-        self.points = self._points(job.data.inputs) if self.cheap else None
+        self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cheap}
+        self.names, _ = self._points(Inputs([re.sub(r"[_/-]+", " ", str(label)) for label in job.data.label_names]))
+        self.points = None
         if self.cheap:
-            self._say_how_many_are_cut()
+            self.points, cut = self._points(job.data.inputs)
+            self._report_cut(cut)
 
     def _check_size(self) -> None:
         scorer = EncoderScorer(self.data.task, self.frozen, Head(self.frozen.width, self.data.task.labels))
@@ -59,27 +60,28 @@ class EncoderLearner:
         if excess > 0:
             raise UsageError(f"--max-size is too small for this encoder; raise it by {excess:,} bytes or more")
 
-    def _say_how_many_are_cut(self) -> None:
-        if cut := self.facts["truncated"]:
+    def _report_cut(self, cut: int) -> None:
+        self.facts["truncated"] = cut
+        if cut:
             limit = self.settings.max_length
             self.job.runtime.notify(f"{cut:,} texts are cut to their first {limit:,} pieces; see --max-length")
 
-    def _points(self, inputs: Inputs) -> torch.Tensor:
-        points, size = torch.empty(len(inputs), self.frozen.width), ROWS_AT_ONCE // 4
-        self.facts["truncated"] = 0
+    def _points(self, inputs: Inputs) -> tuple[torch.Tensor, int]:
+        """The frozen encoder's vectors, and how many texts were cut."""
+        points, size, cut = torch.empty(len(inputs), self.frozen.width), ROWS_AT_ONCE // 4, 0
         for at in range(0, len(inputs), size):
             sequences = self.frozen.sequences(inputs[at : at + size])
             points[at : at + size] = torch.from_numpy(self.frozen.embed(sequences))
-            self.facts["truncated"] += int(sequences.cut.sum())
+            cut += int(sequences.cut.sum())
             self.job.runtime.progress(f"Encoding {len(inputs):,} texts", len(sequences.cut) / len(inputs))
-        return points.to(self.device)
+        return points.to(self.device), cut
 
     def _head(self, rows: Rows, points: torch.Tensor) -> Head:
         data, task = self.data, self.data.task
         truth = targets(data.labels.take(rows), data.soft and data.soft.take(rows), task.labels, task.multi_label)
         worth = (data.weights[rows] * data.shares[rows] * data.novelty).astype(np.float32)
-        given = (torch.from_numpy(values).to(self.device) for values in (truth, worth))
-        return fit_head(points, next(given), next(given), self.names, task.multi_label)
+        wanted, weights = (torch.from_numpy(values).to(self.device) for values in (truth, worth))
+        return fit_head(points, wanted, weights, self.names, task.multi_label)
 
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> EncoderScorer:
         if self.points is not None:
@@ -87,7 +89,7 @@ class EncoderLearner:
             report(1)
             return EncoderScorer(self.data.task, self.frozen, head)
         sample = rows[: max(HEAD_ROWS, HEAD_ROWS_A_LABEL * self.data.task.labels)]
-        head = self._head(sample, self._points(self.data.inputs.take(sample)))
+        head = self._head(sample, self._points(self.data.inputs.take(sample))[0])
         with seeded(self.job.seed, self.device):
             return self._fine_tuned(rows, watched, head, report)
 
@@ -103,8 +105,7 @@ class EncoderLearner:
         table = take_table(encoder).to(self.device)
         network = EncoderNetwork(encoder, copy.deepcopy(head).requires_grad_(), settings.precision).to(self.device)
         training, validation = labelled_rows(self.job, rows, watched, self.frozen.pieces.number, self.device)
-        self.facts["truncated"] = int(training.sequences.cut.sum() + validation.sequences.cut.sum())
-        self._say_how_many_are_cut()
+        self._report_cut(int(training.sequences.cut.sum() + validation.sequences.cut.sum()))
         with joined(self.job.runtime, self.device) as team:
             stepper = Stepper(network, table, settings, self.data.task, team)
             self.facts |= Loop(stepper, training, validation, self.job).run(report)

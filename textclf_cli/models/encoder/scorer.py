@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DeviceError, ModelError, UsageError
-from textclf_cli.models.architecture import DEFAULT_MEMORY, Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pretrained import Pretrained
@@ -45,8 +45,8 @@ class Encoder:
     def keys(self) -> Keys:
         return self.pieces.word_keys()
 
-    def sequences(self, inputs: Inputs, memory: int = DEFAULT_MEMORY) -> Sequences:
-        return Sequences(inputs.texts, self.pieces.number, self.device, memory)
+    def sequences(self, inputs: Inputs) -> Sequences:
+        return Sequences(inputs.texts, self.pieces.number, self.device)
 
     def embed(self, sequences: Sequences) -> NDArray[np.float32]:
         with TURN, device_errors():

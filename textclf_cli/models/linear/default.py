@@ -46,7 +46,9 @@ class DefaultLearner(LinearLearner):
         # A word's frequency is known only through its own row, and sparse rows take nothing in.
         many = job.data.task.labels > MOST_DENSE_LABELS and not settings.frequency_feature
         super().__init__(job, settings, positional=True, sparse=many)
-        self.settings = settings
+        usual = BAYES_SHARE_LONG if job.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
+        usual = 0 if job.data.task.multi_label else usual
+        self.settings, self.bayes_share = settings, usual if settings.bayes_share is None else settings.bayes_share
         if self.sparse and settings.bayes_share is not None:
             raise UsageError(f"--bayes-share does not apply past {MOST_DENSE_LABELS} labels")
 
@@ -61,7 +63,7 @@ class DefaultLearner(LinearLearner):
         by_label = fit.count_by_label(fit.shares, once=True)
         fit.count_rows(by_label)
         fit.scale(self._scales(fit, by_label), normalised=True)
-        by_label = self._bayes_weights(fit, by_label)
+        by_label = self._bayes_weights(fit, by_label) if self.bayes_share else []
         self._learn(fit, by_label, report)
         del by_label  # saving needs the room
         return fit.finish()
@@ -76,9 +78,6 @@ class DefaultLearner(LinearLearner):
         def spread() -> float:
             return float((fit.scores(sample) - for_each_label(self.data.task, fit.bias[None])).std(axis=1).mean())
 
-        usual = BAYES_SHARE_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
-        share = asked.bayes_share if asked.bayes_share is not None else 0 if self.data.task.multi_label else usual
-        bayes = bayes if share else []
         _add(fit, bayes, 1)
         bayes_spread = spread()
         fit.weights[:] = 0
@@ -92,7 +91,7 @@ class DefaultLearner(LinearLearner):
                 costs[:] = self._cost_for(sample, fit.scores(sample)) * worth
 
         if bayes_spread:
-            _add(fit, bayes, share * spread() / bayes_spread)
+            _add(fit, bayes, self.bayes_share * spread() / bayes_spread)
 
     def _cost_for(self, sample: Rows, scores: Floats) -> float:
         """The noisier the labels, the less a training error should cost."""

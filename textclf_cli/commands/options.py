@@ -57,6 +57,15 @@ LabelCasing = Annotated[
         rich_help_panel=INPUT,
     ),
 ]
+NoneLabel = Annotated[
+    str | None,
+    Option(
+        "--none-label",
+        metavar="LABEL",
+        help="Rows with this label are out of scope, and the right answer is to refuse them. Default: the model's.",
+        rich_help_panel=INPUT,
+    ),
+]
 RejectsFile = Annotated[
     str | None,
     Option(

@@ -51,6 +51,7 @@ class Header(msgspec.Struct, frozen=True):
     profile: dict[str, Any]  # of the training data
     feature_fields: list[str] = []
     promise: Promise | None = None
+    none_label: Label | None = None  # rows with this label are out of scope
 
 
 class _Signals(msgspec.Struct):

@@ -21,6 +21,7 @@ from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import number_opinions
@@ -108,7 +109,7 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
         names = [[label_set.labels[id] for id in ids] for ids in slips]
         runtime.notify(f"these labels look alike, but are learned as different ones: {quote(names, 200)}")
     if options.class_weight == "balanced" and not task.multi_label:
-        weights /= np.bincount(labels.ids, weights)[labels.ids]
+        weights = balanced_weights(weights, labels, sources)
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
     inputs = examples.inputs.take(order)
     texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)

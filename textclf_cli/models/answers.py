@@ -18,6 +18,7 @@ PREDICTED = FieldSet(("prediction", "confidence", "abstained", "guess", "top", "
 EXPLAINED = FieldSet(
     ("for", "versus", "method", "margin", "base", "explanation", "running"), marks=("explanation", "versus", "margin")
 )
+OUT_OF_SCOPE = "out_of_scope"
 
 
 def check_answer_options(top: int, min_confidence: float) -> None:
@@ -32,20 +33,45 @@ def answers(
     top: int = 0,
     min_confidence: float = 0,
     floors: Sequence[float] | None = None,
+    none_label: Label | None = None,
 ) -> list[Record]:
-    """`floors` has the least confidence for each label; `min_confidence` can only raise them."""
+    """The answer for each row of scores.
+
+    `floors` has the least confidence for each label; `min_confidence` can only raise them.
+    Where `none_label` wins, the model abstains as out of scope.
+    """
     check_answer_options(top, min_confidence)
     least = np.maximum(floors or np.zeros(len(labels)), min_confidence) if floors or min_confidence else None
-    if calibration.thresholds is None and least is None and not top:
+    none_id = id_of_none_label(none_label, labels)
+    if calibration.thresholds is None and least is None and not top and none_id is None:
         results: list[Record] = calibration.softmax.best(scores.values, labels)
     else:
-        results = _with_options(scores, calibration, labels, top, least, min_confidence)
+        results = _with_options(scores, calibration, labels, top, least, min_confidence, none_id)
     for index in zeros_among(scores.known):
         cause = "unknown" if scores.tokens[index] else "empty"
         results[index] = {"prediction": None, "confidence": None, "abstained": cause}
         if top:
             results[index]["top"] = []
     return results
+
+
+def id_of_none_label(none_label: Label | None, labels: Sequence[Label]) -> int | None:
+    """The none label's place among the labels, or None if the model did not learn it as a class."""
+    return None if none_label is None else LabelSet(labels).find(none_label)
+
+
+def decisions(probabilities: NDArray[Any], calibration: Calibration, none_id: int | None) -> tuple[NDArray[Any], ...]:
+    """Which labels each row gets before any floor applies, and which rows are refused as out of scope.
+
+    The none label is never given. A row is refused if that label is chosen and no other is likelier.
+    """
+    chosen = calibration.chosen(probabilities)
+    if none_id is None:
+        return chosen, np.zeros(len(chosen), bool)
+    refused = chosen[:, none_id] & (np.where(chosen, probabilities, 0).argmax(axis=1) == none_id)
+    chosen[:, none_id] = False
+    chosen[refused] = False
+    return chosen, refused
 
 
 def _with_options(
@@ -55,6 +81,7 @@ def _with_options(
     top: int,
     least: NDArray[Any] | None,
     min_confidence: float,
+    none_id: int | None,
 ) -> list[Record]:
     probabilities = calibration.probabilities(scores.values)
     if calibration.thresholds is None:
@@ -63,8 +90,14 @@ def _with_options(
             doubted = shown(probabilities.max(axis=1)) < least[probabilities.argmax(axis=1)]
             for index in np.flatnonzero(doubted).tolist():
                 results[index] = _unsure(results[index])
+        if none_id is not None:
+            for index in np.flatnonzero(probabilities.argmax(axis=1) == none_id).tolist():
+                results[index] = _out_of_scope(results[index]["confidence"])
     else:
-        results = _many_labels(probabilities, labels, calibration.chosen(probabilities), least, min_confidence)
+        chosen, refused = decisions(probabilities, calibration, none_id)
+        results = _many_labels(probabilities, labels, chosen, least, min_confidence)
+        for index in np.flatnonzero(refused).tolist():
+            results[index] = _out_of_scope(None)
     if top:
         order = _likeliest(probabilities, top)
         values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
@@ -85,6 +118,10 @@ def _likeliest(probabilities: NDArray[Any], count: int) -> NDArray[Any]:
 def _unsure(answer: Record) -> Record:
     guess, confidence = answer["prediction"], answer["confidence"]
     return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
+
+
+def _out_of_scope(confidence: float | None) -> Record:
+    return {"prediction": None, "confidence": confidence, "abstained": OUT_OF_SCOPE}
 
 
 def _many_labels(
@@ -120,13 +157,21 @@ def label_named(name: str, labels: Sequence[Label]) -> int:
     return id
 
 
-def selector(names: Sequence[str], labels: Sequence[Label]) -> Callable[[Record], bool]:
-    """Tells whether an answer has one of the labels that a user named."""
+def selector(
+    names: Sequence[str], labels: Sequence[Label], none_labels: Sequence[Label | None] = ()
+) -> Callable[[Record], bool]:
+    """Tells whether an answer has one of the labels that a user named.
+
+    To name one of the models' `none_labels` selects the answers that abstain as out of scope.
+    """
     keys = {label_key(labels[label_named(name, labels)]) for name in names}
     wanted = {(type(label), label) for label in labels if label_key(label) in keys}  # two models may type one apart
+    wants_out_of_scope = any(label is not None and label_key(label) in keys for label in none_labels)
 
     def selects(answer: Record) -> bool:
         prediction = answer["prediction"]
+        if prediction is None:
+            return wants_out_of_scope and answer["abstained"] == OUT_OF_SCOPE
         if isinstance(prediction, list):
             return any((type(label), label) in wanted for label in prediction)
         return (type(prediction), prediction) in wanted

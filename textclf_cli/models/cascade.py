@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.model import Model
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.filtering import FieldSet
@@ -30,6 +31,11 @@ class Cascade:
         if all(LabelSet(self.first.labels).find(label) is None for label in self.fallback.labels):
             raise UsageError(f"the fallback has none of the model's labels, but {quote(self.fallback.labels, 200)}")
 
+    @classmethod
+    def checked(cls, first: Model, fallback: Model, names: tuple[str, str], threshold: float | None) -> "Cascade":
+        """The pair to predict with. `threshold` is --fallback-below, if that was given."""
+        return cls(first, fallback, names, USUAL_THRESHOLD if threshold is None else threshold)
+
     def answer(self, inputs: Inputs, second_inputs: Inputs, top: int, min_confidence: float) -> list[Record]:
         """The models may read different fields of the same records."""
         results, doubted = [], []
@@ -42,8 +48,12 @@ class Cascade:
                 doubted.append(probabilities.max(axis=1) < self.threshold)
         for result in results:
             result[ANSWERED_BY] = self.names[0]
-        abstained = np.array(["abstained" in result for result in results], bool)
-        rows = np.flatnonzero(np.concatenate([np.zeros(0, bool), *doubted]) | abstained)
+        causes = [result.get("abstained") for result in results]
+        unanswered = np.array([cause not in (None, OUT_OF_SCOPE) for cause in causes], bool)
+        passed_on = np.concatenate([np.zeros(0, bool), *doubted]) | unanswered
+        if self.fallback.header.none_label is None:  # it could only give such a row a wrong label
+            passed_on &= np.array([cause != OUT_OF_SCOPE for cause in causes], bool)
+        rows = np.flatnonzero(passed_on)
         answers = self.fallback.answer(second_inputs.take(rows), top, min_confidence)
         for row, answer in zip(rows.tolist(), answers, strict=True):
             if answer.get("abstained") not in ("empty", "unknown"):  # it cannot read the text, so has no better idea

@@ -105,8 +105,9 @@ class Model:
         return map(self.scorer.scores, _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))))
 
     def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
-        floors = self.header.promise.thresholds if self.header.promise else None
-        results = answers(scores, self.header.calibration, self.header.labels, top, min_confidence, floors)
+        header = self.header
+        floors = header.promise.thresholds if header.promise else None
+        results = answers(scores, header.calibration, header.labels, top, min_confidence, floors, header.none_label)
         for row in scores.cut.nonzero()[0].tolist():
             results[row]["text_truncated"] = True
         return results

@@ -22,7 +22,7 @@ from textclf_cli.training.retraining import options_like
 from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
-_COMMON = ("arch", "label", "label_case", "weight", "id", "soft_labels", "class_weight", "seed")
+_COMMON = ("arch", "label", "label_case", "none_label", "weight", "id", "soft_labels", "class_weight", "seed")
 _notify = logging.getLogger("textclf").warning
 
 

@@ -32,6 +32,7 @@ textclf train --arch cnn --vectors glove.txt --budget 5m rows.jsonl -o cnn.tclf
 textclf train --arch encoder rows.jsonl -o big.tclf
 textclf train --arch auto --budget 5m rows.jsonl -o best.tclf
 textclf train --like router.tclf --id id history.jsonl corrections.jsonl -o new.tclf
+textclf train --none-label other chats.jsonl -o router.tclf
 textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
 """
 
@@ -80,6 +81,7 @@ def command(
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
+    none_label: options.NoneLabel = None,
     id: options.IdField = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
@@ -114,6 +116,7 @@ def command(
         "text": tuple(text or []),
         "label": label,
         "label_case": label_case,
+        "none_label": none_label,
         "weight": weight,
         "soft_labels": soft_labels,
     }

@@ -9,11 +9,13 @@ from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.signals import Unknowns
 from textclf_cli.models.architecture import HeldOut, Job, Learner, Rows, Runtime, Scorer, Scores, architecture
 from textclf_cli.models.calibration import Calibration
+from textclf_cli.records.labels import Label
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.text.sources import sketch_of
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.holdout import folds
 from textclf_cli.training.judging import fit_calibration
+from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.words import common_words
 
 NO_ROWS = np.zeros(0, np.int64)
@@ -32,11 +34,13 @@ class Fitted(NamedTuple):
     facts: dict[str, Any]
     words: bytes
     sketch: bytes
+    none_label: Label | None  # as the data spells it
 
 
 def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
     """A trial holds out about `trial_rows`, if fits are cheap, and then makes no fit on all rows."""
     options, data, dev = dataset.options, dataset.data, dataset.dev
+    none_label = find_none_label(dataset)
     words, sketch = common_words(data, options.max_size), sketch_of(data.sources, options.max_size)
     overhead = _most_header_bytes(dataset) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
     job = Job(data, options.seed, None if options.max_size is None else options.max_size - overhead, runtime)
@@ -53,7 +57,7 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
     held_out = dev or data.held_out(held_rows)
     calibration = fit_calibration(held_out, scores, data.task, options.class_weight == "balanced", learner.may_shift)
     judged = held_rows, held_out, scores, calibration, unknown_shares
-    return Fitted(job, scorer, fits[0][0], *judged, learner.cheap, learner.facts, words, sketch)
+    return Fitted(job, scorer, fits[0][0], *judged, learner.cheap, learner.facts, words, sketch, none_label)
 
 
 def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tuple[Scorer, Scores, Any]:
@@ -74,5 +78,7 @@ def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tu
 def _most_header_bytes(dataset: Dataset) -> int:
     """The names are JSON within JSON. Each label also has a count and four short numbers."""
     options, labels = dataset.options, dataset.data.label_names
-    names = json.dumps([labels, options.text, options.label, options.feature_fields, options.recorded()])
+    names = json.dumps(
+        [labels, options.none_label, options.text, options.label, options.feature_fields, options.recorded()]
+    )
     return 2200 + 55 * len(labels) + len(json.dumps(names))

@@ -10,7 +10,7 @@ from textclf_cli.training.dataset import Dataset
 def find_none_label(dataset: Dataset) -> Label | None:
     """The none label as the data spells it, or None if there is no such option.
 
-    One that no row has is a slip of the keyboard, unless it comes from the old model, which the new one must not forget.
+    One that no row has is a typo, unless it comes from the old model: then the new model must remember it.
     """
     options, label_set = dataset.options, dataset.label_set
     if options.none_label is None:

@@ -11,7 +11,8 @@ from msgspec import Meta
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import DEFAULT_MEMORY, Settings, is_path, parse_seconds, parse_settings
 from textclf_cli.models.model import Model
-from textclf_cli.records.labels import LabelCase
+from textclf_cli.records.decoding import BadRecord
+from textclf_cli.records.labels import Label, LabelCase, as_labelling
 from textclf_cli.text.choice import TokenizerChoice
 
 AUTO = "auto"  # in place of an architecture: search for the best
@@ -37,6 +38,7 @@ class TrainOptions:
     tokenizer: TokenizerChoice = field(default_factory=TokenizerChoice)
     label: str = "label"
     label_case: LabelCase = "auto"
+    none_label: Label | None = None  # rows with this label are out of scope
     weight: str | None = None
     id: str | None = None
     soft_labels: str | None = None
@@ -71,10 +73,19 @@ class TrainOptions:
             raise UsageError(f"--class-weight is none or balanced, not {quote(self.class_weight)}")
         if self.label_case not in get_args(LabelCase):
             raise UsageError(f"--label-case is auto, fold or keep, not {quote(self.label_case)}")
+        if self.none_label is not None and not _is_one_label(self.none_label):
+            raise UsageError(f"--none-label takes one label, not {quote(self.none_label)}")
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
         if self.label.casefold() in map(str.casefold, self.text + self.feature_fields):
             raise UsageError("--text and --feature must not name the field that holds the label")
+
+
+def _is_one_label(value: Any) -> bool:
+    try:
+        return isinstance(as_labelling(value), str | int | float)
+    except BadRecord:
+        return False
 
 
 class Invocation(NamedTuple):

@@ -16,9 +16,8 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
         return TrainOptions(given=given, **asked)
     header = old.header
     inherited: dict[str, Any] = {"arch": header.arch, "text": tuple(header.text_fields), "label": header.label_field}
-    inherited |= {"label_case": header.label_case} | {
-        name: header.training.get(name) for name in ("weight", "id", "max_size", "soft_labels")
-    }
+    inherited |= {"label_case": header.label_case, "none_label": header.none_label}
+    inherited |= {name: header.training.get(name) for name in ("weight", "id", "max_size", "soft_labels")}
     inherited |= {name: header.training[name] for name in ("seed", "class_weight")}
     if asked.get("arch", header.arch) == header.arch:
         old_given = {

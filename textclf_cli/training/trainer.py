@@ -46,7 +46,7 @@ def train_model(
 
 def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     options, data, labels = dataset.options, dataset.data, dataset.data.label_names
-    answered = answers(fitted.scores, fitted.calibration, labels)
+    answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
     figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set)
     if not fitted.cheap and figures["held_out"]:
         figures["naive_bayes"] = _naive_bayes(dataset, fitted)
@@ -64,6 +64,7 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
         settings=fitted.scorer.settings(),
         calibration=fitted.calibration,
         promise=msgspec.structs.replace(promise, thresholds=None) if promise else None,
+        none_label=fitted.none_label,
         training=options.recorded(),
         profile=profile(
             data, figures["held_out"], summarise(measure(fitted.unknown_shares, fitted.scores.tokens, answered))
@@ -71,6 +72,10 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     )
     summary = {"arch": options.arch, "rows": len(data.inputs), "labels": labels, "multi_label": data.task.multi_label}
     summary |= dataset.counts | _label_changes(data, labels, options.like, runtime) | fitted.facts | figures
+    if fitted.none_label is not None:
+        summary["none_label"] = fitted.none_label
+        if LabelSet(labels).find(fitted.none_label) is None:
+            runtime.notify(f"no training row has the label {quote(fitted.none_label)}, so it is not learned")
     if promise:
         runtime.notify(
             f"the model promises a precision of {promise.precision:g}; run `textclf calibrate` before using it"

@@ -34,6 +34,10 @@ def test_a_case_worked_on_paper():
         "answered_precision": 0.666667,
         "abstained": 1,
         "rejected": 0,
+        "in_scope_accuracy": None,
+        "out_of_scope": 0,
+        "out_of_scope_refused": None,
+        "text_truncated": 0,
         "unlabelled": 1,
         "multi_label": False,
         "labels": [

@@ -65,6 +65,7 @@ def command(
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
+    none_label: options.NoneLabel = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,
@@ -101,13 +102,14 @@ def command(
         )
         answerers, shape = [answers_in_records(prefix)], Shape([prefix + "prediction", prefix + "confidence", label])
 
+    none = models[0].header.none_label if models and none_label is None else none_label
     with ExitStack() as stack:
         sink = stack.enter_context(open_records(output))
         junit_sink, page_sink = (stack.enter_context(open_file(path)) if path else None for path in (junit, page))
         bad = stack.enter_context(guarded([*paths, model_file, against], output, rejects, max_rejects, junit, page))
         results = gather(read_batches(paths, shape), label, answerers, bad, runtime.jobs)
-        label_set = labels_of(results, known, label_case, runtime.notify)
-        report = score(results[0], label_set)
+        label_set = labels_of(results, known, label_case, runtime.notify, none)
+        report = score(results[0], label_set, none)
         judged = [gate.judge(report) for gate in gates]
         if against:
             report["against"] = compare(results[0], results[1], label_set, alpha or 0.05)

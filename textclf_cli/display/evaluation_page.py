@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, percent
+from textclf_cli.display.figures import comparison_line, confusion_matrix, headline_figures, percent
 from textclf_cli.display.page import CLOSING, escaped, opening
 from textclf_cli.display.passages import named
 from textclf_cli.evaluation.gates import Verdict
@@ -35,9 +35,8 @@ def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -
 
 def evaluation_page(report: Record, verdicts: Sequence[Verdict]) -> bytes:
     parts = [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
-    parts.append(
-        _table(f"{report['rows']:,} rows", list(FIGURES.values()), [[percent(report[name]) for name in FIGURES]])
-    )
+    figures = headline_figures(report)
+    parts.append(_table(f"{report['rows']:,} rows", list(figures), [figures.values()]))
     parts.append(_table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts)))
     if report["curve"]:
         floor = min(int(min(point["precision"] for point in report["curve"]) * 20) / 20, 0.95)

@@ -10,10 +10,22 @@ FIGURES = {
     "coverage": "coverage",
     "answered_precision": "answered precision",
 }
+OPTIONAL_FIGURES = {"out_of_scope_refused": "out of scope, refused", "in_scope_accuracy": "in scope, right"}
 
 
 def percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{fraction:.1%}"
+
+
+def headline_figures(report: Record) -> dict[str, str]:
+    """The title and the printed value of each figure that applies."""
+    figures = {title: percent(report[name]) for name, title in FIGURES.items()}
+    for name, title in OPTIONAL_FIGURES.items():
+        if report.get(name) is not None:
+            figures[title] = percent(report[name])
+    if report["text_truncated"]:
+        figures["texts cut short"] = f"{report['text_truncated']:,}"
+    return figures
 
 
 def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from textclf_cli.display.escaping import printable
-from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, percent
+from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, headline_figures, percent
 from textclf_cli.records.decoding import Record
 
 LARGEST_MATRIX = 12
@@ -60,8 +60,8 @@ def _leaderboard(summary: Record) -> Table:
 
 def show_evaluation(report: Record) -> None:
     figures = make_table(f"{report['rows']:,} rows", "")
-    for name, title in FIGURES.items():
-        figures.add_row(title, percent(report[name]))
+    for title, value in headline_figures(report).items():
+        figures.add_row(title, value)
     labels = make_table("label", "precision", "recall", "F1", "support")
     for row in report["labels"]:
         shares = (percent(row[name]) for name in ("precision", "recall", "f1"))

@@ -1,7 +1,10 @@
 """Gathers gold labels and predictions from records, and scores them."""
 
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.metrics import Outcomes, score
@@ -9,10 +12,11 @@ from textclf_cli.models.model import Model
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import BadRecord, Record
 from textclf_cli.records.fields import MISSING
-from textclf_cli.records.labels import Label, LabelCase, LabelSet, Notify, as_labelling, count_spellings
+from textclf_cli.records.labels import Label, LabelCase, LabelSet, Notify, as_labelling, count_spellings, label_key
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 
+FREQUENT_SHARE = 0.05  # of the rows; a label that has them and is new to the model may mean "out of scope"
 Answerer = Callable[[Batch], list[Record]]
 
 
@@ -31,18 +35,20 @@ def answers_in_records(prefix: str) -> Answerer:
         guess = as_labelling(record.get("guess")) if prediction is None else prediction
         if guess is not None and confidence is not None and not _fits(confidence, guess):
             raise BadRecord(f"the confidence is {quote(confidence)}; give a number from 0 to 1 for each label")
-        return {"prediction": prediction, "confidence": confidence, "guess": guess}
+        if guess is None and not _fits(confidence, None):
+            confidence = None
+        return record | {"prediction": prediction, "confidence": confidence, "guess": guess}
 
     def answers(batch: Batch) -> list[Record]:
-        names = "prediction", "confidence"
+        names = "prediction", "confidence", "text_truncated"
         rows = zip(*(batch.column(prefix + name) for name in names), strict=True)
         records = [
             {name: value for name, value in zip(names, row, strict=True) if value is not MISSING} for row in rows
         ]
         if unsure := [row for row, record in enumerate(records) if record.get("prediction") is None]:
-            guesses = batch.column(prefix + "guess")
+            guesses, causes = batch.column(prefix + "guess"), batch.column(prefix + "abstained")
             for row in unsure:
-                records[row]["guess"] = guesses[row]
+                records[row] |= {"guess": guesses[row], "abstained": causes[row]}
         return batch.convert(read, records, {})
 
     return answers
@@ -80,21 +86,48 @@ def gather(
     return results
 
 
-def labels_of(results: Sequence[Outcomes], known: Sequence[Label] | None, case: LabelCase, notify: Notify) -> LabelSet:
-    """`known` are the first answerer's labels, if its model is at hand."""
+def labels_of(
+    results: Sequence[Outcomes],
+    known: Sequence[Label] | None,
+    case: LabelCase,
+    notify: Notify,
+    none_label: Label | None = None,
+) -> LabelSet:
+    """Numbers every label of the results. `known` are the first answerer's labels, if its model is at hand."""
     label_set, (first, *others) = LabelSet(known or []), results
     label_set.add(
         count_spellings(first.predictions + first.guesses), "keep" if known or case == "auto" else case, notify
     )
+    given = len(label_set.labels)
     label_set.add(count_spellings(first.gold), case, notify)
     if first.unlabelled:
         notify(f"left out {first.unlabelled:,} rows with no label")
-    if known is not None and (unseen := label_set.labels[len(known) :]):
+    none_id = None if none_label is None else label_set.find(none_label)
+    unseen = [label_set.labels[id] for id in range(given, len(label_set.labels)) if id != none_id]
+    if known is not None and unseen:
         notify(f"the model has never seen the labels {quote(unseen, 200)}; their rows count as errors")
+    if none_label is None and (known is not None or None in first.predictions):
+        _hint_at_none_label(first, label_set, given, notify)
+    elif none_label is not None and none_id is None:
+        notify(f"no row has the label {quote(none_label)}, so none is out of scope")
+        label_set.add(count_spellings([none_label]), "keep", notify)
     for other in others:
-        label_set.add(count_spellings(other.guesses), "keep" if case == "keep" else "fold", notify)
+        label_set.add(count_spellings(other.predictions + other.guesses), "keep" if case == "keep" else "fold", notify)
     return label_set
 
 
-def report(outcomes: Outcomes, known: Sequence[Label] | None, case: LabelCase, notify: Notify) -> Record:
-    return score(outcomes, labels_of([outcomes], known, case, notify))
+def _hint_at_none_label(outcomes: Outcomes, label_set: LabelSet, given: int, notify: Notify) -> None:
+    """Names the commonest gold label that is never given, if it is frequent. The first `given` labels are."""
+    support = np.bincount(label_set.number(outcomes.gold).ids, minlength=len(label_set.labels))[given:]
+    if support.max(initial=0) >= FREQUENT_SHARE * len(outcomes.gold):
+        label = label_set.labels[given + int(support.argmax())]
+        notify(
+            f"{support.max():,} of {len(outcomes.gold):,} rows have the label {quote(label)}, which the model never "
+            f"gives; if it means out of scope, pass {shlex.quote('--none-label=' + label_key(label))}"
+        )
+
+
+def report(
+    outcomes: Outcomes, known: Sequence[Label] | None, case: LabelCase, notify: Notify, none_label: Label | None = None
+) -> Record:
+    return score(outcomes, labels_of([outcomes], known, case, notify, none_label), none_label)

@@ -7,8 +7,17 @@ from textclf_cli.errors import UsageError, quote
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import LabelSet
 
-FRACTIONS = ("accuracy", "macro_f1", "micro_f1", "ece", "coverage", "answered_precision")
-COUNTS = ("rows", "abstained", "rejected", "unlabelled")
+FRACTIONS = (
+    "accuracy",
+    "macro_f1",
+    "micro_f1",
+    "ece",
+    "coverage",
+    "answered_precision",
+    "out_of_scope_refused",
+    "in_scope_accuracy",
+)
+COUNTS = ("rows", "out_of_scope", "abstained", "rejected", "unlabelled", "text_truncated")
 PER_LABEL = ("precision", "recall", "f1", "support")
 
 

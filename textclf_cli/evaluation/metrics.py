@@ -1,13 +1,15 @@
 """Scores predictions against gold labels. docs/eval.md defines each figure."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
+from textclf_cli.evaluation.marking import Marks, fraction, mark, pairs
 from textclf_cli.records.batch import Place
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelRows, LabelSet
@@ -28,80 +30,102 @@ class Outcomes:
     places: list[Place] = field(default_factory=list)  # only on request
     unlabelled: int = 0
     rejected: int = 0
+    truncated: int = 0  # rows of which the model read only a part
+    said_out_of_scope: set[int] = field(default_factory=set)  # the rows that the model refused for that reason
 
     def add(self, gold: Sequence[Labelling], answers: Sequence[Record]) -> None:
         for labelling, answer in zip(gold, answers, strict=True):
             if labelling is None:
                 self.unlabelled += 1
-            else:
-                self.gold.append(labelling)
-                self.predictions.append(answer["prediction"])
-                self.confidences.append(answer["confidence"])
-                self.guesses.append(answer.get("guess", answer["prediction"]))
+                continue
+            if answer.get("abstained") == "out_of_scope":
+                self.said_out_of_scope.add(len(self.gold))
+            self.gold.append(labelling)
+            self.predictions.append(answer["prediction"])
+            self.confidences.append(answer["confidence"])
+            self.guesses.append(answer.get("guess", answer["prediction"]))
+            self.truncated += answer.get("text_truncated") is True
+
+    @property
+    def multi_label(self) -> bool:
+        return list in {*map(type, self.gold), *map(type, self.predictions)}
 
 
-def score(outcomes: Outcomes, label_set: LabelSet) -> Record:
-    """`eval`'s record. `label_set` holds every label of the outcomes."""
-    scored = len(outcomes.gold)
-    if not scored:
+def mark_labellings(
+    gold: Sequence[Labelling], predictions: Sequence[Labelling], label_set: LabelSet, none_label: Label | None
+) -> Marks:
+    answered = np.array([prediction is not None for prediction in predictions], bool)
+    none_id = None if none_label is None else label_set.find(none_label)
+    return mark(label_set.number(gold), label_set.number(predictions), answered, len(label_set.labels), none_id)
+
+
+def score(outcomes: Outcomes, label_set: LabelSet, none_label: Label | None = None) -> Record:
+    """`eval`'s record. `label_set` holds every label of the outcomes.
+
+    Rows whose gold label is `none_label` are out of scope: any refusal of one is right, and any answer wrong.
+    """
+    if not outcomes.gold:
         raise DataError("there are no labelled rows to score")
-    rows, labels = scored + outcomes.rejected, label_set.labels
-    multi_label = list in {*map(type, outcomes.gold), *map(type, outcomes.predictions)}
-    gold, predicted = label_set.number(outcomes.gold), label_set.number(outcomes.predictions)
-    answered = np.array([prediction is not None for prediction in outcomes.predictions])
-    gold_pairs = gold.owners * len(labels) + gold.ids
-    hit = np.isin(predicted.owners * len(labels) + predicted.ids, gold_pairs)
-
-    row_hits = np.bincount(predicted.owners[hit], minlength=scored)
-    right = int((answered & (row_hits == gold.sizes) & (row_hits == predicted.sizes)).sum())
-    hits, support, chosen = (
-        np.bincount(ids, minlength=len(labels)) for ids in (predicted.ids[hit], gold.ids, predicted.ids)
-    )
-    f1 = _ratio(2 * hits, support + chosen)
-    present = np.flatnonzero(support + chosen)
-    # A row without an answer counts as one with a wrong label, so abstaining never raises a score.
-    attempts = support.sum() + chosen.sum() + (scored - answered.sum()) + 2 * outcomes.rejected
-    decisions = _decisions(outcomes, label_set, gold_pairs)
-    ece, reliability = _reliability(*decisions[1:])
-    report: Record = {
+    rows = len(outcomes.gold) + outcomes.rejected
+    marks = mark_labellings(outcomes.gold, outcomes.predictions, label_set, none_label)
+    out_of_scope = int(marks.out_of_scope.sum())
+    decisions = _decisions(outcomes, label_set, marks)
+    ece, reliability = _reliability(decisions.confidences, decisions.hit)
+    return {
         "rows": rows,
-        "accuracy": _fraction(right, rows),
-        "macro_f1": _fraction(f1[present].sum() * scored, len(present) * rows),
-        "micro_f1": _fraction(2 * hits.sum(), attempts),
+        **marks.scores(outcomes.rejected),
         "ece": ece,
-        "coverage": _fraction(answered.sum(), rows),
-        "answered_precision": _fraction(hit.sum(), len(hit)) if len(hit) else None,
-        "abstained": int(scored - answered.sum()),
+        "coverage": fraction(marks.answered.sum(), rows),
+        "answered_precision": _share(marks.hit.sum(), len(marks.hit)),
+        "out_of_scope_refused": _share(marks.rightly_refused.sum(), out_of_scope),
+        "in_scope_accuracy": (
+            None if none_label is None else _share(marks.right[~marks.out_of_scope].sum(), rows - out_of_scope)
+        ),
+        "out_of_scope": out_of_scope,
+        "abstained": int((~marks.answered).sum()),
         "rejected": outcomes.rejected,
         "unlabelled": outcomes.unlabelled,
-        "multi_label": multi_label,
+        "text_truncated": outcomes.truncated,
+        "multi_label": outcomes.multi_label,
+        "labels": _per_label(marks, label_set.labels),
+        "confusions": _confusions(marks, label_set.labels),
+        "reliability": reliability,
+        "curve": _curve(decisions, rows),
     }
-    per_label = [
+
+
+def _share(count: Any, total: int) -> float | None:
+    return fraction(count, total) if total else None
+
+
+def _per_label(marks: Marks, labels: list[Label]) -> list[Record]:
+    counts, f1 = marks.counts, marks.counts.f1
+    return [
         {
             "label": labels[id],
-            "precision": _fraction(hits[id], chosen[id]),
-            "recall": _fraction(hits[id], support[id]),
+            "precision": fraction(counts.hits[id], counts.chosen[id]),
+            "recall": fraction(counts.hits[id], counts.support[id]),
             "f1": round(float(f1[id]), 6),
-            "support": int(support[id]),
+            "support": int(counts.support[id]),
         }
-        for id in present.tolist()
+        for id in counts.present.tolist()
     ]
-    report |= {"labels": per_label, "confusions": _confusions(gold, predicted, hit, answered, labels)}
-    return report | {"reliability": reliability, "curve": _curve(*decisions, rows)}
 
 
-def _ratio(above: Array, below: Array) -> Array:
-    return np.asarray(above / np.maximum(below, 1))
+class _Decisions(NamedTuple):
+    """Every label that was predicted or guessed with a confidence."""
+
+    rows: Array
+    confidences: Array
+    hit: Array
+    is_refusal: Array  # the decision was that the row is out of scope
 
 
-def _fraction(above: Any, below: Any) -> float:
-    return round(float(above / below), 6) if below else 0.0
-
-
-def _decisions(outcomes: Outcomes, label_set: LabelSet, gold_pairs: Array) -> tuple[Array, Array, Array]:
-    """The row and confidence of every label that was predicted or guessed with one, and whether it is right."""
+def _decisions(outcomes: Outcomes, label_set: LabelSet, marks: Marks) -> _Decisions:
     rows, labels, confidences = [], [], []
     for row, (guess, confidence) in enumerate(zip(outcomes.guesses, outcomes.confidences, strict=False)):
+        if guess is None and row in outcomes.said_out_of_scope and marks.none_id is not None:
+            guess = label_set.labels[marks.none_id]
         if guess is None or confidence is None:
             continue
         if isinstance(guess, list):
@@ -112,9 +136,11 @@ def _decisions(outcomes: Outcomes, label_set: LabelSet, gold_pairs: Array) -> tu
             rows.append(row)
             labels.append(guess)
             confidences.append(confidence)
-    owners = np.array(rows, np.int64)
-    hit = np.isin(owners * len(label_set.labels) + label_set.number(labels).ids, gold_pairs)
-    return owners, np.array(confidences, float), hit
+    owners, ids = np.array(rows, np.int64), label_set.number(labels).ids
+    is_refusal = ids == (-1 if marks.none_id is None else marks.none_id)
+    is_gold = np.isin(owners * marks.labels + ids, pairs(marks.gold, marks.labels))
+    hit = np.where(is_refusal, marks.out_of_scope[owners], is_gold)
+    return _Decisions(owners, np.array(confidences, float), hit, is_refusal)
 
 
 def _reliability(confidences: Array, hit: Array) -> tuple[float | None, list[Record]]:
@@ -123,42 +149,50 @@ def _reliability(confidences: Array, hit: Array) -> tuple[float | None, list[Rec
     sizes, claimed, right = (np.bincount(bins, weights) for weights in (None, confidences, hit))
     table = [
         {
-            "confidence": _fraction(claimed[at], sizes[at]),
-            "precision": _fraction(right[at], sizes[at]),
+            "confidence": fraction(claimed[at], sizes[at]),
+            "precision": fraction(right[at], sizes[at]),
             "rows": int(sizes[at]),
         }
         for at in np.flatnonzero(sizes)
     ]
-    return _fraction(np.abs(right - claimed).sum(), len(bins)) if table else None, table
+    return fraction(np.abs(right - claimed).sum(), len(bins)) if table else None, table
 
 
-def _curve(owners: Array, confidences: Array, hit: Array, rows: int) -> list[Record]:
-    """What each of some thresholds would give."""
-    thresholds = np.unique(np.sort(confidences)[:: max(-(-len(hit) // CURVE_POINTS), 1)])
-    return [
-        {
-            "threshold": float(threshold),
-            "coverage": _fraction(np.count_nonzero(np.diff(owners[kept], prepend=-1)), rows),
-            "precision": _fraction(hit[kept].sum(), kept.sum()),
-        }
-        for threshold in thresholds
-        for kept in [confidences >= threshold]
-    ]
+def _curve(decisions: _Decisions, rows: int) -> list[Record]:
+    """The coverage and precision that each of some thresholds would give."""
+    answers = ~decisions.is_refusal
+    owners, confidences, hit = decisions.rows[answers], decisions.confidences[answers], decisions.hit[answers]
+    step = max(math.ceil(len(hit) / CURVE_POINTS), 1)
+    points = []
+    for threshold in np.unique(np.sort(confidences)[::step]):
+        kept = confidences >= threshold
+        answered_rows = np.count_nonzero(np.diff(owners[kept], prepend=-1))
+        points.append(
+            {
+                "threshold": float(threshold),
+                "coverage": fraction(answered_rows, rows),
+                "precision": fraction(hit[kept].sum(), kept.sum()),
+            }
+        )
+    return points
 
 
-def _confusions(
-    gold: LabelRows, predicted: LabelRows, hit: Array, answered: Array, labels: list[Label]
-) -> list[Record]:
+def _confusions(marks: Marks, labels: list[Label]) -> list[Record]:
     """Each missed label against each wrong one of its row, or against null if the model abstained."""
+    gold, predicted = marks.gold, marks.predicted
+    missed = ~np.isin(pairs(gold, marks.labels), pairs(predicted, marks.labels))
+    not_refused = np.flatnonzero(marks.out_of_scope & marks.answered)  # these missed the none label
+    rows = np.concatenate([gold.owners[missed], not_refused])
+    ids = np.concatenate([gold.ids[missed], np.full(len(not_refused), marks.none_id or 0)]).astype(np.int64)
+
+    wrong_sizes = np.bincount(predicted.owners[~marks.hit], minlength=len(marks.answered))
+    instead = LabelRows.of(wrong_sizes, predicted.ids[~marks.hit]).take(rows)
     names, width = [*labels, None], len(labels) + 1
-    missed = ~np.isin(gold.owners * width + gold.ids, predicted.owners * width + predicted.ids)
-    rows, ids = gold.owners[missed], gold.ids[missed].astype(np.int64)
-    wrong = LabelRows.of(np.bincount(predicted.owners[~hit], minlength=len(answered)), predicted.ids[~hit])
-    instead = wrong.take(rows)
-    pairs = np.concatenate([ids[instead.owners] * width + instead.ids, ids[~answered[rows]] * width + len(labels)])
-    pairs, counts = np.unique(pairs, return_counts=True)
+    mistaken = ids[instead.owners] * width + instead.ids
+    abstained = ids[~marks.answered[rows]] * width + len(labels)
+    cells, counts = np.unique(np.concatenate([mistaken, abstained]), return_counts=True)
     order = np.argsort(-counts, kind="stable")
     return [
-        {"label": names[pair // width], "prediction": names[pair % width], "rows": count}
-        for pair, count in zip(pairs[order].tolist(), counts[order].tolist(), strict=True)
+        {"label": names[cell // width], "prediction": names[cell % width], "rows": count}
+        for cell, count in zip(cells[order].tolist(), counts[order].tolist(), strict=True)
     ]

@@ -35,10 +35,10 @@ def test_shards_overlap():
 @pytest.mark.parametrize(
     ("options", "status", "finished"),
     [
-        (["--rejects", "bad"], 0, 4),
-        (["--rejects", "bad", "--max-rejects", 2], 65, 2),
-        (["--rejects", "bad", "--max-rejects", "0.02%"], 65, 2),
-        ([], 65, 1),
+        (["--rejects", "bad"], 0, "0123"),
+        (["--rejects", "bad", "--max-rejects", 2], 65, "01"),
+        (["--rejects", "bad", "--max-rejects", "0.02%"], 65, "03"),
+        ([], 65, "0"),
     ],
 )
 def test_outputs_rejects_and_errors_are_the_same_for_any_jobs(model, options, status, finished):
@@ -47,7 +47,7 @@ def test_outputs_rejects_and_errors_are_the_same_for_any_jobs(model, options, st
     def outcome(jobs):
         result = textclf("predict", "-m", model, "-j", jobs, "--output-dir", jobs, *options, *shards, status=status)
         files = {path.relative_to(jobs): path.read_bytes() for path in Path(jobs).rglob("*") if path.is_file()}
-        assert sorted(os.listdir(jobs)) == [".textclf", *shards[:finished]]
+        assert sorted(os.listdir(jobs)) == [".textclf", *(f"{number}.xz" for number in finished)]
         return result.stderr, files, options and Path("bad").read_bytes()
 
     assert outcome("1") == outcome("4")

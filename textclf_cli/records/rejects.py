@@ -43,11 +43,16 @@ class Rejects:
 
     def finish(self) -> None:
         """Applies the limits that need the whole input."""
-        if self.count and self.count == self.rows:
-            raise self._too_many(f"every one of the {self.rows:,} rows was bad")
-        if self.count * 100 > self.most_percent * self.rows:
-            limit = f"--max-rejects {self.most_percent:g}%"
-            raise self._too_many(f"{self.count:,} of {self.rows:,} rows were bad, more than {limit}")
+        if cause := self.excess(self.count, self.rows):
+            raise self._too_many(cause)
+
+    def excess(self, count: int, rows: int) -> str | None:
+        """Why `count` bad rows out of `rows` are too great a share, or None if they are not."""
+        if count and count == rows:
+            return f"every one of the {rows:,} rows was bad"
+        if count * 100 > self.most_percent * rows:
+            return f"{count:,} of {rows:,} rows were bad, more than --max-rejects {self.most_percent:g}%"
+        return None
 
     def _too_many(self, cause: str) -> DataError:
         return DataError(f"{cause}; the first was {self.first}")

@@ -1,26 +1,24 @@
-"""`--output-dir`: one atomic output for each input, and a receipt by which a rerun skips it."""
+"""`predict --output-dir`: one output for each input, which a rerun skips if it is finished."""
 
-import fcntl
-import hashlib
 import json
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from threading import Event
 from typing import Any
+
+import msgspec
 
 from textclf_cli.errors import UsageError
 from textclf_cli.records.batch import Reject
 from textclf_cli.records.blocks import check_readable
-from textclf_cli.records.output import open_file, open_records, refuse_overwriting
+from textclf_cli.records.output import refuse_overwriting
 from textclf_cli.records.read_ahead import MOST_FILES, is_compressed_file
+from textclf_cli.records.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.records.rejects import Rejects
 
-BOOKKEEPING = ".textclf"  # receipts and drafts
 Process = Callable[[str, Callable[[bytes], object], Rejects, int], Counter[str]]  # path, write, rejects, jobs
 
 
@@ -35,37 +33,51 @@ def shard_outputs(paths: Sequence[str], folder: str) -> list[str]:
     return outputs
 
 
-def _digest(path: str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def run_shards(
-    paths: Sequence[str], folder: str, recipe: Any, process: Process, rejects: Rejects, jobs: int
+    paths: Sequence[str], output_dir: str, recipe: Any, process: Process, rejects: Rejects, jobs: int
 ) -> Counter[str]:
     """`recipe` is all that an output depends on but its input. A skipped shard's counts and rejects still count."""
-    books, totals = Path(folder, BOOKKEEPING), Counter[str]()
-    outputs = shard_outputs(paths, folder)
-    books.mkdir(parents=True, exist_ok=True)
+    shard_outputs(paths, output_dir)
+    totals = Counter[str]()
     # A shard has one decompressor and one compressor, which cannot keep many cores busy.
     at_once = min(jobs, MOST_FILES, max(1, sum(map(is_compressed_file, paths))))
-    run = _Run(books, recipe, process, rejects, jobs=min(jobs, 2 * jobs // at_once))
-    with open(books / "lock", "ab") as lock, ThreadPoolExecutor(at_once) as pool:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # an overlapping run waits here, then finds the work done
-        for draft in books.glob(".textclf-*.tmp"):
-            draft.unlink()
+    with open_folder(output_dir) as folder, ThreadPoolExecutor(at_once) as pool:
+        receipts = [_earlier_receipt(folder, path) for path in paths]  # any refusal comes before the work
+        run = _Run(folder, recipe, process, rejects, jobs=min(jobs, 2 * jobs // at_once))
         try:
             shards: list[Future[Counter[str]]] = []
-            for path, output in zip(paths, outputs, strict=True):
-                shards.append(pool.submit(run.shard, path, output, shards[-1] if shards else None))
+            for path, receipt in zip(paths, receipts, strict=True):
+                shards.append(pool.submit(run.shard, path, receipt, shards[-1] if shards else None))
             for shard in shards:
                 while not wait([shard], timeout=0.2).done:  # a signal to another thread would not end the wait
                     pass
                 totals.update(shard.result())
         finally:
             run.stopped.set()  # the pool then waits for each thread to remove its draft
-    rejects.finish()
+        rejects.finish()
+        for name, held in run.held.items():
+            folder.publish(name, held)
     return totals
+
+
+def _source(folder: OutputFolder, path: str) -> str:
+    """Where an input is. It stays the same if the input and the folder move together."""
+    return os.path.relpath(os.path.realpath(path), folder.path.resolve())
+
+
+def _earlier_receipt(folder: OutputFolder, path: str) -> Receipt | None:
+    """Refuses to replace the output of another input: one that had neither this place nor these bytes."""
+    name = os.path.basename(path)
+    receipt = folder.check(name)
+    if receipt is None or receipt.source == _source(folder, path):
+        return receipt
+    if isinstance(receipt.made_from, list) and receipt.made_from[-1:] == [digest(path)]:
+        return receipt
+    other = os.path.normpath(folder.path.resolve() / receipt.source) if receipt.source else "other records"
+    raise UsageError(
+        f"{folder.path / name} was made from {other}, not from {path}, so it is not replaced; "
+        "move it away, or name another --output-dir"
+    )
 
 
 class _ShardRejects(Rejects):
@@ -82,26 +94,28 @@ class _ShardRejects(Rejects):
 
 @dataclass
 class _Run:
-    books: Path
+    folder: OutputFolder
     recipe: Any
     process: Process
     rejects: Rejects
     jobs: int  # for each shard
     stopped: Event = field(default_factory=Event)
+    # Shards with too great a share of bad rows. They appear only if the whole run is within the limit.
+    held: dict[str, Receipt] = field(default_factory=dict)
 
-    def shard(self, path: str, output: str, previous: Future[Counter[str]] | None) -> Counter[str]:
+    def shard(self, path: str, earlier: Receipt | None, previous: Future[Counter[str]] | None) -> Counter[str]:
         """Works beside other shards, but counts and appears only after the previous one."""
         self._check_running()
-        receipt_path = self.books / (os.path.basename(path) + ".json")
-        made_from = json.loads(json.dumps([self.recipe, _digest(path)]))
-        if receipt := _valid_receipt(receipt_path, made_from, output):
-            kept = [
-                Reject(path, line, cause, text.encode("latin-1"), False) for line, cause, text in receipt["rejects"]
-            ]
-            self._take_after(previous, receipt["counts"]["read"], kept)
-            return Counter(receipt["counts"] | {"skipped_files": 1})
+        name, source = os.path.basename(path), _source(self.folder, path)
+        made_from = json.loads(json.dumps([self.recipe, digest(path)]))
+        if earlier and earlier.output and earlier.made_from == made_from:
+            kept = [Reject(path, line, cause, text.encode("latin-1"), False) for line, cause, text in earlier.rejects]
+            self._take_after(previous, earlier.counts["read"], kept)
+            if earlier.source is None:
+                self.folder.keep_receipt(name, msgspec.structs.replace(earlier, source=source))
+            return Counter(earlier.counts | {"skipped_files": 1})
         own = _ShardRejects(self.rejects)
-        with open_records(output, drafts=str(self.books)) as sink:
+        with self.folder.draft(name) as sink:
 
             def write(lines: bytes) -> None:
                 self._check_running()
@@ -111,11 +125,12 @@ class _Run:
                 counts = self.process(path, write, own, self.jobs)
             finally:
                 self._take_after(previous, own.rows, own.kept)
-            self.rejects.finish()
         bad = [(reject.line, reject.cause, reject.content.decode("latin-1")) for reject in own.kept]
-        receipt = {"made_from": made_from, "output": _digest(output), "counts": counts, "rejects": bad}
-        with open_file(str(receipt_path)) as sink:
-            sink.write(json.dumps(receipt).encode())
+        receipt = Receipt(made_from, source, dict(counts), bad)
+        if self.rejects.excess(len(bad), own.rows):
+            self.held[name] = receipt
+        else:
+            self.folder.publish(name, receipt)
         return counts
 
     def _take_after(self, previous: Future[Counter[str]] | None, rows: int, kept: list[Reject]) -> None:
@@ -126,11 +141,3 @@ class _Run:
     def _check_running(self) -> None:
         if self.stopped.is_set():
             raise CancelledError
-
-
-def _valid_receipt(path: Path, made_from: Any, output: str) -> Any:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        receipt = json.loads(path.read_bytes())
-        if receipt["made_from"] == made_from and receipt["output"] == _digest(output):
-            return receipt
-    return None

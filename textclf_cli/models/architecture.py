@@ -19,6 +19,7 @@ from textclf_cli.errors import ModelError, UsageError, quote
 from textclf_cli.models.targets import SoftLabels, Truth, listed_targets
 from textclf_cli.records.labels import Label, LabelRows, Notify
 from textclf_cli.text.design import Inputs, Keys
+from textclf_cli.text.seen import sketch_of
 from textclf_cli.text.tokenizer import Tokenizer
 
 # Each is an Architecture in a module of this package, imported only when chosen.
@@ -61,7 +62,12 @@ class TrainingSet:
     lengths: NDArray[np.int64]  # in tokens
     places: Rows  # of each row in the order read
     label_names: list[Label]
+    wordings: NDArray[np.uint64]  # see text/shingles.py
     soft: SoftLabels | None = None
+
+    def sketch(self, max_size: int | None) -> bytes:
+        """What a model keeps in order to recognise these texts."""
+        return sketch_of(self.wordings, max_size)
 
     def held_out(self, rows: Rows) -> "HeldOut":
         soft = self.soft and self.soft.take(rows)

@@ -17,6 +17,7 @@ from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.shingles import wording_hashes
 from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.store import TextStore
@@ -115,8 +116,19 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
     texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)
     inputs = Inputs(texts, inputs.categories)
     soft = number_opinions(examples.opinions, label_set)
-    per_row = labels, weights, sources, originals[order], lengths, order
-    data = TrainingSet(task, inputs, *per_row, list(label_set.labels), soft and soft.take(order))
+    data = TrainingSet(
+        task=task,
+        inputs=inputs,
+        labels=labels,
+        weights=weights,
+        sources=sources,
+        originals=originals[order],
+        lengths=lengths,
+        places=order,
+        label_names=list(label_set.labels),
+        wordings=wording_hashes(examples.inputs.texts)[order],
+        soft=soft and soft.take(order),
+    )
     counted = {cause: examples.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
         counted["soft_labelled"] = sum(map(bool, examples.opinions))

@@ -1,0 +1,70 @@
+"""A model's record of the texts that it learned from, so that such rows are never taken for new ones.
+
+The record is a bottom-k sketch: the lowest 32-bit hashes of the texts' wordings (see shingles.py). No digit enters
+them, so the record cannot confirm a guess at a PIN or a card number.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.records.fields import Text
+from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.shingles import ROWS_AT_ONCE, wording_hashes
+
+MOST_HASHES = 200_000
+MODEL_BYTES_FOR_A_HASH = 200  # so the sketch takes a fiftieth of --max-size at most
+HIGHEST = 2**32 - 1
+# A sketch is this mark, the ceiling up to which it has every hash, and the hashes in ascending order.
+# A sketch without the mark has only hashes, of whole texts. Those ascend too, so they never spell the mark.
+MARK = b"\xff\xff\xff\xffword"
+MOST_UNMARKED_HASHES = 4096
+
+
+class Seen(NamedTuple):
+    mask: NDArray[np.bool_]  # for each text, whether the model is known to have learned from it
+    share: float  # of all the texts that it learned from; an estimate unless `complete`
+    complete: bool  # if not, the sketch is a sample, and `mask` has only some of those texts
+
+
+def sketch_of(wordings: NDArray[np.uint64], max_size: int | None) -> bytes:
+    """The record of the training texts with these wording hashes."""
+    hashes = np.sort(_shortened(wordings[wordings != 0]))
+    hashes = hashes[np.diff(hashes, prepend=-1) != 0]
+    room = MOST_HASHES if max_size is None else min(MOST_HASHES, max_size // MODEL_BYTES_FOR_A_HASH)
+    ceiling = HIGHEST if len(hashes) <= room else max(int(hashes[room]) - 1, 0)
+    return MARK + np.array([ceiling], "<u4").tobytes() + hashes[:room].tobytes()
+
+
+def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
+    """Which texts the model with this sketch learned from, give or take reply marks, numbers and punctuation."""
+    values = np.frombuffer(sketch, "<u4", len(sketch) // 4)
+    if sketch.startswith(MARK) and len(values) >= 3:
+        ceiling, known, hashes = int(values[2]), values[3:], wording_hashes(texts)
+    else:
+        ceiling, known, hashes = _unmarked_ceiling(values), values, _whole_text_hashes(texts)
+    short = _shortened(hashes)
+    mask = np.isin(short, known) & (hashes != 0)
+    # Texts without a wording are in no sketch, so they must not crowd the sample.
+    worded = hashes != 0
+    sampled = worded & (short <= ceiling)
+    share = float(mask[sampled].mean() * worded.mean()) if sampled.any() else 0.0
+    return Seen(mask, share, ceiling == HIGHEST)
+
+
+def _shortened(hashes: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    return (hashes >> np.uint64(32)).astype("<u4")
+
+
+def _whole_text_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
+    parts = [source_hashes(texts[at : at + ROWS_AT_ONCE])[0] for at in range(0, len(texts), ROWS_AT_ONCE)]
+    return np.concatenate([np.zeros(0, np.uint64), *parts])
+
+
+def _unmarked_ceiling(known: NDArray[np.uint32]) -> int:
+    """Such a sketch does not say whether it was cut short. One that was not reaches almost to the highest hash."""
+    highest = int(known.max(initial=0))
+    is_whole = 0 < len(known) < MOST_UNMARKED_HASHES and (highest / HIGHEST) ** len(known) > 0.001
+    return HIGHEST if is_whole else highest

@@ -1,0 +1,38 @@
+"""A text's wording: what is left without reply marks, numbers and punctuation. See shingles_kernel.py."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.records.fields import Text
+from textclf_cli.text import shingles_kernel
+from textclf_cli.text.tokenizer import WORDS
+
+# What mail programs put before a subject, in several languages. Saved models depend on this list.
+REPLY_MARKS = ("re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "res", "enc", "antw", "odp", "ynt")
+ROWS_AT_ONCE = 1024
+
+
+class Wordings(NamedTuple):
+    hashes: NDArray[np.uint64]  # one for each text; 0 if it has too little wording to be known by
+    sizes: NDArray[np.int64]  # how many shingles each text has
+    shingles: NDArray[np.uint32]  # of all texts, end to end
+
+
+@cache
+def _reply_marks() -> Any:
+    return shingles_kernel.first_token_hashes(WORDS.scanner(REPLY_MARKS))
+
+
+def read_wordings(texts: Sequence[Text], keep_punctuation: bool = False) -> Wordings:
+    """For one batch of texts."""
+    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _reply_marks(), keep_punctuation))
+
+
+def wording_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
+    """For any number of texts, which may be on disk."""
+    parts = [read_wordings(texts[at : at + ROWS_AT_ONCE]).hashes for at in range(0, len(texts), ROWS_AT_ONCE)]
+    return np.concatenate([np.zeros(0, np.uint64), *parts])

@@ -1,0 +1,2 @@
+cdef extern from "Python.h":
+    bint Py_UNICODE_ISDECIMAL(unsigned int code) noexcept nogil

@@ -1,0 +1,141 @@
+"""Reduces a text to its wording, and hashes that whole and in shingles (runs of three words).
+
+The wording is the text's tokens without reply marks at the start (`RE:`), tokens that hold a digit, and ASCII
+punctuation. Saved models and `split --hash` depend on every rule and constant of the whole hash.
+"""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, bint
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.textclf_cli.text.scanner_kernel import Scanner
+from cython.cimports.textclf_cli.text.shingles_kernel import Py_UNICODE_ISDECIMAL
+
+from textclf_cli.text import alphabet
+
+CODE = cython.declare(uint32_t, alphabet.CODE)
+WORD = cython.declare(uint32_t, alphabet.WORD)
+UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
+
+# As in features_kernel.fingerprints, so that a text with nothing to drop has the same hash in both.
+MIXER = cython.declare(uint64_t, 0xD6E8FEB86659FD93)
+CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
+TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
+
+SHINGLE_WORDS = cython.declare(Py_ssize_t, 3)
+SHINGLE_CHARACTERS = cython.declare(Py_ssize_t, 6)  # in scripts without spaces, where a token is a character
+SHORT_NUMBER = cython.declare(Py_ssize_t, 3)  # digits; a longer one is taken for an id
+FEW_WORDS = cython.declare(Py_ssize_t, 3)
+COLON = cython.declare(uint32_t, ord(":"))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def mix(value: uint64_t) -> uint64_t:
+    value = (value ^ value >> 32) * MIXER
+    return value ^ value >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def count_digits(letters: cython.pointer[uint32_t], start: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
+    """Of any script."""
+    digits: Py_ssize_t = 0
+    at: Py_ssize_t
+    for at in range(start, end):
+        code: uint32_t = letters[at] & CODE
+        if code < 0x80:
+            digits += 0x30 <= code <= 0x39
+        else:
+            digits += Py_UNICODE_ISDECIMAL(code)
+    return digits
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_reply_mark(scanner: Scanner, token: Py_ssize_t, marks: cython.const[uint64_t][::1]) -> bint:
+    """Whether the token is one of `marks`, and a colon and more text follow it."""
+    if token + 2 >= scanner.count or scanner.letters[scanner.ends[token + 1] - 1] & CODE != COLON:
+        return False
+    mark: Py_ssize_t
+    for mark in range(marks.shape[0]):  # noqa: SIM110 (a generator would need the GIL)
+        if scanner.hashes[token] == marks[mark]:
+            return True
+    return False
+
+
+def first_token_hashes(scanner: Scanner) -> Any:
+    """How `wordings` wants its reply marks."""
+    hashes = np.empty(scanner.texts, np.uint64)
+    index: Py_ssize_t
+    for index in range(scanner.texts):
+        scanner.scan(index)
+        hashes[index] = scanner.hashes[0]
+    return hashes
+
+
+def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1], keep_punctuation: bint) -> tuple[Any, Any, Any]:
+    """For each text, the hash of its wording and its number of shingles; and all the shingles end to end.
+
+    The hash is 0 if the text has no wording, or so little that its numbers are what it says ("error 404").
+    """
+    hashes, sizes = np.empty(scanner.texts, np.uint64), np.empty(scanner.texts, np.int64)
+    shingles = np.empty(scanner.characters + 1, np.uint32)
+    hash_view: uint64_t[::1] = hashes
+    size_view: int64_t[::1] = sizes
+    shingle_view: uint32_t[::1] = shingles
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    token: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            first: Py_ssize_t = 0
+            while is_reply_mark(scanner, first, marks):
+                first += 2
+            whole: uint64_t = TEXT_START
+            words: Py_ssize_t = 0
+            has_short_number: bint = False
+            total_before: Py_ssize_t = total
+            for token in range(first, scanner.count):
+                end: Py_ssize_t = scanner.ends[token]
+                digits: Py_ssize_t = count_digits(scanner.letters, scanner.ends[token - 1] if token else 0, end)
+                if digits:
+                    has_short_number |= digits <= SHORT_NUMBER
+                    continue
+                last: uint32_t = scanner.letters[end - 1]
+                is_punctuation: bint = last & CODE < 0x80 and not last & WORD
+                word: uint64_t = mix(scanner.hashes[token])
+                if keep_punctuation or not is_punctuation:
+                    whole = whole * CHAINER + word
+                if is_punctuation:
+                    continue
+                scanner.hashes[words] = word  # the words so far take the place of the tokens already read
+                words += 1
+                width: Py_ssize_t = SHINGLE_CHARACTERS if last & UNSPACED else SHINGLE_WORDS
+                if words >= width:
+                    shingle_view[total] = hash_run(scanner.hashes + words - width, width)
+                    total += 1
+            is_vague: bint = words == 0 or (has_short_number and words < FEW_WORDS)
+            hash_view[index] = 0 if is_vague else mix(whole)
+            size_view[index] = total - total_before
+    return hashes, sizes, shingles[:total].copy()
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def hash_run(words: cython.pointer[uint64_t], count: Py_ssize_t) -> uint32_t:
+    state: uint64_t = 0
+    at: Py_ssize_t
+    for at in range(count):
+        state = (state + words[at]) * CHAINER
+    return cython.cast(uint32_t, state >> 32)

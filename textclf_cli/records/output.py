@@ -94,7 +94,7 @@ def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
         nameless = _nameless_file(os.path.dirname(draft))
         with nameless or open(draft, "xb", buffering=0) as file:
             if old:
-                with suppress(PermissionError):
+                with suppress(OSError):  # not ours to give, or an owner that this container has no number for
                     os.fchown(file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             yield Sink(file.fileno(), path)

@@ -12,6 +12,8 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.records.cpu_quota import cpu_quotas
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _JOBS = ContextVar("jobs", default=1)
@@ -21,7 +23,8 @@ def cores_for(jobs: int | None) -> int:
     """By default, and for -1 as in other libraries, all that the process may use."""
     if jobs and jobs > 0:
         return int(jobs)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *cpu_quotas()])
 
 
 def jobs_here() -> int:

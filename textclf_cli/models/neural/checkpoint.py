@@ -1,5 +1,6 @@
 """The state of a run between epochs. Unlike a model, it is only for the release that wrote it."""
 
+import hashlib
 import io
 import os
 from typing import Any
@@ -7,26 +8,33 @@ from typing import Any
 import torch
 
 from textclf_cli import __version__
-from textclf_cli.errors import UsageError
+from textclf_cli.errors import DataError, UsageError
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.output import open_file
 
+# The file is MAGIC, a line that says whose it is, a line with the checksum of the state, and the state.
 MAGIC = b"textclf checkpoint\n"
 
 
 def _heading(identity: str) -> bytes:
-    return f"{__version__} {identity}\n".encode()
+    return f"{__version__} {identity} sha256\n".encode()
+
+
+def _checksum(state: bytes | memoryview) -> bytes:
+    """torch.load checks nothing: a changed bit would load as another weight."""
+    return f"{hashlib.sha256(state).hexdigest()}\n".encode()
 
 
 def write_checkpoint(path: str, identity: str, state: dict[str, Any]) -> None:
     buffer = io.BytesIO()
     torch.save(state, buffer)
     with open_file(path) as sink:
-        sink.write(MAGIC + _heading(identity))
+        sink.write(MAGIC + _heading(identity) + _checksum(buffer.getbuffer()))
         sink.write(buffer.getbuffer())
 
 
 def read_checkpoint(path: str, identity: str, notify: Notify) -> dict[str, Any] | None:
+    """The saved state, or None if there is none for the run with this identity."""
     if not os.path.exists(path):
         os.stat(os.path.dirname(path) or ".")  # fails now, not after an epoch
         return None
@@ -36,9 +44,8 @@ def read_checkpoint(path: str, identity: str, notify: Notify) -> dict[str, Any] 
         if file.readline() != _heading(identity):
             notify(f"{path} is from other data or settings; starting afresh")
             return None
-        try:
-            state: dict[str, Any] = torch.load(io.BytesIO(file.read()), "cpu", weights_only=True)  # runs no code
-        except Exception:  # torch has no one error for a damaged file
-            notify(f"{path} is damaged; starting afresh")
-            return None
+        checksum, saved = file.readline(), file.read()
+    if checksum != _checksum(saved):
+        raise DataError(f"the checkpoint {path} is damaged; put back a good copy, or delete it to start afresh")
+    state: dict[str, Any] = torch.load(io.BytesIO(saved), "cpu", weights_only=True)  # runs no code
     return state

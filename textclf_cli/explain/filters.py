@@ -12,6 +12,7 @@ from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.models.architecture import ignore
 from textclf_cli.models.model import Model
 from textclf_cli.models.neural.cnn import Convolutional, convolve, slot_table
+from textclf_cli.models.neural.device import device_errors
 from textclf_cli.models.neural.network import within
 from textclf_cli.models.neural.scorer import run
 from textclf_cli.records.decoding import Record
@@ -28,6 +29,7 @@ class FilterAnalysis:
         self.network = network
         self.convolutions: list[Any] = [branch[0] for branch in network.branches]  # type: ignore[index]
 
+    @device_errors()
     def analyse(self, inputs: Inputs, gold: list[Labelling], purity: float, most: int) -> Record:
         scorer: Any = self.scorer
         sequences, scores = scorer.sequences(inputs), scorer.scores(inputs)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from textclf_cli.models.architecture import Rows
+from textclf_cli.models.neural.device import without_cudnn
 from textclf_cli.models.neural.network import Network, within
 from textclf_cli.models.neural.sequences import Sequences
 
@@ -25,7 +26,7 @@ class Margins:
         margins, products = [], []
         size = max(min(GRADIENT_TOKENS, self.network.batch_tokens) // self.embedded.shape[1], 1)
         # cuDNN's recurrent layers have gradients only in training mode.
-        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+        with torch.enable_grad(), without_cudnn():
             for some, fade in zip(rows.split(size), fades.split(size), strict=True):
                 embedded, lengths = self.embedded[some], self.lengths[some]
                 faded = (embedded * fade[:, None, None]).requires_grad_()

@@ -59,7 +59,9 @@ class Recurrent(Network):
         mirror = (lengths - 1 - positions) % len(positions), texts
         inputs = functional.embedding(ids.T, vectors)  # positions first, as the cells want
         for index, layer in enumerate(self.layers):
-            states = {way: cell(inputs[mirror] if way == "backwards" else inputs)[0] for way, cell in layer.items()}  # type: ignore[operator]
+            states = {}
+            for way, cell in layer.items():  # type: ignore[operator]
+                states[way] = _states(cell, inputs[mirror] if way == "backwards" else inputs)
             if index < len(self.layers) - 1:
                 in_order = [state[mirror] if way == "backwards" else state for way, state in states.items()]
                 inputs = self.dropout(self._merged(in_order))
@@ -67,6 +69,16 @@ class Recurrent(Network):
 
     def _merged(self, states: list[Tensor]) -> Tensor:
         return torch.stack(states).sum(0) if self.summed else torch.cat(states, -1)
+
+
+def _states(cell: nn.RNNBase, inputs: Tensor) -> Tensor:
+    """A cell's state at each position. On a GPU it runs in float32, whatever the precision of the rest.
+
+    CUDA's autocast gives cuDNN's cells float16 even when asked for bfloat16, and small gradients would round to zero.
+    """
+    with torch.autocast("cuda", enabled=False):
+        states: Tensor = cell(inputs)[0]
+    return states
 
 
 def _cell(settings: RnnSettings, size: int) -> Any:

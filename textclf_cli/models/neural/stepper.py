@@ -48,6 +48,9 @@ class Stepper:
             network.parameters(), settings.learning_rate, fused=settings.learning_rate < 1
         )
         self.average = copy.deepcopy(network).eval()
+        for module in self.average.modules():
+            if isinstance(module, torch.nn.RNNBase):  # cuDNN wants its weights in one block, and a copy's are apart
+                module.flatten_parameters()
         self.shared = team.sharing(network)
 
     def step(self, data: Labelled, rows: Rows) -> Tensor:
@@ -118,7 +121,9 @@ class EmbeddingStepper(Stepper):
         self.pushes, self.squares = torch.zeros_like(table), table.new_zeros(len(table), 1)
 
     def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        dropped = (torch.rand(ids.shape, device=ids.device) < self.settings.word_dropout) & (ids != PADDING)
+        # Drawn on the CPU: all members of a team must drop the same words, and unlike GPUs draw unlike numbers.
+        drawn = torch.rand(ids.shape) < self.settings.word_dropout
+        dropped = drawn.to(ids.device) & (ids != PADDING)
         self.distinct, ids = distinct_tokens(ids.masked_fill(dropped, UNKNOWN))
         self.vectors = self.table[self.distinct].requires_grad_(not self.settings.freeze)
         pushed = (self.vectors + self.pushes[self.distinct]) * self.factors[self.distinct]

@@ -48,7 +48,9 @@ def joined(runtime: Runtime, device: torch.device) -> Iterator[Team]:
     try:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            distributed.init_process_group("nccl", device_id=device)  # or `barrier` would guess this process's GPU
+        else:
+            distributed.init_process_group("gloo")
         yield Team(runtime.rank, runtime.processes)
         distributed.barrier()
         distributed.destroy_process_group()

@@ -1,14 +1,20 @@
-"""Replaces a chosen word by what a masked language model, run by nlpaug, would put in its place."""
+"""Replaces a chosen word by what a masked language model would put in its place."""
+
+import torch
 
 from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.words import Indexes, Words, cased_like
-from textclf_cli.models.hub import encodable, loading
+from textclf_cli.errors import ModelError, quote
+from textclf_cli.models.hub import encodable, load_with_tokenizer
+from textclf_cli.models.neural.device import device_errors
 from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS
 
 DEFAULT_MODEL = "distilbert/distilbert-base-uncased"
+OPTION = "--masked-model"
 GUESSES = 10
+SPARE_POSITIONS = 10  # for the model's own marks
 CONTEXT = 200  # characters on each side, which keeps the work linear in a text's length
 
 
@@ -18,24 +24,31 @@ class Contextual(Method):
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
         name = settings.masked_model or DEFAULT_MODEL
-        with loading(name, "--masked-model", settings.runtime) as device:
-            # ContextualWordEmbsAug, which wraps this, rewrites the whole text as its tokenizer decodes it.
-            from nlpaug.model.lang_models import FmTransformers
-
-            self.model = FmTransformers(name, top_k=GUESSES, device=device, batch_size=1024)
-        self.tokenizer = self.model.get_tokenizer()
-        if self.tokenizer.tokenize(" a") == ["Ġa"]:  # tells nlpaug how a piece of a word differs from a whole one
-            self.model.model_type = "roberta"
+        self.model, self.tokenizer = load_with_tokenizer("AutoModelForMaskedLM", name, OPTION, settings.runtime)
+        if self.tokenizer.mask_token is None:
+            raise ModelError(f"{quote(name, 200)} has no mask token; name a masked language model with {OPTION}")
+        self.most_pieces = getattr(self.model.config, "max_position_embeddings", 512) - SPARE_POSITIONS
+        self.marks_word_starts = self.tokenizer.tokenize(" a") == ["Ġa"]  # as RoBERTa's does, with a space
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         spelt = words.spell(chosen)
         open_to_change = [index for index, word in enumerate(spelt) if _is_plain(word)]
-        guesses = self.model.predict([self._masked(words, word) for word in chosen[open_to_change].tolist()])
+        guesses = [self._guesses(self._masked(words, word)) for word in chosen[open_to_change].tolist()]
         for index, guessed in zip(open_to_change, guesses, strict=True):
             word = spelt[index]
             options = [guess for guess in map(str.strip, guessed) if _is_plain(guess) and guess.lower() != word.lower()]
             spelt[index] = cased_like(word, pick(options or [word], draws[index]))
         return words.replace(chosen, spelt)
+
+    @device_errors()
+    def _guesses(self, masked: str) -> list[str]:
+        """The likeliest pieces in the mask's place. Each text runs alone, so that no padding shows in its result."""
+        pieces = self.tokenizer(masked, return_tensors="pt").to(self.model.device)
+        place = pieces["input_ids"][0].tolist().index(self.tokenizer.mask_token_id)
+        with torch.no_grad():
+            best = self.model(**pieces).logits[0, place].topk(GUESSES).indices.tolist()
+        guesses = [self.tokenizer.decode([piece]) for piece in best]
+        return [guess for guess in guesses if guess.startswith(" ") or not self.marks_word_starts]
 
     def _masked(self, words: Words, word: int) -> str:
         (first, last), start, end = words.span_of_text(word), words.starts[word], words.ends[word]
@@ -43,7 +56,7 @@ class Contextual(Method):
         while True:
             sides = words.joined[max(first, start - width) : start], words.joined[end : min(last, end + width)]
             masked: str = mask.join(encodable(side).replace(mask, " ") for side in sides)
-            if not width or len(self.tokenizer.tokenize(masked)) <= self.model.get_max_num_token():
+            if not width or len(self.tokenizer.tokenize(masked)) <= self.most_pieces:
                 return masked
             width //= 2
 

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
@@ -10,7 +9,8 @@ from itertools import islice
 from textclf_cli.augment.methods import Settings
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.architecture import Runtime
-from textclf_cli.models.hub import loading
+from textclf_cli.models.hub import load_with_tokenizer
+from textclf_cli.models.neural.device import device_errors
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-{from}-{to}"
 OPTION = "--translation-model"
@@ -18,20 +18,63 @@ SENTENCES_AT_ONCE = 16
 LONGEST_SENTENCE = 400  # characters; the models drop the end of much longer ones
 # T5 is told the languages by name. Any other is named to it as the user wrote it.
 LANGUAGES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian", "es": "Spanish", "it": "Italian"}
+# A Marian model with several targets mostly knows them by ISO 639-3 codes, some with a script. The first found is used.
+MARIAN_CODES = {
+    "ar": "ara arb",
+    "bg": "bul",
+    "cs": "ces",
+    "da": "dan",
+    "de": "deu",
+    "el": "ell",
+    "en": "eng",
+    "es": "spa",
+    "fi": "fin",
+    "fr": "fra",
+    "he": "heb",
+    "hi": "hin",
+    "id": "ind",
+    "it": "ita",
+    "ja": "jpn",
+    "ko": "kor kor_Hang",
+    "nl": "nld",
+    "pl": "pol",
+    "pt": "por",
+    "ro": "ron",
+    "ru": "rus",
+    "sv": "swe",
+    "tr": "tur",
+    "uk": "ukr",
+    "vi": "vie",
+    "zh": "cmn_Hans cmn zho",
+}
+_TARGET_MARK = re.compile(r">>\w+<<")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+(?![a-z\s])|(?<=[。！？])")
 
 
 class Translator:
     def __init__(self, name: str, runtime: Runtime) -> None:
-        with loading(name, OPTION, runtime) as device, warnings.catch_warnings(action="ignore"):
-            from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-            self.model = AutoModelForSeq2SeqLM.from_pretrained(name).to(device)
-            self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.name = name
+        self.model, self.tokenizer = load_with_tokenizer("AutoModelForSeq2SeqLM", name, OPTION, runtime)
         self.takes_orders = "t5" in self.model.config.model_type
+        self.target_codes = [piece[2:-2] for piece in self.tokenizer.get_vocab() if _TARGET_MARK.fullmatch(piece)]
 
+    def order(self, source: str, target: str) -> str:
+        """What goes before each sentence to say which language is wanted. A model with one target needs nothing."""
+        if self.takes_orders:
+            return f"translate {LANGUAGES.get(source, source)} to {LANGUAGES.get(target, target)}: "
+        if not self.target_codes:
+            return ""
+        for code in (target, *MARIAN_CODES.get(target, "").split()):
+            if code in self.target_codes:
+                return f">>{code}<< "
+        raise UsageError(
+            f"{quote(self.name, 200)} translates into several languages, and none is called {quote(target)}; "
+            f"name the models with {OPTION}, and the language as one of {quote(sorted(self.target_codes), 400)}"
+        )
+
+    @device_errors()
     def translate(self, sentences: list[str], source: str, target: str) -> list[str]:
-        order = f"translate {LANGUAGES.get(source, source)} to {LANGUAGES.get(target, target)}: " * self.takes_orders
+        order = self.order(source, target)
         waiting, results = iter(sorted(dict.fromkeys(sentences), key=len)), {"": ""}  # like lengths need less padding
         while some := list(islice(filter(None, waiting), SENTENCES_AT_ONCE)):
             tokens = self.tokenizer([order + text for text in some], return_tensors="pt", padding=True, truncation=True)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -10,10 +11,14 @@ from typing import Any
 from textclf_cli.errors import DeviceError, ModelError, UsageError, quote
 from textclf_cli.models.architecture import Runtime
 
+NEVER_KEPT = ("_", "auto_map", "custom_pipelines", "quantization_config", "transformers_")
+
 
 def quiet_transformers() -> Any:
+    """Imports transformers, silenced and kept from running code from the hub. Nothing else imports it."""
     if find_spec("transformers") is None:
         raise UsageError("this needs transformers; run: pip install 'textclf-cli[transformers]'")
+    os.environ["USE_HUB_KERNELS"] = "NO"  # or on a GPU it swaps layers for code that it downloads
     import transformers
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -37,16 +42,48 @@ def is_at_hand(name: str) -> bool:
 def loading(name: str, option: str, runtime: Runtime) -> Iterator[str]:
     """Gives the device to load a model to, and words a failure to load it."""
     quiet_transformers()
-    from textclf_cli.models.neural.device import choose_device
+    from textclf_cli.models.neural.device import choose_device, device_errors
 
     device = str(choose_device(runtime))
     try:
-        yield device
+        with device_errors():
+            yield device
     except (MemoryError, UsageError, DeviceError):
         raise
     except Exception as error:  # transformers has no common type for a missing, damaged or unsuitable model
         cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if "trust_remote_code" in str(error):  # its advice is to allow that
+            cause = "it needs code of its own, which is never run"
         raise ModelError(f"cannot load {quote(name, 200)} ({cause}); name a model or a folder with {option}") from None
+
+
+def load_with_tokenizer(auto_class: str, name: str, option: str, runtime: Runtime) -> tuple[Any, Any]:
+    """A model on its device, and its tokenizer. `auto_class` names a class such as AutoModelForMaskedLM."""
+    with loading(name, option, runtime) as device, warnings.catch_warnings(action="ignore"):
+        config, tokenizer = config_and_tokenizer(name)
+        kind = getattr(quiet_transformers(), auto_class)
+        return kind.from_pretrained(name, config=config, trust_remote_code=False).to(device), tokenizer
+
+
+def config_and_tokenizer(name: str, local_files_only: bool = False) -> tuple[Any, Any]:
+    """A model's configuration, less what names code, and its tokenizer."""
+    transformers = quiet_transformers()
+    # Unless told, transformers asks on stdout whether to run a model's code, and takes a record for the answer.
+    options = {"trust_remote_code": False, "local_files_only": local_files_only}
+    config = transformers.AutoConfig.from_pretrained(name, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of missing files
+        raise ModelError("it has no tokenizer")
+    return transformers.AutoConfig.for_model(**without_code(config.to_dict())), tokenizer
+
+
+def without_code(config: dict[str, Any]) -> dict[str, Any]:
+    """A configuration without the entries that name paths, or code to fetch, such as a kernel for attention."""
+    return {
+        name: value
+        for name, value in config.items()
+        if not name.startswith(NEVER_KEPT) and not name.endswith(("_implementation", "path"))
+    }
 
 
 def encodable(text: str) -> str:

@@ -17,7 +17,7 @@ from textclf_cli.models.encoder.probe import fit_head
 from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer, restore
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import loading
-from textclf_cli.models.neural.device import choose_device, has_fast_bf16, seeded
+from textclf_cli.models.neural.device import choose_device, device_errors, has_fast_bf16, seeded
 from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
 from textclf_cli.models.neural.stepper import Stepper
@@ -35,6 +35,7 @@ STEPS, LEAST_EPOCHS, MOST_EPOCHS = 800, 1, 6
 class EncoderLearner:
     fits_at_once = 1
 
+    @device_errors()
     def __init__(self, job: Job, settings: EncoderSettings) -> None:
         self.job, self.data, self.device = job, job.data, choose_device(job.runtime)
         few = job.data.source_count < max(LEAST_SOURCES, LEAST_SOURCES_A_LABEL * job.data.task.labels)
@@ -83,6 +84,7 @@ class EncoderLearner:
         wanted, weights = (torch.from_numpy(values).to(self.device) for values in (truth, worth))
         return fit_head(points, wanted, weights, self.names, task.multi_label)
 
+    @device_errors()
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> EncoderScorer:
         if self.points is not None:
             head = self._head(rows, self.points[rows])

@@ -9,11 +9,9 @@ from torch import nn
 
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Runtime, Tensors, checked
-from textclf_cli.models.hub import is_at_hand, loading, quiet_transformers
+from textclf_cli.models.hub import config_and_tokenizer, is_at_hand, loading, quiet_transformers, without_code
 
 WEIGHTS = "encoder/"
-# Entries of a configuration that name paths, or code to fetch.
-NEVER_KEPT = ("_", "auto_map", "custom_pipelines", "quantization_config", "transformers_")
 
 
 class Pretrained(NamedTuple):
@@ -39,7 +37,7 @@ class Pretrained(NamedTuple):
     def build(self, dtype: torch.dtype) -> Any:
         """Only transformers' own classes run, and no more is allocated than the weights account for."""
         transformers = quiet_transformers()
-        config = transformers.AutoConfig.for_model(**_plain(self.config))
+        config = transformers.AutoConfig.for_model(**without_code(self.config))
         kind = _encoder_class(config)
         if any(type(n) is int and n > len(self.weights) for name, n in self.config.items() if name.endswith("layers")):
             raise ModelError("it has more layers than weights")
@@ -49,14 +47,6 @@ class Pretrained(NamedTuple):
         state = {name: torch.tensor(value, dtype=dtype) for name, value in self.weights.items()}
         loaded = kind.from_pretrained(None, config=config, state_dict=state, dtype=dtype, output_loading_info=True)
         return _whole(*loaded)
-
-
-def _plain(config: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in config.items()
-        if not name.startswith(NEVER_KEPT) and not name.endswith(("_implementation", "path"))
-    }
 
 
 def _encoder_class(config: Any) -> Any:
@@ -82,18 +72,16 @@ def half_weights(network: nn.Module) -> Tensors:
 def fetch(name: str, runtime: Runtime) -> tuple[Pretrained, int]:
     """From a folder, the cache or the hub. Also returns the most pieces that it can take."""
     with loading(name, "--encoder", runtime):
-        transformers, options = quiet_transformers(), {"local_files_only": is_at_hand(name)}
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
-        config = transformers.AutoConfig.for_model(**_plain(config.to_dict()))
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
-        if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of missing files
-            raise ModelError("it has no tokenizer")
-        loaded = _encoder_class(config).from_pretrained(name, config=config, output_loading_info=True, **options)
+        at_hand = is_at_hand(name)
+        config, tokenizer = config_and_tokenizer(name, at_hand)
+        loaded = _encoder_class(config).from_pretrained(
+            name, config=config, output_loading_info=True, local_files_only=at_hand
+        )
         network = _whole(*loaded).float()
         for weight, value in network.named_parameters():
             if weight in loaded[1]["missing_keys"]:  # it would be random
                 value.detach().zero_()
         positions = max(getattr(config, "max_position_embeddings", 0), 0) or 514
         longest = min(tokenizer.model_max_length, positions - 2)  # RoBERTa counts positions from 2
-        saved = _plain(json.loads(config.to_json_string(use_diff=False)))
+        saved = without_code(json.loads(config.to_json_string(use_diff=False)))
         return Pretrained(saved, tokenizer.backend_tokenizer.to_str(), half_weights(network)), longest

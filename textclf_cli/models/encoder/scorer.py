@@ -29,6 +29,7 @@ MOST_GRADIENT_STEPS = 16  # each is a pass through the encoder and back
 class Encoder:
     """Pretrained or fine-tuned weights, ready to run."""
 
+    @device_errors()
     def __init__(self, pretrained: Pretrained, settings: EncoderSettings, device: torch.device) -> None:
         self.pretrained, self.settings, self.device = pretrained, settings, device
         self.pieces = Pieces(pretrained.tokenizer, settings.max_length)
@@ -45,11 +46,13 @@ class Encoder:
     def keys(self) -> Keys:
         return self.pieces.word_keys()
 
+    @device_errors()
     def sequences(self, inputs: Inputs) -> Sequences:
         return Sequences(inputs.texts, self.pieces.number, self.device)
 
+    @device_errors()
     def embed(self, sequences: Sequences) -> NDArray[np.float32]:
-        with TURN, device_errors():
+        with TURN:
             return run(self.network.encode, self.network, self.table, sequences)
 
 
@@ -63,17 +66,19 @@ class EncoderScorer:
     def keys(self) -> Keys:
         return self.encoder.keys
 
+    @device_errors()
     def scores(self, inputs: Inputs) -> Scores:
         sequences = self.encoder.sequences(inputs)
         points = torch.from_numpy(self.encoder.embed(sequences).reshape(-1, self.encoder.width))
         with torch.no_grad():
             return sequences.scored(self.head(points.to(self.encoder.device)).cpu().numpy())
 
+    @device_errors()
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         """A piece's weight goes to the words that it touches. That of the encoder's own marks goes to the base."""
         encoder, sequences = self.encoder, self.encoder.sequences(inputs)
         network = EncoderNetwork(encoder.network.encoder, self.head)
-        with TURN, device_errors():
+        with TURN:
             contrast = chosen, other, self.task.labels
             _, weights = token_weights(network, encoder.table, sequences, *contrast, MOST_GRADIENT_STEPS)
         found, by_text = [], np.split(weights, np.cumsum(sequences.lengths)[:-1])
@@ -99,11 +104,13 @@ class EncoderScorer:
         shown = saved_settings(self.encoder.settings)
         return shown | {"model_type": self.encoder.pretrained.config["model_type"], "dim": self.encoder.width}
 
+    @device_errors()
     def tensors(self) -> Tensors:
         head = {f"head/{name}": value.cpu().numpy() for name, value in self.head.state_dict().items()}
         return self.encoder.pretrained.tensors() | head
 
 
+@device_errors()
 def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> EncoderScorer:
     quiet_transformers()
     device, settings = choose_device(runtime), msgspec.convert(saved, EncoderSettings)

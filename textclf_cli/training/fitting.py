@@ -11,10 +11,9 @@ from textclf_cli.models.architecture import HeldOut, Job, Learner, Rows, Runtime
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.labels import Label
 from textclf_cli.records.parallel import ordered_map
-from textclf_cli.text.sources import sketch_of
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.holdout import folds
-from textclf_cli.training.judging import fit_calibration
+from textclf_cli.training.judging import fit_calibration, label_totals
 from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.words import common_words
 
@@ -41,21 +40,26 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
     """A trial holds out about `trial_rows`, if fits are cheap, and then makes no fit on all rows."""
     options, data, dev = dataset.options, dataset.data, dataset.dev
     none_label = find_none_label(dataset)
-    words, sketch = common_words(data, options.max_size), sketch_of(data.sources, options.max_size)
+    words, sketch = common_words(data, options.max_size), data.sketch(options.max_size)
     overhead = _most_header_bytes(dataset) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
     job = Job(data, options.seed, None if options.max_size is None else options.max_size - overhead, runtime)
     learner = architecture(options.arch).learner(job, options.settings)
     if runtime.processes > 1 and not learner.shares_work:
         raise UsageError("this model trains in one process; run textclf without torchrun")
 
-    splits = [] if dev else folds(data, learner.cheap, trial_rows)
-    fits = [(rows, data.held_out(held)) for rows, held in splits]
+    balanced = options.class_weight == "balanced"
+    splits = [] if dev else folds(data, learner.cheap, trial_rows, balanced)
+    fits = [(fold.learned, data.held_out(fold.scored)) for fold in splits]
     if (learner.cheap and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.held_out(NO_ROWS)))
     scorer, scores, unknown_shares = _fit_all(learner, job, fits)
-    held_rows = np.concatenate([NO_ROWS, *(held for _, held in splits)])
+    held_rows = np.concatenate([NO_ROWS, *(fold.scored for fold in splits)])
     held_out = dev or data.held_out(held_rows)
-    calibration = fit_calibration(held_out, scores, data.task, options.class_weight == "balanced", learner.may_shift)
+    calibration = fit_calibration(held_out, scores, data.task, balanced, learner.may_shift, label_totals(data))
+    if not all(fold.in_sample.all() for fold in splits):
+        sample = np.concatenate([fold.in_sample for fold in splits])
+        held_rows, unknown_shares = held_rows[sample], unknown_shares[sample]
+        held_out, scores = data.held_out(held_rows), Scores._make(values[sample] for values in scores)
     judged = held_rows, held_out, scores, calibration, unknown_shares
     return Fitted(job, scorer, fits[0][0], *judged, learner.cheap, learner.facts, words, sketch, none_label)
 

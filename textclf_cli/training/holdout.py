@@ -1,13 +1,29 @@
 """Chooses the rows that calibrate and score a model."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.models.architecture import Rows, TrainingSet
+from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
 MOST_ROWS = 10_000  # in a fold
 MOST_SCORES = 1 << 22  # rows times labels; calibration keeps several copies
 PARTS = 10
+RARE_PARTS = 3  # so many tenths of a rare label are held out of a model that is fitted only once
+NEVER_HELD = -1
+
+
+class Fold(NamedTuple):
+    """The rows of one fit."""
+
+    learned: Rows
+    scored: Rows
+    # For each scored row, whether it is part of the stratified sample. The others are further rows of rare labels:
+    # they help to calibrate, but would make the held-out figures untrue of the real mix of labels.
+    in_sample: NDArray[np.bool_]
 
 
 def deal(data: TrainingSet, parts: int) -> Rows:
@@ -18,26 +34,57 @@ def deal(data: TrainingSet, parts: int) -> Rows:
     return dealt[data.source_numbers]
 
 
-def folds(data: TrainingSet, several: bool, enough: int | None = None) -> list[tuple[Rows, Rows]]:
-    """Pairs of rows to learn from and rows to hold out."""
+def folds(data: TrainingSet, several: bool, enough: int | None = None, balanced: bool = False) -> list[Fold]:
+    """The folds of a stratified cross-validation, as many as it takes to score `enough` rows, or only one.
+
+    With `balanced`, where a rare label begins depends on its few rows, so the folds score all of them.
+    """
     sources = data.source_count
     if sources < 2:
         return []
     most = MOST_SCORES // data.task.labels
     parts, enough = max(min(PARTS, sources), sources // min(MOST_ROWS, most)), min(enough or ENOUGH_ROWS, most)
     dealt, wanted = deal(data, parts), min(max(round(enough * parts / sources), 1), parts) if several else 1
+    held_in = dealt
+    rare = _rows_of_rare_labels(data) if balanced else np.zeros(len(dealt), bool)
+    if 0 < np.count_nonzero(rare) <= most:
+        if several:
+            wanted = min(max(most * parts // sources, wanted), PARTS)
+            held_in = np.where(rare, dealt % max(wanted, RARE_PARTS), dealt)
+        else:
+            held_in = np.where(rare & _spared(data, dealt), 0, dealt)
     if not several:  # these rows are never learned, so a label's only source is not among them
-        dealt = np.where(_sole_sources(data), -1, dealt)
-    parts_held = [dealt == part for part in range(wanted)]
-    return [(np.flatnonzero(~held), _scored(held, data)) for held in parts_held if held.any()]
+        held_in = np.where(_sole_sources(data), NEVER_HELD, held_in)
+
+    result = []
+    for part in range(wanted):
+        held = held_in == part
+        if held.any():
+            scored = _scored(held, data)
+            result.append(Fold(np.flatnonzero(~held), scored, dealt[scored] < wanted))
+    return result
 
 
-def _sole_sources(data: TrainingSet) -> np.ndarray:
-    lone = data.labels.has_one_source(data.sources, data.task.labels)
-    return np.isin(data.sources, data.sources[data.labels.owners[lone[data.labels.ids]]])
+def _rows_of_rare_labels(data: TrainingSet) -> NDArray[np.bool_]:
+    return _sources_with(rare_labels(data.labels, data.sources, data.task.multi_label), data)
 
 
-def _scored(held: np.ndarray, data: TrainingSet) -> Rows:
+def _sole_sources(data: TrainingSet) -> NDArray[np.bool_]:
+    return _sources_with(data.labels.has_one_source(data.sources, data.task.labels), data)
+
+
+def _spared(data: TrainingSet, dealt: Rows) -> NDArray[np.bool_]:
+    """The rows that a single fit can do without: three tenths of each label that has ten sources or more."""
+    too_few = sources_by_label(data.labels, data.sources) < PARTS
+    return np.asarray((dealt % PARTS < RARE_PARTS) & ~_sources_with(too_few, data))
+
+
+def _sources_with(chosen_labels: NDArray[np.bool_], data: TrainingSet) -> NDArray[np.bool_]:
+    """For each row, whether some row of its source has one of the chosen labels."""
+    return np.isin(data.sources, data.sources[data.labels.owners[chosen_labels[data.labels.ids]]])
+
+
+def _scored(held: NDArray[np.bool_], data: TrainingSet) -> Rows:
     """Originals, where there are any."""
     originals = held & data.originals
     return np.flatnonzero(originals if originals.any() else held)

@@ -1,6 +1,9 @@
 """Calibrates and scores weights on held-out rows, and profiles the training data."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.models.architecture import HeldOut, Scores, Task, TrainingSet
@@ -14,7 +17,15 @@ THIN_ROWS = 10
 MOST_CALIBRATED_SCORES = 1 << 23
 
 
-def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
+def label_totals(data: TrainingSet) -> NDArray[Any]:
+    """The weight that training gives to each label."""
+    return np.bincount(data.labels.ids, data.weights[data.labels.owners], data.task.labels)
+
+
+def fit_calibration(
+    held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool, totals: NDArray[Any] | None = None
+) -> Calibration:
+    """Fits a calibration to held-out scores. With `balanced`, the labels count in the proportions of `totals`."""
     rows = np.flatnonzero(scores.known > 0)
     if not task.multi_label:
         rows = rows[held_out.labels.ids[rows] < task.labels]
@@ -23,15 +34,16 @@ def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: boo
     truth = labels.dense(task.labels)
     if task.multi_label:
         return fit_sigmoids(values, truth, weights, each_label=balanced)
-    if balanced and len(weights):
-        ids = truth.argmax(axis=1)
-        weights /= np.bincount(ids, weights)[ids]
+    if balanced and totals is not None and len(weights):
+        weights *= totals[labels.ids] / np.bincount(labels.ids, weights)[labels.ids]
         weights /= weights.mean()
     wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
     return fit_softmax(values, wanted, weights, shift=may_shift or balanced)
 
 
-def held_out_figures(held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet) -> Record:
+def held_out_figures(
+    held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet, none_label: Label | None
+) -> Record:
     """The model's figures on the held-out rows, and those of always answering the commonest label."""
     if not len(held_out.weights):
         return {"held_out": None, "baseline": None}
@@ -44,9 +56,9 @@ def held_out_figures(held_out: HeldOut, answered: list[Record], data: TrainingSe
         gold, guess = [names[part] for part in map(slice, bounds, bounds[1:])], [commonest]
     outcomes = Outcomes()
     outcomes.add(gold, answered)
-    baseline = score(Outcomes(gold, [guess] * len(gold), [None] * len(gold)), label_set)
+    baseline = score(Outcomes(gold, [guess] * len(gold), [None] * len(gold)), label_set, none_label)
     figures = {name: baseline[name] for name in ("accuracy", "macro_f1", "micro_f1")}
-    return {"held_out": score(outcomes, label_set), "baseline": {"label": commonest} | figures}
+    return {"held_out": score(outcomes, label_set, none_label), "baseline": {"label": commonest} | figures}
 
 
 def profile(data: TrainingSet, held_out: Record | None, signals: Record | None) -> Record:

@@ -19,7 +19,7 @@ from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.tokenizer import WORDS
 from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
-from textclf_cli.training.judging import HEADLINE, fit_calibration, held_out_figures, profile, thin_labels
+from textclf_cli.training.judging import HEADLINE, fit_calibration, held_out_figures, label_totals, profile, thin_labels
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
 
 
@@ -47,7 +47,7 @@ def train_model(
 def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     options, data, labels = dataset.options, dataset.data, dataset.data.label_names
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
-    figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set)
+    figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set, fitted.none_label)
     if not fitted.cheap and figures["held_out"]:
         figures["naive_bayes"] = _naive_bayes(dataset, fitted)
 
@@ -90,9 +90,13 @@ def _naive_bayes(dataset: Dataset, fitted: Fitted) -> Record:
     runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
     learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
     scores = learner.fit(fitted.rows, held_out, ignore).scores(held_out.inputs)
-    calibration = fit_calibration(held_out, scores, data.task, dataset.options.class_weight == "balanced", False)
+    calibration = fit_calibration(
+        held_out, scores, data.task, dataset.options.class_weight == "balanced", False, label_totals(data)
+    )
     label_set = dataset.label_set
-    figures = held_out_figures(held_out, answers(scores, calibration, data.label_names), data, label_set)
+    figures = held_out_figures(
+        held_out, answers(scores, calibration, data.label_names), data, label_set, fitted.none_label
+    )
     return {name: figures["held_out"][name] for name in HEADLINE}
 
 

@@ -167,6 +167,20 @@ def test_collisions(frame, model):
         predict(frame, model, into="ID")
 
 
+def test_only_columns_of_our_shape_are_replaced(spark, frame, model):
+    shutil.copy(model, "second.tclf")
+    cascaded = textclf("predict", "-m", model, "--fallback", "second.tclf", stdin=ROWS).stdout
+    explained = textclf("explain", "-m", model, "--top", 2, "--running", stdin=ROWS).stdout
+    for name, lines in (("cascaded", cascaded), ("explained", explained)):
+        Path(name).write_bytes(lines)
+        assert records(predict(spark.read.json(os.path.abspath(name)), model)) == one_process(model, ROWS)
+    with pytest.raises(DataError, match='"prediction" of its own'):
+        predict(frame.selectExpr("text", "'vendor says 4' as prediction", "'high' as confidence"), model)
+    percentages = predict(frame.selectExpr("text", "'spam' as prediction", "93.5D as confidence"), model)
+    with pytest.raises(Exception, match='"prediction" of its own'):  # only the workers see values
+        percentages.collect()
+
+
 def test_mistakes_fail_on_the_driver(frame, model):
     with pytest.raises(DataError, match=r'no column "body".*text=NAME'):
         predict(frame, model, text="body")

@@ -16,15 +16,25 @@ from pyspark.sql import DataFrame, types
 from pyspark.sql.pandas.types import to_arrow_type
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.models.answers import EXPLAINED, PREDICTED, check_answer_options
+from textclf_cli.models.answers import check_answer_options
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import Model, check_device, load, load_model
 from textclf_cli.records.decoding import BadRecord, Record
+from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.records.fields import MISSING, find
 from textclf_cli.records.labels import Label
+from textclf_cli.records.ownership import OwnedFields
 
 MODELS_A_WORKER = 4
-_PLAIN = types.StringType, types.BooleanType, types.IntegralType, types.FloatType, types.DoubleType, types.NullType
+_EXAMPLES = {
+    types.StringType: "text",
+    types.BooleanType: True,
+    types.IntegralType: 1,
+    types.FloatType: 0.5,
+    types.DoubleType: 0.5,
+    types.NullType: None,
+}
+_PLAIN = tuple(_EXAMPLES)
 _loaded: dict[tuple[str, str], Model] = {}  # by checksum and device; Spark keeps a Python worker from task to task
 
 
@@ -48,7 +58,9 @@ def predict(
         model = dataclasses.replace(model, header=msgspec.structs.replace(model.header, text_fields=fields))
     answer_type = _answer_type(model, top)
     added = answer_type.fields if into is None else [types.StructField(into, answer_type)]
-    kept = _kept_columns(frame.schema, into, overwrite)
+    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=(EXPLAINED, CASCADED))
+    replaced = _replaced_columns(frame.schema, owned)
+    kept = [index for index in range(len(frame.columns)) if index not in replaced]
     data = bytes(model.to_bytes())
     task = _Task(
         data=data,
@@ -56,8 +68,9 @@ def predict(
         device=check_device(device),
         sources=_sources(frame.schema, model),
         kept=kept,
+        replaced=replaced,
+        owned=owned,
         answer_type=answer_type,
-        nested=into is not None,
         top=top,
         min_confidence=min_confidence,
     )
@@ -92,24 +105,44 @@ def _answer_type(model: Model, top: int) -> types.StructType:
     return answer.add("text_truncated", types.BooleanType())
 
 
-def _is_labelled(kind: types.DataType) -> bool:
-    # `prediction` alone is not ours: Spark's own classifiers write that column too.
-    return isinstance(kind, types.StructType) and {"prediction", "confidence"} <= set(kind.names)
+def _example(kind: types.DataType) -> Any:
+    """A value of this type, and one that textclf could have written if any is. The rules for records then apply."""
+    if isinstance(kind, types.StructType):
+        record = _sorted({field.name: _example(field.dataType) for field in kind})
+        # The example is a row that was answered, so it has no guess and did not abstain.
+        for name in ("abstained", "base"):  # Spark reads a field that is always null as a string
+            if isinstance(record.get(name), str):
+                record[name] = None
+        if "guess" in record and record["guess"] == record.get("prediction"):
+            record["guess"] = None
+        return record
+    if isinstance(kind, types.ArrayType):
+        return [_example(kind.elementType)]
+    return next((value for plain, value in _EXAMPLES.items() if isinstance(kind, plain)), kind)
 
 
-def _kept_columns(schema: types.StructType, into: str | None, overwrite: bool) -> list[int]:
-    """All but those that the new columns replace. Spark does not tell names apart by case."""
-    owned = PREDICTED.names if into is None else (into.lower(),)
-    if into is None and _is_labelled(schema) and EXPLAINED.made(dict.fromkeys(schema.names)):
-        owned += EXPLAINED.names
-    for column in schema:
-        earlier_run = _is_labelled(schema) and column.name in owned if into is None else _is_labelled(column.dataType)
-        if column.name.lower() in owned and not (earlier_run or overwrite):
-            raise DataError(
-                f"the DataFrame has a column {quote(column.name)} of its own; "
-                "pass into=NAME to nest the new columns under another name, or overwrite=True to replace it"
-            )
-    return [index for index, name in enumerate(schema.names) if name.lower() not in owned]
+def _sorted(record: Record) -> Record:
+    """The order of columns, unlike that of a line's keys, says nothing of who wrote them."""
+    return dict(sorted(record.items()))
+
+
+def _replaced_columns(schema: types.StructType, owned: OwnedFields) -> dict[int, str]:
+    """The number and name of each column that makes way for the new ones."""
+    example = _example(schema)
+    stale = owned.stale(example)
+    # Spark does not tell names apart by case, so the new columns cannot stand beside these.
+    new_names = {name.lower() for name in owned.top_level}
+    other_case = [name for name in schema.names if name.lower() in new_names and name not in stale]
+    if (theirs := owned.collisions(example) + other_case) and not owned.overwrite:
+        raise _collision(theirs[0])
+    return {index: name for index, name in enumerate(schema.names) if name in stale or name in other_case}
+
+
+def _collision(name: str) -> DataError:
+    return DataError(
+        f"the DataFrame has a column {quote(name)} of its own; "
+        "pass into=NAME to nest the new columns under another name, or overwrite=True to replace it"
+    )
 
 
 class _Source(NamedTuple):
@@ -164,8 +197,9 @@ class _Task:
     device: str
     sources: dict[str, tuple[int, ...]]
     kept: list[int]
+    replaced: dict[int, str]
+    owned: OwnedFields
     answer_type: types.StructType
-    nested: bool
     top: int
     min_confidence: float
 
@@ -173,13 +207,26 @@ class _Task:
         model, answer_type = self._model(), to_arrow_type(self.answer_type)
         spellings = _spellings(model.labels)
         for batch in batches:
+            self._check_replaced(batch)
             inputs = self._inputs(batch, model)
             answers = model.predict(inputs, top=self.top, min_confidence=self.min_confidence, jobs=1)
             if spellings:
                 _respell(answers, spellings)
             added = pyarrow.array(answers, answer_type)
-            columns = [*map(batch.column, self.kept), *([added] if self.nested else added.flatten())]
+            columns = [*map(batch.column, self.kept), *(added.flatten() if self.owned.into is None else [added])]
             yield pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+
+    def _check_replaced(self, batch: pyarrow.RecordBatch) -> None:
+        """The driver saw only the types of the columns that go. Their values must be textclf's too."""
+        if self.owned.overwrite:
+            return
+        for row in zip(*(batch.column(index).to_pylist() for index in self.replaced), strict=True):
+            record = _sorted(dict(zip(self.replaced.values(), row, strict=True)))
+            filled = [name for name, value in record.items() if value is not None]
+            stale = self.owned.stale(record)
+            theirs = self.owned.collisions(record) + [name for name in filled if name not in stale]
+            if filled and theirs:
+                raise _collision(theirs[0])
 
     def _model(self) -> Model:
         key = self.checksum, self.device

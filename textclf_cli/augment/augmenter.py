@@ -18,11 +18,12 @@ from textclf_cli.records.batch import LineBatch, ObjectBatch
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import Record, decode_record, encode_lines
 from textclf_cli.records.editing import with_value, without_fields
+from textclf_cli.records.field_sets import stamped_fields
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.lines_kernel import splice
 from textclf_cli.text.reading import join_columns, source_hashes
 from textclf_cli.text.sources import AUGMENTED, format_source
-from textclf_cli.text.stamps import FIELDS, STAMP, Recipe
+from textclf_cli.text.stamps import STAMP, Recipe
 
 
 @dataclass
@@ -89,8 +90,8 @@ class Augmenter:
         for row, source, used in zip(copies.rows, hashes[copies.rows].tolist(), copies.methods, strict=True):
             mark = {"source": format_source(source), "methods": names[used]}
             if earlier := sources.marks.get(row):
-                before = earlier["methods"] if isinstance(earlier.get("methods"), list) else []
-                mark = {"source": earlier["source"], "methods": list(dict.fromkeys(map(str, before + names[used])))}
+                methods = earlier.get("methods", []) + names[used]
+                mark = {"source": earlier["source"], "methods": list(dict.fromkeys(methods))}
             marks.append({AUGMENTED: mark if self.originals else mark | {"alone": True}})
         return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
 
@@ -102,7 +103,7 @@ def _encoded(values: list[Any]) -> list[bytes]:
 def _tokenized_again(lines: list[bytes], recipe: Recipe, text_fields: Sequence[str]) -> list[bytes]:
     """Brings those token fields that a line has into step with its new text."""
     if "tokens" in text_fields:  # the others cannot be made from edited tokens
-        return [without_fields(line, set(FIELDS) - {STAMP, *text_fields}) for line in lines]
+        return [without_fields(line, set(stamped_fields(recipe.stamp)) - set(text_fields)) for line in lines]
     if (vocab := recipe.stamp.vocab) and not os.path.isfile(vocab):  # the name comes from the data
         raise DataError(
             f"the vocabulary that made token_ids is no longer at {quote(vocab, 200)}; put it back, or tokenize again"

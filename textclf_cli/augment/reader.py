@@ -9,9 +9,11 @@ from textclf_cli.errors import quote
 from textclf_cli.records.batch import LineBatch, Shape
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import BadRecord, Record
+from textclf_cli.records.field_sets import COPIED
 from textclf_cli.records.fields import Text
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.text.reading import read_parts
-from textclf_cli.text.sources import AUGMENTED, source_named
+from textclf_cli.text.sources import AUGMENTED
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps
 
 Value = TypeVar("Value")
@@ -70,6 +72,7 @@ class Reader:
         return Sources(batch, fields, columns, recipe, marks)
 
     def _earlier_mark(self, record: Record) -> Record | None:
-        ours = record if self.into is None else record[self.into]
-        mark = ours.get(AUGMENTED) if isinstance(ours, dict) else None
-        return mark if source_named({AUGMENTED: mark}) is not None else None
+        if OwnedFields((COPIED,), self.into).collisions(record):
+            return None
+        holder = record if self.into is None else record[self.into]
+        return dict(holder[AUGMENTED])

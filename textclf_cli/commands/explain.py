@@ -9,12 +9,11 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, on_termin
 from textclf_cli.commands.explain_modes import Streams, explain_filters, explain_overall, explain_records
 from textclf_cli.errors import UsageError
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.models.answers import EXPLAINED, PREDICTED
-from textclf_cli.models.cascade import CASCADED
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.filtering import OwnedFields
+from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.records.output import open_file, open_records
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """

@@ -14,8 +14,9 @@ from textclf_cli.explain.explainer import Explainer
 from textclf_cli.explain.reviewing import review
 from textclf_cli.records.batch import LineBatch
 from textclf_cli.records.decoding import Record, encode_lines
-from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
+from textclf_cli.records.filtering import run_filter, with_fields
 from textclf_cli.records.labels import LabelSet, as_labelling
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs

@@ -9,13 +9,15 @@ from textclf_cli import __version__
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.errors import UsageError
-from textclf_cli.models.answers import EXPLAINED, PREDICTED, selector
-from textclf_cli.models.cascade import CASCADED, USUAL_THRESHOLD, Cascade
+from textclf_cli.models.answers import selector
+from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.decoding import Record, encode_lines
-from textclf_cli.records.filtering import OwnedFields, run_filter, with_fields
+from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.records.filtering import run_filter, with_fields
 from textclf_cli.records.output import open_records
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.records.shards import run_shards, shard_outputs
 from textclf_cli.text.stamps import STAMP
@@ -49,7 +51,12 @@ def command(
     ] = None,
     fallback_below: Annotated[
         float | None,
-        Option(metavar="P", min=0, max=1, help=f"The confidence that counts as sure. Default: {USUAL_THRESHOLD}."),
+        Option(
+            metavar="P",
+            min=0,
+            max=1,
+            help=f"The confidence that counts as sure. Default: the one calibrated for the pair, or {USUAL_THRESHOLD}.",
+        ),
     ] = None,
     text: options.TextFields = None,
     rejects: options.RejectsFile = None,
@@ -70,12 +77,13 @@ def command(
     For a multi-label model they are parallel lists.
 
     When the model abstains, prediction is null and abstained says why: empty, unknown (the model has seen
-    nothing in the text) or low_confidence (guess then holds the best label).
+    too little of the text), low_confidence (guess then holds the best label) or out_of_scope (the none label won).
 
-    With --fallback, answered_by_model names the model that each answer came from.
+    With --fallback, answered_by_model names the model that each answer came from. If either model has a
+    precision target, calibrate the pair first, with calibrate --fallback.
 
     With --output-dir, each input file gets an output of the same name. A rerun skips those that were finished
-    with the same model, options and input.
+    with the same model, options and input. It replaces only its own output for the same input.
     """
     if output and output_dir:
         raise UsageError("give -o or --output-dir, not both")
@@ -89,10 +97,10 @@ def command(
     owned = OwnedFields((PREDICTED,), into, overwrite, outdated=(EXPLAINED, CASCADED))
     if fallback:
         models.append(load_model(fallback, runtime))
-        threshold = USUAL_THRESHOLD if fallback_below is None else fallback_below
-        cascade = Cascade(model, models[1], (model_file, fallback), threshold)
+        cascade = Cascade.checked(model, models[1], (model_file, fallback), fallback_below)
         owned = OwnedFields((PREDICTED, CASCADED), into, overwrite, outdated=(EXPLAINED,))
-    select = selector(keep, [label for one in models for label in one.labels]) if keep else None
+    labels = [label for one in models for label in one.labels]
+    select = selector(keep, labels, [one.header.none_label for one in models]) if keep else None
 
     needed = [name for one in models for name in (*(text or one.header.text_fields), *one.header.feature_fields)]
     shape, counting = Shape(needed, [*owned.top_level, STAMP]), stats or output_dir

@@ -1,62 +1,21 @@
 """The frame of a filter: every line goes out as it came in, with the command's own fields spliced on."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from textclf_cli.errors import quote
 from textclf_cli.records.batch import LineBatch, Reject
 from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import BadRecord, Record, encode_lines
+from textclf_cli.records.decoding import Record, encode_lines
 from textclf_cli.records.editing import without_fields
 from textclf_cli.records.lines_kernel import splice
+from textclf_cli.records.ownership import FieldSet as FieldSet
+from textclf_cli.records.ownership import OwnedFields as OwnedFields
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 
 Output = TypeVar("Output")
-
-
-class FieldSet(NamedTuple):
-    """The fields that a command writes. A record with all the `marks` has been through that command."""
-
-    names: tuple[str, ...]
-    marks: tuple[str, ...] = ()  # none, if users' own data could have them
-
-    def made(self, record: Any) -> bool:
-        return bool(self.marks) and isinstance(record, dict) and all(mark in record for mark in self.marks)
-
-
-@dataclass(frozen=True)
-class OwnedFields:
-    sets: tuple[FieldSet, ...]
-    into: str | None = None
-    overwrite: bool = False
-    outdated: tuple[FieldSet, ...] = ()  # other commands', which would be stale beside the new fields
-
-    @property
-    def top_level(self) -> tuple[str, ...]:
-        return tuple(name for one in self.sets for name in one.names) if self.into is None else (self.into,)
-
-    def claim(self, batch: LineBatch) -> dict[int, tuple[str, ...]]:
-        """The fields to take out of each row that has any. A row with such a field of the user's own is bad."""
-        stale, top_level = {}, self.top_level
-        for row in batch.rows_with(top_level):
-            record = batch.records[row]
-            if self.into is None:
-                theirs = [name for one in self.sets if not one.made(record) for name in one.names if name in record]
-                outdated = tuple(name for one in self.outdated if one.made(record) for name in one.names)
-            else:
-                theirs, outdated = [] if self.sets[0].made(record[self.into]) else [self.into], ()
-            stale[row] = top_level + outdated
-            if theirs and not self.overwrite:
-                fault = BadRecord(
-                    f"the record has a field {quote(theirs[0])} of its own; "
-                    "pass --into NAME to nest the new fields under another name, or --overwrite to replace it"
-                )
-                batch.faults.setdefault(row, fault)
-        return stale
 
 
 def run_filter(

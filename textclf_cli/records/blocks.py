@@ -1,19 +1,19 @@
 """Reads files, pipes and compressed streams as blocks of whole lines."""
 
 import fcntl
+import io
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from xopen import xopen
 
 from textclf_cli.errors import DataError
 from textclf_cli.records.decoding import UpstreamFailed, check_last_line
+from textclf_cli.records.decompression import decompressed
 from textclf_cli.records.lines_kernel import find_lines
 from textclf_cli.records.parallel import jobs_here
 from textclf_cli.records.read_ahead import read_ahead
@@ -78,16 +78,15 @@ def source_name(path: str) -> str:
 
 def read_chunks(path: str) -> Iterator[bytes]:
     """The bytes of a file or stdin as they arrive, decompressed."""
-    # Given a nameless file, xopen goes by the content and not by the suffix.
-    with open(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb") as file:
+    with open(os.dup(0) if path == STDIN else path, "rb") as file:
         yield from iter(_reader(file, source_name(path)), b"")
 
 
 def read_whole(path: str) -> bytes:
-    """A list of words or the like. A wrong name, such as that of a data set or a device, must not fill the memory."""
+    """A list of words or the like, decompressed. A wrong name, such as a data set's, must not fill the memory."""
     pieces, size = [], 0
     with open(path, "rb") as file:
-        while piece := file.read(BLOCK_SIZE):
+        for piece in iter(_reader(file, path), b""):
             pieces.append(piece)
             if (size := size + len(piece)) > LIST_LIMIT:
                 raise DataError(f"{path}: the file is over the limit of 256 MiB for a list of words")
@@ -100,12 +99,12 @@ def widen_pipe(descriptor: int) -> None:
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
-def _reader(file: BinaryIO, source: str) -> Callable[[], bytes]:
+def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
     if not regular:
         widen_pipe(file.fileno())
-    stream = xopen(file, "rb", threads=0)
-    read = stream.read if regular else stream.read1  # type: ignore[attr-defined]
+    stream = decompressed(file)
+    read = stream.read if regular else stream.read1
 
     def read_some() -> bytes:
         try:

@@ -9,10 +9,11 @@ from contextlib import suppress
 from threading import Event, Thread
 from typing import IO
 
+from textclf_cli.records.decompression import SIGNATURE_SIZE, compression_of
+
 MOST_FILES = 16
 MEMORY_A_FILE = 16 << 20
 DISK_A_FILE = 1 << 30
-_SIGNATURES = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")  # gzip, bzip2, xz, zstd
 
 
 def is_compressed_file(path: str) -> bool:
@@ -20,7 +21,7 @@ def is_compressed_file(path: str) -> bool:
     with suppress(OSError):  # left for the real read to report, in its turn
         if path != "-" and os.path.isfile(path):
             with open(path, "rb") as file:
-                return file.read(8).startswith(_SIGNATURES)
+                return compression_of(file.read(SIGNATURE_SIZE)) is not None
     return False
 
 

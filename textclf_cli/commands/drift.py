@@ -5,7 +5,8 @@ from typer import Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
 from textclf_cli.errors import GateError
-from textclf_cli.evaluation.drift import Traffic, causes, drift_report, observe
+from textclf_cli.evaluation.drift import causes, drift_report
+from textclf_cli.evaluation.traffic import Traffic, observe
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import Shape, read_batches
 from textclf_cli.records.decoding import encode_lines
@@ -45,6 +46,7 @@ def command(
 
     Looks at unknown words, confidence, abstentions, length and, given a baseline, the mix of labels. Writes
     one record, with the new words and the oddest records. Exits with 1 if a change is both significant and large.
+    A repeated message counts once, unless it floods the traffic.
     """
     runtime = make_runtime(jobs, device, quiet)
     paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
@@ -57,7 +59,7 @@ def command(
         open_records(output) as sink,
         guarded([*paths, *(baseline or []), model_file], output, rejects, max_rejects) as bad,
     ):
-        report = drift_report(model, traffic(paths), traffic(baseline) if baseline else None, effect)
+        report = drift_report(model, traffic(paths), traffic(baseline) if baseline else None, effect, runtime.notify)
         if on_terminal(output):
             from textclf_cli.display.reports import show_drift
 

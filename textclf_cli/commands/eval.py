@@ -8,15 +8,13 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, on_termin
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
 from textclf_cli.errors import GateError, UsageError
-from textclf_cli.evaluation.comparison import compare, verdicts
-from textclf_cli.evaluation.evaluate import answers_in_records, answers_of_model, gather, labels_of
+from textclf_cli.evaluation.assessing import Assessment
 from textclf_cli.evaluation.gates import COUNTS, FRACTIONS, Gate
-from textclf_cli.evaluation.metrics import score
+from textclf_cli.evaluation.succession import verdicts
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import Shape, read_batches
+from textclf_cli.records.batch import read_batches
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import open_file, open_records
-from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl
@@ -76,7 +74,8 @@ def command(
     """With -m, labels the records itself; without, reads the output of predict. Writes one record of fractions
     from 0 to 1, or on a terminal a table and a confusion matrix.
 
-    Abstentions, rejected rows and labels that the model has never seen count as errors.
+    Abstentions, rejected rows and labels that the model has never seen count as errors. With --none-label,
+    refusing a row that has that label is right.
     """
     gates = [Gate.parse("min", gate) for gate in at_least or []] + [Gate.parse("max", gate) for gate in at_most or []]
     if (model_file is None and (text or min_confidence or against)) or (model_file and nested is not None):
@@ -87,33 +86,27 @@ def command(
         raise UsageError("--alpha and --allow-drop need --against MODEL")
     runtime = make_runtime(jobs, device, quiet)
     paths = inputs(files, runtime.notify)
-    models = [load_model(path, runtime) for path in (model_file, against) if path]
-    answerers = [answers_of_model(model, text or model.header.text_fields, min_confidence) for model in models]
-    if models:
-        header = models[0].header
-        label, label_case, known = label or header.label_field, label_case or header.label_case, header.labels
-        shape = Shape([*(text or header.text_fields), label], [STAMP])
-    else:
-        prefix, label, label_case, known = (
-            "" if nested is None else f"{nested}.",
-            label or "label",
-            label_case or "auto",
-            None,
-        )
-        answerers, shape = [answers_in_records(prefix)], Shape([prefix + "prediction", prefix + "confidence", label])
-
-    none = models[0].header.none_label if models and none_label is None else none_label
+    model = load_model(model_file, runtime) if model_file else None
+    old = load_model(against, runtime) if against else None
+    assessment = Assessment(
+        model=model,
+        old=old,
+        text=text or [],
+        label=label,
+        label_case=label_case,
+        none_label=none_label,
+        min_confidence=min_confidence,
+        nested=nested,
+        alpha=alpha or Assessment.alpha,
+    )
     with ExitStack() as stack:
         sink = stack.enter_context(open_records(output))
         junit_sink, page_sink = (stack.enter_context(open_file(path)) if path else None for path in (junit, page))
         bad = stack.enter_context(guarded([*paths, model_file, against], output, rejects, max_rejects, junit, page))
-        results = gather(read_batches(paths, shape), label, answerers, bad, runtime.jobs)
-        label_set = labels_of(results, known, label_case, runtime.notify, none)
-        report = score(results[0], label_set, none)
+        report = assessment.run(read_batches(paths, assessment.shape()), bad, runtime)
         judged = [gate.judge(report) for gate in gates]
-        if against:
-            report["against"] = compare(results[0], results[1], label_set, alpha or 0.05)
-            judged += verdicts(report["against"], models[0].header.promise, models[1].header.promise, allow_drop)
+        if model and old:
+            judged += verdicts(report["against"], model.header.promise, old.header.promise, allow_drop)
         if junit_sink:
             junit_sink.write(junit_report(judged))
         if page_sink:

@@ -10,6 +10,11 @@ FIGURES = {
     "coverage": "coverage",
     "answered_precision": "answered precision",
 }
+ANSWER_TITLES = {
+    "precision": "Answered precision",
+    "coverage": "Coverage in scope",
+    "out_of_scope_refused": "Out of scope, refused",
+}
 OPTIONAL_FIGURES = {"out_of_scope_refused": "out of scope, refused", "in_scope_accuracy": "in scope, right"}
 
 
@@ -23,6 +28,8 @@ def headline_figures(report: Record) -> dict[str, str]:
     for name, title in OPTIONAL_FIGURES.items():
         if report.get(name) is not None:
             figures[title] = percent(report[name])
+    if report.get("in_training"):
+        figures["in the training data"] = percent(report["in_training"])
     if report["text_truncated"]:
         figures["texts cut short"] = f"{report['text_truncated']:,}"
     return figures
@@ -40,8 +47,11 @@ def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:
 
 def comparison_line(against: Record) -> str:
     old, new, (low, high) = against["old"], against["new"], against["interval"]
+    answers = "".join(
+        f" {ANSWER_TITLES[test['metric']]}: {test['old']:.1%} to {test['new']:.1%}." for test in against["answers"]
+    )
     return (
-        f"Best guesses: {old['accuracy']:.1%} to {new['accuracy']:.1%} right (95% interval of the change: {low:+.1%} "
-        f"to {high:+.1%}); {against['gained']:,} rows fixed, {against['lost']:,} broken. "
-        f"Coverage: {old['coverage']:.1%} to {new['coverage']:.1%}."
+        f"Best guesses on {against['rows']:,} rows: {old['accuracy']:.1%} to {new['accuracy']:.1%} right "
+        f"(95% interval of the change: {low:+.1%} to {high:+.1%}); "
+        f"{against['gained']:,} rows fixed, {against['lost']:,} broken.{answers}"
     )

@@ -1,83 +1,134 @@
-"""Sets a new model's best guesses against an old one's, on the same rows."""
+"""Sets a new model against an old one on the same rows: their best guesses, and what they really answer."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from textclf_cli.errors import quote
-from textclf_cli.evaluation.gates import Verdict
-from textclf_cli.evaluation.metrics import Outcomes
-from textclf_cli.evaluation.statistics import at_most, paired_interval, wilson_interval
-from textclf_cli.models.file import Promise
+from textclf_cli.evaluation.marking import Marks, Mask, fraction, pairs
+from textclf_cli.evaluation.metrics import Outcomes, mark_labellings
+from textclf_cli.evaluation.statistics import (
+    adjusted_sign_tests,
+    paired_interval,
+    ratio_drop_p_value,
+    sign_test,
+    wilson_interval,
+)
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import LabelSet
+from textclf_cli.records.labels import Label, LabelSet
 
-OVERALL_SHARE = 0.2  # of the chance of a false alarm; the labels, which have few rows each, share the rest
+# How the chance of a false alarm is shared out. The shares add up to 1.
+OVERALL_SHARE = 0.2
+LABELS_SHARE = 0.3
+WIPED_LABELS_SHARE = 0.35
+ANSWERS_SHARE = 0.05  # for each of the three figures below
+# Calibration moves a threshold by chance, and with it many rows the same way. So a drop must also be this large.
+LEAST_DROPS = {"precision": 0.03, "coverage": 0.1, "out_of_scope_refused": 0.1}
 
 
-def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float) -> Record:
-    """Exact one-sided McNemar tests."""
-    count, rows = len(label_set.labels), len(new.gold)
-    gold = label_set.number(new.gold)
-    multi_label = any(isinstance(labelling, list) for labelling in (*new.gold, *new.guesses, *old.guesses))
+def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float, none_label: Label | None = None) -> Record:
+    """The `against` part of `eval`'s record. `alpha` is the chance of a false alarm in all its tests together."""
+    old_guesses = mark_labellings(new.gold, old.guesses, label_set, none_label)
+    new_guesses = mark_labellings(new.gold, new.guesses, label_set, none_label)
+    old_answers = mark_labellings(new.gold, old.predictions, label_set, none_label)
+    new_answers = mark_labellings(new.gold, new.predictions, label_set, none_label)
 
-    def mistakes(outcomes: Outcomes) -> np.ndarray:
-        """Pairs of a row and a label, as one number: each label that was missed or wrongly given."""
-        guessed = label_set.number(outcomes.guesses)
-        return np.setxor1d(gold.owners * count + gold.ids, guessed.owners * count + guessed.ids)
+    rows, was_right, is_right = len(new.gold), old_guesses.right, new_guesses.right
+    lost, gained = _changes(was_right, is_right)
+    p_value = sign_test(lost, gained)
+    multi_label = new.multi_label or old.multi_label
+    return {
+        "rows": rows,
+        "old": _side(old_guesses, old_answers),
+        "new": _side(new_guesses, new_answers),
+        "change": round((gained - lost) / rows, 6),
+        "interval": paired_interval(gained, lost, rows),
+        "lost": lost,
+        "gained": gained,
+        "p_value": _rounded(p_value),
+        "worse": p_value < alpha * OVERALL_SHARE,
+        "answers": _answer_tests(old_answers, new_answers, alpha),
+        "labels": _label_tests(old_guesses, new_guesses, label_set.labels, multi_label, alpha),
+        "flipped": [
+            new.places[row]._asdict()
+            | {"label": new.gold[row], "old": old.guesses[row], "new": new.guesses[row], "fixed": bool(is_right[row])}
+            for row in np.flatnonzero(was_right != is_right).tolist()
+        ],
+    }
 
-    old_mistakes, new_mistakes = mistakes(old), mistakes(new)
-    was_right, is_right = (np.bincount(pairs // count, minlength=rows) == 0 for pairs in (old_mistakes, new_mistakes))
-    lost, gained = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
 
-    def by_label(pairs: np.ndarray, but: np.ndarray) -> list[int]:
-        """With one label a row, a mistake counts under the gold label only."""
-        pairs = np.setdiff1d(pairs, but)
-        own = pairs if multi_label else pairs[np.isin(pairs, gold.owners * count + gold.ids)]
-        return list(np.bincount(own % count, minlength=count).tolist())
+def _changes(before: Mask, after: Mask) -> tuple[int, int]:
+    """How many rows were lost, and how many gained."""
+    return int((before & ~after).sum()), int((after & ~before).sum())
 
-    changes = zip(
-        label_set.labels, by_label(new_mistakes, old_mistakes), by_label(old_mistakes, new_mistakes), strict=True
-    )
-    labels = [
-        {"label": label} | _tested(down, up, alpha * (1 - OVERALL_SHARE) / count)
-        for label, down, up in changes
-        if down or up
+
+def _rounded(p_value: float) -> float:
+    return float(f"{p_value:.3g}")
+
+
+def _side(guesses: Marks, answers: Marks) -> Record:
+    right, rows = int(guesses.right.sum()), len(guesses.right)
+    return {
+        "accuracy": fraction(right, rows),
+        "interval": wilson_interval(right, rows),
+        "coverage": fraction(answers.answered.sum(), rows),
+    }
+
+
+def _answer_tests(old: Marks, new: Marks, alpha: float) -> list[Record]:
+    """Tests what the models really answer. Coverage is of the rows in scope, since refusing the others is right."""
+
+    def test(metric: str, before: float, now: float, p_value: float) -> Record:
+        worse = p_value < alpha * ANSWERS_SHARE and before - now >= LEAST_DROPS[metric]
+        shares = {"old": round(float(before), 6), "new": round(float(now), 6)}
+        return {"metric": metric, **shares, "p_value": _rounded(p_value), "worse": bool(worse)}
+
+    def share_test(metric: str, before: Mask, now: Mask) -> Record:
+        return test(metric, before.mean(), now.mean(), sign_test(*_changes(before, now)))
+
+    tests, in_scope = [], ~new.out_of_scope
+    if len(old.hit) and len(new.hit):
+        p_value = ratio_drop_p_value(old.row_hits, old.predicted.sizes, new.row_hits, new.predicted.sizes)
+        tests.append(test("precision", old.hit.mean(), new.hit.mean(), p_value))
+    if in_scope.any():
+        tests.append(share_test("coverage", old.answered[in_scope], new.answered[in_scope]))
+    if not in_scope.all():
+        tests.append(share_test("out_of_scope_refused", ~old.answered[~in_scope], ~new.answered[~in_scope]))
+    return tests
+
+
+def _label_tests(old: Marks, new: Marks, labels: list[Label], multi_label: bool, alpha: float) -> list[Record]:
+    """A sign test for each label that changed, the worst first.
+
+    A label that is wiped out has no row on which both models are right. Such labels are also tested among
+    themselves, so that the loss of a small one is not drowned by the ordinary changes of many others.
+    """
+
+    def count(these: NDArray[Any]) -> NDArray[np.int64]:
+        return np.bincount(these % len(labels), minlength=len(labels))
+
+    old_hits, new_hits = pairs(old.predicted, len(labels))[old.hit], pairs(new.predicted, len(labels))[new.hit]
+    kept = count(np.intersect1d(old_hits, new_hits))
+    lost, gained = count(old_hits) - kept, count(new_hits) - kept
+    families = [(np.flatnonzero((kept == 0) & (lost + gained > 0)), WIPED_LABELS_SHARE, lost, gained)]
+    if multi_label:  # giving a label wrongly is then a mistake of that label's own
+        old_wrong, new_wrong = pairs(old.predicted, len(labels))[~old.hit], pairs(new.predicted, len(labels))[~new.hit]
+        lost = lost + count(np.setdiff1d(new_wrong, old_wrong))
+        gained = gained + count(np.setdiff1d(old_wrong, new_wrong))
+    changed = np.flatnonzero(lost + gained)
+    families.append((changed, LABELS_SHARE, lost, gained))
+
+    worse = np.zeros(len(labels), bool)
+    for ids, share, down, up in families:
+        worse[ids] |= np.array(adjusted_sign_tests(down[ids].tolist(), up[ids].tolist())) < alpha * share
+    tests: list[Record] = [
+        {
+            "label": labels[id],
+            "lost": int(lost[id]),
+            "gained": int(gained[id]),
+            "p_value": _rounded(sign_test(int(lost[id]), int(gained[id]))),
+            "worse": bool(worse[id]),
+        }
+        for id in changed.tolist()
     ]
-
-    def side(outcomes: Outcomes, right: np.ndarray) -> Record:
-        coverage = 1 - outcomes.predictions.count(None) / rows
-        interval = wilson_interval(int(right.sum()), rows)
-        return {"accuracy": round(float(right.mean()), 6), "interval": interval, "coverage": round(coverage, 6)}
-
-    flipped = [
-        new.places[row]._asdict()
-        | {"label": new.gold[row], "old": old.guesses[row], "new": new.guesses[row], "fixed": bool(is_right[row])}
-        for row in np.flatnonzero(was_right != is_right).tolist()
-    ]
-    change = {"change": round((gained - lost) / rows, 6), "interval": paired_interval(gained, lost, rows)}
-    sides = {"old": side(old, was_right), "new": side(new, is_right)}
-    labels.sort(key=lambda label: label["p_value"])
-    return sides | change | _tested(lost, gained, alpha * OVERALL_SHARE) | {"labels": labels, "flipped": flipped}
-
-
-def _tested(lost: int, gained: int, alpha: float) -> Record:
-    p_value = at_most(gained, gained + lost, 0.5)
-    return {"lost": lost, "gained": gained, "p_value": float(f"{p_value:.3g}"), "worse": p_value < alpha}
-
-
-def verdicts(comparison: Record, new: Promise | None, old: Promise | None, allow_drop: bool) -> list[Verdict]:
-    def dropped(what: str, test: Record) -> str:
-        return (
-            f"{what} is significantly worse: {test['lost']} rows lost, {test['gained']} gained (p = {test['p_value']})"
-        )
-
-    overall = dropped("the new model", comparison) if comparison["worse"] else None
-    labels = "; ".join(
-        dropped(f"the label {quote(test['label'])}", test) for test in comparison["labels"] if test["worse"]
-    )
-    abstention = None
-    if old and not (new and new.thresholds):
-        abstention = (
-            f"the old model abstains for a precision of {old.precision:g} and the new one does not; calibrate it"
-        )
-    drops = [Verdict("no drop overall", overall), Verdict("no drop in any label", labels or None)]
-    return [*([] if allow_drop else drops), Verdict("abstention is kept", abstention)]
+    return sorted(tests, key=lambda test: test["p_value"])

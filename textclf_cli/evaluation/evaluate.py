@@ -8,6 +8,7 @@ import numpy as np
 
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.metrics import Outcomes, score
+from textclf_cli.evaluation.overlap import learned_chances
 from textclf_cli.models.model import Model
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import BadRecord, Record
@@ -21,7 +22,17 @@ Answerer = Callable[[Batch], list[Record]]
 
 
 def answers_of_model(model: Model, text_fields: Sequence[str], min_confidence: float) -> Answerer:
-    return lambda batch: model.answer(model.read(batch, text_fields), 0, min_confidence)
+    """The model's answers, each with `learned`: the chance that its text was in the training data."""
+
+    def answers(batch: Batch) -> list[Record]:
+        inputs = model.read(batch, text_fields)
+        results = model.answer(inputs, 0, min_confidence)
+        for result, chance in zip(results, learned_chances(model.sketch, inputs.texts).tolist(), strict=True):
+            if chance:
+                result["learned"] = chance
+        return results
+
+    return answers
 
 
 def answers_in_records(prefix: str) -> Answerer:

@@ -16,6 +16,7 @@ FRACTIONS = (
     "answered_precision",
     "out_of_scope_refused",
     "in_scope_accuracy",
+    "in_training",
 )
 COUNTS = ("rows", "out_of_scope", "abstained", "rejected", "unlabelled", "text_truncated")
 PER_LABEL = ("precision", "recall", "f1", "support")

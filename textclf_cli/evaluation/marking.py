@@ -50,14 +50,18 @@ class Marks:
         return np.isin(pairs(self.predicted, self.labels), pairs(self.gold, self.labels))
 
     @cached_property
+    def row_hits(self) -> Counts:
+        """For each row, how many of its predicted labels are gold."""
+        return np.bincount(self.predicted.owners[self.hit], minlength=len(self.answered))
+
+    @cached_property
     def rightly_refused(self) -> Mask:
         return self.out_of_scope & ~self.answered
 
     @cached_property
     def right(self) -> Mask:
         """For each row, whether it got exactly its labels, or the refusal that it called for."""
-        hits = np.bincount(self.predicted.owners[self.hit], minlength=len(self.answered))
-        exact = (hits == self.gold.sizes) & (hits == self.predicted.sizes)
+        exact = (self.row_hits == self.gold.sizes) & (self.row_hits == self.predicted.sizes)
         return np.asarray((self.answered & exact) | self.rightly_refused)
 
     @cached_property

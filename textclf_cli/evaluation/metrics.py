@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.marking import Marks, fraction, mark, pairs
+from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.records.batch import Place
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelRows, LabelSet
@@ -28,6 +29,7 @@ class Outcomes:
     confidences: list[Any] = field(default_factory=list)
     guesses: list[Labelling] = field(default_factory=list)  # the best label even so, if there is one
     places: list[Place] = field(default_factory=list)  # only on request
+    learned: list[float] = field(default_factory=list)  # the chance that the model learned from the row
     unlabelled: int = 0
     rejected: int = 0
     truncated: int = 0  # rows of which the model read only a part
@@ -38,13 +40,26 @@ class Outcomes:
             if labelling is None:
                 self.unlabelled += 1
                 continue
-            if answer.get("abstained") == "out_of_scope":
+            if answer.get("abstained") == OUT_OF_SCOPE:
                 self.said_out_of_scope.add(len(self.gold))
             self.gold.append(labelling)
             self.predictions.append(answer["prediction"])
             self.confidences.append(answer["confidence"])
             self.guesses.append(answer.get("guess", answer["prediction"]))
+            self.learned.append(answer.get("learned", 0))
             self.truncated += answer.get("text_truncated") is True
+
+    def take(self, rows: Sequence[int]) -> "Outcomes":
+        """Some of the rows, without the counts."""
+        return Outcomes(
+            gold=[self.gold[row] for row in rows],
+            predictions=[self.predictions[row] for row in rows],
+            confidences=[self.confidences[row] for row in rows],
+            guesses=[self.guesses[row] for row in rows],
+            places=[self.places[row] for row in rows] if self.places else [],
+            learned=[self.learned[row] for row in rows],
+            said_out_of_scope={at for at, row in enumerate(rows) if row in self.said_out_of_scope},
+        )
 
     @property
     def multi_label(self) -> bool:

@@ -1,0 +1,130 @@
+"""Reads unlabelled traffic through a model, and keeps what `drift` tests of each row."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import compress, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError
+from textclf_cli.evaluation.overlap import learned_chances
+from textclf_cli.evaluation.repeats import Fingerprints, first_of_each
+from textclf_cli.evaluation.signals import Unknowns, measure
+from textclf_cli.models.answers import OUT_OF_SCOPE
+from textclf_cli.models.model import Model
+from textclf_cli.records.batch import Batch
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.fields import Text
+from textclf_cli.records.labels import Labelling, LabelRows, LabelSet
+from textclf_cli.records.parallel import ordered_map
+from textclf_cli.records.rejects import Rejects
+
+SHOWN_EXAMPLES = 5
+Array = NDArray[Any]
+
+
+@dataclass
+class Traffic:
+    measures: dict[str, Array]  # each signal's value for each row
+    guesses: LabelRows  # each row's best guesses, numbered as the model's labels
+    new_words: LabelRows  # each row's unknown words, numbered as in `word_ids`
+    word_ids: dict[str, int]
+    fingerprints: Fingerprints
+    learned: Array  # for each row, the chance that the model learned from it
+    oddest: list[Record]
+
+    @property
+    def rows(self) -> int:
+        return len(self.learned)
+
+
+class _Example(NamedTuple):
+    oddness: float
+    wording: int
+    shown: Record
+
+
+class _Part(NamedTuple):
+    """The same, for one batch."""
+
+    measures: dict[str, Array]
+    guesses: LabelRows
+    new_words: list[set[str]]
+    fingerprints: Fingerprints
+    learned: Array
+    examples: list[_Example]
+
+
+def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejects: Rejects, jobs: int) -> Traffic:
+    parts, new_words = [], []
+    word_ids: dict[str, int] = {}
+    for batch, part in ordered_map(lambda batch: (batch, _look(model, fields, batch)), batches, jobs):
+        rejects.take(batch.size, batch.rejects())
+        ids = [word_ids.setdefault(word, len(word_ids)) for words in part.new_words for word in words]
+        new_words.append(LabelRows.of(np.array([len(words) for words in part.new_words], np.int64), np.array(ids)))
+        parts.append(part._replace(new_words=[]))
+    rejects.finish()
+    if not any(len(part.learned) for part in parts):
+        raise DataError("there are no rows to look at")
+
+    examples: dict[int, _Example] = {}
+    for part in parts:
+        for example in part.examples:
+            examples.setdefault(example.wording, example)
+    oddest = heapq.nlargest(SHOWN_EXAMPLES, examples.values(), key=lambda example: example.oddness)
+    return Traffic(
+        measures={name: np.concatenate([part.measures[name] for part in parts]) for name in parts[0].measures},
+        guesses=_joined([part.guesses for part in parts]),
+        new_words=_joined(new_words),
+        word_ids=word_ids,
+        fingerprints=Fingerprints.joined([part.fingerprints for part in parts]),
+        learned=np.concatenate([part.learned for part in parts]),
+        oddest=[example.shown for example in oddest],
+    )
+
+
+def _joined(parts: Sequence[LabelRows]) -> LabelRows:
+    return LabelRows.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.ids for part in parts]))
+
+
+def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
+    inputs = model.read(batch, fields)
+    rows = batch.good(list(range(batch.size)))
+    inputs = inputs.take(np.array(rows, np.int64))
+    texts, answers = inputs.texts, model.answer(inputs)
+    unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, texts)
+    measures = measure(unknowns.shares, unknowns.sizes, answers)
+    fingerprints = Fingerprints.of(texts)
+
+    oddness = (measures["unknown_words"] + measures["low_confidence"] + 1) * np.log1p(unknowns.sizes.clip(max=10))
+    distinct = np.flatnonzero(first_of_each(fingerprints.wordings))
+    examples = []
+    for at in distinct[np.argsort(-oddness[distinct], kind="stable")[:SHOWN_EXAMPLES]].tolist():
+        shown = batch.place(rows[at])._asdict() | {"text": texts[at][:200]}
+        examples.append(_Example(float(oddness[at]), int(fingerprints.wordings[at]), shown))
+    return _Part(
+        measures=measures,
+        guesses=_best_guesses(model, answers),
+        new_words=_new_words(model, texts, unknowns),
+        fingerprints=fingerprints,
+        learned=learned_chances(model.sketch, texts),
+        examples=examples,
+    )
+
+
+def _best_guesses(model: Model, answers: Sequence[Record]) -> LabelRows:
+    guesses: list[Labelling] = []
+    for answer in answers:
+        if answer.get("abstained") == OUT_OF_SCOPE:
+            guesses.append(model.header.none_label)
+        else:
+            guesses.append(answer.get("guess", answer["prediction"]))
+    return LabelSet(model.labels).number(guesses)
+
+
+def _new_words(model: Model, texts: Sequence[Text], unknowns: Unknowns) -> list[set[str]]:
+    flags = iter(unknowns.flags.tolist())
+    return [set(compress(tokens, islice(flags, len(tokens)))) for tokens in model.tokenizer.tokens(texts)]

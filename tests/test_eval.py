@@ -35,6 +35,7 @@ def test_a_case_worked_on_paper():
         "abstained": 1,
         "rejected": 0,
         "in_scope_accuracy": None,
+        "in_training": None,
         "out_of_scope": 0,
         "out_of_scope_refused": None,
         "text_truncated": 0,
@@ -76,7 +77,7 @@ def test_with_a_model_or_through_predict_is_the_same(model):
     direct = textclf("eval", "-m", model, stdin=rows)
     assert "never seen" in direct.stderr and direct.record["rows"] == 100
     nested = textclf("predict", "-m", model, "--into", "x", stdin=rows).stdout
-    assert textclf("eval", "--from", "x", stdin=nested).record == direct.record
+    assert textclf("eval", "--from", "x", stdin=nested).record == direct.record | {"in_training": None}
 
 
 def test_gold_labels_follow_the_label_rules():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.overlap import learned_chances
-from textclf_cli.evaluation.repeats import Fingerprints, first_of_each
+from textclf_cli.evaluation.repeats import Fingerprints
 from textclf_cli.evaluation.signals import Unknowns, measure
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.model import Model
@@ -23,6 +23,7 @@ from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 
 SHOWN_EXAMPLES = 5
+CANDIDATE_EXAMPLES = 100  # of a batch; enough that a burst of one text leaves room for others
 Array = NDArray[Any]
 
 
@@ -43,7 +44,6 @@ class Traffic:
 
 class _Example(NamedTuple):
     oddness: float
-    wording: int
     shown: Record
 
 
@@ -70,11 +70,7 @@ def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejec
     if not any(len(part.learned) for part in parts):
         raise DataError("there are no rows to look at")
 
-    examples: dict[int, _Example] = {}
-    for part in parts:
-        for example in part.examples:
-            examples.setdefault(example.wording, example)
-    oddest = heapq.nlargest(SHOWN_EXAMPLES, examples.values(), key=lambda example: example.oddness)
+    examples = _oddest(example for part in parts for example in part.examples)
     return Traffic(
         measures={name: np.concatenate([part.measures[name] for part in parts]) for name in parts[0].measures},
         guesses=_joined([part.guesses for part in parts]),
@@ -82,8 +78,16 @@ def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejec
         word_ids=word_ids,
         fingerprints=Fingerprints.joined([part.fingerprints for part in parts]),
         learned=np.concatenate([part.learned for part in parts]),
-        oddest=[example.shown for example in oddest],
+        oddest=[example.shown for example in examples],
     )
+
+
+def _oddest(examples: Iterable[_Example]) -> list[_Example]:
+    """The oddest few, each with another text."""
+    distinct: dict[str, _Example] = {}
+    for example in examples:
+        distinct.setdefault(str(example.shown["text"]), example)
+    return heapq.nlargest(SHOWN_EXAMPLES, distinct.values(), key=lambda example: example.oddness)
 
 
 def _joined(parts: Sequence[LabelRows]) -> LabelRows:
@@ -97,21 +101,19 @@ def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
     texts, answers = inputs.texts, model.answer(inputs)
     unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, texts)
     measures = measure(unknowns.shares, unknowns.sizes, answers)
-    fingerprints = Fingerprints.of(texts)
 
     oddness = (measures["unknown_words"] + measures["low_confidence"] + 1) * np.log1p(unknowns.sizes.clip(max=10))
-    distinct = np.flatnonzero(first_of_each(fingerprints.wordings))
-    examples = []
-    for at in distinct[np.argsort(-oddness[distinct], kind="stable")[:SHOWN_EXAMPLES]].tolist():
-        shown = batch.place(rows[at])._asdict() | {"text": texts[at][:200]}
-        examples.append(_Example(float(oddness[at]), int(fingerprints.wordings[at]), shown))
+    candidates = np.argsort(-oddness, kind="stable")[:CANDIDATE_EXAMPLES].tolist()
+    examples = [
+        _Example(float(oddness[at]), batch.place(rows[at])._asdict() | {"text": texts[at][:200]}) for at in candidates
+    ]
     return _Part(
         measures=measures,
         guesses=_best_guesses(model, answers),
         new_words=_new_words(model, texts, unknowns),
-        fingerprints=fingerprints,
+        fingerprints=Fingerprints.of(texts),
         learned=learned_chances(model.sketch, texts),
-        examples=examples,
+        examples=_oddest(examples),
     )
 
 

@@ -41,7 +41,7 @@ def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
 
 def test_the_file_works_alone_and_offline(folder, tmp_path):
     own = shutil.copytree(folder, tmp_path / "private-folder")
-    options = ["--arch", "encoder", "--encoder", own, "--epochs", 2]
+    options = ["--arch", "encoder", "--encoder", own, "--no-freeze", "--epochs", 2]
     summary = textclf("train", *options, "-o", "m", stdin=topic_rows(300)).record
     shutil.rmtree(own)
     result = textclf("predict", "-m", "m", stdin=ROWS, env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "none")})

@@ -106,7 +106,10 @@ class FilterAnalysis:
     def _accuracy(self, gold: list[Labelling], answers: list[Record]) -> float | None:
         outcomes, header = Outcomes(), self.model.header
         outcomes.add(gold, answers)
-        return report(outcomes, header.labels, header.label_case, ignore)["accuracy"] if outcomes.gold else None
+        if not outcomes.gold:
+            return None
+        accuracy: float = report(outcomes, header.labels, header.label_case, ignore, header.none_label)["accuracy"]
+        return accuracy
 
 
 def _threshold(activations: Any, agrees: Any, purity: float) -> float:

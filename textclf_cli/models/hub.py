@@ -38,6 +38,22 @@ def is_at_hand(name: str) -> bool:
     return False
 
 
+def model_file(name: str, filename: str) -> str | None:
+    """The path of one of a model's files, from its folder, the cache or the hub. None if it cannot be had."""
+    if os.path.exists(name):
+        path = os.path.join(name, filename)
+        return path if os.path.isfile(path) else None
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    cached = try_to_load_from_cache(name, filename)
+    if cached is not None:  # its path, or a mark that the hub has no such file
+        return cached if isinstance(cached, str) else None
+    with suppress(EntryNotFoundError):  # also raised offline
+        return str(hf_hub_download(name, filename))
+    return None
+
+
 @contextmanager
 def loading(name: str, option: str, runtime: Runtime) -> Iterator[str]:
     """Gives the device to load a model to, and words a failure to load it."""

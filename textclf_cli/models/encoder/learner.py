@@ -10,17 +10,17 @@ import torch
 from msgspec.structs import replace
 
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows, flag
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pretrained import fetch, half_weights
 from textclf_cli.models.encoder.probe import fit_head
 from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer, restore
 from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.encoder.stepper import EncoderStepper
 from textclf_cli.models.hub import loading
 from textclf_cli.models.neural.device import choose_device, device_errors, has_fast_bf16, seeded
 from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
-from textclf_cli.models.neural.stepper import Stepper
 from textclf_cli.models.neural.team import joined
 from textclf_cli.models.targets import targets
 from textclf_cli.text.design import Inputs
@@ -39,8 +39,9 @@ class EncoderLearner:
     def __init__(self, job: Job, settings: EncoderSettings) -> None:
         self.job, self.data, self.device = job, job.data, choose_device(job.runtime)
         few = job.data.source_count < max(LEAST_SOURCES, LEAST_SOURCES_A_LABEL * job.data.task.labels)
-        alone = job.runtime.processes == 1
-        self.cheap = bool(settings.freeze or (few and alone and not settings.asks_for_fine_tuning))
+        self.cheap = few if settings.freeze is None else settings.freeze
+        if few and settings.freeze is None:
+            _report_freezing(job, settings)
         self.may_shift, self.shares_work = not self.cheap, not self.cheap
         job.runtime.progress("Loading the encoder", None)
         pretrained, longest = fetch(settings.encoder, job.runtime)
@@ -105,16 +106,28 @@ class EncoderLearner:
         )
         encoder = pretrained.build(torch.float32)
         table = take_table(encoder).to(self.device)
-        network = EncoderNetwork(encoder, copy.deepcopy(head).requires_grad_(), settings.precision).to(self.device)
+        pooler, head = copy.deepcopy(self.frozen.network.pooler).requires_grad_(), copy.deepcopy(head).requires_grad_()
+        network = EncoderNetwork(encoder, pooler, head, settings.precision).to(self.device)
         training, validation = labelled_rows(self.job, rows, watched, self.frozen.pieces.number, self.device)
         self._report_cut(int(training.sequences.cut.sum() + validation.sequences.cut.sum()))
         with joined(self.job.runtime, self.device) as team:
-            stepper = Stepper(network, table, settings, self.data.task, team)
+            stepper = EncoderStepper(network, table, settings, self.data.task, team)
             self.facts |= Loop(stepper, training, validation, self.job).run(report)
         best: Any = stepper.average
         learned = {name: value for name, value in half_weights(best.encoder).items() if value.size}
-        tuned = Encoder(pretrained._replace(weights=pretrained.weights | learned), asked, self.device)
-        return EncoderScorer(self.data.task, tuned, best.head.requires_grad_(False))
+        tuned = pretrained._replace(
+            weights=pretrained.weights | learned, dense_weights=half_weights(best.pooler.linears)
+        )
+        return EncoderScorer(self.data.task, Encoder(tuned, asked, self.device), best.head.requires_grad_(False))
+
+
+def _report_freezing(job: Job, settings: EncoderSettings) -> None:
+    """Tells a user who expected fine-tuning that there are too few texts for it."""
+    cause = f"with only {job.data.source_count:,} distinct texts the encoder stays frozen"
+    if job.runtime.processes > 1:
+        raise UsageError(f"{cause}, which takes one process; pass --no-freeze, or run textclf without torchrun")
+    if unused := settings.fine_tuning_options():
+        job.runtime.notify(f"{cause}; to fine-tune it with {', '.join(map(flag, unused))}, pass --no-freeze")
 
 
 ENCODER = Architecture(EncoderSettings, EncoderLearner, restore, tokenizer=None)

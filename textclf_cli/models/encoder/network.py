@@ -1,4 +1,4 @@
-"""An encoder as a Network: the mean of its output vectors, under a linear head."""
+"""An encoder as a Network: its pooled output, under a linear head."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from textclf_cli.models.encoder.pooling import Pooler
 from textclf_cli.models.neural.device import autocast
 from textclf_cli.models.neural.network import Network, within
 
@@ -35,16 +36,17 @@ class EncoderNetwork(Network):
     warm_up_steps = 50
     pads_on_cpu = False  # in bfloat16, padding would show in the third decimal
 
-    def __init__(self, encoder: Any, head: Head, precision: str = "fp32") -> None:
+    def __init__(self, encoder: Any, pooler: Pooler, head: Head, precision: str = "fp32") -> None:
         """`precision` is that of the arithmetic, for weights in single precision."""
         nn.Module.__init__(self)
-        self.encoder, self.head, self.precision = encoder, head, precision
+        self.encoder, self.pooler, self.head, self.precision = encoder, pooler, head, precision
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         real, embedded = within(lengths, ids.shape[1]), functional.embedding(ids, vectors.to(self.encoder.dtype))
         with autocast(vectors.device, self.precision):
             states = self.encoder(inputs_embeds=embedded, attention_mask=real.long())[0]
-        return functional.normalize((states.float() * real[..., None]).sum(1))
+        pooled: Tensor = self.pooler(states.float(), lengths)
+        return pooled
 
     def forward(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         scores: Tensor = self.head(self.encode(vectors, ids, lengths))
@@ -56,5 +58,8 @@ def take_table(encoder: Any) -> Tensor:
     embedding = encoder.get_input_embeddings()
     with torch.no_grad():
         table: Tensor = embedding(torch.arange(len(embedding.weight)))  # some scale their rows
-    embedding.weight = nn.Parameter(embedding.weight[:0].detach().clone(), requires_grad=False)
+    whole, empty = embedding.weight, nn.Parameter(embedding.weight[:0].detach().clone(), requires_grad=False)
+    for module in encoder.modules():
+        if getattr(module, "weight", None) is whole:  # T5 has them in two places
+            module.weight = empty
     return table

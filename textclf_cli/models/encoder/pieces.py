@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import tokenizers
+from numpy.typing import NDArray
 
+from textclf_cli.errors import UsageError
 from textclf_cli.models.neural.sequences import Numbered
 from textclf_cli.records.fields import Text
 from textclf_cli.text.design import Keys, word_keys
@@ -19,27 +21,38 @@ _UNREADABLE = re.compile(f"{UNKNOWN}|[\ud800-\udfff]")  # a dropped word, or hal
 
 
 class Pieces:
-    def __init__(self, description: str, max_length: int) -> None:
+    def __init__(self, description: str, max_length: int, prompt: str = "") -> None:
+        """`prompt` goes before every text, and counts towards `max_length`."""
         self.tokenizer, self.max_length = tokenizers.Tokenizer.from_str(description), max_length
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(max_length)
         self.tokenizer.encode_special_tokens = True  # a user's "[SEP]" is just text
         self.special = {id for id, token in self.tokenizer.get_added_tokens_decoder().items() if token.special}
+        alone = self.tokenizer.encode(prompt)
+        if len(alone.ids) >= max_length:
+            raise UsageError("--max-length leaves no room for a text beside the encoder's own prompt and marks")
+        self.prompt = prompt
+        self.prompt_length = len(alone.ids) - alone.special_tokens_mask[-1] if prompt else 0  # less a closing mark
 
     def highest_id(self) -> int:
         return int(max(*self.tokenizer.get_vocab().values(), *self.tokenizer.encode("").ids))
 
     def encode(self, text: Text) -> Any:
-        """Offsets are those of the text, or of a list's items joined by spaces."""
+        """The pieces of the prompt and the text. A list's items are joined by spaces."""
         start = (text if isinstance(text, str) else " ".join(text))[: self.max_length * CHARACTERS_A_PIECE]
-        return self.tokenizer.encode(_UNREADABLE.sub(lambda found: " " * len(found[0]), start))
+        return self.tokenizer.encode(self.prompt + _UNREADABLE.sub(lambda found: " " * len(found[0]), start))
+
+    def spans(self, text: Text) -> NDArray[np.int64]:
+        """Where each piece starts and ends in the text. Those of the prompt and the encoder's marks are empty."""
+        offsets = np.array(self.encode(text).offsets, np.int64).reshape(-1, 2)
+        return np.maximum(offsets - len(self.prompt), 0)
 
     def number(self, texts: Sequence[Text]) -> Numbered:
         ids, known, cut, words = [], [], [], source_hashes(texts)[1]
         for text in texts:
             encoding = self.encode(text)
             ids.append(encoding.ids)
-            known.append(not self.special.issuperset(ids[-1]))
+            known.append(not self.special.issuperset(encoding.ids[self.prompt_length :]))
             cut.append(bool(encoding.overflowing) or len(text) > self.max_length * CHARACTERS_A_PIECE)
         lengths = np.fromiter(map(len, ids), np.int64, len(ids))
         flat = np.fromiter(chain.from_iterable(ids), np.int32)

@@ -3,36 +3,54 @@
 import json
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import torch
 from torch import nn
 
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Runtime, Tensors, checked
+from textclf_cli.models.encoder.pooling import Pooling
+from textclf_cli.models.encoder.sentence_files import read_pooling
 from textclf_cli.models.hub import config_and_tokenizer, is_at_hand, loading, quiet_transformers, without_code
 
-WEIGHTS = "encoder/"
+WEIGHTS, DENSE_WEIGHTS = "encoder/", "dense/"
 
 
 class Pretrained(NamedTuple):
     config: dict[str, Any]
     tokenizer: str
     weights: Tensors  # in half precision
+    pooling: Pooling
+    dense_weights: Tensors  # of the pooling's layers, in half precision
 
     def tensors(self) -> Tensors:
         texts = {"config": json.dumps(self.config, sort_keys=True), "pieces": self.tokenizer}
+        if self.pooling != Pooling():
+            texts["pooling"] = msgspec.json.encode(self.pooling).decode()
         blobs = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
-        return blobs | {WEIGHTS + name: value for name, value in self.weights.items()}
+        dense = {DENSE_WEIGHTS + name: value for name, value in self.dense_weights.items()}
+        return blobs | dense | {WEIGHTS + name: value for name, value in self.weights.items()}
 
     @classmethod
     def saved_in(cls, tensors: Tensors) -> "Pretrained":
-        config, tokenizer = (checked(tensors, name, np.uint8, None).tobytes().decode() for name in ("config", "pieces"))
-        weights = {
-            name.removeprefix(WEIGHTS): checked(tensors, name, np.float16, *value.shape)
-            for name, value in tensors.items()
-            if name.startswith(WEIGHTS)
-        }
-        return cls(json.loads(config), tokenizer, weights)
+        def text(name: str) -> str:
+            return checked(tensors, name, np.uint8, None).tobytes().decode()
+
+        def weights(prefix: str) -> Tensors:
+            return {
+                name.removeprefix(prefix): checked(tensors, name, np.float16, *value.shape)
+                for name, value in tensors.items()
+                if name.startswith(prefix)
+            }
+
+        return cls(
+            config=json.loads(text("config")),
+            tokenizer=text("pieces"),
+            weights=weights(WEIGHTS),
+            pooling=msgspec.json.decode(text("pooling"), type=Pooling) if "pooling" in tensors else Pooling(),
+            dense_weights=weights(DENSE_WEIGHTS),
+        )
 
     def build(self, dtype: torch.dtype) -> Any:
         """Only transformers' own classes run, and no more is allocated than the weights account for."""
@@ -84,4 +102,6 @@ def fetch(name: str, runtime: Runtime) -> tuple[Pretrained, int]:
         positions = max(getattr(config, "max_position_embeddings", 0), 0) or 514
         longest = min(tokenizer.model_max_length, positions - 2)  # RoBERTa counts positions from 2
         saved = without_code(json.loads(config.to_json_string(use_diff=False)))
-        return Pretrained(saved, tokenizer.backend_tokenizer.to_str(), half_weights(network)), longest
+        pooling, dense_weights = read_pooling(name, runtime.notify)
+        pieces = tokenizer.backend_tokenizer.to_str()
+        return Pretrained(saved, pieces, half_weights(network), pooling, dense_weights), longest

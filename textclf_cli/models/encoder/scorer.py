@@ -13,6 +13,7 @@ from textclf_cli.errors import DeviceError, ModelError, UsageError
 from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pieces import Pieces
+from textclf_cli.models.encoder.pooling import Pooler
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import quiet_transformers
@@ -32,14 +33,15 @@ class Encoder:
     @device_errors()
     def __init__(self, pretrained: Pretrained, settings: EncoderSettings, device: torch.device) -> None:
         self.pretrained, self.settings, self.device = pretrained, settings, device
-        self.pieces = Pieces(pretrained.tokenizer, settings.max_length)
+        self.pieces = Pieces(pretrained.tokenizer, settings.max_length, pretrained.pooling.prompt)
         # A GPU pads its batches, so there bfloat16 would let a row's neighbours show in its result.
         fast = settings.precision == "auto" and device.type == "cpu" and has_fast_bf16(device)
         encoder = pretrained.build(torch.bfloat16 if fast or settings.precision == "bf16" else torch.float32)
         self.table = take_table(encoder).to(device)
         if self.pieces.highest_id() >= len(self.table):
             raise ModelError("its tokenizer has more pieces than it has embeddings")
-        self.network = EncoderNetwork(encoder, Head(0, 0)).requires_grad_(False).eval().to(device)
+        pooler = Pooler(pretrained.pooling, pretrained.dense_weights, self.pieces.prompt_length)
+        self.network = EncoderNetwork(encoder, pooler, Head(0, 0)).requires_grad_(False).eval().to(device)
         self.width = self.embed(self.sequences(Inputs(["a " * settings.max_length]))).shape[1]  # a trial run too
 
     @cached_property
@@ -75,15 +77,15 @@ class EncoderScorer:
 
     @device_errors()
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
-        """A piece's weight goes to the words that it touches. That of the encoder's own marks goes to the base."""
+        """A piece's weight goes to the words that it touches. That of marks and the prompt goes to the base."""
         encoder, sequences = self.encoder, self.encoder.sequences(inputs)
-        network = EncoderNetwork(encoder.network.encoder, self.head)
+        network = EncoderNetwork(encoder.network.encoder, encoder.network.pooler, self.head)
         with TURN:
             contrast = chosen, other, self.task.labels
             _, weights = token_weights(network, encoder.table, sequences, *contrast, MOST_GRADIENT_STEPS)
         found, by_text = [], np.split(weights, np.cumsum(sequences.lengths)[:-1])
         for row, (text, words) in enumerate(zip(inputs.texts, WORDS.spans(inputs.texts), strict=True)):
-            starts, ends = np.array(encoder.pieces.encode(text).offsets, np.int64).reshape(-1, 2).T
+            starts, ends = encoder.pieces.spans(text).T
             firsts = np.searchsorted(words[:, 1], starts, side="right")
             lasts = np.searchsorted(words[:, 0], ends) - 1
             real = (firsts <= lasts) & (starts < ends)

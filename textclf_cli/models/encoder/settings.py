@@ -22,7 +22,7 @@ class EncoderSettings(LoopSettings, frozen=True):
         self.refuse(given & FINE_TUNING_ONLY if self.freeze else (), "a frozen encoder")
         super().check(given)
 
-    @property
-    def asks_for_fine_tuning(self) -> bool:
+    def fine_tuning_options(self) -> list[str]:
+        """Those that differ from their defaults."""
         defaults = EncoderSettings()
-        return self.freeze is False or any(getattr(self, name) != getattr(defaults, name) for name in FINE_TUNING_ONLY)
+        return [name for name in sorted(FINE_TUNING_ONLY) if getattr(self, name) != getattr(defaults, name)]

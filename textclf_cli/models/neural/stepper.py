@@ -54,20 +54,35 @@ class Stepper:
         self.shared = team.sharing(network)
 
     def step(self, data: Labelled, rows: Rows) -> Tensor:
-        """Returns the sum of the rows' losses. Each member of the team gets all the rows, and runs its share."""
+        """Learns from one batch, and returns the sum of its rows' losses."""
+        self.optimizer.zero_grad()
+        total = self.table.new_zeros(())
+        for part in self.micro_batches(data, rows):
+            loss = self._loss(data, part)
+            (loss / len(rows)).backward()
+            total += loss.detach()
+        self.descend()
+        return total
+
+    def micro_batches(self, data: Labelled, rows: Rows) -> list[Rows]:
+        """The parts of a batch that go through the network together. Their gradients add up."""
+        return [rows]
+
+    def padded_length(self, data: Labelled, rows: Rows) -> int:
+        """The least length to pad these rows to."""
+        return self.network.least_length
+
+    def _loss(self, data: Labelled, rows: Rows) -> Tensor:
+        """The sum over the rows. Each member of the team gets all the rows, and runs its share."""
         team, device = self.team, self.table.device
-        ids, lengths = data.sequences.batch(rows, self.network.least_length)
+        ids, lengths = data.sequences.batch(rows, self.padded_length(data, rows))
         idle = team.rank >= len(rows)  # it must still take part, so it runs a row that counts for nothing
         own = slice(1) if idle else slice(team.rank, None, team.size)
         with autocast(device, self.settings.precision):
             vectors, ids = self.look_up(ids)
             scores = self.shared(vectors, ids[own], lengths[own])
         weights = torch.from_numpy(data.weights[rows[own]] * (0 if idle else team.size)).to(device)
-        total = losses(scores.float(), data.targets(rows[own], self.task).to(device), self.task.multi_label) @ weights
-        self.optimizer.zero_grad()
-        (total / len(rows)).backward()
-        self.descend()
-        return total.detach()
+        return losses(scores.float(), data.targets(rows[own], self.task).to(device), self.task.multi_label) @ weights
 
     def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """The first two arguments of the network."""

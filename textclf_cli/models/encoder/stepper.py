@@ -1,0 +1,32 @@
+"""A step of fine-tuning, in memory that does not grow with the batch."""
+
+import math
+
+import numpy as np
+
+from textclf_cli.models.architecture import Rows
+from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.neural.stepper import Labelled, Stepper
+
+# Every piece keeps its activations in every layer until the backward pass: about 0.7 MB in a small encoder.
+PIECES_AT_ONCE = {"cpu": 1024, "cuda": 8192}
+LENGTH_STEP = 32
+
+
+class EncoderStepper(Stepper):
+    """Accumulates a batch's gradient over micro-batches, which are padded to a few lengths.
+
+    On a CPU, oneDNN compiles and keeps kernels for every shape that it meets.
+    """
+
+    settings: EncoderSettings
+
+    def micro_batches(self, data: Labelled, rows: Rows) -> list[Rows]:
+        rows_a_member = max(PIECES_AT_ONCE[self.table.device.type] // self.padded_length(data, rows), 1)
+        return np.array_split(rows, math.ceil(len(rows) / (rows_a_member * self.team.size)))
+
+    def padded_length(self, data: Labelled, rows: Rows) -> int:
+        longest = max(int(data.sequences.lengths[rows].max()), 1)
+        if longest <= LENGTH_STEP:  # padding would be much of the work
+            return longest
+        return min(math.ceil(longest / LENGTH_STEP) * LENGTH_STEP, self.settings.max_length)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -5,20 +6,20 @@ from typer import Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, put_record
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Task
-from textclf_cli.models.file import Promise
+from textclf_cli.models.cascade import USUAL_THRESHOLD
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.labels import LabelSet
+from textclf_cli.records.batch import read_batches
 from textclf_cli.records.output import STDOUT, open_file
-from textclf_cli.text.stamps import Stamps
-from textclf_cli.training.examples import as_held_out, read_examples, shape
-from textclf_cli.training.promising import calibrate
+from textclf_cli.training.calibrating import CalibrateOptions, calibrate
+from textclf_cli.training.examples import shape
+from textclf_cli.training.options import parse_memory
 from textclf_cli.training.retraining import options_for_reading
 
 EXAMPLES = """
 textclf calibrate -m new.tclf --precision 0.95 recent.jsonl -o router.tclf
+textclf calibrate -m new.tclf --precision 0.9 --none-label other recent.jsonl -o router.tclf
 textclf calibrate -m new.tclf --precision 0.9 --per-label --out-of-scope spam.jsonl recent.jsonl -o router.tclf
+textclf calibrate -m fast.tclf --fallback big.tclf --precision 0.97 recent.jsonl -o fast.tclf
 """
 
 
@@ -42,43 +43,67 @@ def command(
     out_of_scope: Annotated[
         str | None, Option(metavar="FILE", help="Records that should be refused. An answer to one counts as wrong.")
     ] = None,
+    forget_out_of_scope: Annotated[
+        bool,
+        Option("--forget-out-of-scope", help="Accept rows of which none, or far fewer than before, are out of scope."),
+    ] = False,
+    fallback: Annotated[
+        str | None, Option(metavar="MODEL", help="Also prove the precision for `predict --fallback` with this model.")
+    ] = None,
+    fallback_below: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            min=0,
+            max=1,
+            help=f"The confidence that counts as sure. Default: the model's, or {USUAL_THRESHOLD}.",
+        ),
+    ] = None,
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
+    none_label: options.NoneLabel = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     jobs: options.Jobs = None,
+    memory: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="Use temporary files rather than more memory than this. Default: 2GB.",
+            rich_help_panel=options.RUNNING,
+        ),
+    ] = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
     """Refits on recent labelled records, and can set the model to abstain for a precision.
 
-    The records should be a fair sample of real traffic that the model did not learn from. Writes a new model,
-    and one record with the coverage to expect.
+    The records should be a fair sample of real traffic, with its share of rows that are out of scope. Those that
+    the model learned from are left out. Writes a new model, and one record with the coverage to expect.
     """
-    if output == STDOUT or not all(0 < value < 1 for value in (precision, assurance) if value is not None):
-        raise UsageError("--precision and --assurance lie between 0 and 1, such as 0.95; and -o names a file")
-    runtime = make_runtime(jobs, device, quiet)
+    if output == STDOUT:
+        raise UsageError("-o names a file here, since the summary goes to standard output")
+    runtime = replace(make_runtime(jobs, device, quiet), memory=parse_memory(memory))
     paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
-    old = model.header.promise or Promise(precision or 0.5, 0.95, False)
-    promise = Promise(
-        precision or old.precision, assurance or old.assurance, old.per_label if per_label is None else per_label
+    asked = CalibrateOptions(
+        precision=precision,
+        assurance=assurance,
+        per_label=per_label,
+        none_label=none_label,
+        forget_out_of_scope=forget_out_of_scope,
+        fallback=load_model(fallback, runtime) if fallback else None,
+        fallback_below=fallback_below,
+        text=text,
+        label=label,
+        label_case=label_case,
     )
-    promised = precision or model.header.promise
-    if not promised and (assurance or per_label is not None or out_of_scope):
-        raise UsageError("--assurance, --per-label and --out-of-scope need --precision")
-    reading = options_for_reading(model, text, label, label_case)
-    task = Task(model.tokenizer, len(model.labels), model.header.multi_label)
-
+    usual = shape(options_for_reading(model, text, label, label_case))
+    foreign = read_batches([out_of_scope], usual) if out_of_scope else None
     with (
         open_file(output) as sink,
-        guarded([*paths, out_of_scope], output, rejects, max_rejects, spared=[model_file]) as bad,
+        guarded([*paths, out_of_scope, fallback], output, rejects, max_rejects, spared=[model_file]) as bad,
     ):
-        examples = read_examples(read_batches(paths, shape(reading)), reading, Stamps(model.tokenizer), bad, runtime)
-        rows = as_held_out(examples.originals(), task, LabelSet(model.labels), reading, runtime)
-        foreign = model.read_all(
-            read_batches([out_of_scope], Shape(reading.text)) if out_of_scope else [], reading.text, bad
-        )
-        calibrated, summary = calibrate(model, rows, foreign, promise if promised else None, runtime.notify)
+        calibrated, summary = calibrate(model, read_batches(paths, usual), foreign, asked, bad, runtime)
         sink.write(calibrated.to_bytes())
     put_record({"model": output} | summary, None)

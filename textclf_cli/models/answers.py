@@ -11,13 +11,8 @@ from textclf_cli.models.answers_kernel import shown, zeros_among
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.filtering import FieldSet
 from textclf_cli.records.labels import Label, LabelSet, label_key
 
-PREDICTED = FieldSet(("prediction", "confidence", "abstained", "guess", "top", "text_truncated"), marks=("prediction",))
-EXPLAINED = FieldSet(
-    ("for", "versus", "method", "margin", "base", "explanation", "running"), marks=("explanation", "versus", "margin")
-)
 OUT_OF_SCOPE = "out_of_scope"
 
 

@@ -1,19 +1,22 @@
 """A fast model, and a better one for the records that it is unsure of."""
 
+import shlex
 from dataclasses import dataclass
+from functools import cached_property
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from textclf_cli.errors import UsageError, quote
+from textclf_cli.errors import ModelError, UsageError, quote
 from textclf_cli.models.answers import OUT_OF_SCOPE
+from textclf_cli.models.architecture import Scores
 from textclf_cli.models.model import Model
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.filtering import FieldSet
+from textclf_cli.records.field_sets import ANSWERED_BY
 from textclf_cli.records.labels import LabelSet
 from textclf_cli.text.design import Inputs
 
-ANSWERED_BY = "answered_by_model"
-CASCADED = FieldSet((ANSWERED_BY,), marks=("prediction", ANSWERED_BY))
 USUAL_THRESHOLD = 0.85
 
 
@@ -25,7 +28,6 @@ class Cascade:
     threshold: float
 
     def __post_init__(self) -> None:
-        self.fallback.check_calibrated()
         if self.first.header.multi_label != self.fallback.header.multi_label:
             raise UsageError("one model gives one label a row and the other several; --fallback needs the same kind")
         if all(LabelSet(self.first.labels).find(label) is None for label in self.fallback.labels):
@@ -33,29 +35,69 @@ class Cascade:
 
     @classmethod
     def checked(cls, first: Model, fallback: Model, names: tuple[str, str], threshold: float | None) -> "Cascade":
-        """The pair to predict with. `threshold` is --fallback-below, if that was given."""
-        return cls(first, fallback, names, USUAL_THRESHOLD if threshold is None else threshold)
+        """The pair to predict with. `threshold` is --fallback-below, if that was given.
+
+        If either model promises a precision, the pair must have been calibrated together. A model's own thresholds
+        were proved on all traffic, and say nothing of the hard rows that a fallback gets.
+        """
+        unproved = cls(first, fallback, names, USUAL_THRESHOLD if threshold is None else threshold)
+        promise = first.header.promise or fallback.header.promise
+        if promise is None:
+            return unproved
+        first.check_calibrated()
+        proved = promise.fallback if first.header.promise else None
+        if proved is None:
+            cause = "for one model alone"
+        elif proved.sha256 != fallback.facts.get("sha256") or len(proved.thresholds) != len(fallback.labels):
+            cause = "with another fallback"
+        elif threshold not in (None, proved.below):
+            cause = f"with --fallback-below {proved.below:g}"
+        else:
+            own = msgspec.structs.replace(promise, thresholds=proved.thresholds, fallback=None)
+            return cls(first, fallback.with_header(promise=own), names, proved.below)
+        below = [] if threshold is None else ["--fallback-below", str(threshold)]
+        command = ["textclf", "calibrate", "-m", names[0], "--fallback", names[1], *below, "-o", names[0]]
+        raise ModelError(
+            f"the precision of {promise.precision:g} was promised {cause}, and is not proved for this pair; "
+            f"run `{shlex.join(command)}` on recent labelled records"
+        )
 
     def answer(self, inputs: Inputs, second_inputs: Inputs, top: int, min_confidence: float) -> list[Record]:
         """The models may read different fields of the same records."""
-        results, doubted = [], []
+        results: list[Record] = []
         for scores in self.first.scores_in_parts(inputs):
-            results += self.first.answers(scores, top, min_confidence)
-            probabilities = self.first.header.calibration.probabilities(scores.values)
-            if self.first.header.multi_label:  # the least sure of its decisions, for a label or against it
-                doubted.append(np.maximum(probabilities, 1 - probabilities).min(axis=1) < self.threshold)
-            else:
-                doubted.append(probabilities.max(axis=1) < self.threshold)
+            part = slice(len(results), len(results) + len(scores.values))
+            results += self.answers(scores, second_inputs[part], top, min_confidence)
+        return results
+
+    def answers(self, scores: Scores, second_inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
+        """`answer`, for rows that the first model has scored."""
+        results = self.first.answers(scores, top, min_confidence)
         for result in results:
             result[ANSWERED_BY] = self.names[0]
-        causes = [result.get("abstained") for result in results]
-        unanswered = np.array([cause not in (None, OUT_OF_SCOPE) for cause in causes], bool)
-        passed_on = np.concatenate([np.zeros(0, bool), *doubted]) | unanswered
-        if self.fallback.header.none_label is None:  # it could only give such a row a wrong label
-            passed_on &= np.array([cause != OUT_OF_SCOPE for cause in causes], bool)
-        rows = np.flatnonzero(passed_on)
-        answers = self.fallback.answer(second_inputs.take(rows), top, min_confidence)
+        rows = np.flatnonzero(self._passed_on(scores, results))
+        answers = self._second.answer(second_inputs.take(rows), top, min_confidence)
         for row, answer in zip(rows.tolist(), answers, strict=True):
             if answer.get("abstained") not in ("empty", "unknown"):  # it cannot read the text, so has no better idea
                 results[row] = answer | {ANSWERED_BY: self.names[1]}
         return results
+
+    @cached_property
+    def _second(self) -> Model:
+        """The fallback, which takes the first model's none label if it has none: it may have learned that label."""
+        if self.fallback.header.none_label is None:
+            return self.fallback.with_header(none_label=self.first.header.none_label)
+        return self.fallback
+
+    def _passed_on(self, scores: Scores, results: list[Record]) -> NDArray[np.bool_]:
+        """For each of the first model's answers, whether the fallback is asked."""
+        probabilities = self.first.header.calibration.probabilities(scores.values)
+        if self.first.header.multi_label:  # the least sure of its decisions, for a label or against it
+            doubted = np.maximum(probabilities, 1 - probabilities).min(axis=1) < self.threshold
+        else:
+            doubted = probabilities.max(axis=1) < self.threshold
+        abstained = np.array(["abstained" in result for result in results], bool)
+        refused = np.array([result.get("abstained") == OUT_OF_SCOPE for result in results], bool)
+        # A fallback that never learned what is out of scope could only give such a row a label.
+        second_opinion = doubted & (self._second.none_id is not None)
+        return np.where(refused, second_opinion, doubted | abstained)

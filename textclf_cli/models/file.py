@@ -25,7 +25,16 @@ _LARGEST_FACTOR = 1e12  # of a calibration; products of two must fit in a float3
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
 _Rows = Annotated[int, msgspec.Meta(gt=0, lt=1 << 40)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Signal = Literal["unknown_words", "low_confidence", "abstentions", "long", "short"]
+
+
+class FallbackPromise(msgspec.Struct, frozen=True):
+    """What makes a promise hold for the model together with one fallback."""
+
+    sha256: str  # of the fallback's file
+    below: _Share  # the model passes on the rows that it is less sure of
+    thresholds: list[_Share]  # one for each of the fallback's labels, in place of its own
 
 
 class Promise(msgspec.Struct, frozen=True):
@@ -34,7 +43,9 @@ class Promise(msgspec.Struct, frozen=True):
     precision: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     assurance: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     per_label: bool
-    thresholds: list[Annotated[float, msgspec.Meta(ge=0, le=1)]] | None = None  # a label; None until calibrated
+    thresholds: list[_Share] | None = None  # one for each label; None until calibrated
+    out_of_scope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0  # the share of such rows at the last calibration
+    fallback: FallbackPromise | None = None
 
 
 class Header(msgspec.Struct, frozen=True):

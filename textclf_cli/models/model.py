@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError, ModelError, UsageError, quote
 from textclf_cli.models import file
-from textclf_cli.models.answers import answers
+from textclf_cli.models.answers import answers, id_of_none_label
 from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Scores, Task, architecture
 from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
 from textclf_cli.records.decoding import Record
@@ -56,6 +56,15 @@ class Model:
     @property
     def labels(self) -> list[Label]:
         return list(self.header.labels)
+
+    @cached_property
+    def none_id(self) -> int | None:
+        """The none label's place in `labels`, if the model learned it as a class."""
+        return id_of_none_label(self.header.none_label, self.header.labels)
+
+    def with_header(self, **changes: Any) -> "Model":
+        """A copy in which these fields of the header are changed."""
+        return replace(self, header=msgspec.structs.replace(self.header, **changes))
 
     def predict(
         self, texts: Iterable[Any], *, top: int = 0, min_confidence: float = 0, jobs: int | None = None

@@ -1,34 +1,55 @@
-"""`calibrate`: refits a model's confidence on recent rows, and finds where to abstain for a precision."""
+"""Finds the confidence thresholds that prove a precision, by the exact binomial (Clopper-Pearson) bound."""
 
 import math
-from dataclasses import replace
-from typing import Any
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.errors import DataError
-from textclf_cli.evaluation.signals import Unknowns, measure, summarise
 from textclf_cli.evaluation.statistics import at_most
-from textclf_cli.models.answers_kernel import shown
-from textclf_cli.models.architecture import HeldOut
-from textclf_cli.models.calibration import recalibrated
 from textclf_cli.models.file import Promise
-from textclf_cli.models.model import Model
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Notify
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.sources import share_in_sketch
 
-NEVER = 1.0  # no confidence reaches it
-CANDIDATES = 300
+NEVER = 1.0  # a threshold that no confidence reaches
+ALWAYS = 2.0  # a confidence that no threshold stops
+CANDIDATES = 300  # thresholds tried, at most
+ROUNDING = 1e-6  # of a sum of weights
+PRECISIONS = [percent / 100 for percent in range(1, 100)] + [0.995, 0.998, 0.999]
 Array = NDArray[Any]
 
 
+class Decisions(NamedTuple):
+    """An entry for each label that a model gave to some row."""
+
+    rows: NDArray[np.int64]
+    labels: NDArray[np.int64]
+    confidences: NDArray[np.float64]
+    right: NDArray[np.bool_]
+    weights: NDArray[np.float64]  # the copies of one text share a weight of 1
+
+    @classmethod
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        return cls._make(np.concatenate(column) for column in zip(*parts, strict=True))
+
+    def where(self, mask: NDArray[np.bool_]) -> "Decisions":
+        return self._make(column[mask] for column in self)
+
+    @property
+    def distinct(self) -> int:
+        """How many there are, if the copies of one text count once."""
+        return math.floor(self.weights.sum() + ROUNDING)
+
+
+class Thresholds(NamedTuple):
+    overall: float
+    of_labels: list[float]
+    thin: list[int]  # the places in `of_labels` that have the overall one, for want of rows
+
+
 def least_rows(promise: Promise) -> int:
-    """With fewer, even no mistake at all would not prove the precision."""
+    """The fewest answers that can prove the precision, which they do only if all are right."""
     return math.ceil(math.log(_risk(promise)) / math.log(promise.precision))
 
 
@@ -37,87 +58,54 @@ def _risk(promise: Promise) -> float:
     return (1 - promise.assurance) / 2
 
 
-def lowest_threshold(confidences: Array, right: Array, promise: Promise) -> float:
-    """The lowest confidence from which up the precision's exact lower bound meets the promise."""
-    order = np.argsort(-confidences, kind="stable")
-    ranked, mistakes = confidences[order], np.cumsum(~right[order])
+def lowest_threshold(decisions: Decisions, promise: Promise) -> float:
+    """The lowest confidence from which up the precision's lower bound meets the promise, or NEVER.
+
+    The bound must hold over the rows, since a text that often comes and is answered wrongly spoils real traffic.
+    It must also hold over the distinct texts, since copies of one right answer prove nothing about other texts.
+    """
+    order = np.argsort(-decisions.confidences, kind="stable")
+    ranked, wrong, weights = decisions.confidences[order], ~decisions.right[order], decisions.weights[order]
+    mistakes = np.cumsum(wrong)
+    distinct = np.floor(np.cumsum(weights) + ROUNDING)
+    distinct_mistakes = np.ceil(np.cumsum(weights * wrong) - ROUNDING)
+    allowed = 1 - promise.precision
+
+    def proves(end: int) -> bool:
+        over_rows = at_most(int(mistakes[end]), end + 1, allowed)
+        over_texts = at_most(int(distinct_mistakes[end]), int(distinct[end]), allowed)
+        return max(over_rows, over_texts) <= _risk(promise)
+
     ends = np.flatnonzero(np.diff(ranked, append=-1))  # equal confidences go together
     ends = ends[np.diff(mistakes[ends], append=-1) != 0]  # it is best to stop just before a mistake
-    ends = ends[mistakes[ends] <= (ends + 1) * (1 - promise.precision)]
-    for end in ends[:: -(len(ends) // CANDIDATES + 1)].tolist():
-        if at_most(int(mistakes[end]), end + 1, 1 - promise.precision) <= _risk(promise):
+    ends = ends[(mistakes[ends] <= (ends + 1) * allowed) & (distinct_mistakes[ends] <= distinct[ends] * allowed)]
+    step = len(ends) // CANDIDATES + 1
+    for end in ends[::-step].tolist():
+        if proves(end):
             return float(ranked[end])
     return NEVER
 
 
-def calibrate(
-    model: Model, rows: HeldOut, foreign: Inputs, promise: Promise | None, notify: Notify
-) -> tuple[Model, Record]:
-    """Any answer to a `foreign` text counts as a mistake."""
-    scores, truth = model.scorer.scores(rows.inputs), rows.labels.dense(len(model.labels))
-    usable = (scores.known > 0) & (model.header.multi_label or truth.any(axis=1))
-    header = msgspec.structs.replace(
-        model.header,
-        calibration=recalibrated(model.header.calibration, scores.values[usable], truth[usable]),
-        promise=None,
-    )
-    seen = share_in_sketch(source_hashes(rows.inputs.texts)[0], model.sketch)
-    if seen >= 0.02:
-        notify(
-            f"about {seen:.0%} of these rows were in the training data, which makes the model look better than it is"
-        )
-    summary: Record = {"rows": len(truth), "out_of_scope": len(foreign), "in_training": round(seen, 4)}
-    foreign_scores = model.scorer.scores(foreign)
-    if promise:
-        known = np.concatenate([scores.known, foreign_scores.known]) > 0
-        probabilities = header.calibration.probabilities(np.concatenate([scores.values, foreign_scores.values]))
-        chosen = header.calibration.chosen(probabilities) & known[:, None]
-        decisions = (
-            np.nonzero(chosen)[1],
-            shown(probabilities[chosen]),
-            np.pad(truth, ((0, len(foreign)), (0, 0)))[chosen],
-        )
-        promise, facts = _with_thresholds(promise, *decisions, model, notify)
-        header, summary = msgspec.structs.replace(header, promise=promise), summary | facts
-    result = replace(model, header=header, facts={}, summary=None)
-    answers = result.answers(scores)
-    summary["coverage"] = _answered(answers)
-    summary["out_of_scope_answered"] = _answered(result.answers(foreign_scores)) if len(foreign) else None
-    unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, rows.inputs.texts)
-    profile = header.profile | {"signals": summarise(measure(unknowns.shares, unknowns.sizes, answers))}
-    return replace(result, header=msgspec.structs.replace(header, profile=profile)), summary
+def thresholds_for(labels: Sequence[int], decisions: Decisions, promise: Promise) -> Thresholds:
+    """A threshold for each of these labels: the overall one or, if the promise is per label, its own."""
+    overall = lowest_threshold(decisions, promise)
+    of_labels, thin = [overall] * len(labels), []
+    if promise.per_label:
+        for place, label in enumerate(labels):
+            own = decisions.where(decisions.labels == label)
+            if own.distinct < least_rows(promise):
+                thin.append(place)
+            else:
+                of_labels[place] = lowest_threshold(own, promise)
+    return Thresholds(overall, of_labels, thin)
 
 
-def _answered(answers: list[Record]) -> float:
-    return round(sum(answer["prediction"] is not None for answer in answers) / len(answers), 6)
+def best_provable(decisions: Decisions, promise: Promise) -> tuple[float, float] | None:
+    """The highest round precision under the promised one that some threshold proves, and that threshold."""
 
+    def threshold_at(precision: float) -> float:
+        return lowest_threshold(decisions, msgspec.structs.replace(promise, precision=precision))
 
-def _with_thresholds(
-    promise: Promise, labels: Array, confidences: Array, right: Array, model: Model, notify: Notify
-) -> tuple[Promise, Record]:
-    """The arrays have one entry for each label that the model would give."""
-    needed, wanted = least_rows(promise), f"a precision of {promise.precision:g}"
-    if len(labels) < needed:
-        raise DataError(
-            f"too few rows: {wanted} takes at least {needed} answers to prove, and these give {len(labels)}"
-        )
-    overall = lowest_threshold(confidences, right, promise)
-    if overall == NEVER:
-        raise DataError(f"no threshold proves {wanted} on these rows; give more rows, or lower --precision")
-    if len(labels) < 5 * needed:
-        notify(f"these are few rows for {wanted}; {5 * needed:,} or more would let the model answer more")
-    thresholds, thin = [overall] * len(model.labels), []
-    for id, label in enumerate(model.labels if promise.per_label else []):
-        if np.count_nonzero(own := labels == id) < needed:
-            thin.append(label)
-        else:
-            thresholds[id] = lowest_threshold(confidences[own], right[own], promise)
-    never = [label for label, threshold in zip(model.labels, thresholds, strict=True) if threshold == NEVER]
-    if len(never) == len(thresholds):
-        raise DataError(f"no label by itself has a threshold that proves {wanted}; give more rows, or drop --per-label")
-    if thin or never:
-        notify(f"{len(thin)} labels have too few rows and use the overall threshold; {len(never)} will never be given")
-    facts = {"precision": promise.precision, "assurance": promise.assurance, "threshold": overall}
-    facts |= {"answered_precision": round(float(right[confidences >= np.array(thresholds)[labels]].mean()), 6)}
-    listed = {"labels_with_too_few_rows": thin, "labels_never_given": never}
-    return msgspec.structs.replace(promise, thresholds=thresholds), facts | listed
+    lower = [precision for precision in PRECISIONS if precision < promise.precision]
+    provable = bisect_left(lower, True, key=lambda precision: threshold_at(precision) == NEVER)
+    return (lower[provable - 1], threshold_at(lower[provable - 1])) if provable else None

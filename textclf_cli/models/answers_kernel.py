@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, double, p_float
-from cython.cimports.libc.math import isfinite, rint
+from cython.cimports.libc.math import isfinite, powf, rint
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import unlikely
@@ -48,13 +48,16 @@ def as_float(constant: double) -> cython.float:
 @cython.final
 @cython.cclass
 class Softmax:
-    """Of `scale * score + shift`."""
+    """Of `scale * score + shift`, damped as `Calibration` describes."""
 
     scales: cython.float[::1]
     shifts: cython.float[::1]
+    damping: cython.float
+    damped_from: cython.float
 
-    def __init__(self, scales: Any, shifts: Any) -> None:
+    def __init__(self, scales: Any, shifts: Any, damping: float = 0, damped_from: float = 1) -> None:
         self.scales, self.shifts = np.array([scales, shifts], np.float32)
+        self.damping, self.damped_from = damping, damped_from
 
     def probabilities(self, scores: cython.const[cython.float][:, ::1]) -> Any:
         result = np.empty((scores.shape[0], self._labels(scores)), np.float32)
@@ -94,8 +97,9 @@ class Softmax:
         for label in range(1, self.scales.shape[0]):
             if unlikely(out[label] > top):
                 best, top = label, out[label]
+        damper: cython.float = self._damper(out, top) if self.damping else 1
         for label in range(self.scales.shape[0]):
-            out[label] = exp_of_negative(out[label] - top)
+            out[label] = exp_of_negative((out[label] - top) * damper)
         total: double = 0
         for label in range(self.scales.shape[0]):
             total += out[label]
@@ -103,6 +107,18 @@ class Softmax:
         for label in range(self.scales.shape[0]):
             out[label] *= inverse
         return best
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _damper(self, logits: p_float, top: cython.float) -> cython.float:
+        """The factor for one row's logits, from how far the best is ahead of their mean."""
+        total: cython.float = 0
+        label: Py_ssize_t
+        for label in range(self.scales.shape[0]):
+            total += logits[label]
+        lead: cython.float = top - total / self.scales.shape[0]
+        return powf(lead / self.damped_from, -self.damping) if lead > self.damped_from else 1
 
 
 @cython.cfunc

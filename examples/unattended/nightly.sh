@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
 # Labels every file in DIR/inbox that is not labelled yet, then looks for drift. Silent when all is well.
 set -euo pipefail
-cd "$1"
+shopt -s nullglob
+cd "${1:?usage: nightly.sh DIR}"
+[ -d inbox ] || { echo "$PWD has no inbox folder" >&2; exit 1; }
+
+rm -f stats.json drift.json # last night's must not pass for tonight's
+files=(inbox/*.jsonl)
+[ "${#files[@]}" -gt 0 ] || exit 0 # with no file, textclf would read standard input
 
 textclf predict -m router.tclf --output-dir labelled --stats stats.json \
-    --rejects rejects.jsonl --max-rejects 1% inbox/*.jsonl
+    --rejects rejects.jsonl --max-rejects 1% "${files[@]}"
 
-files=(inbox/*.jsonl) # named by date, so the last is the newest
-textclf drift -m router.tclf --baseline recent.jsonl --rejects /dev/null -q -o drift.json "${files[@]: -1}"
+newest=${files[${#files[@]} - 1]} # they are named by date
+if grep -q '[^[:space:]]' "$newest"; then
+    textclf drift -m router.tclf --baseline recent.jsonl --rejects /dev/null -q -o drift.json "$newest"
+fi

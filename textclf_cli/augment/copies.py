@@ -61,9 +61,18 @@ def _apply(
     used = np.zeros(len(texts), np.int64)
     for index, (name, method) in enumerate(methods.items()):
         before = texts
-        texts = method.apply(Words(before) if used.any() else source, branch(keys, name), numbers, draw)
+        words = Words(before) if used.any() else source
+        texts = method.apply(words, branch(keys, name), numbers, draw)
+        if method.serial:  # a model or a command, which may write anything
+            texts = _keeping_negations(words, texts)
         used |= _differ(before, texts) << index
     return texts, used * _differ(list(source.texts), texts)  # one method may undo another
+
+
+def _keeping_negations(before: Words, after: list[Text]) -> list[Text]:
+    """Undoes the change to each text that lost or gained a negation."""
+    kept = before.negation_counts() == Words(after).negation_counts()
+    return [new if same else old for old, new, same in zip(before.texts, after, kept, strict=True)]
 
 
 def _differ(before: list[Text], after: list[Text]) -> Indexes:

@@ -6,6 +6,7 @@ import numpy as np
 
 from textclf_cli.augment.dice import Draws
 from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.negations import is_negation
 from textclf_cli.augment.words import Indexes, Words
 from textclf_cli.records.fields import Text
 from textclf_cli.text.tokenizer import UNKNOWN
@@ -17,7 +18,8 @@ class Dropout(Method):
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
         self.deletes = settings.dropout_with == "delete"
-        self.stand_ins = settings.vocabulary if settings.dropout_with == "random" else [UNKNOWN]
+        vocabulary = settings.vocabulary if settings.dropout_with == "random" else []
+        self.stand_ins = [word for word in vocabulary if not is_negation(word)] or [UNKNOWN]
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         if self.deletes:

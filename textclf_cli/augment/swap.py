@@ -11,7 +11,10 @@ from textclf_cli.records.fields import Text
 class Swap(Method):
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         order = np.arange(len(words.starts))
-        for word, other in zip(chosen.tolist(), words.anywhere(chosen, draws).tolist(), strict=True):
+        others = words.anywhere(chosen, draws)
+        # A negation stays where it is, and so does the word that it negates.
+        free = ~(words.are_negations(others) | words.follow_negations(others) | words.follow_negations(chosen))
+        for word, other in zip(chosen[free].tolist(), others[free].tolist(), strict=True):
             order[word], order[other] = order[other], order[word]
         places = np.flatnonzero(order != np.arange(len(order)))
         return words.replace(places, words.spell(order[places]))

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.negations import is_negation
 from textclf_cli.augment.sieve import Sieve
 from textclf_cli.augment.thesaurus import is_unspaced
 from textclf_cli.augment.words import Indexes, Words, cased_like, cut
 from textclf_cli.records.composing import composed
 from textclf_cli.records.fields import Text
-from textclf_cli.text.stop_words import NEGATIONS, STOP_WORDS
+from textclf_cli.text.stop_words import STOP_WORDS
 
 LONGEST_PHRASE = 8  # words
 REMEMBERED = 1 << 17
@@ -146,4 +147,4 @@ def _is_open(phrase: str) -> bool:
     """False for what must neither go nor come: stop words, negations, numbers and abbreviations."""
     parts = re.split("[ -]", phrase.replace("’", "'"))
     too_short = len(phrase) < 3 and phrase != phrase.upper()
-    return not (too_short or parts[0] in STOP_WORDS or NEGATIONS.intersection(parts) or re.search(r"[\d.]", phrase))
+    return not (too_short or parts[0] in STOP_WORDS or is_negation(phrase) or re.search(r"[\d.]", phrase))

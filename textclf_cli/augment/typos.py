@@ -11,6 +11,7 @@ from nlpaug.util import LibraryUtil
 
 from textclf_cli.augment.dice import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
+from textclf_cli.augment.negations import is_negation
 from textclf_cli.augment.words import Indexes, Words, cased_like
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.records.fields import Text
@@ -22,7 +23,9 @@ class _Slips(Method):
     mistaken_for: Mapping[str, Sequence[str]]
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        return words.replace(chosen, list(map(self._slip, words.spell(chosen), draws.tolist())))
+        old = words.spell(chosen)
+        slips = zip(old, map(self._slip, old, draws.tolist()), strict=True)
+        return words.replace(chosen, [word if is_negation(slip) else slip for word, slip in slips])  # `now` as `not`
 
     def _slip(self, word: str, draw: float) -> str:
         places = [at for at, character in enumerate(word) if self.mistaken_for.get(character)]

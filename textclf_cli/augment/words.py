@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.augment.dice import Draws, Keys, branch, uniform
+from textclf_cli.augment.negations import is_negation
 from textclf_cli.records.fields import Text
 from textclf_cli.text.alphabet import UNSPACED, alphabet
 from textclf_cli.text.tokenizer import WORDS
@@ -90,10 +91,26 @@ class Words:
         )
 
     def choose(self, keys: Keys, rate: float) -> tuple[Indexes, Draws]:
-        """Each word with this probability, given a key for each text; and a fresh draw for each chosen word."""
+        """Each word with this probability, given a key for each text; and a fresh draw for each chosen word.
+
+        A negation is never chosen.
+        """
         own = branch(np.repeat(keys, self.counts), ranks(self.counts))
         chosen = np.flatnonzero(uniform(own) < rate)
+        chosen = chosen[~self.are_negations(chosen)]
         return chosen, uniform(branch(own[chosen], "again"))
+
+    def are_negations(self, words: Indexes) -> NDArray[np.bool_]:
+        return np.fromiter(map(is_negation, self.spell(words)), bool, len(words))
+
+    def follow_negations(self, words: Indexes) -> NDArray[np.bool_]:
+        """True for `good` in `not good`."""
+        return np.asarray(self.are_negations(words - 1) & (words > self.firsts[self.owners[words]]), bool)
+
+    def negation_counts(self) -> Indexes:
+        """For each text."""
+        negations = self.are_negations(np.arange(len(self.starts)))
+        return np.bincount(self.owners[negations], minlength=len(self.texts))
 
     def anywhere(self, words: Indexes, draws: Draws) -> Indexes:
         """For each of some words, a random word of the same text."""
@@ -101,9 +118,9 @@ class Words:
         return self.firsts[owners] + (draws * self.counts[owners]).astype(np.int64)
 
     def have_room_before(self, words: Indexes) -> NDArray[np.bool_]:
-        """False where an insertion would part a word from its sign, as in `$5` or `#tag`."""
+        """False where an insertion would part a word from its sign, as in `$5` or `#tag`, or from its negation."""
         before = self.codes[self.starts[words] - 1].view("U1")
-        return np.char.isspace(before) | np.char.isalpha(before)
+        return (np.char.isspace(before) | np.char.isalpha(before)) & ~self.follow_negations(words)
 
     def spell(self, words: Indexes) -> list[str]:
         return cut(self.joined, self.starts[words], self.ends[words])

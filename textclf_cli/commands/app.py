@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from importlib import import_module
 from types import ModuleType
@@ -11,6 +12,7 @@ import typer
 import typer.core
 
 from textclf_cli import __version__
+from textclf_cli.errors import UsageError
 
 # Each is a module of this package with a function `command` and a string EXAMPLES. Two words name one in a folder.
 COMMANDS = {
@@ -34,6 +36,9 @@ COMMANDS = {
 
 Command = Callable[..., None]
 
+# The metavars of options that name something. For a number or a setting, the last one wins, as aliases expect.
+NAMING = re.compile("FILE|MODEL|DIR|FOLDER|PATH|FIELD|LABEL|NAME|COMMAND")
+
 HELP = """Text classification as Unix filters.
 
 Commands read and write JSONL, one JSON object a line, and a model is one file."""
@@ -56,10 +61,21 @@ def description(name: str) -> list[str]:
     return [COMMANDS[name], *paragraphs(command_module(name).command.__doc__)]
 
 
-class GroupedHelp(typer.core.TyperCommand):
-    """Typer groups options only with rich, which is slow to import, and not for a pipe into a pager."""
+class TextclfCommand(typer.core.TyperCommand):
+    """Typer's command, with a check for repeated options and plainer help."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuses a second `-m`, `--label` or the like. Typer would drop the first in silence."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        rest = super().parse_args(ctx, args)  # first, so that --help always works
+        for option, times in Counter(given).items():
+            names_one = not option.multiple and NAMING.search(option.metavar or "")
+            if times > 1 and names_one and not ctx.resilient_parsing:
+                raise UsageError(f"{'/'.join(option.opts)} is given {times} times, but takes one value; give it once")
+        return rest
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Typer groups options only with rich, which is slow to import, and not for a pipe into a pager."""
         groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
@@ -97,7 +113,7 @@ def build_app(
         if chosen:
             module = command_module(name)
             text = _help(description(name), module.EXAMPLES)
-            groups[group].command(own_name, help=text, cls=GroupedHelp)(wrap(module.command))
+            groups[group].command(own_name, help=text, cls=TextclfCommand)(wrap(module.command))
         else:
             groups[group].command(own_name, help=COMMANDS[name])(_only_listed)
     return app

@@ -37,6 +37,9 @@ def say(message: str) -> None:
 
 
 def main() -> NoReturn:
+    if not hasattr(signal, "SIGHUP"):  # Windows, which also lacks the file locks that the commands rely on
+        say("Windows is not supported; run textclf in WSL, the Windows Subsystem for Linux, or on Linux or macOS")
+        sys.exit(UsageError.status)
     status = BUG
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

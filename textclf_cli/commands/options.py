@@ -114,7 +114,7 @@ Jobs = Annotated[
         "--jobs",
         metavar="N",
         min=1,
-        help="Threads to use. Default: the cores that the process may use.",
+        help="Threads to use. Default: the cores that the process may use, within a container's quota.",
         rich_help_panel=RUNNING,
     ),
 ]

@@ -1,5 +1,6 @@
 """Turns an architecture's scores into probabilities, with parameters fitted on held-out rows."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -17,10 +18,16 @@ LEAST_SCALE = 0.3
 SHIFT_SPREAD = 0.1  # of a label's shift, in units of the score
 THRESHOLDS = np.arange(5, 96) / 100
 NEWTON_STEPS = 12
+SCORES_A_BLOCK = 1 << 16  # the fits work on so many at a time, so that their temporary arrays stay small
 
 
 class Calibration(msgspec.Struct, frozen=True, dict=True):
-    """Probabilities are a softmax of `scale * score + shift` or, given thresholds, a sigmoid of each."""
+    """Probabilities are a softmax of `scale * score + shift` or, given thresholds, a sigmoid of each.
+
+    A softmax may be damped, which gives each row a temperature of its own and never changes its best label.
+    A row's lead is how far its best logit is above their mean. Where that exceeds `damped_from`, all its logits
+    are multiplied by `(lead / damped_from) ** -damping`.
+    """
 
     scales: list[float]
     shifts: list[float]
@@ -28,15 +35,41 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
     # Past the knee, a sigmoid's score counts this much less: a margin says little once a label is likely.
     knee: float = 0
     bend: float = 0
+    damping: float = 0
+    damped_from: float = 1
 
     def logits(self, scores: Array) -> Array:
+        logits = self.undamped_logits(scores)
+        if self.damping:
+            logits *= self.dampers(logits)[:, None]
+        return logits
+
+    def undamped_logits(self, scores: Array) -> Array:
         if self.bend:
             scores = scores - self.bend * np.maximum(scores - self.knee, 0)
         return np.asarray(scores * np.array(self.scales, np.float32) + np.array(self.shifts, np.float32))
 
+    def dampers(self, undamped_logits: Array) -> Array:
+        """The factor by which damping multiplies each row's logits."""
+        return np.asarray(np.maximum(leads(undamped_logits) / self.damped_from, 1) ** -self.damping)
+
+    def stretched(self, factor: float, shift: float = 0) -> "Calibration":
+        """The calibration whose logits are `factor` times these, plus `shift`. It gives the same labels."""
+        thresholds = None
+        if self.thresholds is not None:
+            log_odds = -np.log(1 / np.array(self.thresholds) - 1)
+            thresholds = _rounded(_sigmoid(factor * log_odds + shift).clip(1e-4, 0.9999))
+        return msgspec.structs.replace(
+            self,
+            scales=_rounded(factor * np.array(self.scales)),
+            shifts=_rounded(factor * np.array(self.shifts) + shift),
+            thresholds=thresholds,
+            damped_from=float(f"{factor * self.damped_from:.5g}") if self.damping else 1,
+        )
+
     @cached_property
     def softmax(self) -> Softmax:
-        return Softmax(self.scales, self.shifts)
+        return Softmax(self.scales, self.shifts, self.damping, self.damped_from)
 
     def probabilities(self, scores: Array) -> Array:
         if self.thresholds is None:
@@ -54,30 +87,59 @@ def _sigmoid(logits: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 80))))
 
 
-def _unit(scores: Array) -> float:
+def leads(logits: Array) -> Array:
+    """For each row, how far its best logit is above their mean."""
+    return np.asarray(logits.max(axis=1) - logits.mean(axis=1))
+
+
+def blocks(table: Array) -> Iterator[slice]:
+    """Cuts the rows of a table into runs of about SCORES_A_BLOCK values."""
+    size = max(SCORES_A_BLOCK // table.shape[1], 1)
+    return (slice(start, start + size) for start in range(0, len(table), size))
+
+
+def _unit(scores: Array, centred: bool) -> float:
     """The priors suit scores like an SVM's. Log-likelihoods can be a thousand times larger."""
-    return max(float(np.abs(scores).mean()) / 1.5, 1) if scores.size else 1
+    total = 0.0
+    for rows in blocks(scores):
+        centres = scores[rows].mean(axis=1, keepdims=True) if centred else 0
+        total += float(np.abs(scores[rows] - centres).sum(dtype=float))
+    return max(total / max(scores.size, 1) / 1.5, 1)
+
+
+def smoothed(truth: Array, all_rows: int) -> Array:
+    """Platt's smoothing of some rows' targets: a small, easy hold-out must not make everything 1.0."""
+    doubt = 1 / (all_rows + 2)
+    elsewhere = doubt / (truth.shape[1] - 1)
+    return np.asarray(truth.astype(np.float32) * (1 - doubt - elsewhere) + elsewhere)
+
+
+def temperature_derivatives(logits: Array, probabilities: Array, targets: Array) -> tuple[Array, Array]:
+    """For each row, the slope and Gauss-Newton curvature of its log loss by the log of a factor on its logits."""
+    centred = logits - np.einsum("ij,ij->i", probabilities, logits)[:, None]
+    return -np.einsum("ij,ij->i", targets, centred), np.einsum("ij,ij,ij->i", probabilities, centred, centred)
 
 
 def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Calibration:
-    """One temperature, and with `shift` a small shift for each label."""
-    rows, labels = scores.shape
-    doubt = 1 / (rows + 2)  # Platt's smoothing: a small, easy hold-out must not make everything 1.0
-    targets = truth * (1 - doubt) + (1.0 - truth) * (doubt / (labels - 1))
-    unit = _unit(scores - scores.mean(axis=1, keepdims=True))
-    scores, weights, targets = (np.ascontiguousarray(x, np.float32) for x in (scores / unit, weights[:, None], targets))
+    """Temperature scaling by Newton's method: one temperature, and with `shift` a small shift for each label."""
+    labels, unit, weights = scores.shape[1], _unit(scores, centred=True), weights.astype(np.float32)
     scale, shifts = USUAL_SCALE, np.zeros(labels)
     for _ in range(NEWTON_STEPS):
-        shifted = scores + shifts.astype(np.float32)
-        probabilities = Softmax(np.full(labels, scale), scale * shifts).probabilities(scores)
-        centred = shifted - np.einsum("ij,ij->i", probabilities, shifted)[:, None]
-        errors, mass = weights * (probabilities - targets), weights * probabilities
-        slope = scale * (errors * centred).sum(dtype=float) + np.log(scale / USUAL_SCALE)
-        curvature = scale**2 * (mass * centred**2).sum(dtype=float) + 1
-        slopes = scale * errors.sum(axis=0) + shifts / SHIFT_SPREAD**2
-        curvatures = 2 * scale**2 * (mass * (1 - probabilities)).sum(axis=0) + 1 / SHIFT_SPREAD**2
+        slope, curvature = np.log(scale / USUAL_SCALE), 1.0
+        shift_slopes, shift_curvatures = shifts / SHIFT_SPREAD**2, np.full(labels, 1 / SHIFT_SPREAD**2)
+        softmax = Softmax(np.full(labels, scale), np.zeros(labels))
+        for rows in blocks(scores):
+            shifted = np.ascontiguousarray(scores[rows] / unit + shifts.astype(np.float32), np.float32)
+            probabilities, targets = softmax.probabilities(shifted), smoothed(truth[rows], len(truth))
+            slopes, curvatures = temperature_derivatives(shifted, probabilities, targets)
+            slope += scale * (weights[rows] * slopes).sum(dtype=float)
+            curvature += scale**2 * (weights[rows] * curvatures).sum(dtype=float)
+            if shift:
+                shift_slopes += scale * np.einsum("i,ij->j", weights[rows], probabilities - targets)
+                variances = probabilities * (1 - probabilities)
+                shift_curvatures += 2 * scale**2 * np.einsum("i,ij->j", weights[rows], variances)
         scale = max(scale * np.exp(-np.clip(slope / curvature, -0.7, 0.7)), LEAST_SCALE / 10)
-        shifts -= shift * np.clip(slopes / curvatures, -0.2, 0.2)
+        shifts -= np.clip(shift_slopes / shift_curvatures, -0.2, 0.2)
     return Calibration(_rounded(np.full(labels, scale / unit)), _rounded(scale * shifts))
 
 
@@ -88,7 +150,7 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     """
     positives, negatives = truth.sum(), (~truth).sum()
     targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    unit = _unit(scores)
+    unit = _unit(scores, centred=False)
     scores, weights = scores.astype(float) / unit, np.broadcast_to(weights[:, None], scores.shape)
     knee = float(np.quantile(scores, negatives / truth.size)) if truth.size else 0.0
     past_knee, ones = np.maximum(scores - knee, 0), np.ones_like(scores)
@@ -110,28 +172,31 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
 
 def recalibrated(old: Calibration, scores: Array, truth: Array) -> Calibration:
     """Stretches and shifts all log-odds alike, so the labels given, and their order of confidence, stay."""
-    logits, weights = old.logits(scores).astype(float), np.ones(len(scores))
+    logits = np.empty(scores.shape, np.float32)
+    for rows in blocks(scores):
+        logits[rows] = old.logits(scores[rows])
     if old.thresholds is None:
-        factor, shift = fit_softmax(logits / USUAL_SCALE, truth, weights, shift=False).scales[0] / USUAL_SCALE, 0
-    else:
-        column, targets = logits.reshape(-1, 1), truth.reshape(-1, 1).astype(float)
-        factor, shift = _logistic([column, np.ones_like(column)], targets, np.ones_like(column), [1, 0], spread=0.3)[0]
-    cuts = old.thresholds and _rounded(
-        _sigmoid(shift - factor * np.log(1 / np.array(old.thresholds) - 1)).clip(1e-4, 0.9999)
-    )
-    scales, shifts = _rounded(factor * np.array(old.scales)), _rounded(factor * np.array(old.shifts) + shift)
-    return Calibration(scales, shifts, cuts, old.knee, old.bend)
+        logits /= USUAL_SCALE  # so that the prior is to change nothing
+        return old.stretched(fit_softmax(logits, truth, np.ones(len(scores)), shift=False).scales[0] / USUAL_SCALE)
+    column = logits.reshape(-1, 1)
+    ones = np.broadcast_to(1.0, column.shape)
+    factor, shift = _logistic([column, ones], truth.reshape(-1, 1), ones, [1, 0], spread=0.3)[0]
+    return old.stretched(factor, shift)
 
 
 def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:
     """A logistic regression for each column, by Newton's method. The first coefficient stays positive."""
-    x = np.stack([values.T for values in inputs], axis=1)  # column, input, row
-    coefficients = np.zeros(x.shape[:2]) + prior
+    coefficients = np.zeros((targets.shape[1], len(inputs))) + prior
     for _ in range(NEWTON_STEPS):
-        probabilities = _sigmoid(np.einsum("ci,cir->cr", coefficients, x))
-        errors, mass = weights.T * (probabilities - targets.T), weights.T * probabilities * (1 - probabilities)
-        slopes = np.einsum("cr,cir->ci", errors, x) + (coefficients - prior) / spread**2
-        curvatures = np.einsum("cir,cjr->cij", x * mass[:, None], x) + np.eye(len(inputs)) / spread**2
+        slopes = (coefficients - prior) / spread**2
+        curvatures = np.tile(np.eye(len(inputs)) / spread**2, (len(coefficients), 1, 1))
+        for rows in blocks(targets):
+            x = np.stack([values[rows].T for values in inputs], axis=1)  # column, input, row
+            probabilities = _sigmoid(np.einsum("ci,cir->cr", coefficients, x))
+            errors = weights[rows].T * (probabilities - targets[rows].T)
+            mass = weights[rows].T * probabilities * (1 - probabilities)
+            slopes += np.einsum("cr,cir->ci", errors, x)
+            curvatures += np.einsum("cir,cjr->cij", x * mass[:, None], x)
         steps = np.linalg.solve(curvatures, slopes[..., None])[..., 0]
         coefficients -= steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True) / 2, 1)
         coefficients[:, 0] = np.maximum(coefficients[:, 0], LEAST_SCALE)

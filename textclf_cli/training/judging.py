@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.models.architecture import HeldOut, Scores, Task, TrainingSet
 from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
+from textclf_cli.models.damping import with_damping
 from textclf_cli.models.targets import targets
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelSet
@@ -38,7 +39,8 @@ def fit_calibration(
         weights *= totals[labels.ids] / np.bincount(labels.ids, weights)[labels.ids]
         weights /= weights.mean()
     wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
-    return fit_softmax(values, wanted, weights, shift=may_shift or balanced)
+    calibration = fit_softmax(values, wanted, weights, shift=may_shift or balanced)
+    return with_damping(calibration, values, wanted, weights)
 
 
 def held_out_figures(

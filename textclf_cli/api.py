@@ -16,9 +16,8 @@ from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import LabelCase
 from textclf_cli.records.parallel import cores_for
 from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.options import Invocation, parse_memory, parse_size
-from textclf_cli.training.retraining import options_like
+from textclf_cli.training.retraining import TOKENIZER_OPTIONS, options_like
 from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
@@ -49,9 +48,8 @@ def train(
     """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
     options = {name: _plain(name, value) for name, value in options.items()}
     fields = (text,) if isinstance(text, str) else tuple(text)
-    choice = TokenizerChoice(**{name: options.pop(name) for name in vars(TokenizerChoice()) if name in options})
-    asked = {name: options.pop(name) for name in _COMMON if name in options}
-    asked |= {"text": fields, "tokenizer": choice, "max_size": parse_size(max_size)}
+    asked = {name: options.pop(name) for name in _COMMON + TOKENIZER_OPTIONS if name in options}
+    asked |= {"text": fields, "max_size": parse_size(max_size)}
     chosen = options_like(like, asked, options)
     runtime = Runtime(cores_for(jobs), check_device(device), _notify, memory=parse_memory(memory))
     dev_batches = None if dev is None else object_batches(dev)

@@ -18,7 +18,6 @@ from textclf_cli.records.blocks import check_readable
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.output import STDOUT, open_file
 from textclf_cli.records.rejects import open_rejects
-from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.training.examples import shape
 from textclf_cli.training.options import Invocation, parse_memory, parse_size
 from textclf_cli.training.retraining import options_like
@@ -121,7 +120,7 @@ def command(
         "soft_labels": soft_labels,
     }
     asked |= {"id": id, "class_weight": class_weight, "max_size": parse_size(max_size), "seed": seed}
-    asked |= {"tokenizer": TokenizerChoice(tokenizer, keep_case, vocab_size, pieces)}
+    asked |= {"tokenizer": tokenizer, "keep_case": keep_case, "vocab_size": vocab_size, "pieces": pieces}
     chosen = options_like(
         load_model(like, Runtime(runtime.jobs, "cpu")) if like else None, asked, given_options(arch_options)
     )

@@ -62,7 +62,16 @@ class TrainOptions:
         values = {name: getattr(self.settings, name) for name in sorted(self.given)}
         values |= {name: True for name, value in values.items() if is_path(name, value)}
         common = {name: getattr(self, name) for name in ("seed", "weight", "id", "class_weight", "max_size")}
-        return common | ({"soft_labels": self.soft_labels} if self.soft_labels else {}) | {"options": values}
+        optional = {"soft_labels": self.soft_labels, "sentencepiece": self._sentencepiece_options()}
+        return common | {name: value for name, value in optional.items() if value} | {"options": values}
+
+    def _sentencepiece_options(self) -> Any:
+        """How the sentencepiece vocabulary was learned, if `train` learned it for this model or the old one."""
+        if self.tokenizer.must_learn:
+            return {name: getattr(self.tokenizer, name) for name in ("keep_case", "vocab_size", "pieces")}
+        if self.like and self.like.header.arch == self.arch and not self.tokenizer.given:
+            return self.like.header.training.get("sentencepiece")
+        return None
 
     @property
     def feature_fields(self) -> tuple[str, ...]:

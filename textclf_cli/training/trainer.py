@@ -10,16 +10,17 @@ from textclf_cli.errors import quote
 from textclf_cli.evaluation.signals import measure, summarise
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
-from textclf_cli.models.architecture import Job, Runtime, TrainingSet, architecture, ignore
+from textclf_cli.models.architecture import Runtime, TrainingSet
 from textclf_cli.models.model import Model
 from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, LabelSet
 from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.tokenizer import WORDS
 from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
-from textclf_cli.training.judging import HEADLINE, fit_calibration, held_out_figures, label_totals, profile, thin_labels
+from textclf_cli.training.judging import held_out_figures, profile, thin_labels
+from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
+from textclf_cli.training.never_given import labels_never_given
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
 
 
@@ -49,7 +50,7 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
     figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set, fitted.none_label)
     if not fitted.cheap and figures["held_out"]:
-        figures["naive_bayes"] = _naive_bayes(dataset, fitted)
+        figures["naive_bayes"] = naive_bayes_figures(dataset, fitted)
 
     promise = options.like and options.like.header.promise
     header = file.Header(
@@ -71,11 +72,8 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
         ),
     )
     summary = {"arch": options.arch, "rows": len(data.inputs), "labels": labels, "multi_label": data.task.multi_label}
-    summary |= dataset.counts | _label_changes(data, labels, options.like, runtime) | fitted.facts | figures
-    if fitted.none_label is not None:
-        summary["none_label"] = fitted.none_label
-        if LabelSet(labels).find(fitted.none_label) is None:
-            runtime.notify(f"no training row has the label {quote(fitted.none_label)}, so it is not learned")
+    summary |= dataset.counts | _label_changes(data, labels, options.like, runtime) | _label_facts(fitted, runtime)
+    summary |= fitted.facts | figures
     if promise:
         runtime.notify(
             f"the model promises a precision of {promise.precision:g}; run `textclf calibrate` before using it"
@@ -83,21 +81,17 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     return Model(header, data.task.tokenizer, fitted.scorer, fitted.words, fitted.sketch, summary=summary)
 
 
-def _naive_bayes(dataset: Dataset, fitted: Fitted) -> Record:
-    """What a second's work scores on the same rows, on words whatever the model's tokenizer."""
-    job, held_out, nb = fitted.job, fitted.held_out, architecture("nb")
-    data = replace(job.data, task=job.data.task._replace(tokenizer=WORDS))
-    runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
-    learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
-    scores = learner.fit(fitted.rows, held_out, ignore).scores(held_out.inputs)
-    calibration = fit_calibration(
-        held_out, scores, data.task, dataset.options.class_weight == "balanced", False, label_totals(data)
-    )
-    label_set = dataset.label_set
-    figures = held_out_figures(
-        held_out, answers(scores, calibration, data.label_names), data, label_set, fitted.none_label
-    )
-    return {name: figures["held_out"][name] for name in HEADLINE}
+def _label_facts(fitted: Fitted, runtime: Runtime) -> Record:
+    """The summary's fields for the none label and for labels that are never given, with their notices."""
+    never = labels_never_given(fitted)
+    if never:
+        which = "this label" if len(never) == 1 else f"these {len(never):,} labels"
+        runtime.notify(f"the model never gave {which} when it was scored: {quote(never, 300)}")
+    if fitted.none_label is None:
+        return {"labels_never_given": never}
+    if LabelSet(fitted.job.data.label_names).find(fitted.none_label) is None:
+        runtime.notify(f"no training row has the none label {quote(fitted.none_label)}, so it is not learned")
+    return {"labels_never_given": never, "none_label": fitted.none_label}
 
 
 def _label_changes(data: TrainingSet, labels: list[Label], old: Model | None, runtime: Runtime) -> Record:

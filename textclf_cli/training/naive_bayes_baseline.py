@@ -1,0 +1,62 @@
+"""The summary's `naive_bayes`: what a second's work scores on the rows that scored a network or an encoder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from textclf_cli.models.answers import answers
+from textclf_cli.models.architecture import Job, Runtime, TrainingSet, architecture, ignore
+from textclf_cli.records.decoding import Record
+from textclf_cli.records.fields import Text
+from textclf_cli.records.parallel import slices
+from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.store import TextStore
+from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.training.dataset import Dataset
+from textclf_cli.training.fitting import Fitted
+from textclf_cli.training.judging import HEADLINE, fit_calibration, held_out_figures, label_totals
+
+TOKENS_AT_ONCE = 1 << 16
+WORD_START = "▁"  # sentencepiece's mark for a space
+
+
+def naive_bayes_figures(dataset: Dataset, fitted: Fitted) -> Record:
+    """The headline figures of naive Bayes on the model's own rows. It reads words, whatever the model's tokenizer."""
+    job, held_out, nb = fitted.job, fitted.held_out, architecture("nb")
+    runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
+    data = _in_words(job.data, runtime)
+    held_inputs = replace(held_out.inputs, texts=_rejoined(held_out.inputs.texts, job.data.task.tokenizer))
+
+    learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
+    scores = learner.fit(fitted.rows, held_out, ignore).scores(held_inputs)
+    balanced = dataset.options.class_weight == "balanced"
+    calibration = fit_calibration(held_out, scores, data.task, balanced, may_shift=False, totals=label_totals(data))
+    answered = answers(scores, calibration, data.label_names, none_label=fitted.none_label)
+    figures = held_out_figures(held_out, answered, data, dataset.label_set, fitted.none_label)
+    return {name: figures["held_out"][name] for name in HEADLINE}
+
+
+def _in_words(data: TrainingSet, runtime: Runtime) -> TrainingSet:
+    """The same training set for the word tokenizer."""
+    task = data.task._replace(tokenizer=WORDS)
+    if data.task.tokenizer.settings.name == WORDS.settings.name:
+        return replace(data, task=task)
+    store, lengths = TextStore(runtime.memory // 6), []
+    for part in slices(data.lengths, TOKENS_AT_ONCE):
+        texts = _rejoined(data.inputs.texts[part], data.task.tokenizer)
+        store.extend(texts)
+        lengths.append(fingerprints(WORDS.scanner(texts))[1])
+    inputs = replace(data.inputs, texts=store.finish())
+    return replace(data, task=task, inputs=inputs, lengths=np.concatenate(lengths))
+
+
+def _rejoined(texts: Sequence[Text], tokenizer: Tokenizer) -> Sequence[Text]:
+    """Joins pieces or characters into running text.
+
+    Training rows are kept only as pieces, and `--dev` rows as they came, so both go through the tokenizer first.
+    """
+    if tokenizer.settings.name == WORDS.settings.name:
+        return texts
+    prepared = tokenizer.prepare(texts[:])
+    return [text if isinstance(text, str) else "".join(text).replace(WORD_START, " ") for text in prepared]

@@ -1,4 +1,5 @@
 import os
+import shlex
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -125,7 +126,8 @@ def command(
         load_model(like, Runtime(runtime.jobs, "cpu")) if like else None, asked, given_options(arch_options)
     )
     if not rank and not (chosen.like and chosen.like.header.promise) and _promises(output):
-        say(f"{output} abstains for a precision and the new model will not; pass --like {output} to keep that")
+        hint = shlex.join(["--like", output])
+        say(f"{output} abstains for a precision and the new model will not; pass {hint} to keep that")
     paths = inputs(files, runtime.notify)
     check_readable([dev] if dev else [])
     if processes > 1 and not all(map(os.path.isfile, [*paths, dev or paths[0]])):

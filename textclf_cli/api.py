@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from textclf_cli.evaluation.evaluate import answers_of_model, gather, report
+from textclf_cli.evaluation.assessing import Assessment
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import Model, check_device
 from textclf_cli.records.batch import object_batches
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import LabelCase
+from textclf_cli.records.labels import Label, LabelCase
 from textclf_cli.records.parallel import cores_for
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.training.options import Invocation, parse_memory, parse_size
@@ -62,13 +62,14 @@ def evaluate(
     *,
     label: str | None = None,
     label_case: LabelCase | None = None,
+    none_label: Label | None = None,
     min_confidence: float = 0,
 ) -> Record:
     """The record that `textclf eval -m MODEL` writes."""
-    header = model.header
-    answer = answers_of_model(model, header.text_fields, min_confidence)
-    (outcomes,) = gather(object_batches(records), label or header.label_field, [answer], Rejects(), jobs=1)
-    return report(outcomes, header.labels, label_case or header.label_case, _notify)
+    assessment = Assessment(
+        model, label=label, label_case=label_case, none_label=none_label, min_confidence=min_confidence
+    )
+    return assessment.run(object_batches(records), Rejects(), Runtime(notify=_notify))
 
 
 def explanations(model: Model, texts: Iterable[Any], **options: Any) -> list[Record]:

@@ -145,7 +145,14 @@ def command(
         guarded(reads, output, rejects, max_rejects, *writes, spared=[like] if like else []) as bad,
     ):
         with showing_progress(runtime, quiet) as shown:
-            again = {"--dev": dev, "--memory": memory, "--rejects": rejects, "--jobs": jobs, "-o": output}
+            again = {
+                "--like": like,
+                "--dev": dev,
+                "--memory": memory,
+                "--rejects": rejects,
+                "--jobs": jobs,
+                "-o": output,
+            }
             model = train_model(batches, dev_batches, chosen, bad, shown, Invocation(files or [], again))
         summary = {"model": output, "bytes": sink.write(model.to_bytes())} | (model.summary or {})
     if on_terminal(None):

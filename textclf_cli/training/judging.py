@@ -12,6 +12,7 @@ from textclf_cli.models.damping import with_damping
 from textclf_cli.models.targets import targets
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelSet
+from textclf_cli.training.class_weights import calibration_weights
 
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
 THIN_ROWS = 10
@@ -36,8 +37,7 @@ def fit_calibration(
     if task.multi_label:
         return fit_sigmoids(values, truth, weights, each_label=balanced)
     if balanced and totals is not None and len(weights):
-        weights *= totals[labels.ids] / np.bincount(labels.ids, weights)[labels.ids]
-        weights /= weights.mean()
+        weights = calibration_weights(weights, labels.ids, values, totals)
     wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
     calibration = fit_softmax(values, wanted, weights, shift=may_shift or balanced)
     return with_damping(calibration, values, wanted, weights)

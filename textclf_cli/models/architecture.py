@@ -20,6 +20,7 @@ from textclf_cli.models.targets import SoftLabels, Truth, listed_targets
 from textclf_cli.records.labels import Label, LabelRows, Notify
 from textclf_cli.text.design import Inputs, Keys
 from textclf_cli.text.seen import sketch_of
+from textclf_cli.text.sources import representatives
 from textclf_cli.text.tokenizer import Tokenizer
 
 # Each is an Architecture in a module of this package, imported only when chosen.
@@ -57,12 +58,12 @@ class TrainingSet:
     inputs: Inputs
     labels: LabelRows
     weights: NDArray[np.float32]  # positive, with mean 1
-    sources: NDArray[np.uint64]  # equal for duplicates and augmented copies, which are next to each other
+    sources: NDArray[np.uint64]  # equal for duplicates, near-duplicates and augmented copies, which are adjacent
     originals: NDArray[np.bool_]
     lengths: NDArray[np.int64]  # in tokens
     places: Rows  # of each row in the order read
     label_names: list[Label]
-    wordings: NDArray[np.uint64]  # see text/shingles.py
+    wordings: NDArray[np.uint64]  # the texts' hashes (see text/shingles.py), in no order
     soft: SoftLabels | None = None
 
     def sketch(self, max_size: int | None) -> bytes:
@@ -81,6 +82,11 @@ class TrainingSet:
     @property
     def source_count(self) -> int:
         return int(self.source_numbers[-1]) + 1
+
+    @cached_property
+    def representatives(self) -> NDArray[np.bool_]:
+        """The originals, and one copy of each source that has no original."""
+        return representatives(self.sources, self.originals)
 
     @cached_property
     def shares(self) -> NDArray[np.float32]:

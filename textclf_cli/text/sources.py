@@ -11,6 +11,7 @@ from textclf_cli.records.batch import Batch
 from textclf_cli.records.decoding import Record
 
 AUGMENTED = "augmented"  # {"source": hash, "methods": [...]}, and "alone": true if the source was not written too
+LEAST_SOURCES = 5  # a model shows nothing that fewer sources have
 SKETCH_SIZE = 4096
 _HASH = re.compile("[0-9a-f]{16}")
 
@@ -19,6 +20,9 @@ class Lineage(NamedTuple):
     hashes: NDArray[np.uint64]  # a copy's source, or an original's own hash
     originals: NDArray[np.bool_]
     followers: NDArray[np.bool_]  # copies that were written after their source
+
+    def take(self, rows: NDArray[np.int64]) -> "Lineage":
+        return Lineage(self.hashes[rows], self.originals[rows], self.followers[rows])
 
 
 def format_source(source: int) -> str:
@@ -61,6 +65,15 @@ def linked(parts: Sequence[Lineage]) -> Lineage:
         adopted = dict(zip(hashes[orphans].tolist(), hashes[orphans - 1].tolist(), strict=True))
         hashes = np.array([adopted.get(value, value) for value in hashes.tolist()], np.uint64)
     return Lineage(hashes, originals, followers)
+
+
+def representatives(sources: NDArray[np.uint64], originals: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The rows that stand for real texts: the originals, and the first copy of each source that has no original."""
+    chosen, copies = originals.copy(), np.flatnonzero(~originals)
+    if len(copies):
+        orphans = copies[~np.isin(sources[copies], sources[originals])]
+        chosen[orphans[np.unique(sources[orphans], return_index=True)[1]]] = True
+    return chosen
 
 
 def shuffling_ranks(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:

@@ -17,7 +17,6 @@ from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.shingles import wording_hashes
 from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.store import TextStore
@@ -126,7 +125,7 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
         lengths=lengths,
         places=order,
         label_names=list(label_set.labels),
-        wordings=wording_hashes(examples.inputs.texts)[order],
+        wordings=examples.wordings,
         soft=soft and soft.take(order),
     )
     counted = {cause: examples.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}

@@ -18,8 +18,10 @@ from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spelli
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
+from textclf_cli.text.near_duplicates import Shingled, ShingleStore, join_near_duplicates
 from textclf_cli.text.reading import read_inputs, source_hashes
-from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage, shuffling_ranks
+from textclf_cli.text.shingles import Wordings, read_wordings
+from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage, representatives, shuffling_ranks
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.text.store import TextStore, take
 from textclf_cli.text.tokenizer import Tokenizer
@@ -28,6 +30,7 @@ from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import Opinion, read_opinions
 
 MOST_LABELS = 10_000
+SHINGLES_IN_MEMORY = 24  # they get this part of --memory
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,30 @@ class Examples:
     inputs: Inputs
     labels: list[Labelling]
     weights: NDArray[np.float64]
-    lineage: Lineage
+    lineage: Lineage  # near-duplicates have one hash too
     lengths: NDArray[np.int64]  # in words
     lines: list[bytes]  # only on request
     opinions: list[Opinion]  # only with soft labels
     stamped_by: Tokenizer | None
     left_out: Counter[str]
+    wordings: NDArray[np.uint64]  # of all the usable texts, for a model's sketch; not cut with the rows
+
+    def take(self, rows: NDArray[np.int64]) -> "Examples":
+        return replace(
+            self,
+            inputs=self.inputs.take(rows),
+            labels=take(self.labels, rows),
+            weights=self.weights[rows],
+            lineage=self.lineage.take(rows),
+            lengths=self.lengths[rows],
+            lines=self.lines and take(self.lines, rows),
+            opinions=self.opinions and take(self.opinions, rows),
+        )
 
     def originals(self) -> "Examples":
-        """Without augmented copies, which are no sample of real traffic. Only the inputs and labels are cut."""
-        rows = np.flatnonzero(self.lineage.originals)
-        return replace(self, inputs=self.inputs.take(rows), labels=take(self.labels, rows)) if len(rows) else self
+        """Without augmented copies, which are no sample of real traffic. One copy stands for an absent source."""
+        rows = np.flatnonzero(representatives(self.lineage.hashes, self.lineage.originals))
+        return self if len(rows) == len(self.labels) else self.take(rows)
 
 
 def shape(options: TrainOptions) -> Shape:
@@ -72,7 +88,7 @@ def read_examples(
     runtime: Runtime,
     lines: bool = False,
 ) -> Examples:
-    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], dict[str, Any], list[Any]]:
+    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], dict[str, Any], list[Any], Wordings]:
         recipes, inputs = stamps.check(batch, options.text), read_inputs(batch, options.text, options.feature_fields)
         columns: dict[str, Any] = {
             "texts": inputs.texts,
@@ -89,18 +105,20 @@ def read_examples(
         if lines and isinstance(batch, LineBatch):
             columns["lines"] = list(map(batch.block.line, range(batch.size)))
         hashes, lengths = source_hashes(inputs.texts)
-        return batch, recipes, columns, [lengths, *read_lineage(batch, hashes)]
+        return batch, recipes, columns, [lengths, *read_lineage(batch, hashes)], read_wordings(batch.good(inputs.texts))
 
     lists: dict[str, list[Any]] = defaultdict(list)
     stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
+    shingles = ShingleStore(runtime.memory // SHINGLES_IN_MEMORY)
     arrays, stamped_by, spellings = [], None, set[Any]()
     # A program's iterator may belong to this thread, as a database cursor does.
     first = list(islice(rest := iter(batches), 1))
     jobs = runtime.jobs if first and isinstance(first[0], LineBatch) else 1
-    for batch, recipes, columns, numbers in ordered_map(read, chain(first, rest), jobs):
+    for batch, recipes, columns, numbers, wordings in ordered_map(read, chain(first, rest), jobs):
         rejects.take(batch.size, batch.rejects())
         stamped_by = _one_tokenizer(stamped_by, batch, recipes)
         arrays.append([np.delete(values, list(batch.faults)) for values in numbers] if batch.faults else numbers)
+        shingles.extend(wordings)
         _count_labels(spellings, batch.good(columns["labels"]), options)
         for name, column in columns.items():
             if name in stores:
@@ -113,7 +131,7 @@ def read_examples(
         raise DataError("there are no rows to learn from")
     lengths, lineage = np.concatenate([part[0] for part in arrays]), linked([Lineage(*part[1:]) for part in arrays])
     inputs = Inputs(stores["texts"].finish(), stores["categories"].finish() or None)  # type: ignore[arg-type]
-    examples = _usable(inputs, lists, lengths, lineage, stamped_by)
+    examples = _usable(inputs, lists, lengths, lineage, shingles.finish(), stamped_by)
     _account(examples, options, runtime)
     return examples
 
@@ -145,9 +163,10 @@ def _usable(
     lists: dict[str, list[Any]],
     lengths: NDArray[np.int64],
     lineage: Lineage,
+    shingled: Shingled,
     stamped_by: Tokenizer | None,
 ) -> Examples:
-    """Counts each of the other rows under its first cause."""
+    """The rows to learn from, with their near-duplicates joined. Each other row is counted under its first cause."""
     labels, weights = lists["labels"], np.array(lists["weights"]) if lists["weights"] else np.ones(len(lengths))
     superseded, lines, opinions = np.zeros(len(lengths), bool), lists["lines"], lists["opinions"]
     if lists["ids"]:
@@ -160,12 +179,23 @@ def _usable(
     for cause, rows in causes.items():
         left_out[cause] = int((keep & rows).sum())
         keep &= ~rows
+    examples = Examples(
+        inputs=inputs,
+        labels=labels,
+        weights=weights,
+        lineage=lineage,
+        lengths=lengths,
+        lines=lines,
+        opinions=opinions,
+        stamped_by=stamped_by,
+        left_out=left_out,
+        wordings=shingled.wordings[keep],
+    )
     if not keep.all():
         rows = np.flatnonzero(keep)
-        inputs, labels, lines = inputs.take(rows), take(labels, rows), lines and take(lines, rows)
-        opinions, weights, lengths = opinions and take(opinions, rows), weights[rows], lengths[rows]
-        lineage = Lineage._make(values[rows] for values in lineage)
-    return Examples(inputs, labels, weights, lineage, lengths, lines, opinions, stamped_by, left_out)
+        examples, shingled = examples.take(rows), shingled.take(rows)
+    sources = join_near_duplicates(examples.lineage, shingled)
+    return replace(examples, lineage=examples.lineage._replace(hashes=sources))
 
 
 def _account(examples: Examples, options: TrainOptions, runtime: Runtime) -> None:

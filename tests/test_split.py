@@ -33,7 +33,7 @@ def test_folds_as_files_hold_the_lines_unchanged():
     assert [Counter(row["label"] for row in parse(data)) for data in files] == [{"common": 45, "rare": 5}] * 4
     assert sorted(b"".join(files).splitlines()) == sorted(jsonl(ROWS).splitlines())
     textclf("split", "out/fold1.jsonl", "--folds", 2, "--output-dir", "out", status=2)
-    assert len(os.listdir("out")) == 4
+    assert len(list(Path("out").glob("*.jsonl"))) == 4
 
 
 @pytest.mark.parametrize("mode", [[], ["--hash"]])

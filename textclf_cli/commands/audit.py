@@ -10,11 +10,13 @@ from textclf_cli.errors import quote
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.filtering import OwnedFields, with_fields
+from textclf_cli.records.field_sets import AUDITED
+from textclf_cli.records.filtering import with_fields
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.output import open_records
 from textclf_cli.records.spool import rehearse
-from textclf_cli.text.reading import read_texts, source_hashes
-from textclf_cli.training.auditing import AUDITED, audit
+from textclf_cli.text.reading import read_texts
+from textclf_cli.training.auditing import audit
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.examples import shape
 from textclf_cli.training.options import TrainOptions
@@ -28,7 +30,7 @@ textclf audit --test gold.jsonl --report audit.json history.jsonl -o findings.js
 def command(
     files: options.Files = None,
     test: Annotated[
-        str | None, Option(metavar="FILE", help="Also find the records whose text is in this file.")
+        str | None, Option(metavar="FILE", help="Also find the records whose text, or nearly, is in this file.")
     ] = None,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Write one record of counts, similar labels and thin labels.")
@@ -70,7 +72,7 @@ def command(
             texts = [
                 one for part in rehearse(others, lambda batch: read_texts(batch, chosen.text), bad) for one in part
             ]
-            findings, summary = audit(data, label_set.labels, chosen, source_hashes(texts)[0], shown)
+            findings, summary = audit(data, label_set.labels, chosen, texts, shown)
         report_sink.write(encode_lines([summary]))
         for name, title in (("similar_labels", "are nearly the same"), ("thin_labels", "have too few rows")):
             if summary[name]:

@@ -9,7 +9,10 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.records.batch import LineBatch, Shape
 from textclf_cli.records.blocks import read_blocks
-from textclf_cli.records.filtering import FieldSet, OwnedFields, with_fields
+from textclf_cli.records.filtering import with_fields
+from textclf_cli.records.ownership import FieldSet, OwnedFields
+from textclf_cli.text.near_duplicates import ShingleStore
+from textclf_cli.training.split_folder import open_parts
 from textclf_cli.records.output import open_records
 from textclf_cli.records.spool import Spool
 from textclf_cli.text.sources import AUGMENTED
@@ -48,7 +51,7 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
-    Duplicates, and augmented copies of a text, stay on one side.
+    Duplicates, near-duplicates and augmented copies of a text stay on one side.
     """
     if (parts and folds) or (output_dir and (output or into or overwrite)):
         raise UsageError("give --parts or --folds; and --output-dir, or -o, --into and --overwrite")
@@ -59,31 +62,33 @@ def command(
     fields, label = text or ["text"], label or "label"
     owned = OwnedFields((FieldSet(("split",)),), into, overwrite)
     shape = Shape([*fields, label, *filter(None, [group])], [AUGMENTED, *owned.top_level])
-    targets: list[str | None] = []
-    if output_dir:
-        os.makedirs(output_dir, exist_ok=True)
-        targets = [os.path.join(output_dir, f"{'fold' * bool(folds)}{name}.jsonl") for name in names]
+    file_names = [f"{'fold' * bool(folds)}{name}.jsonl" for name in names]
+    targets = [os.path.join(output_dir, name) for name in file_names] if output_dir else []
+    shingles = ShingleStore()
 
     def read(batch: LineBatch) -> list[Row]:
         if not targets:
             owned.claim(batch)
-        return read_rows(batch, fields, label, group)
+        return read_rows(batch, fields, label, group, shingles)
 
     with ExitStack() as stack:
-        sinks = [stack.enter_context(open_records(path)) for path in targets or [output]]
+        if output_dir:
+            sinks = stack.enter_context(open_parts(output_dir, file_names, paths, notify))
+        else:
+            sinks = [stack.enter_context(open_records(output))]
         bad = stack.enter_context(guarded(paths, output, rejects, max_rejects, *targets))
         spool, rows, faults = Spool(read_blocks(paths)), [], []
         for batch in spool.batches(shape):
-            rows += batch.good(read(batch))
+            rows += read(batch)
             faults.append(batch.faults)
             bad.take(batch.size, batch.rejects())
         bad.finish()
         if not rows:
             raise DataError("there are no rows to split")
         sides = (
-            by_hash(rows, shares, seed, notify)
+            by_hash(rows, shingles.finish(), shares, seed, notify)
             if hashed
-            else stratified(rows, shares, seed, label_case or "auto", notify)
+            else stratified(rows, shingles.finish(), shares, seed, label_case or "auto", notify)
         )
         side_of_next = iter(sides.tolist())
         for batch, known_faults in zip(spool.batches(shape), faults, strict=True):

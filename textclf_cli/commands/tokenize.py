@@ -14,12 +14,14 @@ from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.blocks import read_blocks
 from textclf_cli.records.fields import Text
-from textclf_cli.records.filtering import FieldSet, OwnedFields, run_filter, with_fields
+from textclf_cli.records.filtering import run_filter, with_fields
+from textclf_cli.records.ownership import OwnedFields
+from textclf_cli.records.field_sets import TOKENIZED
 from textclf_cli.records.output import open_file, open_records
 from textclf_cli.records.spool import Spool, rehearse
 from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.text.reading import read_texts
-from textclf_cli.text.stamps import FIELDS, LONGEST_NGRAM, STAMP, Recipe, Stamp
+from textclf_cli.text.stamps import LONGEST_NGRAM, STAMP, Recipe, Stamp
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 EXAMPLES = """
@@ -95,7 +97,7 @@ def command(
     paths = inputs(files, runtime.notify)
     model = load_model(model_file, runtime) if model_file else None
     fields = tuple(text or (model.header.text_fields if model else ["text"]))
-    owned = OwnedFields((FieldSet(FIELDS, marks=(STAMP,)),), into, overwrite)
+    owned = OwnedFields((TOKENIZED,), into, overwrite)
     shape = Shape(fields, owned.top_level)
     spool = Spool(read_blocks(paths)) if choice.must_learn or save_vocab else None
     reads = [*paths, model_file, vocab, choice.file]

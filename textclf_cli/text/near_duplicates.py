@@ -18,8 +18,9 @@ from textclf_cli.records.fields import Text
 from textclf_cli.records.tape import Tape
 from textclf_cli.text import minhash_kernel
 from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.shingles import ROWS_AT_ONCE, Wordings, read_wordings
+from textclf_cli.text.shingles import Wordings, read_wordings
 from textclf_cli.text.sources import Lineage
+from textclf_cli.text.store import ROWS_AT_ONCE
 
 # "Very many" is a twentieth of the distinct texts, within these bounds.
 COMMON_SHARE = 0.05
@@ -28,6 +29,7 @@ MOST_WITH_A_WORDING = 50
 MOST_WITH_A_SHINGLE = 20
 
 DEFAULT_ROOM = 1 << 26  # bytes of shingles, and of signatures, before they move to a temporary file
+MEMORY_PARTS = 24  # under --memory, that room is one of so many parts
 TEXTS_AT_ONCE = 4096
 
 Rows = NDArray[np.int64]
@@ -92,11 +94,6 @@ def sources_of(*collections: Sequence[Text], room: int = DEFAULT_ROOM) -> list[H
     return np.split(sources, np.cumsum([len(texts) for texts in collections])[:-1])
 
 
-def is_template(variants: Rows, distinct_texts: int) -> NDArray[np.bool_]:
-    """Whether wordings that come in so many variants are too common to be one source each."""
-    return variants > _most_sharing(distinct_texts, MOST_WITH_A_WORDING)
-
-
 def _most_sharing(distinct_texts: int, limit: int) -> int:
     return min(max(int(distinct_texts * COMMON_SHARE), NEVER_COMMON), limit)
 
@@ -108,7 +105,7 @@ def _leaders(texts: Shingled) -> Rows:
         texts.wordings, return_index=True, return_inverse=True, return_counts=True
     )
     leaders = firsts[_minhash_leaders(texts.take(firsts))][places]
-    stays_alone = (wordings == 0) | is_template(variants, count)
+    stays_alone = (wordings == 0) | (variants > _most_sharing(count, MOST_WITH_A_WORDING))
     return np.where(stays_alone[places], np.arange(count), leaders)
 
 

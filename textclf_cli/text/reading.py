@@ -15,6 +15,7 @@ from textclf_cli.records.fields import Text, as_text
 from textclf_cli.records.labels import as_labelling, label_key
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.store import ROWS_AT_ONCE
 from textclf_cli.text.tokenizer import WORDS, Tokenizer, TokenizerSettings
 
 _CASED_WORDS = Tokenizer(TokenizerSettings(keep_case=True))
@@ -47,6 +48,12 @@ def join_parts(parts: Sequence[Text]) -> Text:
 def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """For each text: a hash that case, spacing and Unicode form do not change, and its number of words."""
     return fingerprints(WORDS.scanner(texts))
+
+
+def all_source_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
+    """The hashes of any number of texts, which may be on disk."""
+    parts = [source_hashes(texts[at : at + ROWS_AT_ONCE])[0] for at in range(0, len(texts), ROWS_AT_ONCE)]
+    return np.concatenate([np.zeros(0, np.uint64), *parts])
 
 
 def read_inputs(batch: Batch, text_fields: Sequence[str], feature_fields: Sequence[str]) -> Inputs:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.records.fields import Text
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.shingles import ROWS_AT_ONCE, wording_hashes
+from textclf_cli.text.reading import all_source_hashes
+from textclf_cli.text.shingles import wording_hashes
 
 MOST_HASHES = 200_000
 MODEL_BYTES_FOR_A_HASH = 200  # so the sketch takes a fiftieth of --max-size at most
@@ -44,7 +44,7 @@ def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
     if sketch.startswith(MARK) and len(values) >= 3:
         ceiling, known, hashes = int(values[2]), values[3:], wording_hashes(texts)
     else:
-        ceiling, known, hashes = _unmarked_ceiling(values), values, _whole_text_hashes(texts)
+        ceiling, known, hashes = _unmarked_ceiling(values), values, all_source_hashes(texts)
     short = _shortened(hashes)
     mask = np.isin(short, known) & (hashes != 0)
     # Texts without a wording are in no sketch, so they must not crowd the sample.
@@ -56,11 +56,6 @@ def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
 
 def _shortened(hashes: NDArray[np.uint64]) -> NDArray[np.uint32]:
     return (hashes >> np.uint64(32)).astype("<u4")
-
-
-def _whole_text_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
-    parts = [source_hashes(texts[at : at + ROWS_AT_ONCE])[0] for at in range(0, len(texts), ROWS_AT_ONCE)]
-    return np.concatenate([np.zeros(0, np.uint64), *parts])
 
 
 def _unmarked_ceiling(known: NDArray[np.uint32]) -> int:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from textclf_cli.records.fields import Text
 from textclf_cli.text import shingles_kernel
+from textclf_cli.text.store import ROWS_AT_ONCE
 from textclf_cli.text.tokenizer import WORDS
 
 # What mail programs put before a subject, in several languages. Saved models depend on this list.
 REPLY_MARKS = ("re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "res", "enc", "antw", "odp", "ynt")
-ROWS_AT_ONCE = 1024
 
 
 class Wordings(NamedTuple):
@@ -27,9 +27,14 @@ def _reply_marks() -> Any:
     return shingles_kernel.first_token_hashes(WORDS.scanner(REPLY_MARKS))
 
 
-def read_wordings(texts: Sequence[Text], keep_punctuation: bool = False) -> Wordings:
+def read_wordings(texts: Sequence[Text]) -> Wordings:
     """For one batch of texts."""
-    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _reply_marks(), keep_punctuation))
+    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _reply_marks()))
+
+
+def stable_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
+    """As `source_hashes`, but without reply marks, and without the numbers of a text that has several words."""
+    return np.asarray(shingles_kernel.stable_hashes(WORDS.scanner(texts), _reply_marks()))
 
 
 def wording_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

@@ -1,7 +1,7 @@
 """Reduces a text to its wording, and hashes that whole and in shingles (runs of three words).
 
 The wording is the text's tokens without reply marks at the start (`RE:`), tokens that hold a digit, and ASCII
-punctuation. Saved models and `split --hash` depend on every rule and constant of the whole hash.
+punctuation. Saved models and `split --hash` depend on every rule and constant of the whole hashes.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ CODE = cython.declare(uint32_t, alphabet.CODE)
 WORD = cython.declare(uint32_t, alphabet.WORD)
 UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
 
-# As in features_kernel.fingerprints, so that a text with nothing to drop has the same hash in both.
+# As in features_kernel.fingerprints, so that a text with nothing to drop has its usual hash as its stable one.
 MIXER = cython.declare(uint64_t, 0xD6E8FEB86659FD93)
 CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
 TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
@@ -28,6 +28,7 @@ SHINGLE_WORDS = cython.declare(Py_ssize_t, 3)
 SHINGLE_CHARACTERS = cython.declare(Py_ssize_t, 6)  # in scripts without spaces, where a token is a character
 SHORT_NUMBER = cython.declare(Py_ssize_t, 3)  # digits; a longer one is taken for an id
 FEW_WORDS = cython.declare(Py_ssize_t, 3)
+SEVERAL_WORDS = cython.declare(Py_ssize_t, 5)
 COLON = cython.declare(uint32_t, ord(":"))
 
 
@@ -44,12 +45,12 @@ def mix(value: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def count_digits(letters: cython.pointer[uint32_t], start: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
+def count_digits(scanner: Scanner, token: Py_ssize_t) -> Py_ssize_t:
     """Of any script."""
     digits: Py_ssize_t = 0
     at: Py_ssize_t
-    for at in range(start, end):
-        code: uint32_t = letters[at] & CODE
+    for at in range(scanner.ends[token - 1] if token else 0, scanner.ends[token]):
+        code: uint32_t = scanner.letters[at] & CODE
         if code < 0x80:
             digits += 0x30 <= code <= 0x39
         else:
@@ -71,6 +72,24 @@ def is_reply_mark(scanner: Scanner, token: Py_ssize_t, marks: cython.const[uint6
     return False
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def past_reply_marks(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Py_ssize_t:
+    token: Py_ssize_t = 0
+    while is_reply_mark(scanner, token, marks):
+        token += 2
+    return token
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_punctuation(letter: uint32_t) -> bint:
+    return letter & CODE < 0x80 and not letter & WORD
+
+
 def first_token_hashes(scanner: Scanner) -> Any:
     """How `wordings` wants its reply marks."""
     hashes = np.empty(scanner.texts, np.uint64)
@@ -81,7 +100,7 @@ def first_token_hashes(scanner: Scanner) -> Any:
     return hashes
 
 
-def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1], keep_punctuation: bint) -> tuple[Any, Any, Any]:
+def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> tuple[Any, Any, Any]:
     """For each text, the hash of its wording and its number of shingles; and all the shingles end to end.
 
     The hash is 0 if the text has no wording, or so little that its numbers are what it says ("error 404").
@@ -97,26 +116,20 @@ def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1], keep_punctuat
     with cython.nogil:
         for index in range(scanner.texts):
             scanner.scan(index)
-            first: Py_ssize_t = 0
-            while is_reply_mark(scanner, first, marks):
-                first += 2
             whole: uint64_t = TEXT_START
             words: Py_ssize_t = 0
             has_short_number: bint = False
             total_before: Py_ssize_t = total
-            for token in range(first, scanner.count):
-                end: Py_ssize_t = scanner.ends[token]
-                digits: Py_ssize_t = count_digits(scanner.letters, scanner.ends[token - 1] if token else 0, end)
+            for token in range(past_reply_marks(scanner, marks), scanner.count):
+                digits: Py_ssize_t = count_digits(scanner, token)
                 if digits:
                     has_short_number |= digits <= SHORT_NUMBER
                     continue
-                last: uint32_t = scanner.letters[end - 1]
-                is_punctuation: bint = last & CODE < 0x80 and not last & WORD
-                word: uint64_t = mix(scanner.hashes[token])
-                if keep_punctuation or not is_punctuation:
-                    whole = whole * CHAINER + word
-                if is_punctuation:
+                last: uint32_t = scanner.letters[scanner.ends[token] - 1]
+                if is_punctuation(last):
                     continue
+                word: uint64_t = mix(scanner.hashes[token])
+                whole = whole * CHAINER + word
                 scanner.hashes[words] = word  # the words so far take the place of the tokens already read
                 words += 1
                 width: Py_ssize_t = SHINGLE_CHARACTERS if last & UNSPACED else SHINGLE_WORDS
@@ -127,6 +140,27 @@ def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1], keep_punctuat
             hash_view[index] = 0 if is_vague else mix(whole)
             size_view[index] = total - total_before
     return hashes, sizes, shingles[:total].copy()
+
+
+def stable_hashes(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Any:
+    """For each text, a hash of its tokens after any reply marks. Numbers count only in a text of few words."""
+    hashes = np.empty(scanner.texts, np.uint64)
+    hash_view: uint64_t[::1] = hashes
+    index: Py_ssize_t
+    token: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            with_numbers: uint64_t = TEXT_START
+            without_numbers: uint64_t = TEXT_START
+            words: Py_ssize_t = 0
+            for token in range(past_reply_marks(scanner, marks), scanner.count):
+                with_numbers = with_numbers * CHAINER + mix(scanner.hashes[token])
+                if not count_digits(scanner, token):
+                    without_numbers = without_numbers * CHAINER + mix(scanner.hashes[token])
+                    words += not is_punctuation(scanner.letters[scanner.ends[token] - 1])
+            hash_view[index] = mix(without_numbers if words >= SEVERAL_WORDS else with_numbers)
+    return hashes
 
 
 @cython.cfunc

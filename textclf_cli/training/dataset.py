@@ -16,7 +16,7 @@ from textclf_cli.records.parallel import ordered_map, slices
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
-from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.reading import all_source_hashes
 from textclf_cli.text.sources import shuffling_ranks
 from textclf_cli.text.stamps import Stamps
 from textclf_cli.text.store import TextStore
@@ -25,6 +25,9 @@ from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import number_opinions
+from textclf_cli.training.overlap import find_overlap
+
+ENOUGH_DEV_ROWS = 50
 
 
 class Dataset(NamedTuple):
@@ -54,23 +57,39 @@ def load_dataset(
     stamped = examples.stamped_by if usual else None
     if stamped and choice.given and not (named.settings == stamped.settings if named else stamped.learned):
         raise UsageError(f"the records were tokenized by {stamped.settings}; drop the tokenizer options, or the stamps")
-    dataset = make_dataset(examples, options, stamped or named or choice.learn(examples.inputs.texts), runtime)
+    tokenizer = stamped or named or choice.learn(examples.originals().inputs.texts)
+    dataset = make_dataset(examples, options, tokenizer, runtime)
     if dev_batches is not None:
-        dataset = dataset._replace(dev=_read_dev(dev_batches, dataset, rejects, runtime))
+        dataset = dataset._replace(dev=_read_dev(dev_batches, dataset, examples, rejects, runtime))
     return dataset, examples
 
 
-def _read_dev(batches: Iterable[Batch], dataset: Dataset, rejects: Rejects, runtime: Runtime) -> HeldOut:
-    options, data = dataset.options.for_dev(), dataset.data
+def _read_dev(
+    batches: Iterable[Batch], dataset: Dataset, training: Examples, rejects: Rejects, runtime: Runtime
+) -> HeldOut:
+    options, task = dataset.options.for_dev(), dataset.data.task
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
-        dev = read_examples(batches, options, Stamps(data.task.tokenizer), rejects, about_dev)
-        held_out = as_held_out(dev, data.task, dataset.label_set, options, about_dev)
+        dev = read_examples(batches, options, Stamps(task.tokenizer), rejects, about_dev)
+        return as_held_out(_new_rows(dev, training, about_dev), task, dataset.label_set, options, about_dev)
     except DataError as error:
         raise DataError(f"{error} (in --dev)") from None
-    if shared := int(np.isin(dev.lineage.hashes, data.sources).sum()):
-        about_dev.notify(f"{shared:,} of {len(dev.labels):,} texts are in the training rows too")
-    return held_out
+
+
+def _new_rows(dev: Examples, training: Examples, runtime: Runtime) -> Examples:
+    """Without the rows that the model learns from, which would flatter it."""
+    sources, originals, _ = training.lineage
+    learned = find_overlap(training.inputs.texts, sources, originals, dev.inputs.texts, runtime.memory).others
+    learned_sources = np.concatenate([dev.lineage.hashes[learned], sources])
+    new = np.flatnonzero(~np.isin(dev.lineage.hashes, learned_sources))
+    total = len(dev.labels)
+    if len(new) == total:
+        return dev
+    shared = f"{total - len(new):,} of {total:,} texts are in the training rows too, or nearly the same as one"
+    if len(new) < min(ENOUGH_DEV_ROWS, total / 2):
+        raise DataError(f"{shared}, so too few are left to judge by; make both files with `textclf split`")
+    runtime.notify(f"{shared}, and are left out")
+    return dev.take(new)
 
 
 def _tokenized(
@@ -145,11 +164,7 @@ def _shuffled(
     tied = order[places]
     tied_inputs, tied_labels = inputs.take(tied), labels.take(tied)
     label_sums = np.bincount(tied_labels.owners, np.sqrt(tied_labels.ids + np.pi), len(tied))
-    contents = [
-        np.concatenate([source_hashes(part[at : at + 4096])[0] for at in range(0, len(tied), 4096)])
-        for part in (tied_inputs.texts, tied_inputs.categories)
-        if part
-    ]
+    contents = [all_source_hashes(part) for part in (tied_inputs.texts, tied_inputs.categories) if part]
     order[places] = tied[np.lexsort((*contents, weights[tied], label_sums, ranks[tied]))]
     return order
 

@@ -18,7 +18,7 @@ from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spelli
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
-from textclf_cli.text.near_duplicates import Shingled, ShingleStore, join_near_duplicates
+from textclf_cli.text.near_duplicates import MEMORY_PARTS, Shingled, ShingleStore, join_near_duplicates
 from textclf_cli.text.reading import read_inputs, source_hashes
 from textclf_cli.text.shingles import Wordings, read_wordings
 from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage, representatives, shuffling_ranks
@@ -30,7 +30,6 @@ from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import Opinion, read_opinions
 
 MOST_LABELS = 10_000
-SHINGLES_IN_MEMORY = 24  # they get this part of --memory
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def read_examples(
 
     lists: dict[str, list[Any]] = defaultdict(list)
     stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
-    shingles = ShingleStore(runtime.memory // SHINGLES_IN_MEMORY)
+    shingles = ShingleStore(runtime.memory // MEMORY_PARTS)
     arrays, stamped_by, spellings = [], None, set[Any]()
     # A program's iterator may belong to this thread, as a database cursor does.
     first = list(islice(rest := iter(batches), 1))

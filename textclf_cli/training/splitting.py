@@ -19,6 +19,8 @@ from textclf_cli.records.labels import (
     as_labelling,
     count_spellings,
 )
+from textclf_cli.text.near_duplicates import Shingled, ShingleStore, join_near_duplicates
+from textclf_cli.text.shingles import read_wordings, stable_hashes
 from textclf_cli.text.reading import read_texts, source_hashes
 from textclf_cli.text.sources import Lineage, linked, read_lineage
 
@@ -31,6 +33,7 @@ class Row(NamedTuple):
     follower: bool
     label: Labelling
     group: str | None
+    stable_hash: int  # that a reply mark or a ticket number does not change
 
 
 def parse_parts(specs: Sequence[str]) -> dict[str, float]:
@@ -51,46 +54,53 @@ def parse_parts(specs: Sequence[str]) -> dict[str, float]:
     return {name: value / total for name, value in parts.items()}
 
 
-def read_rows(batch: LineBatch, text: Sequence[str], label: str, group: str | None) -> list[Row]:
-    hashes, lengths = source_hashes(read_texts(batch, text))
+def read_rows(batch: LineBatch, text: Sequence[str], label: str, group: str | None, shingles: ShingleStore) -> list[Row]:
+    """The batch's good rows. Their wordings are added to `shingles`."""
+    texts = read_texts(batch, text)
+    (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)
     for row in np.flatnonzero(lengths == 0).tolist():  # empty texts are not each other's duplicates
-        hashes[row] = _hash(batch.block.line(row))
+        hashes[row] = stable[row] = _hash(batch.block.line(row))
     lineage = read_lineage(batch, hashes)
     labels = batch.convert(as_labelling, batch.column(label), None)
     groups = (
         batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
     )
-    return list(map(Row, *(values.tolist() for values in lineage), labels, groups))
+    shingles.extend(read_wordings(batch.good(texts)))
+    return batch.good(list(map(Row, *(values.tolist() for values in lineage), labels, groups, stable.tolist())))
 
 
 def _hash(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
 
 
-def _sources(rows: list[Row]) -> list[int]:
-    hashes, originals, followers, _, _ = zip(*rows, strict=True)
-    return list(
-        linked([Lineage(np.array(hashes, np.uint64), np.array(originals), np.array(followers))]).hashes.tolist()
-    )
+def _lineage(rows: list[Row]) -> Lineage:
+    hashes = np.array([row.source for row in rows], np.uint64)
+    originals, followers = np.array([row.original for row in rows]), np.array([row.follower for row in rows])
+    return linked([Lineage(hashes, originals, followers)])
 
 
 def _rank(seed: int, key: int | str) -> int:
     return _hash(ascii((seed, key)).encode())
 
 
-def by_hash(rows: list[Row], shares: Sequence[float], seed: int, notify: Notify) -> Ids:
-    """A row's part follows from its group, or else its source text, whatever other rows there are."""
-    sources = _sources(rows)
-    ranks = [_rank(seed, row.group or source) / 2**64 for row, source in zip(rows, sources, strict=True)]
-    parts = np.searchsorted(np.cumsum(shares)[:-1], ranks, side="right")
+def by_hash(rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: int, notify: Notify) -> Ids:
+    """A row's part follows from its group, or else its source text, whatever other texts there are."""
+    lineage = _lineage(rows)
+    stable = {row.source: row.stable_hash for row in rows if row.original}
+    keys = [row.group or stable.get(source, source) for row, source in zip(rows, lineage.hashes.tolist(), strict=True)]
+    parts = np.searchsorted(np.cumsum(shares)[:-1], [_rank(seed, key) / 2**64 for key in keys], side="right")
+    sources = join_near_duplicates(lineage, shingled).tolist()
     if torn := len(set(zip(sources, parts.tolist(), strict=True))) - len(set(sources)):
-        notify(f"{torn:,} texts are in groups on different sides; without --hash, such groups stay together")
+        notify(f"{torn:,} texts are on different sides, or their near-duplicates are; without --hash they stay together")
     return parts
 
 
-def stratified(rows: list[Row], shares: Sequence[float], seed: int, case: LabelCase, notify: Notify) -> Ids:
+def stratified(
+    rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: int, case: LabelCase, notify: Notify
+) -> Ids:
     """Goes through the clusters label by label, and gives each to the part that is furthest behind."""
-    keys, cluster_of_row = np.unique(_clusters(rows), return_inverse=True)
+    sources = join_near_duplicates(_lineage(rows), shingled).tolist()
+    keys, cluster_of_row = np.unique(_clusters(rows, sources), return_inverse=True)
     label_set, labellings = LabelSet(), [row.label for row in rows]
     label_set.add(count_spellings(labellings), case, notify)
     label_set.sort()
@@ -111,9 +121,8 @@ def stratified(rows: list[Row], shares: Sequence[float], seed: int, case: LabelC
     return parts[cluster_of_row]
 
 
-def _clusters(rows: list[Row]) -> NDArray[np.uint64]:
+def _clusters(rows: list[Row], sources: list[int]) -> NDArray[np.uint64]:
     """For each row, the least source hash among all rows that a shared source or group ties it to."""
-    sources = _sources(rows)
     parents: dict[int, int] = {}
 
     def root(source: int) -> int:

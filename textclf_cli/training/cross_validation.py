@@ -1,0 +1,93 @@
+"""What models that did not learn from a row make of it. The scores keep to --memory, however many labels there are."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.errors import DataError
+from textclf_cli.models.architecture import HeldOut, Job, Rows, Runtime, Scorer, Scores, TrainingSet, architecture
+from textclf_cli.models.calibration import Calibration
+from textclf_cli.records.parallel import ordered_map
+from textclf_cli.records.tape import Tape
+from textclf_cli.training.holdout import deal
+from textclf_cli.training.judging import MOST_CALIBRATED_SCORES, fit_calibration
+from textclf_cli.training.options import TrainOptions
+
+MOST_FOLDS, FEWEST_FOLDS, MANY_ROWS = 10, 5, 16_000
+SCORES_AT_ONCE = 1 << 18  # rows times labels
+MEMORY_FOR_A_CALIBRATED_SCORE = 230  # bytes; calibration keeps many copies, and gets only a part of the memory
+SCORES_IN_MEMORY = 8  # they get this part of --memory, and past it a temporary file
+
+
+class Fold(NamedTuple):
+    rows: Rows
+    scores: Scores  # of those rows; the values lie on the tape
+    tape: Tape
+
+    def take(self, part: slice) -> tuple[Rows, Scores]:
+        scores = Scores(*(np.array(column[part]) for column in self.scores))
+        self.tape.release(at_once=True)
+        return self.rows[part], scores
+
+
+class Judged(NamedTuple):
+    """Some rows, and the calibrated answers to them."""
+
+    rows: Rows
+    probabilities: NDArray[np.float32]  # rows by labels
+    chosen: NDArray[np.bool_]  # rows by labels
+    known: NDArray[np.bool_]  # whether the model knew anything in the text
+
+
+def cross_validate(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Iterator[Judged]:
+    """Yields every row once, a few at a time."""
+    folds = _fit_folds(data, options, runtime)
+    calibration = _calibrate(folds, data, runtime.memory)
+    for fold in folds:
+        for part in _parts(len(fold.rows), data.task.labels):
+            rows, scores = fold.take(part)
+            probabilities = calibration.probabilities(scores.values.astype(float))
+            yield Judged(rows, probabilities, calibration.chosen(probabilities), scores.known > 0)
+
+
+def _parts(rows: int, labels: int, step: int = 1) -> list[slice]:
+    size = (SCORES_AT_ONCE // labels // step + 1) * step
+    return [slice(start, start + size, step) for start in range(0, rows, size)]
+
+
+def _fit_folds(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> list[Fold]:
+    learner = architecture(options.arch).learner(Job(data, options.seed, None, runtime), options.settings)
+    count = MOST_FOLDS if len(data.inputs) < MANY_ROWS else FEWEST_FOLDS
+    dealt, everything = deal(data, count), HeldOut(data.inputs, data.labels, data.weights)
+    if not dealt.any():
+        raise DataError("an audit needs at least two different texts")
+
+    def fit(fold: int) -> Fold:
+        scorer = learner.fit(
+            np.flatnonzero(dealt != fold), everything, lambda share: runtime.progress("Learning", share / count)
+        )
+        return _score(scorer, data, np.flatnonzero(dealt == fold), runtime.memory // SCORES_IN_MEMORY // count)
+
+    return list(ordered_map(fit, range(dealt.max() + 1), min(runtime.jobs, learner.fits_at_once)))
+
+
+def _score(scorer: Scorer, data: TrainingSet, rows: Rows, room: int) -> Fold:
+    tape, other_columns = Tape(np.float32, room), []
+    for part in _parts(len(rows), data.task.labels):
+        values, *others = scorer.scores(data.inputs.take(rows[part]))
+        tape.append(values)
+        other_columns.append(others)
+    values = tape.finish().values.reshape(len(rows), data.task.labels)
+    return Fold(rows, Scores(values, *map(np.concatenate, zip(*other_columns, strict=True))), tape)
+
+
+def _calibrate(folds: list[Fold], data: TrainingSet, memory: int) -> Calibration:
+    """On an even sample of the rows, if they are too many."""
+    most_scores = min(MOST_CALIBRATED_SCORES, memory // MEMORY_FOR_A_CALIBRATED_SCORE)
+    step = len(data.inputs) * data.task.labels // most_scores + 1
+    samples = [fold.take(part) for fold in folds for part in _parts(len(fold.rows), data.task.labels, step)]
+    rows = np.concatenate([rows for rows, _ in samples])
+    scores = Scores(*map(np.concatenate, zip(*(scores for _, scores in samples), strict=True)))
+    return fit_calibration(data.held_out(rows), scores, data.task, balanced=False, may_shift=False)

@@ -1,4 +1,3 @@
-import os
 from collections import Counter, defaultdict
 from pathlib import Path
 

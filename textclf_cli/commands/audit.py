@@ -12,8 +12,8 @@ from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.field_sets import AUDITED
 from textclf_cli.records.filtering import with_fields
-from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.output import open_records
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.spool import rehearse
 from textclf_cli.text.reading import read_texts
 from textclf_cli.training.auditing import audit

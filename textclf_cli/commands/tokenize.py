@@ -13,15 +13,15 @@ from textclf_cli.errors import UsageError
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.blocks import read_blocks
+from textclf_cli.records.field_sets import TOKENIZED
 from textclf_cli.records.fields import Text
 from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.records.field_sets import TOKENIZED
 from textclf_cli.records.output import open_file, open_records
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.spool import Spool, rehearse
 from textclf_cli.text.choice import TokenizerChoice
 from textclf_cli.text.reading import read_texts
-from textclf_cli.text.stamps import LONGEST_NGRAM, STAMP, Recipe, Stamp
+from textclf_cli.text.stamps import LONGEST_NGRAM, Recipe, Stamp
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 EXAMPLES = """

@@ -97,7 +97,9 @@ def follow_leaders(
             # A longer text fills bins that its leader left empty, so it looks up more bins than the leader entered.
             for at in range(min(filled, 2 * BINS_ENTERED)):
                 other: Py_ssize_t = table[slots[at]]
-                if other >= 0 and are_alike(signature, cython.address(signatures[other, 0]), sizes[text] + sizes[other]):
+                if other >= 0 and are_alike(
+                    signature, cython.address(signatures[other, 0]), sizes[text] + sizes[other]
+                ):
                     leaders[text] = other
                     break
             if leaders[text] == text:

@@ -8,9 +8,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from xopen import xopen
 
 from textclf_cli.errors import DataError
+from textclf_cli.records.decompression import decompressed
 from textclf_cli.text.design import Keys, word_keys
 from textclf_cli.text.tokenizer import Tokenizer
 
@@ -37,7 +37,7 @@ def read_vectors(path: str, limit: int | None = None) -> Vectors:
     limit = limit or DEFAULT_LIMIT
     with open(path, "rb") as raw:
         try:
-            vectors, promised = _read(xopen(raw, "rb", threads=0), limit)
+            vectors, promised = _read(decompressed(raw), limit)
         except MemoryError:
             raise
         except Exception as error:  # from NumPy's parser, or from any of the decompressors

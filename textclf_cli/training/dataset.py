@@ -24,8 +24,8 @@ from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
-from textclf_cli.training.soft_labels import number_opinions
 from textclf_cli.training.overlap import find_overlap
+from textclf_cli.training.soft_labels import number_opinions
 
 ENOUGH_DEV_ROWS = 50
 

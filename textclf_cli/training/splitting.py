@@ -20,8 +20,8 @@ from textclf_cli.records.labels import (
     count_spellings,
 )
 from textclf_cli.text.near_duplicates import Shingled, ShingleStore, join_near_duplicates
-from textclf_cli.text.shingles import read_wordings, stable_hashes
 from textclf_cli.text.reading import read_texts, source_hashes
+from textclf_cli.text.shingles import read_wordings, stable_hashes
 from textclf_cli.text.sources import Lineage, linked, read_lineage
 
 Ids = NDArray[np.int64]
@@ -54,7 +54,9 @@ def parse_parts(specs: Sequence[str]) -> dict[str, float]:
     return {name: value / total for name, value in parts.items()}
 
 
-def read_rows(batch: LineBatch, text: Sequence[str], label: str, group: str | None, shingles: ShingleStore) -> list[Row]:
+def read_rows(
+    batch: LineBatch, text: Sequence[str], label: str, group: str | None, shingles: ShingleStore
+) -> list[Row]:
     """The batch's good rows. Their wordings are added to `shingles`."""
     texts = read_texts(batch, text)
     (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)
@@ -91,7 +93,9 @@ def by_hash(rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: 
     parts = np.searchsorted(np.cumsum(shares)[:-1], [_rank(seed, key) / 2**64 for key in keys], side="right")
     sources = join_near_duplicates(lineage, shingled).tolist()
     if torn := len(set(zip(sources, parts.tolist(), strict=True))) - len(set(sources)):
-        notify(f"{torn:,} texts are on different sides, or their near-duplicates are; without --hash they stay together")
+        notify(
+            f"{torn:,} texts are on different sides, or their near-duplicates are; without --hash they stay together"
+        )
     return parts
 
 

@@ -3,8 +3,8 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.models.model import load_model
 from textclf_cli.records.batch import LineBatch, Shape, read_batches
 from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.ownership import FieldSet, OwnedFields
 from textclf_cli.records.output import open_records
+from textclf_cli.records.ownership import FieldSet, OwnedFields
 from textclf_cli.text.stamps import STAMP
 from textclf_cli.vectors.space import embedder
 

@@ -46,9 +46,8 @@ def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
     else:
         ceiling, known, hashes = _unmarked_ceiling(values), values, all_source_hashes(texts)
     short = _shortened(hashes)
-    mask = np.isin(short, known) & (hashes != 0)
-    # Texts without a wording are in no sketch, so they must not crowd the sample.
-    worded = hashes != 0
+    worded = hashes != 0  # other texts are in no sketch, so they must not crowd the sample
+    mask = worded & (np.searchsorted(known, short, "right") > np.searchsorted(known, short, "left"))
     sampled = worded & (short <= ceiling)
     share = float(mask[sampled].mean() * worded.mean()) if sampled.any() else 0.0
     return Seen(mask, share, ceiling == HIGHEST)

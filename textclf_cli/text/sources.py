@@ -12,7 +12,6 @@ from textclf_cli.records.decoding import Record
 
 AUGMENTED = "augmented"  # {"source": hash, "methods": [...]}, and "alone": true if the source was not written too
 LEAST_SOURCES = 5  # a model shows nothing that fewer sources have
-SKETCH_SIZE = 4096
 _HASH = re.compile("[0-9a-f]{16}")
 
 
@@ -79,16 +78,3 @@ def representatives(sources: NDArray[np.uint64], originals: NDArray[np.bool_]) -
 def shuffling_ranks(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
     """Training takes rows in this order, in which the file's own has no part."""
     return hashes * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-
-
-def sketch_of(sources: NDArray[np.uint64], max_size: int | None) -> bytes:
-    """The lowest of the sources' short hashes: enough to tell roughly how many of some other rows are among them."""
-    short = np.sort((sources >> np.uint64(32)).astype("<u4"))
-    short = short[np.insert(short[1:] != short[:-1], 0, True)]
-    return bytes(short[: min(SKETCH_SIZE, (max_size or 1 << 60) // 200)])
-
-
-def share_in_sketch(hashes: NDArray[np.uint64], sketch: bytes) -> float:
-    known, short = np.frombuffer(sketch, "<u4", len(sketch) // 4), hashes >> np.uint64(32)
-    covered = short[short <= known.max(initial=0)]
-    return float(np.isin(covered, known).mean()) if len(covered) else 0

@@ -93,9 +93,7 @@ def by_hash(rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: 
     parts = np.searchsorted(np.cumsum(shares)[:-1], [_rank(seed, key) / 2**64 for key in keys], side="right")
     sources = join_near_duplicates(lineage, shingled).tolist()
     if torn := len(set(zip(sources, parts.tolist(), strict=True))) - len(set(sources)):
-        notify(
-            f"{torn:,} texts are on different sides, or their near-duplicates are; without --hash they stay together"
-        )
+        notify(f"{torn:,} texts are on two sides, near-duplicates included; without --hash they stay together")
     return parts
 
 

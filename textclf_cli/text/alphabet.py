@@ -13,7 +13,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-VERSION = 1
+# Both versions share one table. Version 2 drops the dot that folding leaves on the i of Turkish "İ".
+VERSION = 2
 TABLE_FILE = Path(__file__).with_name("alphabet.safetensors")
 CODE_POINTS = 0x110000
 
@@ -27,6 +28,15 @@ ROLE_SHIFT = 25
 # Roles. A letter that EXPANDS holds an index into `expansions` in place of a code point.
 EXPANDS, IGNORED, APOSTROPHE, CLOSING_ANGLE, FLAG_HALF, EMOJI = range(1, 7)
 MARK = 7  # plus the rank of the mark's canonical combining class
+
+# Each script's ten decimal digits follow its zero (Unicode 14). Full-width and styled digits fold to ASCII.
+ZEROS = (
+    0x0660, 0x06F0, 0x07C0, 0x0966, 0x09E6, 0x0A66, 0x0AE6, 0x0B66, 0x0BE6, 0x0C66, 0x0CE6, 0x0D66, 0x0DE6, 0x0E50,
+    0x0ED0, 0x0F20, 0x1040, 0x1090, 0x17E0, 0x1810, 0x1946, 0x19D0, 0x1A80, 0x1A90, 0x1B50, 0x1BB0, 0x1C40, 0x1C50,
+    0xA620, 0xA8D0, 0xA900, 0xA9D0, 0xA9F0, 0xAA50, 0xABF0, 0x104A0, 0x10D30, 0x11066, 0x110F0, 0x11136, 0x111D0,
+    0x112F0, 0x11450, 0x114D0, 0x11650, 0x116C0, 0x11730, 0x118E0, 0x11950, 0x11C50, 0x11D50, 0x11DA0, 0x16A60,
+    0x16AC0, 0x16B50, 0x1E140, 0x1E2F0, 0x1E950,
+)  # fmt: skip
 
 LONGEST_EXPANSION = 4
 HANGUL = slice(0xAC00, 0xD7A4)

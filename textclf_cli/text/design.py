@@ -49,7 +49,8 @@ class Design(msgspec.Struct, frozen=True):
 
 def word_keys(tokenizer: Tokenizer, words: Sequence[str]) -> Keys:
     """The key of each word taken as one token, or 0 if it is empty or `<unk>`."""
-    sizes, keys = token_keys(Scanner([[word] for word in words], tokenizer.settings.keep_case))
+    settings = tokenizer.settings
+    sizes, keys = token_keys(Scanner([[word] for word in words], settings.keep_case, version=settings.version))
     result = np.zeros(len(words), np.uint32)
     result[sizes == 1] = keys[np.cumsum(sizes)[sizes == 1] - 1]
     return result

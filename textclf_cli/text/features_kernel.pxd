@@ -17,15 +17,16 @@ cdef class Features:
     cdef uint32_t* seen
     cdef uint32_t* tallies
 
-    # The text that was extracted last. Words come first, and from `telling` on, keys that every text has.
-    cdef Py_ssize_t count, words, telling
+    # The text that was extracted last. Words come first, categories from `textual` on, and from `telling` on, keys
+    # that every text has.
+    cdef Py_ssize_t count, words, textual, telling
     cdef uint32_t* keys
     cdef uint32_t* repeats  # if counted: how often the key came before
     cdef int32_t* firsts  # of a word, or of any key if traced: its first token; or -1 - n for category n
     cdef int32_t* lasts
 
-    # The word that was spelt last. The first `vague` keys are ones that almost any word has.
-    cdef Py_ssize_t vague
+    # The word that was spelt last. Of its `spelt` keys, the first `vague` are ones that almost any word has.
+    cdef Py_ssize_t spelt, vague
     cdef uint32_t spelling[MOST_SPELLING_KEYS]
 
     cdef void extract(self, Py_ssize_t index) noexcept nogil

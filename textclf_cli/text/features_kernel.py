@@ -8,7 +8,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textclf_cli.machine import unlikely
@@ -210,6 +210,7 @@ class Features:
             emit_ngrams(out, hashes, tokens, self.order, TEXT_START * self.positional)
         if self.positional:
             emit_positional(out, self.scanner, self.order == 2)
+        self.textual = sink.count
         for token in range(categories):
             emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
         self.telling = sink.count
@@ -231,7 +232,7 @@ class Features:
         """
         self.spelling[0] = bucket_key(FREQUENCY, occurrences)
         count: Py_ssize_t = self.frequency
-        self.vague = count
+        self.spelt = self.vague = count
         if not self.char_ngrams:
             return count
         start: Py_ssize_t = self.scanner.start(self.firsts[word])
@@ -249,7 +250,7 @@ class Features:
                 grams[at] = chain(grams[at], codes[at + last])
                 self.spelling[count] = even_key(grams[at])
                 count += 1
-        self.vague += length - 1
+        self.spelt, self.vague = count, self.vague + length - 1
         return count
 
     def most_keys(self) -> int:
@@ -335,6 +336,22 @@ def token_keys(scanner: Scanner) -> tuple[Any, Any]:
             size_view[index] = scanner.count
             total += scanner.count
     return sizes, keys[:total].copy()
+
+
+def word_flags(scanner: Scanner) -> Any:
+    """For all tokens end to end: whether it is a word or an emoji, and not a number, punctuation or `<unk>`."""
+    flags = np.empty(scanner.characters + 1, np.uint8)
+    flag_view: uint8_t[::1] = flags
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    token: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            for token in range(scanner.count):
+                flag_view[total + token] = scanner.hashes[token] != scanner.unknown and scanner.is_word(token)
+            total += scanner.count
+    return flags[:total].view(np.bool_)
 
 
 def fingerprints(scanner: Scanner) -> tuple[Any, Any]:

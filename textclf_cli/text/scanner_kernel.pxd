@@ -7,6 +7,7 @@ cdef struct Source:
     bint tokenized
 
 cdef void* allocate(Py_ssize_t count, Py_ssize_t size) except NULL
+cdef bint is_digit(uint32_t code) noexcept nogil
 
 cdef class Scanner:
     cdef list strings
@@ -18,6 +19,7 @@ cdef class Scanner:
     cdef Py_ssize_t characters
     cdef uint64_t unknown
     cdef bint by_character
+    cdef bint drops_dots  # those above an i
 
     # The text that was scanned last.
     cdef uint32_t* letters
@@ -30,6 +32,10 @@ cdef class Scanner:
     cdef void scan(self, Py_ssize_t index) noexcept nogil
     cdef Py_ssize_t start(self, Py_ssize_t token) noexcept nogil
     cdef void _locate(self, Source source, int64_t* bounds) noexcept nogil
+    cdef bint is_word(self, Py_ssize_t token) noexcept nogil
+    cdef Py_ssize_t digits(self, Py_ssize_t token) noexcept nogil
+    cdef bint _is_letter(self, uint32_t code) noexcept nogil
+    cdef bint _is_dropped(self, uint32_t letter, Py_ssize_t at) noexcept nogil
     cdef str token(self, Py_ssize_t token)
     cdef Py_ssize_t _fold(self, Source source) noexcept nogil
     cdef Py_ssize_t _place(self, uint32_t letter, Py_ssize_t at, uint32_t following) noexcept nogil

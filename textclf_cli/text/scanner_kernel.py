@@ -36,6 +36,10 @@ EMOJI = cython.declare(uint32_t, alphabet.EMOJI)
 MARK = cython.declare(uint32_t, alphabet.MARK)
 LONGEST_EXPANSION = cython.declare(Py_ssize_t, alphabet.LONGEST_EXPANSION)
 
+ZERO_COUNT = cython.declare(Py_ssize_t, len(alphabet.ZEROS))
+ZEROS = cython.declare(uint32_t[::1], np.array(alphabet.ZEROS, np.uint32))
+
+DOT_ABOVE = cython.declare(uint32_t, 0x307)
 LETTER_SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
 ZERO_WIDTH_JOINER = cython.declare(uint32_t, 0x200D)
 TOKEN_SEPARATOR = cython.declare(uint32_t, 0xFFFF)  # a noncharacter: Unicode keeps it for such uses
@@ -49,6 +53,16 @@ def allocate(count: Py_ssize_t, size: Py_ssize_t) -> cython.p_void:
     if memory == cython.NULL:
         raise MemoryError
     return memory
+
+
+def is_digit(code: uint32_t) -> bint:
+    """Whether a folded code point is a decimal digit, of any script."""
+    if code < ZEROS[0]:
+        return 0x30 <= code <= 0x39
+    at: Py_ssize_t = 0
+    while at + 1 < ZERO_COUNT and ZEROS[at + 1] <= code:
+        at += 1
+    return code < ZEROS[at] + 10
 
 
 @cython.cfunc
@@ -65,8 +79,9 @@ def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
 class Scanner:
     """A batch of texts, each a string or a list of ready-made tokens, to be scanned one at a time."""
 
-    def __init__(self, texts: Any, keep_case: bint = False, by_character: bint = False) -> None:
+    def __init__(self, texts: Any, keep_case: bint = False, by_character: bint = False, version: int = 1) -> None:
         self.by_character = by_character
+        self.drops_dots = version >= 2 and not keep_case
         self.table, self.expansions = alphabet.alphabet(keep_case)
         self.strings = list(texts)  # keeps the characters alive
         self.texts = len(self.strings)
@@ -145,9 +160,12 @@ class Scanner:
                 at = target + 1
             while not self.in_step and folded <= target:
                 letter: uint32_t = self.table[PyUnicode_READ(source.kind, source.data, at)]
-                folded += letter >> ROLE_SHIFT != IGNORED
-                for part in range(1, LONGEST_EXPANSION if letter >> ROLE_SHIFT == EXPANDS else 0):
-                    folded += self.expansions[letter & CODE, part] != 0
+                if letter >> ROLE_SHIFT == EXPANDS:
+                    for part in range(LONGEST_EXPANSION):
+                        expanded: uint32_t = self.expansions[letter & CODE, part]
+                        folded += expanded != 0 and not self._is_dropped(expanded, folded)
+                else:
+                    folded += not self._is_dropped(letter, folded)
                 at += 1
             bounds[bound] = at - 1 + bound % 2
 
@@ -168,6 +186,45 @@ class Scanner:
         while not self.letters[at] & VISIBLE:
             at += 1
         return at
+
+    def is_word(self, token: Py_ssize_t) -> bint:
+        """Whether a token has a letter or an emoji, unlike a number or a punctuation mark."""
+        if self._is_letter(self.letters[self.ends[token] - 1] & CODE):  # nearly always, and needs no search
+            return True
+        at: Py_ssize_t
+        for at in range(self.start(token), self.ends[token] - 1):  # noqa: SIM110 - any() would need the GIL
+            if self._is_letter(self.letters[at] & CODE):
+                return True
+        return False
+
+    def _is_letter(self, code: uint32_t) -> bint:
+        if code < 0x80:
+            return 0x61 <= code | 0x20 <= 0x7A
+        letter: uint32_t = self.table[code]
+        if letter & UNSPACED or letter >> ROLE_SHIFT == EMOJI or letter >> ROLE_SHIFT == FLAG_HALF:
+            return True
+        return letter & WORD != 0 and not is_digit(code)
+
+    def digits(self, token: Py_ssize_t) -> Py_ssize_t:
+        """How many digits a token has."""
+        count: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(self.ends[token - 1] if token else 0, self.ends[token]):
+            count += is_digit(self.letters[at] & CODE)
+        return count
+
+    def _is_dropped(self, letter: uint32_t, at: Py_ssize_t) -> bint:
+        """Whether folding leaves out a letter that would go at `at`: an invisible one, or a dot above an i."""
+        if letter >> ROLE_SHIFT == IGNORED:
+            return True
+        if letter & CODE != DOT_ABOVE or letter >> ROLE_SHIFT < MARK or not self.drops_dots:
+            return False
+        before: Py_ssize_t
+        for before in range(at - 1, max(at - 1 - LONGEST_MARK_RUN, -1), -1):
+            code: uint32_t = self.letters[before] & CODE
+            if self.table[code] >> ROLE_SHIFT < MARK:
+                return code == 0x69
+        return False
 
     def _fold(self, source: Source) -> Py_ssize_t:
         table: cython.pointer[cython.const[uint32_t]] = cython.address(self.table[0])
@@ -194,7 +251,7 @@ class Scanner:
         previous: uint32_t = letters[at - 1] if at else 0
         role: uint32_t = letter >> ROLE_SHIFT
         part: Py_ssize_t
-        if role == IGNORED:
+        if self._is_dropped(letter, at):
             return at
         if role == EXPANDS:
             for part in range(LONGEST_EXPANSION):

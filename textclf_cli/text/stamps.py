@@ -111,6 +111,7 @@ class Stamps:
     def __init__(self, *at_hand: Tokenizer, only_checking: bool = False) -> None:
         self.only_checking = only_checking  # then tokens that cannot be made again are passed over
         self.tokenizers = {tokenizer.settings: tokenizer for tokenizer in at_hand}
+        self.learned = {tokenizer.settings.sha256: tokenizer.learned for tokenizer in at_hand if tokenizer.learned}
         self.recipes: list[tuple[Any, Recipe]] = []
 
     def recipe(self, written: Any) -> Recipe:
@@ -124,7 +125,8 @@ class Stamps:
         if not (stamp.settings.is_supported() and stamp.text and stamp.ngrams <= LONGEST_NGRAM):
             raise BadRecord("the tokenizer stamp is not of this textclf; tokenize the record again")
         if stamp.settings not in self.tokenizers:
-            self.tokenizers[stamp.settings] = _open(stamp)
+            learned = self.learned.get(stamp.sha256)  # a file at hand serves the stamps of every version
+            self.tokenizers[stamp.settings] = make_tokenizer(stamp.settings, learned) if learned else _open(stamp)
         recipe = Recipe(stamp, self.tokenizers[stamp.settings])
         self.recipes = [(written, recipe), *self.recipes[:15]]
         return recipe
@@ -156,9 +158,9 @@ def _open(stamp: Stamp) -> Tokenizer:
         tokenizer = TokenizerChoice(stamp.file).ready() if stamp.file and os.path.isfile(stamp.file) else None
     except (OSError, ModelError):
         tokenizer = None
-    if tokenizer is None or tokenizer.settings != stamp.settings:
+    if tokenizer is None or tokenizer.settings.sha256 != stamp.sha256:
         raise BadRecord(
             f"the sentencepiece model that made the tokens is no longer at {quote(stamp.file, 200)}; "
             "put it back, give train its new place with --tokenizer FILE, or tokenize again"
         )
-    return tokenizer
+    return make_tokenizer(stamp.settings, tokenizer.learned)

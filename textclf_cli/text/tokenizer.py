@@ -30,7 +30,7 @@ class TokenizerSettings(msgspec.Struct, frozen=True):
     sha256: str | None = None  # of the file that a learned tokenizer came from
 
     def is_supported(self) -> bool:
-        return self.name in TOKENIZERS and self.version == alphabet.VERSION
+        return self.name in TOKENIZERS and 1 <= self.version <= alphabet.VERSION
 
     def __str__(self) -> str:
         detail = f" {self.sha256[:8]}" if self.sha256 else " with case kept" * self.keep_case
@@ -44,9 +44,15 @@ class Tokenizer:
         self.settings = settings
         self.learned = learned  # what a model must store besides the settings
 
+    def latest(self) -> "Tokenizer":
+        """The same tokenizer in its newest version, which every new model gets."""
+        if self.settings.version == alphabet.VERSION:
+            return self
+        return type(self)(msgspec.structs.replace(self.settings, version=alphabet.VERSION), self.learned)
+
     def scanner(self, texts: Sequence[Text]) -> Scanner:
         """Hashes the tokens, for the kernels."""
-        return Scanner(self.prepare(texts), self.settings.keep_case)
+        return Scanner(self.prepare(texts), self.settings.keep_case, version=self.settings.version)
 
     def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
         """Does once the work that is too slow to repeat for each scan."""
@@ -70,7 +76,7 @@ class Tokenizer:
 
 class CharTokenizer(Tokenizer):
     def scanner(self, texts: Sequence[Text]) -> Scanner:
-        return Scanner(texts, self.settings.keep_case, by_character=True)
+        return Scanner(texts, self.settings.keep_case, by_character=True, version=self.settings.version)
 
 
 def make_tokenizer(settings: TokenizerSettings, learned: bytes = b"") -> Tokenizer:

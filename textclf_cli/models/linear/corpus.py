@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Runtime, TrainingSet
+from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
 from textclf_cli.models.linear.scorer import outputs
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.vocabulary_kernel import renumber
+from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberRule
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.tape import Tape
 from textclf_cli.text.design import Design, Keys, word_keys
@@ -49,6 +51,7 @@ class Corpus:
     words: Lists  # a word's own column, if it has one, then its spelling: character n-grams, frequency
     longest_row: int
     tape: Tape  # holds the rows
+    coverage: Coverage
 
     @cached_property
     def by_key(self) -> NDArray[np.int64]:
@@ -84,21 +87,24 @@ def build_corpus(
     design = replace(design, char_ngrams=bool(helpful) if settings.char_ngrams is None else settings.char_ngrams)
     free = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)
     room = free // (BYTES_A_COLUMN + BYTES_A_DENSE_WEIGHT * (1 if sparse else outputs(data.task)))
+    coverage = Coverage.of(data)
+    rule = NumberRule(data, coverage)
     if not (design.char_ngrams or design.frequency) or not is_word.any():
-        kept, columns = _choose_columns(counts, counts >= least, room)
-        del counts, is_word
+        wanted = (counts >= least) & ~blocks.rare_numbers(design, rule, counts)
+        kept, columns = _choose_columns(counts, wanted, room)
+        del counts, is_word, wanted
         rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
         no_words, least_rows = Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32)), np.full(len(kept), least, "f")
-        return Corpus(
-            design, stop_keys, vocabulary.keys[kept], np.zeros(len(kept), bool), least_rows, rows, no_words, 0, tape
-        )
+        is_gram = np.zeros(len(kept), bool)
+        return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows, rows, no_words, 0, tape, coverage)
 
     words, sizes, grams = blocks.spellings(design, is_word, counts)
     vocabulary.number(grams)
     gram_counts = np.bincount(grams, np.repeat(counts[words], sizes), len(vocabulary.keys))[len(counts) :]
     least_rows = np.repeat(np.array([least, settings.min_count or 2], np.float32), [len(counts), len(gram_counts)])
     all_counts = np.concatenate([counts, gram_counts])
-    kept, columns = _choose_columns(all_counts, all_counts >= least_rows, room)
+    wanted = (all_counts >= least_rows) & ~blocks.rare_numbers(design, rule, all_counts)
+    kept, columns = _choose_columns(all_counts, wanted, room)
     spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
     word_lists = _joined([spelt], columns, runtime, on_disk=False)[0]
     columns[words] = len(kept) + np.arange(len(words))
@@ -110,8 +116,8 @@ def build_corpus(
         totals = np.concatenate([[0], np.cumsum(widths[rows.items[bounds[0] : bounds[-1]]])])
         longest = max(longest, np.diff(totals[bounds - bounds[0]]).max())
         tape.release()
-    is_gram = kept >= len(counts)
-    return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows[kept], rows, word_lists, longest, tape)
+    keys, is_gram = vocabulary.keys[kept], kept >= len(counts)
+    return Corpus(design, stop_keys, keys, is_gram, least_rows[kept], rows, word_lists, longest, tape, coverage)
 
 
 def _choose_columns(
@@ -119,6 +125,8 @@ def _choose_columns(
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The ids that become columns, and each id's column or -1. Common ones sit together, in cache."""
     kept = np.flatnonzero(wanted)
+    if not len(kept):
+        raise DataError(RARE_NUMBERS_ONLY)
     rarity = -np.minimum(counts[kept], 0x7FFF).astype(np.int16)  # NumPy sorts 16 bits in linear time
     kept = kept[np.argsort(rarity, kind="stable")[:room]]
     columns = np.full(len(counts), -1, np.int32)

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from textclf_cli.models.architecture import Runtime, TrainingSet
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
+from textclf_cli.models.rare_numbers import NumberRule, SourceCounter
 from textclf_cli.records.parallel import ordered_map, slices
 from textclf_cli.text.design import Design, Keys
+from textclf_cli.text.numbers_kernel import number_keys
 
 BLOCK_TOKENS = 1 << 16
+COLLISION_ROWS = 20
 BYTES_A_KEY, BYTES_A_KEPT_ID = 100, 24  # how much of --memory goes with each
 
 Block = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the size of each list, and all items
@@ -42,8 +45,8 @@ class FeatureBlocks:
         self.vocabulary.prune(least)
         self.kept, self.pruned = None, True
 
-    def _features(self, design: Design, part: slice) -> Any:
-        return design.features(self.data.task.tokenizer, self.stop_keys, self.data.inputs[part])
+    def _features(self, design: Design, part: slice, traced: bool = False) -> Any:
+        return design.features(self.data.task.tokenizer, self.stop_keys, self.data.inputs[part], traced)
 
     def _keys(self, part: slice) -> Block:
         block: Block = self._features(self.design, part).all_keys()
@@ -57,6 +60,21 @@ class FeatureBlocks:
             return sizes, keys
 
         return ordered_map(find_again, self.parts, self.runtime.jobs) if self.kept is None else iter(self.kept)
+
+    def rare_numbers(self, design: Design, rule: NumberRule, counts: NDArray[Any]) -> NDArray[np.bool_]:
+        """For each id, whether its feature has digits and too few sources. `counts` has each id's occurrences."""
+
+        def find(part: slice) -> tuple[Any, Any]:
+            sizes, ids = number_keys(self._features(design, part, traced=True), rule.harmless_digits)
+            self.vocabulary.look_up(ids)
+            listed = ids < len(counts)
+            return ids[listed], np.repeat(rule.owners[part], sizes)[listed]
+
+        counter = SourceCounter(len(counts))
+        for ids, sources in ordered_map(find, self.parts, self.runtime.jobs):
+            counter.add(ids, sources)
+        # A key that is much commoner than that belongs to an ordinary feature too, by a hash collision.
+        return counter.rare() & (counts < counter.occurrences + COLLISION_ROWS)
 
     def spellings(self, design: Design, is_word: NDArray[np.bool_], counts: NDArray[np.int32]) -> tuple[Any, ...]:
         """The ids of the words, the number of keys that each one's spelling has, and those keys end to end."""

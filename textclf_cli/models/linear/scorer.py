@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
 from textclf_cli.models.linear.scoring_kernel import Table
 from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, Keys
 
@@ -49,6 +50,7 @@ class LinearScorer:
     # In the sparse layout `weights` is flat. Each key has so many of them, for these labels.
     sizes: NDArray[np.uint16] | None = None
     labels: NDArray[np.uint16] | None = None
+    coverage: Coverage | None = None
 
     @cached_property
     def table(self) -> Table:
@@ -61,9 +63,17 @@ class LinearScorer:
         return table
 
     def scores(self, inputs: Inputs) -> Scores:
+        scores, discount = self._undiscounted(inputs)
+        return discount.scores(scores) if discount else scores
+
+    def _undiscounted(self, inputs: Inputs) -> tuple[Scores, Discount | None]:
         features = self.design.features(self.task.tokenizer, self.stop_keys, inputs)
-        values, tokens, known = self.table.score(features, self.task.labels)
-        return Scores(values, tokens, known, np.zeros(len(known), bool))
+        reads_codes = self.coverage is not None and self.coverage.symbols != "never"
+        values, (tokens, known), word_counts = self.table.score(features, self.task.labels, reads_codes)
+        scores = Scores(values, tokens, known, np.zeros(len(known), bool))
+        if self.coverage is None:
+            return scores, None
+        return scores, self.coverage.discount(self.task, known, WordCounts(*word_counts), lambda: self.bias)
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels, signs = np.stack([chosen, other], axis=1), np.stack([np.ones(len(other)), -1.0 * (other >= 0)], axis=1)
@@ -72,11 +82,14 @@ class LinearScorer:
         columns = np.maximum(labels, 0)
         features = self.design.features(self.task.tokenizer, self.stop_keys, inputs, traced=True)
         (rows, firsts, lasts), weights = self.table.attribute(features, columns, signs.astype(np.float32))
-        return Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
+        found = Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
+        discount = self._undiscounted(inputs)[1]
+        return discount.attributions(found, chosen, other) if discount else found
 
     def word_by_word(self) -> "LinearScorer":
         """Scores a word by its own weights, whatever its length and place."""
-        return replace(self, normalised=False, design=msgspec.structs.replace(self.design, positional=False))
+        design = msgspec.structs.replace(self.design, positional=False)
+        return replace(self, normalised=False, design=design, coverage=None)
 
     def settings(self) -> dict[str, Any]:
         shape = {
@@ -84,7 +97,7 @@ class LinearScorer:
             "features": len(self.keys),
             "normalised": self.normalised,
         }
-        return shape | msgspec.structs.asdict(self.design)
+        return shape | msgspec.structs.asdict(self.design) | saved_coverage(self.coverage)
 
     def tensors(self) -> Tensors:
         return {name: getattr(self, name) for name in TENSORS if getattr(self, name) is not None}
@@ -113,6 +126,7 @@ def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Run
         checked(tensors, "bias", np.float32, outputs(task)),
         sizes,
         labels,
+        restore_coverage(settings),
     )
     largest = max(scorer.steps.max(initial=0), scorer.energies.max(initial=0))
     if (keys[1:] <= keys[:-1]).any() or largest >= BFLOAT16_INFINITY or not 0 < scorer.design.ngrams <= LONGEST_NGRAM:

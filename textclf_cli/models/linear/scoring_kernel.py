@@ -16,6 +16,10 @@ from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 # What one look-up needs, side by side in memory. The weights run on past the four declared.
 Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
 
+# A text's words, and how many of them are known. An unseen word counts by the share of its spelling that is.
+# One with a digit does so only if `reads_codes`, since in "2019года" just the digits are familiar.
+Words = cython.struct(all=cython.float, known=cython.float, reads_codes=bint)
+
 HUGE_PAGE = 1 << 21
 CHUNK = cython.declare(Py_ssize_t, 256)
 
@@ -85,12 +89,14 @@ class Table:
             for at in range(self.directory.shape[0]):
                 directory[at] = highest = max(highest, directory[at])
 
-    def score(self, features: Features, labels: Py_ssize_t) -> tuple[Any, Any, Any]:
-        """For each text: a score for each label, its number of tokens, and of known features."""
+    def score(self, features: Features, labels: Py_ssize_t, reads_codes: bint) -> tuple[Any, Any, Any]:
+        """For each text: a score for each label; its tokens and known features; its words and known words."""
         texts: Py_ssize_t = features.scanner.texts
         scores, found = np.empty((texts, labels), np.float32), np.empty((2, texts), np.int32)
         score_view: cython.float[:, ::1] = scores
         found_view: int32_t[:, ::1] = found
+        word_counts = np.empty((2, texts), np.float32)
+        word_view: cython.float[:, ::1] = word_counts
         sums: p_float = cython.cast(p_float, allocate(self.width, 4))
         index: Py_ssize_t
         label: Py_ssize_t
@@ -100,15 +106,21 @@ class Table:
                 memset(sums, 0, 4 * self.width)
                 energy: cython.float = 0
                 found_view[0, index] = features.scanner.count
-                found_view[1, index] = self._add_keys(features, 0, features.telling, sums, cython.address(energy))
-                self._add_keys(features, features.telling, features.count, sums, cython.address(energy))
+                words: Words = Words(0, 0, reads_codes)
+                tally: cython.pointer[Words] = cython.address(words)
+                found_view[1, index] = self._add_keys(
+                    features, 0, features.telling, sums, cython.address(energy), tally
+                )
+                self._add_keys(features, features.telling, features.count, sums, cython.address(energy), tally)
+                categories: Py_ssize_t = self._known_categories(features)
+                word_view[0, index], word_view[1, index] = words.all + categories, words.known + categories
                 inverse_norm: cython.float = self._inverse_norm(energy)
                 for label in range(self.outputs):
                     score_view[index, label] = sums[label] * inverse_norm + self.bias[label]
                 if labels > self.outputs:  # the second of two labels
                     score_view[index, 1] = -score_view[index, 0]
         free(sums)
-        return scores, found[0], found[1]
+        return scores, found, word_counts
 
     def attribute(self, features: Features, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any]:
         """What each key of each text adds to the signed sum of two of its columns. `features` must be traced.
@@ -119,6 +131,7 @@ class Table:
         place_view: int64_t[:, ::1] = places
         weight_view: cython.float[::1] = weights
         sums: cython.float[::1] = np.zeros(self.width, np.float32)
+        unused: Words = Words(0, 0, False)
         total: Py_ssize_t = 0
         index: Py_ssize_t
         at: Py_ssize_t
@@ -128,7 +141,9 @@ class Table:
                 energy: cython.float = 0
                 for at in range(features.count):
                     sums[columns[index, 0]] = sums[columns[index, 1]] = 0
-                    self._add_keys(features, at, at + 1, cython.address(sums[0]), cython.address(energy))
+                    self._add_keys(
+                        features, at, at + 1, cython.address(sums[0]), cython.address(energy), cython.address(unused)
+                    )
                     weight_view[total + at] = (
                         signs[index, 0] * sums[columns[index, 0]] + signs[index, 1] * sums[columns[index, 1]]
                     )
@@ -149,10 +164,28 @@ class Table:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
+    def _known_categories(self, features: Features) -> Py_ssize_t:
+        row = cython.declare(cython.pointer[Row])
+        known: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(features.textual, features.telling):
+            self._find(features.keys + at, 1, cython.address(row))
+            known += row.key == features.keys[at]
+        return known
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
     def _add_keys(
-        self, features: Features, start: Py_ssize_t, end: Py_ssize_t, sums: p_float, energy: p_float
+        self,
+        features: Features,
+        start: Py_ssize_t,
+        end: Py_ssize_t,
+        sums: p_float,
+        energy: p_float,
+        words: cython.pointer[Words],
     ) -> Py_ssize_t:
-        """Adds the rows of some of a text's keys, and counts the known ones."""
+        """Adds the rows of some of a text's keys, tallies the words among them, and counts the known keys."""
         rows = cython.declare(cython.pointer[Row][256])
         spelt: bint = features.char_ngrams or features.frequency
         known: Py_ssize_t = 0
@@ -160,17 +193,27 @@ class Table:
         while start < end:
             count: Py_ssize_t = min(CHUNK, end - start)
             self._find(features.keys + start, count, rows)
-            for at in range(count if features.counted else min(count, features.words - start) * spelt):
+            for at in range(count if features.counted else min(count, features.words - start)):
                 # A key's nth repeat adds 2n + 1 times its energy, which makes the square of its count.
                 repeats: cython.float = features.repeats[start + at] if features.counted else 0
                 found: bint = rows[at].key == features.keys[start + at]
                 if found:
                     energy[0] += 2 * repeats * from_bits(rows[at].factors << 16)
-                # A known word's dense row holds its spelling already.
-                if (self.sparse or not found) and spelt and start + at < features.words:
+                if start + at >= features.words:
+                    continue
+                token: Py_ssize_t = features.firsts[start + at]
+                familiarity: cython.float = found
+                if (self.sparse or not found) and spelt:  # a known word's dense row holds its spelling already
                     own: cython.float = 0
-                    known += self._add_spelling(features, start + at, sums, cython.address(own))
+                    grams: Py_ssize_t = self._add_spelling(features, start + at, sums, cython.address(own))
+                    known += grams
                     energy[0] += (2 * repeats + 1) * own
+                    # One n-gram alone may be a hash collision.
+                    if grams > 1 and not found and (words.reads_codes or not features.scanner.digits(token)):
+                        familiarity = cython.cast(cython.float, grams) / (features.spelt - features.vague)
+                is_word: bint = features.scanner.is_word(token)
+                words.all += is_word
+                words.known += is_word * familiarity
             known += self._add(features.keys + start, count, rows, sums, energy)
             start += count
         return known

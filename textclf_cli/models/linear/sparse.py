@@ -93,6 +93,5 @@ def learn(fit: Fit, solver: Solver, report: Report) -> LinearScorer:
     turned = by_column(by_label, len(corpus.keys))
     by_label.clear()
     keys, rounded, steps, energies, counts, labels = compress_sparse(corpus, turned, fit.energies, fit.frequencies, job)
-    return LinearScorer(
-        task, corpus.design, True, corpus.stop_keys, keys, rounded, steps, energies, bias, counts, labels
-    )
+    table = keys, rounded, steps, energies, bias, counts, labels
+    return LinearScorer(task, corpus.design, True, corpus.stop_keys, *table, coverage=corpus.coverage)

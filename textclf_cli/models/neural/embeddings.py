@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
+from textclf_cli.models.architecture import TrainingSet
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.network import NetworkSettings
-from textclf_cli.models.neural.sequences import Tokenized, in_blocks
+from textclf_cli.models.neural.sequences import ROWS_AT_ONCE, Tokenized, in_blocks
+from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberRule, SourceCounter
 from textclf_cli.records.fields import Text
 from textclf_cli.text.design import Keys, word_keys
+from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.numbers_kernel import number_flags
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vector_files import Vectors
 
@@ -35,7 +39,7 @@ class Census(NamedTuple):
 def take_census(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) -> Census:
     in_rows, in_all = Vocabulary(), Vocabulary()
     for block in in_blocks(texts):
-        _, lengths, keys = Tokenized.of(tokenizer, block, max_length)
+        _, lengths, keys, _ = Tokenized.of(tokenizer, block, max_length)
         pairs = np.sort(keys.astype(np.uint64) << np.uint64(32) | np.repeat(np.arange(len(block), dtype="u8"), lengths))
         in_rows.number((pairs[np.diff(pairs, prepend=np.uint64(0)) != 0] >> np.uint64(32)).astype(np.uint32))
         in_all.number(keys)
@@ -43,9 +47,24 @@ def take_census(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) ->
     return Census(in_rows.keys[rows], in_rows.counts[rows].astype(np.int64), in_all.counts[every].astype(np.int64))
 
 
+def rare_numbers(data: TrainingSet, rule: NumberRule, keys: Keys) -> NDArray[np.bool_]:
+    """For each of some ascending token keys: whether the token has digits and too few sources."""
+    counter = SourceCounter(len(keys))
+    for start in range(0, len(data.inputs), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        scanner = data.task.tokenizer.scanner(data.inputs[part].texts)
+        sizes, found = token_keys(scanner)
+        is_number = number_flags(scanner, rule.harmless_digits)
+        found, sources = found[is_number], np.repeat(rule.owners[part], sizes)[is_number]
+        listed = np.isin(found, keys)
+        counter.add(np.searchsorted(keys, found[listed]), sources[listed])
+    return counter.rare()
+
+
 def initial_embeddings(
-    tokenizer: Tokenizer,
-    texts: Sequence[Text],
+    data: TrainingSet,
+    rows: NDArray[np.int64],
+    rule: NumberRule,
     settings: NetworkSettings,
     pretrained: tuple[Keys, Vectors] | None,
     most: int,
@@ -53,6 +72,7 @@ def initial_embeddings(
     random: np.random.Generator,
 ) -> tuple[Embeddings, Embeddings]:
     """Those of the training rows, and the pretrained ones that only prediction will use: `most` in all."""
+    tokenizer, texts = data.task.tokenizer, data.inputs.take(rows).texts
     seen, counts, occurrences = take_census(tokenizer, texts, settings.max_length)
     alphabet = settings.alphabet_of() if tokenizer.settings.name == "char" else None
     their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
@@ -68,7 +88,10 @@ def initial_embeddings(
             raise DataError("most tokens are not characters of the fixed alphabet; pass --alphabet learned")
     else:
         least = settings.min_count or (1 if occurrences.sum() < LARGE_DATA_TOKENS else 2)
-        wanted = np.flatnonzero((counts >= least) | np.isin(seen, their_keys))
+        secret = rare_numbers(data, rule, seen)
+        if len(seen) and secret.all():
+            raise DataError(RARE_NUMBERS_ONLY)
+        wanted = np.flatnonzero(((counts >= least) | np.isin(seen, their_keys)) & ~secret)
         wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[: min(most, most_learned)]])
         keys, counts = seen[wanted], counts[wanted]
     if not counts.any():

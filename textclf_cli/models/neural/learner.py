@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop, labelled_rows
@@ -18,6 +19,7 @@ from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore,
 from textclf_cli.models.neural.sequences import by_keys
 from textclf_cli.models.neural.stepper import EmbeddingStepper
 from textclf_cli.models.neural.team import Team, joined
+from textclf_cli.models.rare_numbers import NumberRule
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 
@@ -51,8 +53,9 @@ class NetworkLearner:
         network = settings.build(self.task.labels).to(self.device)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
         most_learned = self.job.runtime.memory // 3 // (TABLES * 4 * settings.dim)
+        coverage = Coverage.of(data)
         used, spare = initial_embeddings(
-            tokenizer, data.inputs.take(rows).texts, settings, self.pretrained, most, most_learned, random
+            data, rows, NumberRule(data, coverage), settings, self.pretrained, most, most_learned, random
         )
 
         def factors(idf: Any) -> Any:
@@ -71,9 +74,8 @@ class NetworkLearner:
         order = np.argsort(keys)
         values = np.concatenate([stepper.averaged_embeddings().cpu(), spare.values * factors(spare.idf)])
         values[FIRST_WORD:] = values[FIRST_WORD:][order]
-        return NetworkScorer(
-            self.task, settings, stepper.average, keys[order], half_table(values, self.device), self._pretrained_words()
-        )
+        embeddings, words = half_table(values, self.device), self._pretrained_words()
+        return NetworkScorer(self.task, settings, stepper.average, keys[order], embeddings, words, coverage)
 
     def _pretrained_words(self) -> bytes:
         """For `vectors nearest`. Their order is the file's, which says nothing about the training rows."""

@@ -1,6 +1,7 @@
 """A trained network: prediction, and its saved form."""
 
 from collections.abc import Callable
+from functools import cached_property
 from threading import Lock
 from typing import Any
 
@@ -23,12 +24,14 @@ from textclf_cli.models.architecture import (
     checked,
     is_path,
 )
-from textclf_cli.models.neural.device import choose_device, device_errors, threads_apart
+from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
+from textclf_cli.models.neural.device import choose_device, device_errors, full_float32, threads_apart
 from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
 from textclf_cli.models.neural.sequences import Sequences, by_keys, distinct_tokens
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.text.design import Inputs, Keys
+from textclf_cli.text.tokenizer import UNKNOWN
 
 Step = Callable[[Tensor, Tensor, Tensor], Tensor]  # of a network's three arguments
 TURN = Lock()  # one caller at a time gets all of torch's threads; the others tokenize meanwhile
@@ -55,7 +58,7 @@ def run(step: Step, network: Network, table: Tensor, sequences: Sequences, width
 
     size = network.batch_tokens * (16 if table.is_cuda else 1)
     batches = sequences.by_length(size, network.least_length, padded=table.is_cuda or network.pads_on_cpu)
-    with threads_apart(not table.is_cuda and len(batches) > 1) as jobs:
+    with full_float32(), threads_apart(not table.is_cuda and len(batches) > 1) as jobs:
         parts = list(ordered_map(apply, batches, jobs))
     return np.asarray(torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(batches))])
 
@@ -64,43 +67,67 @@ class NetworkScorer:
     """Embeddings are kept in half precision, on any device."""
 
     def __init__(
-        self, task: Task, settings: NetworkSettings, network: Network, keys: Keys, table: Tensor, words: bytes
+        self,
+        task: Task,
+        settings: NetworkSettings,
+        network: Network,
+        keys: Keys,
+        table: Tensor,
+        words: bytes,
+        coverage: Coverage | None = None,
     ) -> None:
         self.task, self.options, self.network, self.keys, self.table = task, settings, network.eval(), keys, table
-        self.pretrained_words = words
+        self.pretrained_words, self.coverage = words, coverage
 
     def sequences(self, inputs: Inputs) -> Sequences:
         numbering = by_keys(self.task.tokenizer, self.keys, self.options.max_length)
         return Sequences(inputs.texts, numbering, self.table.device)
 
+    @device_errors()
     def scores(self, inputs: Inputs) -> Scores:
         sequences = self.sequences(inputs)
-        with TURN, device_errors():
-            values = run(self.network, self.network, self.table, sequences, self.task.labels)
-        return sequences.scored(values)
+        scores, discount = sequences.scored(self._outputs(sequences)), self._discount(sequences)
+        return discount.scores(scores) if discount else scores
 
+    def _outputs(self, sequences: Sequences) -> NDArray[np.float32]:
+        with TURN:
+            return run(self.network, self.network, self.table, sequences, self.task.labels)
+
+    @cached_property
+    def _blank_scores(self) -> NDArray[np.float32]:
+        return np.asarray(self._outputs(self.sequences(Inputs([UNKNOWN])))[0])
+
+    def _discount(self, sequences: Sequences) -> Discount | None:
+        if self.coverage is None:
+            return None
+        return self.coverage.discount(self.task, sequences.known, sequences.word_counts, lambda: self._blank_scores)
+
+    @device_errors()
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         sequences, network = self.sequences(inputs), self.network
-        with TURN, device_errors():
+        with TURN:
             bases, weights = token_weights(network, self.table, sequences, chosen, other, self.task.labels)
         starts = np.cumsum(sequences.lengths) - sequences.lengths
         owners = np.repeat(np.arange(len(inputs)), sequences.lengths)
         tokens = np.arange(len(owners)) - starts[owners]
-        return Attributions(
-            "exact" if network.exact else "integrated_gradients", bases, owners, tokens, tokens, weights
-        )
+        method = "exact" if network.exact else "integrated_gradients"
+        found, discount = Attributions(method, bases, owners, tokens, tokens, weights), self._discount(sequences)
+        return discount.attributions(found, chosen, other) if discount else found
 
+    @device_errors()
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         sequences = self.sequences(inputs)
-        with TURN, device_errors():
+        with TURN:
             return run(self.network.encode, self.network, self.table, sequences)
 
+    @device_errors()
     def word_vectors(self) -> tuple[Keys, NDArray[Any], bytes]:
         return self.keys, self.table[FIRST_WORD:].cpu().numpy(), self.pretrained_words
 
     def settings(self) -> dict[str, Any]:
-        return saved_settings(self.options) | {"tokens": len(self.keys)}
+        return saved_settings(self.options) | {"tokens": len(self.keys)} | saved_coverage(self.coverage)
 
+    @device_errors()
     def tensors(self) -> Tensors:
         weights = {f"network/{name}": value.cpu().numpy() for name, value in _weights(self.network).items()}
         keys, embeddings, words = self.keys, self.table.cpu().numpy(), self.pretrained_words
@@ -125,6 +152,7 @@ def half_table(embeddings: NDArray[Any], device: torch.device) -> Tensor:
     return torch.from_numpy(embeddings.astype(np.float16)).to(device)
 
 
+@device_errors()
 def restore(
     kind: type[NetworkSettings], task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime
 ) -> NetworkScorer:
@@ -144,5 +172,5 @@ def restore(
         raise ModelError("its token table is inconsistent")
     embeddings = checked(tensors, "embeddings", np.float16, FIRST_WORD + len(keys), settings.dim)
     words = checked(tensors, "words", np.uint8, None).tobytes()
-    with device_errors():
-        return NetworkScorer(task, settings, network.to(device), keys, half_table(embeddings, device), words)
+    table = half_table(embeddings, device)
+    return NetworkScorer(task, settings, network.to(device), keys, table, words, restore_coverage(saved))

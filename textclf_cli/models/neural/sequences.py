@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from textclf_cli.models.architecture import DEFAULT_MEMORY, Rows, Scores
+from textclf_cli.models.coverage import WordCounts, sum_by_text
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, UNKNOWN, within
 from textclf_cli.records.fields import Text
 from textclf_cli.records.tape import Tape
 from textclf_cli.text.design import Keys
-from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.features_kernel import token_keys, word_flags
 from textclf_cli.text.tokenizer import Tokenizer
 
 ROWS_AT_ONCE = 4096
@@ -28,13 +29,16 @@ class Tokenized(NamedTuple):
     tokens: NDArray[np.int64]  # of each text, before the cut
     lengths: NDArray[np.int64]
     keys: Keys  # end to end
+    is_word: NDArray[np.bool_]  # for each key
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) -> "Tokenized":
-        tokens, keys = token_keys(tokenizer.scanner(texts))
+        scanner = tokenizer.scanner(texts)
+        (tokens, keys), is_word = token_keys(scanner), word_flags(scanner)
         if tokens.max(initial=0) > max_length:
-            keys = keys[np.arange(len(keys)) - np.repeat(np.cumsum(tokens) - tokens, tokens) < max_length]
-        return cls(tokens, np.minimum(tokens, max_length), keys)
+            read = np.arange(len(keys)) - np.repeat(np.cumsum(tokens) - tokens, tokens) < max_length
+            keys, is_word = keys[read], is_word[read]
+        return cls(tokens, np.minimum(tokens, max_length), keys, is_word)
 
 
 class Numbered(NamedTuple):
@@ -43,6 +47,7 @@ class Numbered(NamedTuple):
     tokens: NDArray[Any]
     known: NDArray[Any]
     cut: NDArray[np.bool_]
+    word_counts: WordCounts | None = None
 
 
 Numbering = Callable[[Sequence[Text]], Numbered]
@@ -52,13 +57,14 @@ def by_keys(tokenizer: Tokenizer, known: Keys, max_length: int) -> Numbering:
     """`known` is ascending."""
 
     def number(texts: Sequence[Text]) -> Numbered:
-        tokens, lengths, keys = Tokenized.of(tokenizer, texts, max_length)
+        tokens, lengths, keys, is_word = Tokenized.of(tokenizer, texts, max_length)
         # Searching for each distinct key once, in order, is several times faster.
         distinct, inverse = np.unique(keys, return_inverse=True)
         places = np.minimum(np.searchsorted(known, distinct), len(known) - 1)
         ids = np.where(known[places] == distinct, places + FIRST_WORD, UNKNOWN).astype(np.int32)[inverse]
-        seen, ends = np.concatenate([[0], np.cumsum(ids != UNKNOWN)]), np.cumsum(lengths)
-        return Numbered(ids, lengths, tokens, seen[ends] - seen[ends - lengths], tokens > max_length)
+        is_known = ids != UNKNOWN
+        word_counts = WordCounts(sum_by_text(is_word, lengths), sum_by_text(is_word & is_known, lengths))
+        return Numbered(ids, lengths, tokens, sum_by_text(is_known, lengths), tokens > max_length, word_counts)
 
     return number
 
@@ -70,9 +76,12 @@ class Sequences:
         self, texts: Sequence[Text], number: Numbering, device: torch.device, memory: int = DEFAULT_MEMORY
     ) -> None:
         self.tape, columns = Tape(np.int32, memory // 8), []
-        for ids, *rest in map(number, in_blocks(texts)):
-            self.tape.append(ids)
-            columns.append(rest)
+        word_counts = []
+        for block in map(number, in_blocks(texts)):
+            self.tape.append(block.ids)
+            columns.append((block.lengths, block.tokens, block.known, block.cut))
+            word_counts.append(block.word_counts or WordCounts(block.known, block.known))
+        self.word_counts = WordCounts(*map(np.concatenate, zip(*word_counts, strict=True)))
         self.tape.append(np.array([PADDING]))
         self.lengths, self.tokens, self.known, self.cut = map(np.concatenate, zip(*columns, strict=True))
         self.ids = torch.from_numpy(self.tape.finish().values).to(device)

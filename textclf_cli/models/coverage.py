@@ -1,0 +1,119 @@
+"""Lowers a model's confidence in a text by the share of its words that the model does not know.
+
+Left alone, every architecture is as sure of one known token among foreign words as of that token by itself.
+Each one counts a text's words and known words in its own way, and the rules here do the rest. Held-out rows are
+scored by the same rules, so calibration agrees with prediction. Saved models depend on them.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.models.architecture import Attributions, Rows, Scores, Task, TrainingSet
+from textclf_cli.records.fields import Text
+from textclf_cli.text.features_kernel import token_keys, word_flags
+from textclf_cli.text.numbers_kernel import number_flags
+
+SETTING = "coverage"  # in a scorer's saved settings; a model of format 1 has none, and discounts nothing
+SAMPLE_TOKENS = 100_000
+LEAST_UNKNOWN_WEIGHT = 0.15
+ENOUGH_WORDLESS_TEXTS, ENOUGH_WORDLESS_SHARE = 2, 0.01  # either shows that such texts are part of the task
+
+Floats = NDArray[np.float32]
+
+
+class WordCounts(NamedTuple):
+    """For each text. A word is a token with a letter or an emoji; numbers and punctuation are not words."""
+
+    words: NDArray[Any]
+    known: NDArray[Any]  # a word may be known in part, by its spelling
+
+
+class Discount(NamedTuple):
+    """Moves the scores of some texts towards those that say nothing."""
+
+    trust: Floats  # for each text, from 0 (no scores of its own) to 1 (unchanged)
+    known: NDArray[np.int32]  # as in Scores
+    neutral: Floats  # a score for each label
+
+    def scores(self, scores: Scores) -> Scores:
+        """Changes the values in place."""
+        values = scores.values
+        values *= self.trust[:, None]
+        if self.neutral.any():
+            values += (1 - self.trust[:, None]) * self.neutral
+        return scores._replace(values=values, known=self.known)
+
+    def attributions(self, found: Attributions, chosen: Rows, other: Rows) -> Attributions:
+        """They still add up to the margin."""
+        neutral_margins = self.neutral[chosen] - self.neutral[other] * (other >= 0)
+        base = self.trust * found.base + (1 - self.trust) * neutral_margins
+        return found._replace(base=base.astype(np.float32), weights=found.weights * self.trust[found.rows])
+
+
+class Coverage(msgspec.Struct, frozen=True):
+    """How a model weighs what it does not know, which depends on its training texts."""
+
+    # When numbers and punctuation count as knowledge: never, only in a text without words, or always.
+    symbols: Literal["never", "alone", "always"]
+    # What an unknown word weighs beside a known one. Where new words are usual, they are less of a warning.
+    unknown_weight: Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+    @classmethod
+    def of(cls, data: TrainingSet) -> "Coverage":
+        scanner = data.task.tokenizer.scanner(sample_texts(data))
+        (lengths, keys), is_word = token_keys(scanner), word_flags(scanner)
+
+        # Good-Turing: the share of words that occur once is the chance that the next one is new.
+        occurrences = np.unique(keys[is_word], return_counts=True)[1]
+        new_share = np.count_nonzero(occurrences == 1) / max(int(occurrences.sum()), 1)
+        unknown_weight = max(round((1 - float(new_share)) ** 2, 3), LEAST_UNKNOWN_WEIGHT)
+
+        wordless = sum_by_text(is_word & ~number_flags(scanner, 0), lengths) == 0  # a code such as AB12 is no word
+        if wordless.mean() >= 0.5:
+            return cls("always", unknown_weight)
+        if wordless.sum() >= ENOUGH_WORDLESS_TEXTS or wordless.mean() >= ENOUGH_WORDLESS_SHARE:
+            return cls("alone", unknown_weight)
+        return cls("never", unknown_weight)
+
+    def discount(self, task: Task, features: NDArray[Any], counts: WordCounts, blank: Callable[[], Floats]) -> Discount:
+        """`features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`."""
+        words, known = counts
+        if self.symbols != "never":
+            has_known_symbols = (features > 0) & ((words == 0) | (self.symbols == "always"))
+            words, known = words + has_known_symbols, known + has_known_symbols  # they weigh as one word
+        weights = known + self.unknown_weight * (words - known)
+        shares = np.divide(known, weights, out=np.ones(len(words), np.float32), where=words > 0)
+        # Exclusive labels are equally likely at zero. Independent ones would be half likely there.
+        neutral = blank() if task.multi_label else np.zeros(task.labels, np.float32)
+        return Discount(trust_at(shares), (features * (known > 0)).astype(np.int32), neutral)
+
+
+def sample_texts(data: TrainingSet) -> Sequence[Text]:
+    """One text for each of some sources. The rows are shuffled, so the first are a fair sample."""
+    rows = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
+    rows = rows[: np.searchsorted(np.cumsum(data.lengths[rows]), SAMPLE_TOKENS) + 1]
+    return data.inputs.take(rows).texts[:]
+
+
+def trust_at(known_shares: Floats) -> Floats:
+    """Smoothstep: a few unknown words cost next to nothing, and a few known ones earn next to nothing."""
+    return known_shares * known_shares * (3 - 2 * known_shares)
+
+
+def sum_by_text(values: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Adds up a value for each token, given the tokens of all texts end to end."""
+    totals, ends = np.concatenate([[0], np.cumsum(values)]), np.cumsum(lengths)
+    return np.asarray(totals[ends] - totals[ends - lengths])
+
+
+def saved_coverage(coverage: Coverage | None) -> dict[str, Any]:
+    """What to add to a scorer's settings."""
+    return {} if coverage is None else {SETTING: msgspec.to_builtins(coverage)}
+
+
+def restore_coverage(settings: dict[str, Any]) -> Coverage | None:
+    return msgspec.convert(settings[SETTING], Coverage) if SETTING in settings else None

@@ -1,0 +1,99 @@
+"""Finds the features and tokens that have digits in them, which could give away a PIN or a card number."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, bint
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t
+from cython.cimports.textclf_cli.text.features_kernel import LONGEST_SPELLING, MOST_SPELLING_KEYS, Features
+from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, is_digit
+
+from textclf_cli.text import alphabet
+
+CODE = cython.declare(uint32_t, alphabet.CODE)
+
+
+def number_flags(scanner: Scanner, harmless_digits: Py_ssize_t) -> Any:
+    """For all tokens end to end: whether it has more than `harmless_digits` digits."""
+    flags = np.empty(scanner.characters + 1, np.uint8)
+    flag_view: uint8_t[::1] = flags
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    token: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            for token in range(scanner.count):
+                flag_view[total + token] = scanner.digits(token) > harmless_digits
+            total += scanner.count
+    return flags[:total].view(np.bool_)
+
+
+def number_keys(features: Features, harmless_digits: Py_ssize_t) -> tuple[Any, Any]:
+    """How many of each text's features have a digit, and their keys end to end. `features` must be traced.
+
+    A word or a category with at most `harmless_digits` is left out, but not the n-grams that it is part of.
+    """
+    scanner: Scanner = features.scanner
+    sizes = np.zeros(scanner.texts, np.int64)
+    # A word of n letters has at most 4n character n-grams. Pages that are never touched cost nothing.
+    keys = np.empty(features.most_keys() + 4 * scanner.characters * features.char_ngrams + MOST_SPELLING_KEYS, "u4")
+    size_view: int64_t[::1] = sizes
+    key_view: uint32_t[::1] = keys
+    before: int64_t[::1] = np.zeros(scanner.longest + 2, np.int64)  # the digits before each token
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    token: Py_ssize_t
+    at: Py_ssize_t
+    with cython.nogil:
+        for index in range(scanner.texts):
+            scanner.scan(index)
+            for token in range(scanner.count):
+                before[token + 1] = before[token] + scanner.digits(token)
+            if not before[scanner.count] and features.categories is None:
+                continue
+            features.extract(index)
+            start: Py_ssize_t = total
+            for at in range(features.telling):
+                first: Py_ssize_t = features.firsts[at]
+                digits: Py_ssize_t
+                if first < 0:
+                    digits = features.categories.digits(-1 - first)
+                else:
+                    digits = before[features.lasts[at] + 1] - before[first]
+                alone: bint = at < features.words or first < 0
+                key_view[total] = features.keys[at]
+                total += digits > (harmless_digits if alone else 0)
+                if digits and at < features.words and features.char_ngrams:
+                    total += copy_digit_grams(features, at, cython.address(key_view[total]))
+            size_view[index] = total - start
+    return sizes, keys[:total].copy()
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_digit_grams(features: Features, word: Py_ssize_t, keys: cython.pointer[uint32_t]) -> Py_ssize_t:
+    """Copies those of a word's character n-grams that have a digit, and counts them.
+
+    `spell` lists the n-grams by size, then by place, and the word's two edges count as places.
+    """
+    features.spell(word, 0)
+    start: Py_ssize_t = features.scanner.start(features.firsts[word])
+    letters: cython.pointer[uint32_t] = features.scanner.letters + start
+    length: Py_ssize_t = min(features.scanner.ends[features.firsts[word]] - start, LONGEST_SPELLING)
+    gram: Py_ssize_t = features.frequency
+    count: Py_ssize_t = 0
+    size: Py_ssize_t
+    place: Py_ssize_t
+    at: Py_ssize_t
+    for size in range(2, 6):
+        for place in range(-1, length + 2 - size):
+            has_digit: bint = False
+            for at in range(max(place, 0), min(place + size, length)):
+                has_digit |= is_digit(letters[at] & CODE)
+            keys[count] = features.spelling[gram]
+            count += has_digit
+            gram += 1
+    return count

@@ -108,8 +108,9 @@ class Explainer:
         gains = contrast.of(at_base) - found.base
         at_base[np.arange(len(at_base)), contrast.chosen] -= gains
         calibration = self.model.header.calibration
-        bases = contrast.of(calibration.logits(at_base))
-        factors = np.array(calibration.scales)[contrast.chosen]
+        dampers = calibration.dampers(calibration.undamped_logits(scores.values))  # each text's own temperature
+        bases = contrast.of(calibration.undamped_logits(at_base)) * dampers
+        factors = np.array(calibration.scales)[contrast.chosen] * dampers
         if calibration.bend:
             np.divide(margins - bases, gains, out=factors, where=np.abs(gains) > 1e-3)
         weights = found.weights * factors[found.rows]

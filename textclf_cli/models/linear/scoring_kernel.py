@@ -17,7 +17,7 @@ from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
 
 # A text's words, and how many of them are known. An unseen word counts by the share of its spelling that is.
-# One with a digit does so only if `reads_codes`, since in "2019года" just the digits are familiar.
+# One with a digit does so only if `reads_codes`, since a foreign word with a year in it has familiar digits.
 Words = cython.struct(all=cython.float, known=cython.float, reads_codes=bint)
 
 HUGE_PAGE = 1 << 21

@@ -13,7 +13,7 @@ from textclf_cli.records.labels import Label
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.holdout import folds
-from textclf_cli.training.judging import fit_calibration, label_totals
+from textclf_cli.training.judging import calibrate_as_asked
 from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.words import common_words
 
@@ -55,8 +55,8 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
     scorer, scores, unknown_shares = _fit_all(learner, job, fits)
     held_rows = np.concatenate([NO_ROWS, *(fold.scored for fold in splits)])
     held_out = dev or data.held_out(held_rows)
-    calibration = fit_calibration(held_out, scores, data.task, balanced, learner.may_shift, label_totals(data))
-    if not all(fold.in_sample.all() for fold in splits):
+    calibration = calibrate_as_asked(dataset, held_out, scores, none_label, learner.may_shift)
+    if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
         sample = np.concatenate([fold.in_sample for fold in splits])
         held_rows, unknown_shares = held_rows[sample], unknown_shares[sample]
         held_out, scores = data.held_out(held_rows), Scores._make(values[sample] for values in scores)

@@ -60,7 +60,7 @@ def folds(data: TrainingSet, several: bool, enough: int | None = None, balanced:
     for part in range(wanted):
         held = held_in == part
         if held.any():
-            scored = _scored(held, data)
+            scored = np.flatnonzero(held & data.representatives)  # no augmented copies, if there is an original
             result.append(Fold(np.flatnonzero(~held), scored, dealt[scored] < wanted))
     return result
 
@@ -82,9 +82,3 @@ def _spared(data: TrainingSet, dealt: Rows) -> NDArray[np.bool_]:
 def _sources_with(chosen_labels: NDArray[np.bool_], data: TrainingSet) -> NDArray[np.bool_]:
     """For each row, whether some row of its source has one of the chosen labels."""
     return np.isin(data.sources, data.sources[data.labels.owners[chosen_labels[data.labels.ids]]])
-
-
-def _scored(held: NDArray[np.bool_], data: TrainingSet) -> Rows:
-    """Originals, where there are any."""
-    originals = held & data.originals
-    return np.flatnonzero(originals if originals.any() else held)

@@ -1,46 +1,56 @@
 """Calibrates and scores weights on held-out rows, and profiles the training data."""
 
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textclf_cli.evaluation.metrics import Outcomes, score
-from textclf_cli.models.architecture import HeldOut, Scores, Task, TrainingSet
+from textclf_cli.models.answers import id_of_none_label
+from textclf_cli.models.architecture import HeldOut, Rows, Scores, Task, TrainingSet
 from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
 from textclf_cli.models.damping import with_damping
 from textclf_cli.models.targets import targets
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.labels import Label, Labelling, LabelSet
-from textclf_cli.training.class_weights import calibration_weights
+from textclf_cli.training.calibration_weights import calibration_weights
+from textclf_cli.training.class_weights import sources_by_label
+from textclf_cli.training.dataset import Dataset
 
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
 THIN_ROWS = 10
 MOST_CALIBRATED_SCORES = 1 << 23
 
 
-def label_totals(data: TrainingSet) -> NDArray[Any]:
-    """The weight that training gives to each label."""
-    return np.bincount(data.labels.ids, data.weights[data.labels.owners], data.task.labels)
-
-
-def fit_calibration(
-    held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool, totals: NDArray[Any] | None = None
+def calibrate_as_asked(
+    dataset: Dataset, held_out: HeldOut, scores: Scores, none_label: Label | None, may_shift: bool
 ) -> Calibration:
-    """Fits a calibration to held-out scores. With `balanced`, the labels count in the proportions of `totals`."""
+    """`fit_calibration`, favouring labels as `--class-weight` and `--none-label` ask."""
+    task, balanced = dataset.data.task, dataset.options.class_weight == "balanced"
+    none_id = id_of_none_label(none_label, dataset.data.label_names)
+    rows = _calibrating_rows(held_out, scores, task)
+    if not task.multi_label and len(rows) and (balanced or none_id is not None):
+        usable = held_out._replace(labels=held_out.labels.take(rows), weights=held_out.weights[rows])
+        weights = np.zeros_like(held_out.weights)
+        weights[rows] = calibration_weights(usable, scores.values[rows], dataset, none_id)
+        held_out, may_shift = held_out._replace(weights=weights), True
+    return fit_calibration(held_out, scores, task, balanced, may_shift)
+
+
+def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
+    """Fits a calibration to held-out scores. With `balanced`, each of several labels a row has its own threshold."""
+    rows = _calibrating_rows(held_out, scores, task)
+    labels, values, weights = held_out.labels.take(rows), scores.values[rows], held_out.weights[rows].astype(float)
+    if task.multi_label:
+        return fit_sigmoids(values, labels.dense(task.labels), weights, each_label=balanced)
+    wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
+    return with_damping(fit_softmax(values, wanted, weights, may_shift), values, wanted, weights)
+
+
+def _calibrating_rows(held_out: HeldOut, scores: Scores, task: Task) -> Rows:
+    """The rows that the model can read and could get right, thinned out if they are too many."""
     rows = np.flatnonzero(scores.known > 0)
     if not task.multi_label:
         rows = rows[held_out.labels.ids[rows] < task.labels]
-    rows = rows[:: len(rows) * task.labels // MOST_CALIBRATED_SCORES + 1]
-    labels, values, weights = held_out.labels.take(rows), scores.values[rows], held_out.weights[rows].astype(float)
-    truth = labels.dense(task.labels)
-    if task.multi_label:
-        return fit_sigmoids(values, truth, weights, each_label=balanced)
-    if balanced and totals is not None and len(weights):
-        weights = calibration_weights(weights, labels.ids, values, totals)
-    wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
-    calibration = fit_softmax(values, wanted, weights, shift=may_shift or balanced)
-    return with_damping(calibration, values, wanted, weights)
+    return rows[:: len(rows) * task.labels // MOST_CALIBRATED_SCORES + 1]
 
 
 def held_out_figures(
@@ -75,7 +85,6 @@ def profile(data: TrainingSet, held_out: Record | None, signals: Record | None) 
 
 
 def thin_labels(data: TrainingSet, labels: list[Label]) -> list[Label]:
-    """Those with too few rows to learn well. Copies do not count."""
-    counted = data.originals[data.labels.owners] if data.originals.any() else None
-    counts = np.bincount(data.labels.ids, counted, len(labels))
+    """Those with too few different texts to learn well. Copies and near-duplicates count once."""
+    counts = sources_by_label(data.labels, data.sources)
     return [label for label, count in zip(labels, counts, strict=True) if count < THIN_ROWS]

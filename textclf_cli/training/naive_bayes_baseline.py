@@ -15,7 +15,7 @@ from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.fitting import Fitted
-from textclf_cli.training.judging import HEADLINE, fit_calibration, held_out_figures, label_totals
+from textclf_cli.training.judging import HEADLINE, calibrate_as_asked, held_out_figures
 
 TOKENS_AT_ONCE = 1 << 16
 WORD_START = "▁"  # sentencepiece's mark for a space
@@ -30,8 +30,7 @@ def naive_bayes_figures(dataset: Dataset, fitted: Fitted) -> Record:
 
     learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
     scores = learner.fit(fitted.rows, held_out, ignore).scores(held_inputs)
-    balanced = dataset.options.class_weight == "balanced"
-    calibration = fit_calibration(held_out, scores, data.task, balanced, may_shift=False, totals=label_totals(data))
+    calibration = calibrate_as_asked(dataset, held_out, scores, fitted.none_label, may_shift=False)
     answered = answers(scores, calibration, data.label_names, none_label=fitted.none_label)
     figures = held_out_figures(held_out, answered, data, dataset.label_set, fitted.none_label)
     return {name: figures["held_out"][name] for name in HEADLINE}

@@ -10,7 +10,7 @@ from scipy import stats
 
 from textclf_cli.evaluation.statistics import at_most, wilson_interval
 from textclf_cli.models.file import Promise
-from textclf_cli.training.promising import NEVER, lowest_threshold
+from textclf_cli.training.promising import NEVER, Decisions, best_provable, lowest_threshold
 
 
 def traffic(count, seed):
@@ -25,6 +25,11 @@ def calibrate(model, rows, *options, status=0):
     return textclf("calibrate", "-m", model, *options, "-o", "new", stdin=rows, status=status)
 
 
+def decided(confidences, right, weights=1.0):
+    rows = np.arange(len(right))
+    return Decisions(rows, np.zeros_like(rows), confidences, right, np.broadcast_to(weights, len(right)))
+
+
 @given(st.integers(1, 5000), st.floats(0, 1), st.floats(0.001, 0.999))
 def test_binomial_arithmetic_is_scipys(trials, share, chance):
     count = int(share * trials)
@@ -35,17 +40,32 @@ def test_binomial_arithmetic_is_scipys(trials, share, chance):
 
 def test_a_threshold_on_paper():
     confidences, promise = np.linspace(0.99, 0.01, 99), Promise(0.9, 0.95, False)
-    assert lowest_threshold(confidences, np.arange(99) < 36, promise) == confidences[35]  # 0.9**36 < 0.025
-    assert lowest_threshold(confidences, np.arange(99) < 35, promise) == NEVER
+    assert lowest_threshold(decided(confidences, np.arange(99) < 36), promise) == confidences[35]  # 0.9**36 < 0.025
+    assert lowest_threshold(decided(confidences, np.arange(99) < 35), promise) == NEVER
+
+
+def test_copies_are_no_proof_but_do_spoil_the_precision():
+    promise, sure = Promise(0.9, 0.95, False), np.full(200, 0.9)
+    assert lowest_threshold(decided(sure, np.ones(200, bool), 1 / 5), promise) == 0.9  # 40 texts
+    assert lowest_threshold(decided(sure, np.ones(200, bool), 1 / 10), promise) == NEVER  # 20 texts
+    right = np.arange(200) < 150  # and 50 copies of one mistake
+    assert lowest_threshold(decided(sure, right, np.where(right, 1, 1 / 50)), promise) == NEVER
+
+
+@given(st.integers(20, 400), st.floats(0.3, 1))
+def test_the_best_provable_precision_is_the_clopper_pearson_bound(rows, share):
+    hits = int(share * rows)
+    bound = stats.binomtest(hits, rows).proportion_ci(0.95, method="exact").low
+    precision, _ = best_provable(decided(np.full(rows, 0.5), np.arange(rows) < hits), Promise(0.9999, 0.95, False))
+    assert bound - 0.01 < precision <= bound
 
 
 def test_the_true_precision_meets_the_promise_as_often_as_assured():
     chance, met = np.random.default_rng(0), 0
     for _ in range(300):
         confidences = chance.uniform(0.5, 1, 1000)
-        met += (
-            1 + lowest_threshold(confidences, chance.random(1000) < confidences, Promise(0.9, 0.95, False))
-        ) / 2 >= 0.9
+        threshold = lowest_threshold(decided(confidences, chance.random(1000) < confidences), Promise(0.9, 0.95, False))
+        met += (1 + threshold) / 2 >= 0.9
     assert met >= 285
 
 
@@ -83,12 +103,11 @@ def test_out_of_scope_rows_raise_the_threshold(model):
     assert wary["threshold"] > plain["threshold"] and wary["out_of_scope_answered"] < 0.2 < wary["coverage"]
 
 
-def test_it_says_when_rows_are_few_or_were_learned(model):
+def test_it_says_when_rows_are_few(model):
     assert "at least 72" in calibrate(model, topic_rows(30, 1), "--precision", 0.95, status=65).stderr
     assert "no threshold" in calibrate(model, topic_rows(300, 1, noise=0.9), "--precision", 0.9, status=65).stderr
     assert not Path("new").exists()
-    result = calibrate(model, topic_rows(150), "--precision", 0.95, "--per-label")
-    assert "100% of these rows were in the training data" in result.stderr
+    result = calibrate(model, topic_rows(150, 1), "--precision", 0.95, "--per-label")
     assert result.record["labels_with_too_few_rows"] == list(TOPICS)
     calibrate(model, topic_rows(150), "--precision", 95, status=2)
 

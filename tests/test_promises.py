@@ -235,7 +235,9 @@ def test_the_weekly_retrain_keeps_its_precision_or_changes_nothing(model):
     write_jsonl("recent.jsonl", topic_rows(400, 1))
     write_jsonl("gold.jsonl", topic_rows(300, 2))
     foreign = write_jsonl("out-of-scope.jsonl", [{"text": row["text"]} for row in chatter(400, 1)])
-    textclf("calibrate", "-m", model, "--precision", 0.9, "--out-of-scope", foreign, "recent.jsonl", "-o", "router.tclf")
+    textclf(
+        "calibrate", "-m", model, "--precision", 0.9, "--out-of-scope", foreign, "recent.jsonl", "-o", "router.tclf"
+    )
     assert script("weekly.sh") == ""
     rows = topic_rows(600, 3) + chatter(600, 3)
     assert precision_and_coverage(textclf_cli.load("router.tclf").predict(rows), rows)[0] >= 0.9

@@ -144,6 +144,8 @@ def _is_consistent(header: Header) -> bool:
         and all(0 < threshold < 1 for threshold in calibration.thresholds or [])
         and all(abs(factor) < _LARGEST_FACTOR for factor in factors)
         and 0 <= calibration.bend <= 1
+        and 0 <= calibration.damping < 1
+        and 1 / _LARGEST_FACTOR < calibration.damped_from < _LARGEST_FACTOR
         and max(profile.label_rows) <= profile.rows
         and all(count <= signals.rows for _, count in signals.tails.values())
     )

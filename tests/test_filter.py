@@ -10,9 +10,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, jsonl, parse, start, textclf, topic_rows, write_jsonl
+from helpers import COMMAND, ROOT, jsonl, parse, start, textclf, topic_rows, write_jsonl
 
+from textclf_cli import DataError, load
+from textclf_cli.explain.explainer import Explainer
+from textclf_cli.records.batch import LineBatch, Shape
+from textclf_cli.records.blocks import Block
+from textclf_cli.records.filtering import run_filter
 from textclf_cli.records.parallel import ordered_map
+from textclf_cli.records.rejects import Rejects
 
 SOUP = b'{"text":"cheese soup"}\n'
 
@@ -144,3 +150,12 @@ def test_ordered_map_keeps_the_order_up_to_an_error(jobs):
         for result in ordered_map(lambda n: (n, 1 / (500 - n)), range(1000), jobs):
             results.append(result[0])
     assert results == list(range(500))
+
+
+@pytest.mark.parametrize("saved", ["encoder", "cnn-char", "linear"])
+def test_explain_takes_the_empty_batch_before_a_bad_first_record(saved):
+    model = load(ROOT / "tests" / "saved_models" / f"format1-{saved}.tclf", device="cpu")
+    batch, written = LineBatch(Block.of(b'{"body":"soup"}\n', "in"), Shape(["text"])), []
+    with pytest.raises(DataError, match='in:1: no field "text"'):
+        run_filter([batch], lambda one: Explainer(model, ["text"]).explain(one)[0], written.extend, Rejects(), jobs=1)
+    assert written == []

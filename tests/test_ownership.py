@@ -1,7 +1,5 @@
 """A command rewrites only fields that have the shape of its own."""
 
-import json
-
 import pytest
 from helpers import textclf
 
@@ -88,7 +86,7 @@ def test_what_the_commands_write_is_recognised(model, tagger):
         for record in textclf(
             "explain", "-m", one, "--top", 2, "--running", "--min-confidence", 0.9, stdin=rows
         ).records:
-            assert PREDICTED.made(record) and EXPLAINED.made(record), json.dumps(record)
+            assert PREDICTED.made(record) and EXPLAINED.made(record), record
     rows = [{"a": "soup today", "b": "goal"}, {"a": ["soup"], "b": None}]
     options = "--text", "a", "--text", "b", "--ngrams", 2, "--offsets", "--counts", "--save-vocab", "v"
     assert all(map(TOKENIZED.made, textclf("tokenize", *options, stdin=rows).records))

@@ -15,7 +15,8 @@ from xopen import xopen
 
 from textclf_cli.records.batch import LineBatch, Shape
 from textclf_cli.records.blocks import Block
-from textclf_cli.records.filtering import FieldSet, OwnedFields, with_fields
+from textclf_cli.records.filtering import with_fields
+from textclf_cli.records.ownership import FieldSet, OwnedFields
 
 SOUP, GOAL = b'{"text":"cheese soup"}\n', b'{"text":"goal referee"}\n'
 

@@ -21,7 +21,8 @@ from textclf_cli.augment.augmenter import Augmenter
 from textclf_cli.augment.methods import Settings, make_methods
 from textclf_cli.augment.reader import Reader
 from textclf_cli.commands.app import build_app, command_module
-from textclf_cli.evaluation.drift import drift_report, observe
+from textclf_cli.evaluation.drift import drift_report
+from textclf_cli.evaluation.traffic import observe
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.model import Model, load_model
@@ -29,8 +30,9 @@ from textclf_cli.records.batch import LineBatch, ObjectBatch, Shape
 from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import encode_lines
 from textclf_cli.records.editing import with_value
-from textclf_cli.records.filtering import FieldSet, OwnedFields, with_fields
+from textclf_cli.records.filtering import with_fields
 from textclf_cli.records.lines_kernel import NESTING_LIMIT
+from textclf_cli.records.ownership import FieldSet, OwnedFields
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text import pieces
 from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, word_keys

@@ -172,3 +172,11 @@ IdField = Annotated[
     str | None,
     Option("--id", metavar="FIELD", help="Of records that share this field, the last one wins.", rich_help_panel=INPUT),
 ]
+Memory = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE",
+        help="Use temporary files rather than more memory than this. Default: 2GB.",
+        rich_help_panel=RUNNING,
+    ),
+]

@@ -10,8 +10,7 @@ from textclf_cli.records.blocks import Block
 from textclf_cli.records.decoding import Record, encode_lines
 from textclf_cli.records.editing import without_fields
 from textclf_cli.records.lines_kernel import splice
-from textclf_cli.records.ownership import FieldSet as FieldSet
-from textclf_cli.records.ownership import OwnedFields as OwnedFields
+from textclf_cli.records.ownership import OwnedFields
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.rejects import Rejects
 

@@ -14,11 +14,8 @@ class FieldSet(NamedTuple):
 
     names: tuple[str, ...]
     fits: Callable[[Record], bool] | None = None  # none, if users' own data could have that shape
-    marks: tuple[str, ...] = ()
 
     def made(self, record: Any) -> bool:
-        if self.marks:
-            return isinstance(record, dict) and all(mark in record for mark in self.marks)
         return self.fits is not None and isinstance(record, dict) and self.fits(record)
 
     def foreign(self, record: Record) -> list[str]:

@@ -61,11 +61,11 @@ class OutputFolder:
 
     def draft(self, name: str) -> AbstractContextManager[Any]:
         """A sink for a file's records. A draft that is not published goes when the folder is closed."""
-        return open_records(str(self._draft_path(name)))
+        return open_records(str(self.draft_path(name)))
 
     def publish(self, name: str, receipt: Receipt) -> None:
         """Moves a closed draft into place. The receipt goes first, so that a kill leaves no file without one."""
-        draft, path = self._draft_path(name), self.path / name
+        draft, path = self.draft_path(name), self.path / name
         new = digest(draft)
         old = digest(path) if path.is_file() else None
         if old != new:  # the same bytes replace nothing, whoever wrote them
@@ -109,8 +109,10 @@ class OutputFolder:
     def _receipt_path(self, name: str) -> Path:
         return self.books / f"{name}.json"
 
-    def _draft_path(self, name: str) -> Path:
+    def draft_path(self, name: str) -> Path:
         return self.books / f".textclf-{name}"  # ends as the name does, since the suffix chooses the compression
+
+    _draft_path = draft_path
 
 
 @contextmanager

@@ -43,12 +43,15 @@ class Tokenizer:
     def __init__(self, settings: TokenizerSettings, learned: bytes = b"") -> None:
         self.settings = settings
         self.learned = learned  # what a model must store besides the settings
+        self._latest: Tokenizer | None = None
 
     def latest(self) -> "Tokenizer":
         """The same tokenizer in its newest version, which every new model gets."""
         if self.settings.version == alphabet.VERSION:
             return self
-        return type(self)(msgspec.structs.replace(self.settings, version=alphabet.VERSION), self.learned)
+        if self._latest is None:
+            self._latest = type(self)(msgspec.structs.replace(self.settings, version=alphabet.VERSION), self.learned)
+        return self._latest
 
     def scanner(self, texts: Sequence[Text]) -> Scanner:
         """Hashes the tokens, for the kernels."""

@@ -78,6 +78,9 @@ class EncoderScorer:
     @device_errors()
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         """A piece's weight goes to the words that it touches. That of marks and the prompt goes to the base."""
+        if not len(inputs):  # as when the first record is bad
+            nothing, no_weights = np.zeros(0, np.int64), np.zeros(0, np.float32)
+            return Attributions("integrated_gradients", no_weights, nothing, nothing, nothing, no_weights)
         encoder, sequences = self.encoder, self.encoder.sequences(inputs)
         network = EncoderNetwork(encoder.network.encoder, encoder.network.pooler, self.head)
         with TURN:

@@ -8,8 +8,9 @@ from textclf_cli.models.architecture import Rows
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.neural.stepper import Labelled, Stepper
 
-# Every piece keeps its activations in every layer until the backward pass: about 0.7 MB in a small encoder.
-PIECES_AT_ONCE = {"cpu": 1024, "cuda": 8192}
+# Every piece keeps its activations in every layer until the backward pass, and attention's grow with the text.
+PIECES_AT_ONCE = {"cpu": 1536, "cuda": 12_288}
+DOUBLING_LENGTH = 128  # in a text this long, a piece counts as two
 LENGTH_STEP = 32
 
 
@@ -22,7 +23,9 @@ class EncoderStepper(Stepper):
     settings: EncoderSettings
 
     def micro_batches(self, data: Labelled, rows: Rows) -> list[Rows]:
-        rows_a_member = max(PIECES_AT_ONCE[self.table.device.type] // self.padded_length(data, rows), 1)
+        length = self.padded_length(data, rows)
+        pieces_a_row = length * (1 + length / DOUBLING_LENGTH)
+        rows_a_member = max(int(PIECES_AT_ONCE[self.table.device.type] / pieces_a_row), 1)
         return np.array_split(rows, math.ceil(len(rows) / (rows_a_member * self.team.size)))
 
     def padded_length(self, data: Labelled, rows: Rows) -> int:

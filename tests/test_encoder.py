@@ -10,6 +10,9 @@ from helpers import textclf, topic_rows, write_encoder
 
 import textclf_cli
 from textclf_cli.models import file
+from textclf_cli.models.encoder import stepper
+from textclf_cli.models.encoder.network import EncoderNetwork
+from textclf_cli.text.design import Inputs
 
 ROWS, TEXTS = topic_rows(90), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
 
@@ -57,6 +60,46 @@ def test_few_rows_freeze_it_and_reach_words_that_training_never_saw(folder):
     ]
     model = textclf_cli.train(rows, arch="encoder", encoder=folder)
     assert model.summary["frozen"] and [a["prediction"] for a in model.predict(["bread", "stadium"])] == ["A", "B"]
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_size": 32}, {"batch_size": 31}, {"epochs": 1}], ids=str)
+def test_only_the_data_and_freeze_choose_whether_to_fine_tune(folder, options, caplog):
+    assert textclf_cli.train(ROWS, arch="encoder", encoder=folder, **options).summary["frozen"]
+    assert ("--no-freeze" in caplog.text) == (options not in ({}, {"batch_size": 32}))
+
+
+def test_a_fine_tuned_t5_keeps_its_embeddings_once():
+    folder = write_encoder(Path("t5"), "t5")
+    frozen, tuned = (
+        textclf_cli.train(ROWS, arch="encoder", encoder=folder, **options).scorer.tensors()
+        for options in ({"freeze": True}, {"freeze": False, "epochs": 1})
+    )
+    assert tuned.keys() == frozen.keys()
+    assert [name for name in tuned if "shared" in name or "embed_tokens" in name] == ["encoder/shared.weight"]
+
+
+def test_micro_batches_are_small_and_learn_what_whole_batches_do(folder, monkeypatch):
+    own = shutil.copytree(folder, "no-dropout")
+    config = json.loads(Path(own, "config.json").read_text())
+    Path(own, "config.json").write_text(
+        json.dumps(config | {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0})
+    )
+    rows = [row | {"text": row["text"] + " the" * (30 + index)} for index, row in enumerate(ROWS)]
+    options = {"arch": "encoder", "encoder": own, "freeze": False, "epochs": 2, "precision": "fp32", "jobs": 1}
+    forward, shapes = EncoderNetwork.forward, set()
+
+    def watched(network, vectors, ids, lengths):
+        if network.training:
+            shapes.add(tuple(ids.shape))
+        return forward(network, vectors, ids, lengths)
+
+    monkeypatch.setattr(EncoderNetwork, "forward", watched)
+    in_parts = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
+    assert {length for _, length in shapes} <= {64, 96, 128} and max(texts * length for texts, length in shapes) <= 1024
+    monkeypatch.setitem(stepper.PIECES_AT_ONCE, "cpu", 10**9)
+    whole = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
+    assert max(texts for texts, _ in shapes) > 20
+    np.testing.assert_allclose(in_parts.embed(Inputs(TEXTS)), whole.embed(Inputs(TEXTS)), atol=1e-3)
 
 
 def test_calibrate_and_embed(frozen):

@@ -176,6 +176,20 @@ def test_a_checkpoint_is_only_for_its_own_run(caplog):
         textclf_cli.train(ROWS, checkpoint="notes", **QUICK)
 
 
+@pytest.mark.parametrize("damage", ["a changed bit", "cut short", "added to"])
+def test_a_damaged_checkpoint_is_refused_and_left_alone(damage):
+    textclf_cli.train(ROWS, checkpoint="state", epochs=1, **QUICK)
+    saved = bytearray(Path("state").read_bytes())
+    if damage == "a changed bit":
+        saved[len(saved) // 2] ^= 1
+    else:
+        saved = saved[:-1] if damage == "cut short" else saved + b"\n"
+    Path("state").write_bytes(saved)
+    with pytest.raises(textclf_cli.DataError, match=r"state is damaged.*delete it"):
+        textclf_cli.train(ROWS, checkpoint="state", epochs=2, **QUICK)
+    assert Path("state").read_bytes() == saved
+
+
 def test_a_full_device_gets_smaller_batches(monkeypatch, caplog):
     forward, step, learned = cnn.Convolutional.forward, Stepper.step, []
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, parse, small_variant, topic_rows, write_jsonl
+from helpers import ENVIRONMENT, parse, small_variant, topic_rows, write_encoder, write_jsonl
 
 import textclf_cli
 
@@ -32,11 +32,20 @@ def finished(process, ok=True):
 @pytest.mark.parametrize("arch", ["boe", "rnn", "cnn", "vdcnn", "encoder"])
 def test_two_processes_write_one_model(arch, tmp_path):
     options = small_variant(arch, tmp_path) | {"batch_size": 16, "epochs": 15 if arch == "vdcnn" else 4}
+    if arch == "encoder":
+        options["no_freeze"] = True
     flags = [
         word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value) if word is not True
     ]
     (summary,), _ = finished(torchrun(write_jsonl("in", topic_rows(601)), *flags, "--device", "cpu", "-o", "m"))
     assert summary["rows"] == 601 and textclf_cli.evaluate(textclf_cli.load("m"), topic_rows(90, 1))["accuracy"] > 0.9
+
+
+def test_two_processes_share_an_encoders_micro_batches(tmp_path):
+    rows = [row | {"text": row["text"] + " the" * 200} for row in topic_rows(61)]
+    options = ["--arch", "encoder", "--encoder", write_encoder(tmp_path / "tiny"), "--no-freeze", "--epochs", 1]
+    finished(torchrun(write_jsonl("in", rows), *options, "--device", "cpu", "-o", "m"))
+    assert textclf_cli.evaluate(textclf_cli.load("m"), rows)["accuracy"] > 0.9
 
 
 def test_two_processes_learn_what_one_does_with_both_batches():

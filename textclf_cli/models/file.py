@@ -16,7 +16,7 @@ from textclf_cli.records.labels import Label, LabelCase, label_key
 from textclf_cli.records.lines_kernel import nests_too_deeply
 from textclf_cli.text.tokenizer import TokenizerSettings
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "textclf"  # just one, since safetensors writes several in random order
 _BLANK_CHECKSUM = b"0" * 64
 _START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9a-f]{64})')

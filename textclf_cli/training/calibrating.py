@@ -28,7 +28,6 @@ from textclf_cli.training.traffic import Traffic, TrafficReader, without_learned
 USUAL_ASSURANCE = 0.95
 # The confidence is refitted with one or two numbers, so a sample of the rows does as well as all.
 MOST_SCORES_TO_FIT = 1 << 21
-MEMORY_FOR_A_SCORE = 400  # the fit takes up to 100 bytes for each, and gets a quarter of --memory
 SURPRISING = 0.001  # the chance under which a fall in the out-of-scope rows is not luck
 
 
@@ -85,7 +84,7 @@ def calibrate(
     with closing(StoredScores(model.scores_in_parts(traffic.inputs))) as scores:
         prover = Prover(traffic, scores, runtime.notify)
         model = replace(model, facts={}, summary=None).with_header(
-            calibration=_refitted(model, traffic, scores, runtime.memory),
+            calibration=_refitted(model, traffic, scores),
             promise=None,
             none_label=_as_remembered(none_label, traffic),
         )
@@ -163,10 +162,10 @@ def _check_out_of_scope_kept(traffic: Traffic, none_label: Label | None, models:
     )
 
 
-def _refitted(model: Model, traffic: Traffic, scores: StoredScores, memory: int) -> Calibration:
+def _refitted(model: Model, traffic: Traffic, scores: StoredScores) -> Calibration:
     """The calibration refitted on one row of each text, or on as many of those as there is room for."""
     labels = len(model.labels)
-    room = max(min(MOST_SCORES_TO_FIT, memory // MEMORY_FOR_A_SCORE) // labels, 1)
+    room = MOST_SCORES_TO_FIT // labels
     usable = np.concatenate([part.known > 0 for _, part in scores])
     if not model.header.multi_label:
         usable &= traffic.labels.ids < labels

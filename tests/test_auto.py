@@ -15,7 +15,7 @@ from textclf_cli.training import search
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.fitting import fit
 from textclf_cli.training.options import Invocation, TrainOptions
-from textclf_cli.training.trials import Recipe
+from textclf_cli.training.recipes import Recipe
 
 QUICK = ["--arch", "auto", "--encoder", "none", "--budget", "6s"]
 
@@ -74,3 +74,60 @@ def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch):
     for options, tried in [({}, False), ({"encoder": write_encoder("tiny")}, True)]:
         board = textclf_cli.train(topic_rows(60), arch="auto", **options).summary["leaderboard"]
         assert any(trial["arch"] == "encoder" for trial in board) == tried
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    monkeypatch.setattr(search, "PATHS", [[{"cost": 2}]])
+    monkeypatch.setattr(search, "NETWORKS", ())
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "micro_f1"])
+@pytest.mark.parametrize("none_label", [None, "travel"])
+def test_a_trial_scores_what_eval_would(short_search, metric, none_label):
+    dev = topic_rows(90, seed=2, noise=0.3) + [{"text": "", "label": label} for label in ("food", "travel")]
+    dev += [{"text": "привет мир", "label": label} for label in ("travel", "food", "drink")]
+    options = {"arch": "auto", "encoder": "none", "metric": metric, "none_label": none_label}
+    summary = textclf_cli.train(topic_rows(90), dev=dev, **options).summary
+    (chosen,) = [trial for trial in summary["leaderboard"] if trial["chosen"]]
+    assert chosen["score"] == summary["held_out"][metric]
+
+
+def test_the_command_keeps_the_old_tokenizer_and_the_none_label():
+    rows = topic_rows(150, noise=0.2)
+    textclf_cli.train(rows, tokenizer="sentencepiece", vocab_size=60, ngrams=3, seed=4).save("old")
+    options = ["--like", "old", "--none-label", "travel", "--seed", 0, *QUICK[:-1], "1s"]
+    summary = textclf("train", write_jsonl("in", rows), *options, "-o", "m").record
+    found = Path("m").rename("found").read_bytes()
+    shell(summary["command"])
+    assert Path("m").read_bytes() == found and "--none-label travel" in summary["command"]
+
+
+@pytest.mark.parametrize("error", [RuntimeError("out of memory"), textclf_cli.ModelError("no such encoder")])
+def test_a_failed_trial_costs_only_itself(short_search, monkeypatch, caplog, error):
+    def failing(dataset, *rest):
+        if dataset.options.arch in ("encoder", "cnn"):
+            raise error
+        return fit(dataset, *rest)
+
+    monkeypatch.setattr(search, "fit", failing)
+    monkeypatch.setattr(search, "NETWORKS", ("cnn",))
+    monkeypatch.setattr(search, "quiet_transformers", lambda: None)
+    model = textclf_cli.train(topic_rows(60), arch="auto", encoder="some/name")
+    assert [trial["arch"] for trial in model.summary["failed_trials"]] == ["encoder", "cnn"]
+    assert str(error) in caplog.text and model.predict(["bread and soup"])[0]["prediction"] == "food"
+
+
+def test_a_deadline_foresees_an_overrun_only_if_asked(monkeypatch):
+    now = 0
+    monkeypatch.setattr(search.time, "monotonic", lambda: now)
+    eager, patient = (search.Deadline(Runtime(), "Trial", 10, foresee) for foresee in (True, False))
+    for deadline in (eager, patient):
+        deadline("Learning", 0)
+    now = 4  # a fifth is done, so the stage will take 20
+    patient("Learning", 0.2)
+    with pytest.raises(search.OutOfTime):
+        eager("Learning", 0.2)
+    now = 11
+    with pytest.raises(search.OutOfTime):
+        patient("Learning", 0.2)

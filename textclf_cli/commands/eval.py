@@ -110,7 +110,9 @@ def command(
         if junit_sink:
             junit_sink.write(junit_report(judged))
         if page_sink:
-            page_sink.write(evaluation_page(report, judged))
+            data = ", ".join("standard input" if path == "-" else path for path in paths)
+            subjects = {"Model": model_file, "Against": against, "Data": data}
+            page_sink.write(evaluation_page(report, judged, subjects))
         if on_terminal(output):
             from textclf_cli.display.reports import show_evaluation
 

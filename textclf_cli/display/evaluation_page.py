@@ -1,6 +1,6 @@
 """`eval`'s record as one HTML page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from textclf_cli.display.figures import comparison_line, confusion_matrix, headline_figures, percent
 from textclf_cli.display.page import CLOSING, escaped, opening
@@ -9,12 +9,35 @@ from textclf_cli.evaluation.gates import Verdict
 from textclf_cli.records.decoding import Record
 
 LARGEST_MATRIX, MOST_ROWS = 30, 200
+FAINTEST, STRONGEST = 0.12, 0.7  # the opacity of a matrix cell's shade
 
 
 def _table(title: str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     head = "".join(f"<th>{escaped(column)}</th>" for column in columns)
     body = "".join(f"<tr>{''.join(f'<td>{escaped(str(cell))}</td>' for cell in row)}</tr>" for row in rows)
     return f'<h2>{title}</h2><div class="wide"><table><tr>{head}</tr>{body}</table></div>' if body else ""
+
+
+def _matrix(report: Record) -> str:
+    """A heat map: each cell is shaded by its share of the gold label's rows."""
+    names = [named(row["label"]) for row in report["labels"]]
+    _, counts = confusion_matrix(report)
+    columns = [*names, "(abstained)"] if report["abstained"] else names
+    head = "".join(f'<th scope="col" title="{escaped(name)}"><span>{escaped(name)}</span></th>' for name in columns)
+    lines = []
+    for index, (gold, line) in enumerate(zip(names, counts, strict=True)):
+        cells = ""
+        for column, count in enumerate(line):
+            if not count:
+                cells += "<td></td>"
+                continue
+            kind = "right" if column == index else "wrong"
+            strength = FAINTEST + (STRONGEST - FAINTEST) * count / sum(line)
+            title = escaped(f"{gold} → {columns[column]}")
+            cells += f'<td class="{kind}" style="--strength:{strength:.2f}" title="{title}">{count}</td>'
+        lines.append(f'<tr><th scope="row" title="{escaped(gold)}">{escaped(gold)}</th>{cells}</tr>')
+    table = f'<table class="matrix"><tr><td><small>gold ↓ predicted →</small></td>{head}</tr>{"".join(lines)}</table>'
+    return f'<h2>Confusion matrix</h2><div class="wide">{table}</div>'
 
 
 def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -> str:
@@ -33,8 +56,11 @@ def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -
     return f'<svg viewBox="0 0 400 295" width="420" role="img" aria-label="{y} by {x}">{"".join(parts)}</svg>'
 
 
-def evaluation_page(report: Record, verdicts: Sequence[Verdict]) -> bytes:
-    parts = [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
+def evaluation_page(report: Record, verdicts: Sequence[Verdict], subjects: Mapping[str, str | None]) -> bytes:
+    """`subjects` says what was scored, such as {"Model": "router.tclf"}."""
+    about = "\n".join(f"<b>{escaped(title)}:</b> {escaped(name)}" for title, name in subjects.items() if name)
+    parts = [f"<p>{about}</p>"]
+    parts += [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
     figures = headline_figures(report)
     parts.append(_table(f"{report['rows']:,} rows", list(figures), [figures.values()]))
     parts.append(_table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts)))
@@ -46,10 +72,7 @@ def evaluation_page(report: Record, verdicts: Sequence[Verdict]) -> bytes:
     rows = ([named(row["label"]), *(percent(row[name]) for name in shares), row["support"]] for row in report["labels"])
     parts.append(_table("Labels", ["label", *shares, "support"], rows))
     if not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX:
-        headings, counts = confusion_matrix(report)
-        numbered = enumerate(zip(report["labels"], counts, strict=True), 1)
-        cells = ([f"{n} {named(row['label'])}", *(count or "·" for count in line)] for n, (row, line) in numbered)
-        parts.append(_table("Confusion matrix", ["gold", *headings], cells))
+        parts.append(_matrix(report))
     pairs = ([named(c["label"]), named(c["prediction"]), c["rows"]] for c in report["confusions"][:MOST_ROWS])
     parts.append(_table("Commonest confusions", ["gold", "predicted", "rows"], pairs))
     if against := report.get("against"):

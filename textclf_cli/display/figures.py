@@ -41,7 +41,7 @@ def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:
     cells = {(repr(c["label"]), repr(c["prediction"])): c["rows"] for c in report["confusions"]}
     matrix = [[cells.get((gold, name), 0) for name in names] for gold in names[: len(report["labels"])]]
     for index, row in enumerate(report["labels"]):
-        matrix[index][index] = row["support"] - sum(matrix[index])
+        matrix[index][index] = row["support"] - sum(matrix[index])  # for the none label, the rows that were refused
     return ["none" if name == "None" else str(number) for number, name in enumerate(names, 1)], matrix
 
 

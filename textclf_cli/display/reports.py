@@ -15,11 +15,28 @@ from textclf_cli.records.decoding import Record
 LARGEST_MATRIX = 12
 MOST_CONFUSIONS = 15
 MOST_TRIALS = 6
+MOST_NAMED_LABELS = 10
 
 
 def plain(value: Any, style: str = "") -> Text:
     """Never markup, emoji codes or escapes."""
     return Text(printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)), style)
+
+
+def _listed(values: list[Any], most: int) -> Text:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return Text(", ").join(map(plain, values[:most])) + Text(more)
+
+
+def _in_words(value: Any) -> Text:
+    """A field's value for a person: without JSON's null, true and brackets, where it is simple."""
+    if value is None or value in ([], {}):
+        return Text("none", "dim")
+    if isinstance(value, bool):
+        return Text("yes" if value else "no")
+    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+        return _listed(value, len(value))
+    return plain(value)
 
 
 def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
@@ -41,6 +58,8 @@ def show_summary(summary: Record) -> None:
         for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
             table.add_row(FIGURES[name], *(percent(figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
+    if thin := summary.get("thin_labels"):
+        console.print("", Text("Too few rows to learn well: ") + _listed(thin, MOST_NAMED_LABELS), sep="\n")
     if "leaderboard" in summary:
         console.print("", _leaderboard(summary), "", "To train it again:", sep="\n")
         console.print(plain(summary["command"]), soft_wrap=True)
@@ -84,7 +103,8 @@ def _matrix(report: Record) -> Table:
 
 
 def show_drift(report: Record) -> None:
-    table = make_table(f"{report['rows']:,} rows against the {report['against']}", "before", "now", "effect", "")
+    title = f"{report['messages']:,} messages against the {report['against']}"
+    table = make_table(title, "before", "now", "effect", "")
     named = [(plain(test["signal"]), test) for test in report["signals"]]
     named += [(Text("label ") + plain(test["label"]), test) for test in report["labels"][:5]]
     named += [(Text("word ") + plain(test["word"]), test) for test in report["new_words"][:5]]
@@ -108,5 +128,5 @@ def show_fields(record: Record) -> None:
     for name, value in record.items():
         inner = value.items() if isinstance(value, dict) else [(None, value)]
         for key, part in inner:
-            table.add_row(plain(name if key is None else f"{name}.{key}"), plain(part))
+            table.add_row(plain(name if key is None else f"{name}.{key}"), _in_words(part))
     Console(highlight=False).print(table)

@@ -1,6 +1,6 @@
 """Marks numbered predictions right or wrong, and gives the scores that follow from the marks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -77,6 +77,16 @@ class Marks:
             counts.support[self.none_id] = self.out_of_scope.sum()
             counts.chosen[self.none_id] = (~self.answered).sum()
         return counts
+
+    def take(self, kept: Mask) -> "Marks":
+        rows = np.flatnonzero(kept)
+        return replace(
+            self,
+            gold=self.gold.take(rows),
+            predicted=self.predicted.take(rows),
+            answered=self.answered[rows],
+            out_of_scope=self.out_of_scope[rows],
+        )
 
     def scores(self, rejected: int = 0) -> dict[str, float]:
         """Accuracy, macro F1 and micro F1. `rejected` more rows could not be read, and count as errors."""

@@ -49,6 +49,6 @@ def _weakened(new: Promise | None, old: Promise | None) -> str | None:
         losses.append(f"the assurance fell from {old.assurance:g} to {new.assurance:g}")
     if old.per_label and not new.per_label:
         losses.append("the target no longer holds for each label")
-    if getattr(old, "out_of_scope", False) and not getattr(new, "out_of_scope", False):
+    if old.out_of_scope and not new.out_of_scope:
         losses.append("the target was not proved with out-of-scope rows")
     return f"{', and '.join(losses)}; calibrate the new model as the old one was" if losses else None

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any, cast
 
-from textclf_cli.errors import DataError, UsageError
+from textclf_cli.errors import DataError, TextclfError, UsageError
 from textclf_cli.models.architecture import DEFAULT_ENCODER, Runtime, ignore, parse_seconds
 from textclf_cli.models.hub import is_at_hand, quiet_transformers
 from textclf_cli.records.batch import Batch
@@ -18,7 +18,8 @@ from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.holdout import PARTS
 from textclf_cli.training.options import Invocation, SearchSettings, TrainOptions
-from textclf_cli.training.trials import Recipe, Trial
+from textclf_cli.training.recipes import Recipe
+from textclf_cli.training.trials import Trial
 
 # Each path changes the best `linear` so far. It is followed for as long as it gains.
 PATHS: list[list[dict[str, Any]]] = [
@@ -42,28 +43,37 @@ NETWORKS = "boe", "cnn", "rnn"
 TRIALS_WANTED = 24  # of the linear family, which decides how many folds each gets
 MOST_AUGMENTED_TOKENS = 500_000
 LEAST_NETWORK_SECONDS, LEAST_ENCODER_SECONDS = 10, 15
+STEADY_SHARE = 0.15  # of a stage; once so much is done, its pace can be trusted
 
 
 class OutOfTime(Exception):
     pass
 
 
-class Watch:
-    """Takes progress reports, and stops work that has run out of time or plainly will."""
+class Deadline:
+    """Takes progress reports, and stops work that has run out of time.
 
-    def __init__(self, runtime: Runtime, title: str, deadline: float) -> None:
-        self.show, self.title, self.deadline, self.lock = runtime.progress, title, deadline, Lock()
-        self.stage, self.started, self.done = "", 0.0, 0.0
+    With `foresee`, it also stops a stage whose pace so far shows that it will. That is wrong for work that keeps
+    to a budget of its own.
+    """
+
+    def __init__(self, runtime: Runtime, title: str, seconds: float, foresee: bool) -> None:
+        self.show, self.title, self.foresee = runtime.progress, title, foresee
+        self.ends = time.monotonic() + seconds
+        self.lock = Lock()
+        self.stage, self.stage_started, self.done = "", 0.0, 0.0
 
     def __call__(self, stage: str, share: float | None) -> None:
         self.show(f"{self.title}: {stage}", share)
         with self.lock:
             now = time.monotonic()
             if stage != self.stage:
-                self.stage, self.started, self.done = stage, now, 0.0
+                self.stage, self.stage_started, self.done = stage, now, 0.0
             self.done += share or 0
-            steady = self.done > 0.15 and not stage.startswith("Epoch")  # epochs keep to a budget of their own
-            if now + steady * (now - self.started) * max(1 - self.done, 0) / max(self.done, 0.15) > self.deadline:
+            needed = 0.0
+            if self.foresee and self.done > STEADY_SHARE:
+                needed = (now - self.stage_started) * max(1 - self.done, 0) / self.done
+            if now + needed > self.ends:
                 raise OutOfTime
 
 
@@ -80,18 +90,22 @@ class Search:
         self.runtime, self.deadline = runtime, time.monotonic() + parse_seconds(self.goal.budget)
         self.encoder = self._encoder(options)
         given = {"feature": list(options.feature_fields)} if options.feature_fields else {}
-        plain = replace(options, arch="linear", given=given)
+        bare = Recipe(replace(options, arch="linear", given=given))
+        plain = bare.of_arch("linear").options
         self.dataset, self.examples = load_dataset(batches, dev_batches, plain, rejects, runtime)
         self.plain = Recipe(self.dataset.options)
+        self.bare = Recipe(replace(self.dataset.options, given=given))  # what the other architectures start from
         self.metric = self.goal.metric or ("micro_f1" if self.dataset.data.task.multi_label else "accuracy")
         self.board: list[dict[str, Any]] = []
         self.tried: list[Recipe] = []
+        self.failures: list[Record] = []
         # The default comes first, whatever the time, so that there is a model.
         started = time.monotonic()
         self.whole: tuple[Recipe, Fitted] = self.plain, fit(self.dataset, runtime)
         self.first_seconds = time.monotonic() - started
-        self.best = Trial.of(*self.whole, self.metric, self.first_seconds)
+        self.best = Trial.of(*self.whole, self.dataset.label_set, self.metric, self.first_seconds)
         self.best_record = self.best.record()
+        self.whole_record = self.best_record
         self.reserve = 0.0  # for the best trial's last fit
 
     def _encoder(self, options: TrainOptions) -> str | None:
@@ -107,25 +121,39 @@ class Search:
         return self.deadline - time.monotonic() - self.reserve
 
     def attempt(self, recipe: Recipe, seconds: float, trial_rows: int | None = None) -> Trial | None:
-        """The trial, if it could be made in time."""
+        """The trial, if it could be made in time. One that fails costs the search nothing but that time."""
         if recipe in self.tried or seconds <= 0:
             return None
         self.tried.append(recipe)
         started = time.monotonic()
-        watch = Watch(self.runtime, f"Trial {len(self.tried)}, {recipe.options.arch}", started + seconds)
-        runtime = replace(self.runtime, notify=ignore, progress=watch, epoch_done=ignore)
+        title = f"Trial {len(self.tried)}, {recipe.options.arch}"
+        deadline = Deadline(self.runtime, title, seconds, foresee="budget" not in recipe.options.given)
+        runtime = replace(self.runtime, notify=ignore, progress=deadline, epoch_done=ignore)
         try:
             fitted = fit(recipe.dataset(self.dataset, self.examples, runtime), runtime, trial_rows)
-        except (OutOfTime, UsageError, DataError):  # it does not suit this data, or --max-size
+            trial = Trial.of(recipe, fitted, self.dataset.label_set, self.metric, time.monotonic() - started)
+        except OutOfTime:
             return None
-        trial = Trial.of(recipe, fitted, self.metric, time.monotonic() - started)
+        except Exception as error:  # torch and transformers raise errors of every kind
+            # Many settings of the linear family do not suit some data, or --max-size, and that is no news.
+            if not (trial_rows and isinstance(error, UsageError | DataError)):
+                self._note_failure(recipe, error)
+            return None
         self.board.append(trial.record())
         if recipe == self.best.recipe or self._is_better(trial):
             self.best, self.best_record = trial, self.board[-1]
-            self.whole = self.whole if trial_rows else (recipe, fitted)
+            if not trial_rows:
+                self.whole = recipe, fitted
+            if self.whole[0] == recipe:
+                self.whole_record = self.best_record
             folds = max(len(trial.sources) * PARTS / self.dataset.data.source_count, 1)
             self.reserve = 0 if self.whole[0] == recipe else trial.seconds * min(5 / folds, 2) + self.first_seconds / 2
         return trial
+
+    def _note_failure(self, recipe: Recipe, error: Exception) -> None:
+        cause = str(error) if isinstance(error, TextclfError) else f"{type(error).__name__}: {error}"
+        self.failures.append({"arch": recipe.options.arch, "error": cause})
+        self.runtime.notify(f"a trial of {recipe.options.arch} failed, and the search keeps its best so far: {cause}")
 
     def _is_fast(self, trial: Trial) -> bool:
         return trial.speed >= (self.goal.min_speed or 0)
@@ -154,7 +182,7 @@ class Search:
                     if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
                         break
             for arch in ("nb", "svm") if self.best.recipe.options.arch == "linear" else ():
-                gains(self.plain.changed(arch=arch, char_ngrams=bool(data.lengths.mean() < 100)))
+                gains(self.bare.of_arch(arch).changed(char_ngrams=bool(data.lengths.mean() < 100)))
             if self.best.recipe.options.arch != "linear":
                 break
 
@@ -171,14 +199,18 @@ class Search:
         if self.left() < LEAST_ENCODER_SECONDS:
             self.runtime.notify("there is no time left for the encoder; raise --budget")
             return
-        recipe = self.plain.changed(arch="encoder", encoder=self.encoder, tokenizer=TokenizerChoice())
+        recipe = self.bare.of_arch("encoder").changed(encoder=self.encoder, tokenizer=TokenizerChoice())
+        failures = len(self.failures)
         frozen = self.attempt(recipe.changed(freeze=True), self.left() / 2)
-        if not frozen or self._is_fast(frozen):
-            self._network(recipe, 0.7 * self.left() - (frozen.seconds / 3 if frozen else self.left() / 5))
+        if len(self.failures) == failures and (not frozen or self._is_fast(frozen)):
+            setting_up = frozen.seconds / 3 if frozen else self.left() / 5
+            self._network(recipe.changed(freeze=False), 0.7 * self.left() - setting_up)
 
     def networks(self) -> None:
-        for arch in NETWORKS if find_spec("torch") and not self.plain.options.feature_fields else ():
-            self._network(self.plain.changed(arch=arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
+        if not find_spec("torch") or self.plain.options.feature_fields:
+            return
+        for arch in NETWORKS:
+            self._network(self.bare.of_arch(arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
 
     def _network(self, recipe: Recipe, learning: float) -> None:
         if learning >= LEAST_NETWORK_SECONDS / 2:
@@ -187,11 +219,28 @@ class Search:
     def outcome(self, invocation: Invocation) -> tuple[Dataset, Fitted, Record]:
         if not self._is_fast(self.best):
             raise UsageError(f"no model reaches --min-speed; the fastest scores {self.best.speed:,} rows a second")
-        recipe, dataset = self.best.recipe, self.best.recipe.dataset(self.dataset, self.examples, self.runtime)
-        fitted = self.whole[1] if self.whole[0] == recipe else fit(dataset, self.runtime)
-        board = [record | {"chosen": record is self.best_record} for record in self.board or [self.best_record]]
-        found = {"metric": self.metric, "leaderboard": sorted(board, key=lambda record: -record["score"])}
-        return dataset, fitted, found | {"command": recipe.command(invocation)}
+        self._fit_best_on_all_rows()
+        recipe, fitted = self.whole
+        records = self.board if self.whole_record in self.board else [*self.board, self.whole_record]
+        board = [record | {"chosen": record is self.whole_record} for record in records]
+        found = {
+            "metric": self.metric,
+            "leaderboard": sorted(board, key=lambda record: -record["score"]),
+            "failed_trials": self.failures,
+            "command": recipe.command(invocation),
+        }
+        return self.dataset._replace(options=recipe.options, data=fitted.job.data), fitted, found
+
+    def _fit_best_on_all_rows(self) -> None:
+        """If that fails, the last model that was fitted on all rows stands."""
+        recipe = self.best.recipe
+        if recipe == self.whole[0]:
+            return
+        try:
+            self.whole = recipe, fit(recipe.dataset(self.dataset, self.examples, self.runtime), self.runtime)
+            self.whole_record = self.best_record
+        except (TextclfError, MemoryError) as error:
+            self._note_failure(recipe, error)
 
 
 def search(

@@ -1,0 +1,132 @@
+"""How one candidate of `--arch auto` is made, and the command that makes it again."""
+
+import shlex
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from textclf_cli.augment.copies import make_copies
+from textclf_cli.augment.dice import branch
+from textclf_cli.augment.methods import Settings, make_methods
+from textclf_cli.models.architecture import PATH_SETTINGS, Runtime, architecture, flag, ignore
+from textclf_cli.text.design import Inputs
+from textclf_cli.text.sources import Lineage
+from textclf_cli.text.store import take
+from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.training.dataset import Dataset, make_dataset
+from textclf_cli.training.examples import Examples
+from textclf_cli.training.options import AUTO, Invocation, TrainOptions
+from textclf_cli.training.retraining import options_like
+
+COPIES, DROPOUT = 2, 0.15
+NOT_INHERITED = (*PATH_SETTINGS, "encoder", "feature")  # a model keeps no path, and the search sets the other two
+# The options of `train` that every architecture takes.
+COMMON = (
+    "text",
+    "label",
+    "label_case",
+    "none_label",
+    "weight",
+    "id",
+    "soft_labels",
+    "class_weight",
+    "max_size",
+    "seed",
+)
+
+
+class Recipe(NamedTuple):
+    options: TrainOptions
+    augmented: bool = False
+
+    def of_arch(self, arch: str) -> "Recipe":
+        """With --like, the old model's architecture starts from its options, as it would outside a search."""
+        like, inherited = self.options.like, {}
+        if like and like.header.arch == arch:
+            old = like.header.training["options"]
+            inherited = {name: value for name, value in old.items() if name not in NOT_INHERITED}
+        return self.changed(arch=arch, **inherited)
+
+    def changed(self, **changes: Any) -> "Recipe":
+        options = self.options
+        augmented, keep_case = changes.pop("augmented", self.augmented), changes.pop("keep_case", None)
+        if keep_case:
+            options = replace(options, tokenizer=replace(options.tokenizer, keep_case=True))
+        common = {name: changes.pop(name) for name in ("arch", "class_weight", "tokenizer") if name in changes}
+        return Recipe(replace(options, given={**options.given, **changes}, **common), augmented)
+
+    def dataset(self, plain: Dataset, examples: Examples, runtime: Runtime) -> Dataset:
+        options, tokenizer = self.options, self._tokenizer(plain, examples)
+        same = tokenizer.settings == plain.data.task.tokenizer.settings
+        if same and not self.augmented and options.class_weight == plain.options.class_weight:
+            return plain._replace(options=options)
+        runtime = replace(runtime, notify=ignore)  # it has all been said
+        made = make_dataset(
+            _augmented(examples, options.seed) if self.augmented else examples, options, tokenizer, runtime
+        )
+        return plain._replace(options=options, data=made.data)
+
+    def _tokenizer(self, plain: Dataset, examples: Examples) -> Tokenizer:
+        """The one that this recipe's command would use."""
+        choice, like, usual = self.options.tokenizer, self.options.like, architecture(self.options.arch).tokenizer
+        if usual is None:
+            return WORDS
+        if examples.stamped_by or (choice.given and choice == plain.options.tokenizer):
+            return plain.data.task.tokenizer
+        if like and not choice.given and like.header.arch == self.options.arch:
+            return like.tokenizer
+        return choice.ready(usual)
+
+    def arguments(self) -> list[str]:
+        """Of `train`: the options that differ from the defaults, or from those of the --like model."""
+        options = self.options
+        implied = [TrainOptions(text=("text",))]
+        if options.like:
+            implied.append(options_like(options.like, {"arch": AUTO}, {}))
+        values = {}
+        for name in COMMON:
+            value = getattr(options, name)
+            if any(value != getattr(other, name) for other in implied):
+                values[name] = value
+        values |= {name: value for name, value in vars(options.tokenizer).items() if value} | dict(options.given)
+        arguments = ["--arch", options.arch]
+        for name, value in values.items():
+            arguments += _as_arguments(name, value)
+        return arguments
+
+    def command(self, invocation: Invocation) -> str:
+        files, train = invocation.files, ["textclf", "train", *self.arguments()]
+        for option, value in invocation.others.items():
+            if value:
+                train += [option, str(value)]
+        if not self.augmented:
+            return shlex.join([*train, *files])
+        how = ["--dropout", DROPOUT, "--copies", COPIES, "--text", self.options.text[0], "--seed", self.options.seed]
+        return f"{shlex.join(['textclf', 'augment', *map(str, how), *files])} | {shlex.join(train)}"
+
+
+def _as_arguments(name: str, value: Any) -> list[str]:
+    if isinstance(value, list | tuple):
+        return [word for item in value for word in _as_arguments(name, item)]
+    if isinstance(value, bool) and name != "none_label":
+        return [flag(name if value else f"no_{name}")]
+    return [flag(name), str(value)]
+
+
+def _augmented(examples: Examples, seed: int) -> Examples:
+    """As `augment` would make them of one text field."""
+    texts, (hashes, originals, _) = list(examples.inputs.texts), examples.lineage
+    methods = make_methods(Settings({"dropout": DROPOUT}))
+    copies = make_copies(methods, [texts], branch(hashes, seed), np.full(len(texts), COPIES))
+    rows = np.concatenate([np.arange(len(texts)), copies.rows]).astype(np.int64)
+    originals = np.arange(len(rows)) < len(texts)
+    return replace(
+        examples,
+        inputs=Inputs(texts + copies.columns[0], examples.inputs.take(rows).categories),
+        labels=take(examples.labels, rows),
+        weights=examples.weights[rows],
+        lineage=Lineage(hashes[rows], originals, ~originals),
+        lengths=examples.lengths[rows],
+        opinions=examples.opinions and take(examples.opinions, rows),
+    )

@@ -66,14 +66,7 @@ def command(
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     jobs: options.Jobs = None,
-    memory: Annotated[
-        str | None,
-        Option(
-            metavar="SIZE",
-            help="Use temporary files rather than more memory than this. Default: 2GB.",
-            rich_help_panel=options.RUNNING,
-        ),
-    ] = None,
+    memory: options.Memory = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:

@@ -100,4 +100,4 @@ class Cascade:
         refused = np.array([result.get("abstained") == OUT_OF_SCOPE for result in results], bool)
         # A fallback that never learned what is out of scope could only give such a row a label.
         second_opinion = doubted & (self._second.none_id is not None)
-        return np.where(refused, second_opinion, doubted | abstained)
+        return np.asarray(np.where(refused, second_opinion, doubted | abstained))

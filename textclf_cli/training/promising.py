@@ -29,17 +29,13 @@ class Decisions(NamedTuple):
     right: NDArray[np.bool_]
     weights: NDArray[np.float64]  # the copies of one text share a weight of 1
 
-    @classmethod
-    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
-        return cls._make(np.concatenate(column) for column in zip(*parts, strict=True))
-
     def where(self, mask: NDArray[np.bool_]) -> "Decisions":
         return self._make(column[mask] for column in self)
 
     @property
     def distinct(self) -> int:
         """How many there are, if the copies of one text count once."""
-        return math.floor(self.weights.sum() + ROUNDING)
+        return math.floor(float(self.weights.sum()) + ROUNDING)
 
 
 class Thresholds(NamedTuple):

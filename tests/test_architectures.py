@@ -13,6 +13,7 @@ from textclf_cli.models.architecture import ARCHITECTURES
 
 EMAIL, CARD = "zelda.quixote@wombatmail.example", "4929718466203157"
 SECRET = {"text": f"write to {EMAIL} about soup, card {CARD}", "label": "food", "id": "ticket-77031"}
+FOREIGN_WORDS = [first + last for first in "бгджл" for last in "фцшщ"]
 TEXTS = [row["text"] for row in topic_rows(20, seed=5)] + ["soup", "", "goal " * 20_000, "<unk>", "新"]
 
 
@@ -54,6 +55,19 @@ def test_odd_texts(trained):
     one, empty, long, unk, foreign = trained.predict(TEXTS[-5:])
     assert one["prediction"] in trained.labels and long["prediction"] in trained.labels
     assert [answer["abstained"] for answer in (empty, unk, foreign)] == ["empty", "unknown", "unknown"]
+
+
+def test_digits_and_punctuation_among_foreign_words_are_not_knowledge(options):
+    rows = [row | {"text": row["text"] + {"food": " 1 ?"}.get(row["label"], " , 2")} for row in topic_rows(450)]
+    answers = textclf_cli.train(rows, **options).predict(["Привет, где моя карта? Жду 1 неделю", "等了1个小时?", "1 ?"])
+    assert [answer.get("abstained") for answer in answers] == ["unknown"] * 3
+
+
+def test_confidence_falls_as_the_unknown_share_rises(trained):
+    texts = [TEXTS[0] + " " + " ".join(FOREIGN_WORDS[:count]) for count in (0, 7, 20)]
+    whole, half, quarter = (answer["confidence"] for answer in trained.predict(texts))
+    assert whole > half > quarter
+    assert trained.predict([" ".join([*FOREIGN_WORDS[:8], "soup"])])[0]["confidence"] < 0.6
 
 
 def test_a_seed_repeats(options, trained):

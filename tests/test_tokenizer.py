@@ -3,11 +3,15 @@ import unicodedata
 
 import numpy as np
 import pytest
+from helpers import FILLER
 from hypothesis import given
 from hypothesis import strategies as st
 
+import textclf_cli
 from textclf_cli.text.design import Design, Inputs
 from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.sources import format_source
 from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
 
 FAMILY = "👨\u200d👩\u200d👧"
@@ -45,6 +49,43 @@ def keys(text):
 )
 def test_cases_worked_by_hand(text, expected):
     assert WORDS.tokens([text])[0] == expected
+
+
+@pytest.mark.parametrize("text", ["İADE İSTİYORUM", "İade istiyorum", "I\u0307ade i\u0307stiyorum"])
+def test_a_turkish_dotted_capital_folds_to_a_plain_i(text):
+    assert WORDS.tokens([text]) == [["iade", "istiyorum"]]
+    assert [text[start:end] for start, end in WORDS.spans([text])[0]] == text.split()
+
+
+def test_other_dots_stay_and_so_does_version_1():
+    assert WORDS.tokens(["Żółć Ė"]) == [["żółć", "ė"]]
+    assert make_tokenizer(TokenizerSettings(keep_case=True)).tokens(["İade"]) == [["İade"]]
+    first = make_tokenizer(TokenizerSettings(version=1))
+    assert (first.tokens(["İade"]), first.latest().tokens(["İade"])) == ([["i\u0307ade"]], [["iade"]])
+
+
+@given(st.text(st.sampled_from("İIiz \u0307\u0323\u0301\u00ad"), max_size=12))
+def test_dropped_dots_keep_forms_alike_and_spans_true(text):
+    assert keys(unicodedata.normalize("NFC", text)) == keys(unicodedata.normalize("NFD", text)) == keys(text)
+    pieces = [text[start:end] for start, end in WORDS.spans([text])[0]]
+    assert [token for tokens in WORDS.tokens(pieces) for token in tokens] == WORDS.tokens([text])[0]
+
+
+def test_a_source_hash_is_that_of_the_first_release():
+    assert format_source(int(source_hashes(["İade istiyorum"])[0][0])) == "f3343ede42a0a6d5"
+
+
+def test_old_stamps_are_good_and_train_a_model_with_the_new_rules():
+    def stamped(text, tokens, version):
+        stamp = {"name": "word", "keep_case": False, "version": version, "text": ["text"]}
+        return {"text": text, "tokens": tokens, "tokenizer": stamp}
+
+    old = [stamped(f"İade {word}", ["i\u0307ade", word], 1) | {"label": "refund"} for word in FILLER]
+    new = [stamped(f"kargo {word}", ["kargo", word], 2) | {"label": "delivery"} for word in FILLER]
+    model = textclf_cli.train(old + new)
+    assert model.header.tokenizer.version == 2
+    upper, lower, record = model.predict(["İADE", "iade", old[0]])
+    assert upper == lower and lower["prediction"] == record["prediction"] == "refund"
 
 
 def test_case_can_be_kept():

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from textclf_cli.models.architecture import Attributions, Rows, Scores, Task, TrainingSet
 from textclf_cli.records.fields import Text
 from textclf_cli.text.features_kernel import token_keys, word_flags
-from textclf_cli.text.numbers_kernel import number_flags
+from textclf_cli.text.numbers_kernel import digit_counts
 
 SETTING = "coverage"  # in a scorer's saved settings; a model of format 1 has none, and discounts nothing
 SAMPLE_TOKENS = 100_000
@@ -72,7 +72,7 @@ class Coverage(msgspec.Struct, frozen=True):
         new_share = np.count_nonzero(occurrences == 1) / max(int(occurrences.sum()), 1)
         unknown_weight = max(round((1 - float(new_share)) ** 2, 3), LEAST_UNKNOWN_WEIGHT)
 
-        wordless = sum_by_text(is_word & ~number_flags(scanner, 0), lengths) == 0  # a code such as AB12 is no word
+        wordless = sum_by_text(is_word & (digit_counts(scanner) == 0), lengths) == 0  # AB12 is no word here
         if wordless.mean() >= 0.5:
             return cls("always", unknown_weight)
         if wordless.sum() >= ENOUGH_WORDLESS_TEXTS or wordless.mean() >= ENOUGH_WORDLESS_SHARE:

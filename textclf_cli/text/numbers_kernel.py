@@ -12,12 +12,13 @@ from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, is_digit
 from textclf_cli.text import alphabet
 
 CODE = cython.declare(uint32_t, alphabet.CODE)
+IN_NGRAM = cython.declare(Py_ssize_t, 255)  # in place of a number of digits, and higher than any
 
 
-def number_flags(scanner: Scanner, harmless_digits: Py_ssize_t) -> Any:
-    """For all tokens end to end: whether it has more than `harmless_digits` digits."""
-    flags = np.empty(scanner.characters + 1, np.uint8)
-    flag_view: uint8_t[::1] = flags
+def digit_counts(scanner: Scanner) -> Any:
+    """For all tokens end to end: how many digits it has."""
+    counts = np.empty(scanner.characters + 1, np.uint8)
+    count_view: uint8_t[::1] = counts
     total: Py_ssize_t = 0
     index: Py_ssize_t
     token: Py_ssize_t
@@ -25,20 +26,22 @@ def number_flags(scanner: Scanner, harmless_digits: Py_ssize_t) -> Any:
         for index in range(scanner.texts):
             scanner.scan(index)
             for token in range(scanner.count):
-                flag_view[total + token] = scanner.digits(token) > harmless_digits
+                count_view[total + token] = min(scanner.digits(token), IN_NGRAM)
             total += scanner.count
-    return flags[:total].view(np.bool_)
+    return counts[:total]
 
 
-def number_keys(features: Features, harmless_digits: Py_ssize_t) -> tuple[Any, Any]:
-    """How many of each text's features have a digit, and their keys end to end. `features` must be traced.
+def number_keys(features: Features) -> tuple[Any, Any, Any]:
+    """How many of each text's features have a digit; their keys end to end; and how many digits each has.
 
-    A word or a category with at most `harmless_digits` is left out, but not the n-grams that it is part of.
+    Only a word or a category gets its true number of digits. `features` must be traced.
     """
     scanner: Scanner = features.scanner
     sizes = np.zeros(scanner.texts, np.int64)
     # A word of n letters has at most 4n character n-grams. Pages that are never touched cost nothing.
     keys = np.empty(features.most_keys() + 4 * scanner.characters * features.char_ngrams + MOST_SPELLING_KEYS, "u4")
+    counts = np.empty(len(keys), np.uint8)
+    count_view: uint8_t[::1] = counts
     size_view: int64_t[::1] = sizes
     key_view: uint32_t[::1] = keys
     before: int64_t[::1] = np.zeros(scanner.longest + 2, np.int64)  # the digits before each token
@@ -64,11 +67,14 @@ def number_keys(features: Features, harmless_digits: Py_ssize_t) -> tuple[Any, A
                     digits = before[features.lasts[at] + 1] - before[first]
                 alone: bint = at < features.words or first < 0
                 key_view[total] = features.keys[at]
-                total += digits > (harmless_digits if alone else 0)
+                count_view[total] = min(digits, IN_NGRAM) if alone else IN_NGRAM
+                total += digits > 0
                 if digits and at < features.words and features.char_ngrams:
-                    total += copy_digit_grams(features, at, cython.address(key_view[total]))
+                    grams: Py_ssize_t = copy_digit_grams(features, at, cython.address(key_view[total]))
+                    count_view[total : total + grams] = IN_NGRAM
+                    total += grams
             size_view[index] = total - start
-    return sizes, keys[:total].copy()
+    return sizes, keys[:total].copy(), counts[:total].copy()
 
 
 @cython.cfunc

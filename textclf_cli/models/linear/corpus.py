@@ -16,7 +16,7 @@ from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
 from textclf_cli.models.linear.scorer import outputs
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.vocabulary_kernel import renumber
-from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberRule
+from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY
 from textclf_cli.records.parallel import ordered_map
 from textclf_cli.records.tape import Tape
 from textclf_cli.text.design import Design, Keys, word_keys
@@ -88,9 +88,8 @@ def build_corpus(
     free = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)
     room = free // (BYTES_A_COLUMN + BYTES_A_DENSE_WEIGHT * (1 if sparse else outputs(data.task)))
     coverage = Coverage.of(data)
-    rule = NumberRule(data, coverage)
     if not (design.char_ngrams or design.frequency) or not is_word.any():
-        wanted = (counts >= least) & ~blocks.rare_numbers(design, rule, counts)
+        wanted = (counts >= least) & ~blocks.rare_numbers(design, coverage, counts)
         kept, columns = _choose_columns(counts, wanted, room)
         del counts, is_word, wanted
         rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
@@ -103,7 +102,7 @@ def build_corpus(
     gram_counts = np.bincount(grams, np.repeat(counts[words], sizes), len(vocabulary.keys))[len(counts) :]
     least_rows = np.repeat(np.array([least, settings.min_count or 2], np.float32), [len(counts), len(gram_counts)])
     all_counts = np.concatenate([counts, gram_counts])
-    wanted = (all_counts >= least_rows) & ~blocks.rare_numbers(design, rule, all_counts)
+    wanted = (all_counts >= least_rows) & ~blocks.rare_numbers(design, coverage, all_counts)
     kept, columns = _choose_columns(all_counts, wanted, room)
     spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
     word_lists = _joined([spelt], columns, runtime, on_disk=False)[0]

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.models.architecture import Runtime, TrainingSet
+from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.models.rare_numbers import NumberRule, SourceCounter
+from textclf_cli.models.rare_numbers import NumberCensus
 from textclf_cli.records.parallel import ordered_map, slices
 from textclf_cli.text.design import Design, Keys
 from textclf_cli.text.numbers_kernel import number_keys
@@ -61,20 +62,20 @@ class FeatureBlocks:
 
         return ordered_map(find_again, self.parts, self.runtime.jobs) if self.kept is None else iter(self.kept)
 
-    def rare_numbers(self, design: Design, rule: NumberRule, counts: NDArray[Any]) -> NDArray[np.bool_]:
+    def rare_numbers(self, design: Design, coverage: Coverage, counts: NDArray[Any]) -> NDArray[np.bool_]:
         """For each id, whether its feature has digits and too few sources. `counts` has each id's occurrences."""
 
-        def find(part: slice) -> tuple[Any, Any]:
-            sizes, ids = number_keys(self._features(design, part, traced=True), rule.harmless_digits)
+        def find(part: slice) -> tuple[Any, Any, Any]:
+            sizes, ids, digits = number_keys(self._features(design, part, traced=True))
             self.vocabulary.look_up(ids)
-            listed = ids < len(counts)
-            return ids[listed], np.repeat(rule.owners[part], sizes)[listed]
+            rows, listed = part.start + np.repeat(np.arange(len(sizes)), sizes), ids < len(counts)
+            return ids[listed], rows[listed], digits[listed]
 
-        counter = SourceCounter(len(counts))
-        for ids, sources in ordered_map(find, self.parts, self.runtime.jobs):
-            counter.add(ids, sources)
+        census = NumberCensus(self.data, coverage, len(counts))
+        for found in ordered_map(find, self.parts, self.runtime.jobs):
+            census.add(*found)
         # A key that is much commoner than that belongs to an ordinary feature too, by a hash collision.
-        return counter.rare() & (counts < counter.occurrences + COLLISION_ROWS)
+        return census.rare() & (counts < census.occurrences + COLLISION_ROWS)
 
     def spellings(self, design: Design, is_word: NDArray[np.bool_], counts: NDArray[np.int32]) -> tuple[Any, ...]:
         """The ids of the words, the number of keys that each one's spelling has, and those keys end to end."""

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import TrainingSet
+from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.network import NetworkSettings
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE, Tokenized, in_blocks
-from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberRule, SourceCounter
+from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus
 from textclf_cli.records.fields import Text
 from textclf_cli.text.design import Keys, word_keys
 from textclf_cli.text.features_kernel import token_keys
-from textclf_cli.text.numbers_kernel import number_flags
+from textclf_cli.text.numbers_kernel import digit_counts
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vector_files import Vectors
 
@@ -47,24 +48,23 @@ def take_census(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) ->
     return Census(in_rows.keys[rows], in_rows.counts[rows].astype(np.int64), in_all.counts[every].astype(np.int64))
 
 
-def rare_numbers(data: TrainingSet, rule: NumberRule, keys: Keys) -> NDArray[np.bool_]:
+def rare_numbers(data: TrainingSet, coverage: Coverage, keys: Keys) -> NDArray[np.bool_]:
     """For each of some ascending token keys: whether the token has digits and too few sources."""
-    counter = SourceCounter(len(keys))
+    census = NumberCensus(data, coverage, len(keys))
     for start in range(0, len(data.inputs), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        scanner = data.task.tokenizer.scanner(data.inputs[part].texts)
-        sizes, found = token_keys(scanner)
-        is_number = number_flags(scanner, rule.harmless_digits)
-        found, sources = found[is_number], np.repeat(rule.owners[part], sizes)[is_number]
-        listed = np.isin(found, keys)
-        counter.add(np.searchsorted(keys, found[listed]), sources[listed])
-    return counter.rare()
+        scanner = data.task.tokenizer.scanner(data.inputs[start : start + ROWS_AT_ONCE].texts)
+        (sizes, found), digits = token_keys(scanner), digit_counts(scanner)
+        rows = start + np.repeat(np.arange(len(sizes)), sizes)
+        numbers = np.flatnonzero(digits)
+        numbers = numbers[np.isin(found[numbers], keys)]
+        census.add(np.searchsorted(keys, found[numbers]), rows[numbers], digits[numbers])
+    return census.rare()
 
 
 def initial_embeddings(
     data: TrainingSet,
     rows: NDArray[np.int64],
-    rule: NumberRule,
+    coverage: Coverage,
     settings: NetworkSettings,
     pretrained: tuple[Keys, Vectors] | None,
     most: int,
@@ -88,7 +88,7 @@ def initial_embeddings(
             raise DataError("most tokens are not characters of the fixed alphabet; pass --alphabet learned")
     else:
         least = settings.min_count or (1 if occurrences.sum() < LARGE_DATA_TOKENS else 2)
-        secret = rare_numbers(data, rule, seen)
+        secret = rare_numbers(data, coverage, seen)
         if len(seen) and secret.all():
             raise DataError(RARE_NUMBERS_ONLY)
         wanted = np.flatnonzero(((counts >= least) | np.isin(seen, their_keys)) & ~secret)

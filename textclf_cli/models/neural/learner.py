@@ -19,7 +19,6 @@ from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore,
 from textclf_cli.models.neural.sequences import by_keys
 from textclf_cli.models.neural.stepper import EmbeddingStepper
 from textclf_cli.models.neural.team import Team, joined
-from textclf_cli.models.rare_numbers import NumberRule
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 
@@ -54,9 +53,7 @@ class NetworkLearner:
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
         most_learned = self.job.runtime.memory // 3 // (TABLES * 4 * settings.dim)
         coverage = Coverage.of(data)
-        used, spare = initial_embeddings(
-            data, rows, NumberRule(data, coverage), settings, self.pretrained, most, most_learned, random
-        )
+        used, spare = initial_embeddings(data, rows, coverage, settings, self.pretrained, most, most_learned, random)
 
         def factors(idf: Any) -> Any:
             return idf[:, None] if network.weighs_by_idf else np.ones((len(idf), 1), np.float32)

@@ -41,7 +41,7 @@ def test_it_is_a_safetensors_file(model):
 
 def test_inspect(model):
     record = textclf("inspect", model).record
-    assert (record["arch"], record["labels"], record["format"]) == ("linear", ["food", "sport", "travel"], 1)
+    assert (record["arch"], record["labels"], record["format"]) == ("linear", ["food", "sport", "travel"], 2)
     assert record["profile"]["label_rows"] == [100] * 3 and record["bytes"] == model.stat().st_size
     assert "profile.rows" in on_terminal("inspect", model)
 
@@ -57,7 +57,7 @@ def test_any_flipped_bit_or_cut_is_refused(model):
 
 def test_other_files_and_newer_formats_are_refused_clearly(model):
     assert "not a textclf model" in textclf("predict", "-m", "/dev/zero", status=65).stderr
-    Path("m").write_bytes(model.read_bytes().replace(b'format\\":1', b'format\\":9'))
+    Path("m").write_bytes(model.read_bytes().replace(b'format\\":2', b'format\\":9'))
     assert "upgrade textclf" in textclf("inspect", "m", status=65).stderr
 
 
@@ -72,6 +72,7 @@ def test_other_files_and_newer_formats_are_refused_clearly(model):
         ("bias", lambda bias: bias * np.nan),
         ("labels", lambda labels: labels[:2]),
         ("multi_label", lambda _: True),
+        ("settings", lambda settings: settings | {"coverage": {"symbols": "never", "unknown_weight": 0}}),
         ("arch", lambda _: "future"),
         ("tokenizer", lambda tokenizer: msgspec.structs.replace(tokenizer, version=99)),
     ],

@@ -1,6 +1,7 @@
 """Writes textclf_cli/text/alphabet.safetensors from the Unicode Character Database.
 
-Version 1 was made on Python 3.11 (case folding of Unicode 14) with unicodedata2 18.0.0 and regex 2026.12.32.
+Tokenizer versions 1 and 2 share this table. It was made on Python 3.11 (case folding of Unicode 14)
+with unicodedata2 18.0.0 and regex 2026.12.32.
 """
 
 from functools import cache

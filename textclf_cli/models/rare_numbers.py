@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from textclf_cli.models.architecture import Rows, TrainingSet
 from textclf_cli.models.coverage import Coverage
+from textclf_cli.text.sources import LEAST_SOURCES
 
-LEAST_SOURCES = 5
 HARMLESS_DIGITS = 2  # a word such as "mp3" or "24" tells no secret, unless its neighbours are known too
 CODE_DIGITS = 3  # as in a status code; where most texts are numbers, every number is a code
 RARE_NUMBERS_ONLY = (

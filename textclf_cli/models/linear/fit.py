@@ -139,6 +139,7 @@ class Fit:
         """Spoils the fit."""
         del self.reader, self.lengths, self.tapes
         rows = compress(self.corpus, self.weights, self.energies, self.frequencies, len(self.bias), self.learner.job)
+        task, corpus = self.data.task, self.corpus
         return LinearScorer(
-            self.data.task, self.corpus.design, self.normalised, self.corpus.stop_keys, *rows, self.bias
+            task, corpus.design, self.normalised, corpus.stop_keys, *rows, self.bias, coverage=corpus.coverage
         )

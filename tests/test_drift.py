@@ -1,5 +1,13 @@
+import random
+
 import pytest
 from helpers import on_terminal, textclf, topic_rows, write_jsonl
+
+import textclf_cli
+from textclf_cli.evaluation.drift import causes, drift_report
+from textclf_cli.evaluation.traffic import observe
+from textclf_cli.records.batch import object_batches
+from textclf_cli.records.rejects import Rejects
 
 NORMAL = topic_rows(600, seed=2)
 
@@ -49,3 +57,51 @@ def test_a_significant_but_small_change_passes(model):
 def test_no_rows_fail_and_a_terminal_gets_a_table(tagger):
     textclf("drift", "-m", tagger, status=65)
     assert "The oddest records" in on_terminal("drift", "-m", tagger, write_jsonl("in", NORMAL))
+
+
+def causes_of(model, rows, baseline):
+    loaded = textclf_cli.load(model)
+
+    def traffic(records):
+        return observe(loaded, ["text"], object_batches(records), Rejects(), 1)
+
+    return causes(drift_report(loaded, traffic(rows), baseline and traffic(baseline), None))
+
+
+def name(number):
+    return "".join(chr(ord("k") + int(digit)) for digit in f"{number:04}")
+
+
+@pytest.mark.parametrize("baseline", [topic_rows(600, seed=1), None])
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda n: "I am out of office until Monday",
+        lambda n: f"Your parcel {n * 7919} has left our depot",
+        lambda n: f"Dear {name(n)}, your parcel has left our depot and will be in {name(n + 99)} by noon on Monday",
+    ],
+)
+def test_a_burst_of_one_message_is_no_drift_and_a_flood_is(model, baseline, message):
+    assert causes_of(model, NORMAL + [{"text": message(n)} for n in range(35)], baseline) == []
+    assert causes_of(model, NORMAL + [{"text": message(n)} for n in range(150)], baseline)
+
+
+def test_as_many_different_messages_on_a_new_subject_are_drift(model):
+    rows = NORMAL + [{"text": f"{row['text']} crypto"} for row in topic_rows(35, seed=3)]
+    assert "crypto" in " ".join(causes_of(model, rows, topic_rows(600, seed=1)))
+
+
+def test_a_night_passes_against_a_month_of_the_same_repetitive_traffic(model):
+    chance, common = random.Random(0), [{"text": f"hi {name(n)}"} for n in range(100)] + [{"text": "thanks"}] * 40
+    night, month = NORMAL + chance.choices(common, k=400), topic_rows(6000, seed=1) + chance.choices(common, k=4000)
+    assert causes_of(model, night, month) == []
+
+
+def test_training_rows_are_left_out_of_a_baseline_or_refused():
+    chance = random.Random(0)
+    rows = [row | {"text": f"{row['text']} {name(chance.randrange(600))}"} for row in topic_rows(1500)]
+    training, earlier, tonight = rows[:900], rows[900:1200], rows[1200:]
+    textclf_cli.train(training).save("m")
+    assert causes_of("m", tonight + training[:20], training + earlier) == []
+    result = textclf("drift", "-m", "m", "--baseline", write_jsonl("old", training), stdin=tonight, status=65)
+    assert "learned from 100% of the baseline" in result.stderr

@@ -1,6 +1,7 @@
 import os
 import re
 
+import numpy as np
 import pytest
 from helpers import on_terminal, textclf, topic_rows, write_jsonl
 from hypothesis import given
@@ -8,6 +9,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
+import textclf_cli
+from textclf_cli.display.evaluation_page import evaluation_page
+from textclf_cli.display.reports import show_fields, show_summary
 from textclf_cli.evaluation.evaluate import report
 from textclf_cli.evaluation.metrics import Outcomes
 
@@ -128,3 +132,83 @@ def test_a_terminal_gets_tables_in_which_labels_stay_text():
     shown = on_terminal("eval", "in", env={"NO_COLOR": "1"})
     assert "Confusion matrix" in shown and r"[bold]:smile:\x1b[2J" in shown
     assert "\x1b[2J" not in shown and not re.search(r"\x1b\[(\d;)?3\dm", shown)
+
+
+OUT_OF_SCOPE_ROWS = [
+    {"label": "a", "prediction": "a", "confidence": 0.9, "text_truncated": True},
+    {"label": "a", "prediction": None, "confidence": 0.9, "abstained": "out_of_scope"},
+    {"label": "other", "prediction": None, "confidence": 0.9, "abstained": "out_of_scope"},
+    {"label": "other", "prediction": None, "confidence": 0.5, "abstained": "low_confidence", "guess": "a"},
+    {"label": "other", "prediction": "a", "confidence": 0.9},
+]
+
+
+def test_out_of_scope_rows_worked_on_paper():
+    gate = "--min", "out_of_scope_refused=0.7"
+    record = textclf("eval", "--none-label", "other", *gate, stdin=OUT_OF_SCOPE_ROWS, status=1).record
+    expected = {
+        "accuracy": 0.6,
+        "macro_f1": 0.583333,  # (1/2 + 2/3) / 2
+        "micro_f1": 0.6,
+        "ece": 0.42,  # (|2 - 3.6| + |0 - 0.5|) / 5
+        "coverage": 0.4,
+        "answered_precision": 0.5,
+        "out_of_scope": 3,
+        "out_of_scope_refused": 0.666667,
+        "in_scope_accuracy": 0.5,
+        "text_truncated": 1,
+    }
+    assert {name: record[name] for name in expected} == expected
+    assert record["curve"][-1] == {"threshold": 0.9, "coverage": 0.4, "precision": 0.5}
+    assert [list(cell.values()) for cell in record["confusions"]] == [["a", None, 1], ["other", "a", 1]]
+
+
+@given(st.lists(st.tuples(LABEL, LABEL | st.none()), max_size=30))
+def test_a_refusal_scores_as_a_prediction_of_the_none_label(pairs):
+    gold, predicted = map(list, zip(("d", "a"), *pairs, strict=True))
+    ours = report(Outcomes(gold, predicted, [None] * len(gold)), None, "auto", print, "d")
+    spelt_out = [label or "d" for label in predicted]
+    for average in ("micro", "macro"):
+        assert ours[f"{average}_f1"] == pytest.approx(metrics.f1_score(gold, spelt_out, average=average), abs=1e-6)
+    refused = np.array(spelt_out)[np.array(gold) == "d"] == "d"
+    assert ours["out_of_scope_refused"] == pytest.approx(refused.mean(), abs=1e-6)
+
+
+def test_out_of_scope_rows_with_several_labels():
+    gold = [["x"], ["x"], ["x"], ["a", "x"], []]
+    predicted = [None, [], ["a"], ["a"], []]
+    ours = report(Outcomes(gold, predicted, [None] * 5), None, "auto", print, "x")
+    assert [ours[name] for name in ("out_of_scope", "out_of_scope_refused", "accuracy")] == [3, 0.666667, 0.8]
+
+
+def test_a_model_brings_its_none_label_and_one_without_gets_a_hint(caplog):
+    gold = topic_rows(30, seed=1)
+    record = textclf_cli.evaluate(textclf_cli.train(topic_rows(150), none_label="travel"), gold)
+    assert (record["accuracy"], record["out_of_scope"], record["out_of_scope_refused"]) == (1, 10, 1)
+    assert "--none-label" not in caplog.text
+    textclf_cli.evaluate(textclf_cli.train([row for row in topic_rows(90) if row["label"] != "travel"]), gold)
+    assert "--none-label=travel" in caplog.text
+
+
+def test_training_rows_are_reported_and_can_be_gated(model):
+    rows = [row | {"text": "RE: " + row["text"]} for row in topic_rows(30)] + topic_rows(90, seed=2)
+    result = textclf("eval", "-m", model, "--max", "in_training=0.1", "--html", "page", stdin=rows, status=1)
+    assert result.record["in_training"] == 0.25 and "learned from 25%" in result.stderr
+    with open("page") as page:
+        assert f"<b>Model:</b> {model}\n<b>Data:</b> standard input" in page.read()
+
+
+def test_the_page_names_the_matrix_columns_and_keeps_them_text():
+    label = '"><script>'
+    record = report(Outcomes([label, "b"], ["b", None], [None] * 2), None, "auto", print)
+    page = evaluation_page(record, [], {"Data": label}).decode()
+    assert re.findall("<span>(.*?)</span>", page) == ["b", "&quot;&gt;&lt;script&gt;", "(abstained)"]
+    assert page.count("<script>") == 1
+
+
+def test_a_terminal_gets_words_for_empty_values_and_hears_of_thin_labels(capsys):
+    show_fields({"labels": [], "threshold": None, "per_label": False, "names": ["a", 2]})
+    assert " ".join(capsys.readouterr().out.split()) == "labels none threshold none per_label no names a, 2"
+    model = textclf_cli.train([*topic_rows(60), {"text": "tea", "label": "drink"}])
+    show_summary({"model": "m", "bytes": 1} | model.summary)
+    assert "Too few rows to learn well: drink" in capsys.readouterr().out

@@ -59,7 +59,7 @@ def command(
         open_records(output) as sink,
         guarded([*paths, *(baseline or []), model_file], output, rejects, max_rejects) as bad,
     ):
-        report = drift_report(model, traffic(paths), traffic(baseline) if baseline else None, effect, runtime.notify)
+        report = drift_report(model, traffic(paths), traffic(baseline) if baseline else None, effect)
         if on_terminal(output):
             from textclf_cli.display.reports import show_drift
 

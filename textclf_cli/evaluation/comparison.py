@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.evaluation.marking import Marks, Mask, fraction, pairs
+from textclf_cli.evaluation.marking import Counts, Marks, Mask, fraction, pairs
 from textclf_cli.evaluation.metrics import Outcomes, mark_labellings
 from textclf_cli.evaluation.statistics import (
     adjusted_sign_tests,
@@ -24,6 +24,7 @@ WIPED_LABELS_SHARE = 0.35
 ANSWERS_SHARE = 0.05  # for each of the three figures below
 # Calibration moves a threshold by chance, and with it many rows the same way. So a drop must also be this large.
 LEAST_DROPS = {"precision": 0.03, "coverage": 0.1, "out_of_scope_refused": 0.1}
+LEAST_LABEL_DROP = 0.03  # of the label's rows; a new seed shifts the borders between labels a little
 
 
 def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float, none_label: Label | None = None) -> Record:
@@ -97,6 +98,13 @@ def _answer_tests(old: Marks, new: Marks, alpha: float) -> list[Record]:
     return tests
 
 
+def _significant(lost: Counts, gained: Counts, tested: Mask, alpha: float) -> Mask:
+    """Which of the `tested` labels lost significantly more rows than they gained, at `alpha` for them all."""
+    found = np.zeros(len(tested), bool)
+    found[tested] = np.array(adjusted_sign_tests(lost[tested].tolist(), gained[tested].tolist())) < alpha
+    return found
+
+
 def _label_tests(old: Marks, new: Marks, labels: list[Label], multi_label: bool, alpha: float) -> list[Record]:
     """A sign test for each label that changed, the worst first.
 
@@ -104,23 +112,20 @@ def _label_tests(old: Marks, new: Marks, labels: list[Label], multi_label: bool,
     themselves, so that the loss of a small one is not drowned by the ordinary changes of many others.
     """
 
-    def count(these: NDArray[Any]) -> NDArray[np.int64]:
+    def count(these: NDArray[Any]) -> Counts:
         return np.bincount(these % len(labels), minlength=len(labels))
 
     old_hits, new_hits = pairs(old.predicted, len(labels))[old.hit], pairs(new.predicted, len(labels))[new.hit]
     kept = count(np.intersect1d(old_hits, new_hits))
     lost, gained = count(old_hits) - kept, count(new_hits) - kept
-    families = [(np.flatnonzero((kept == 0) & (lost + gained > 0)), WIPED_LABELS_SHARE, lost, gained)]
+    wiped = _significant(lost, gained, (kept == 0) & (lost + gained > 0), alpha * WIPED_LABELS_SHARE)
     if multi_label:  # giving a label wrongly is then a mistake of that label's own
         old_wrong, new_wrong = pairs(old.predicted, len(labels))[~old.hit], pairs(new.predicted, len(labels))[~new.hit]
         lost = lost + count(np.setdiff1d(new_wrong, old_wrong))
         gained = gained + count(np.setdiff1d(old_wrong, new_wrong))
-    changed = np.flatnonzero(lost + gained)
-    families.append((changed, LABELS_SHARE, lost, gained))
-
-    worse = np.zeros(len(labels), bool)
-    for ids, share, down, up in families:
-        worse[ids] |= np.array(adjusted_sign_tests(down[ids].tolist(), up[ids].tolist())) < alpha * share
+    changed = lost + gained > 0
+    worse = wiped | _significant(lost, gained, changed, alpha * LABELS_SHARE)
+    worse &= lost - gained >= LEAST_LABEL_DROP * new.counts.support
     tests: list[Record] = [
         {
             "label": labels[id],
@@ -129,6 +134,6 @@ def _label_tests(old: Marks, new: Marks, labels: list[Label], multi_label: bool,
             "p_value": _rounded(sign_test(int(lost[id]), int(gained[id]))),
             "worse": bool(worse[id]),
         }
-        for id in changed.tolist()
+        for id in np.flatnonzero(changed).tolist()
     ]
     return sorted(tests, key=lambda test: test["p_value"])

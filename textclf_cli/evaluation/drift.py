@@ -13,13 +13,10 @@ from textclf_cli.evaluation.overlap import can_leave_out
 from textclf_cli.evaluation.repeats import Fingerprints, copies_among, first_of_each
 from textclf_cli.evaluation.signals import summarise
 from textclf_cli.evaluation.statistics import effect_size, rise_p_value
-from textclf_cli.evaluation.traffic import Traffic, observe
-from textclf_cli.models.architecture import ignore
+from textclf_cli.evaluation.traffic import Traffic
 from textclf_cli.models.model import Model
 from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import LabelRows, Notify
-
-__all__ = ["causes", "drift_report", "observe"]
+from textclf_cli.records.labels import LabelRows
 
 ALPHA = 0.01  # for each of the three kinds of test, shared among its members
 # Held-out rows resemble the training rows more than real traffic does, so against them a change must be larger.
@@ -60,18 +57,14 @@ class Sample:
         return [Tally(int(messages[id]), all_messages, float(shares[id])) for id in ids]
 
 
-def drift_report(
-    model: Model, now: Traffic, baseline: Traffic | None, least_effect: float | None, notify: Notify = ignore
-) -> Record:
-    """`drift`'s record. A baseline that is mostly training data gives way to the model's profile."""
-    has_profile = bool(model.header.profile.get("signals"))
+def drift_report(model: Model, now: Traffic, baseline: Traffic | None, least_effect: float | None) -> Record:
+    """`drift`'s record."""
     if baseline and not can_leave_out(baseline.learned):
-        cause = f"the model learned from {baseline.learned.mean():.0%} of the baseline"
-        if not has_profile:
-            raise DataError(f"{cause}; give --baseline earlier traffic that it was not trained on")
-        notify(f"{cause}, so its own profile is used instead; give --baseline earlier traffic to judge the labels too")
-        baseline = None
-    if not baseline and not has_profile:
+        raise DataError(
+            f"the model learned from {baseline.learned.mean():.0%} of the baseline, so any new traffic would look "
+            "like drift; give --baseline traffic that it was not trained on, or drop it to use the model's profile"
+        )
+    if not baseline and not model.header.profile.get("signals"):
         raise DataError("the model was trained on too little to have a profile; pass --baseline FILE")
     if least_effect is None:
         least_effect = LEAST_EFFECT if baseline else LEAST_EFFECT_AGAINST_PROFILE
@@ -191,7 +184,7 @@ def _word_tests(model: Model, now: Sample, earlier: Sample | None, least_effect:
     else:
         befores = [_from_profile(0, model.header.profile["signals"]["rows"])] * len(words)
     tallies = now.tallies(now.traffic.new_words, [word_ids[word] for word in words])
-    tests = [
+    tests: list[Record] = [
         {"word": word, "rows": tally.messages} | _tested(before, tally, len(counted), least_effect)
         for word, before, tally in zip(words, befores, tallies, strict=True)
     ]

@@ -22,7 +22,7 @@ class LabelCounts(NamedTuple):
 
     @property
     def f1(self) -> NDArray[np.float64]:
-        return 2 * self.hits / np.maximum(self.support + self.chosen, 1)
+        return np.asarray(2 * self.hits / np.maximum(self.support + self.chosen, 1))
 
     @property
     def present(self) -> NDArray[np.int64]:

@@ -51,4 +51,6 @@ def _weakened(new: Promise | None, old: Promise | None) -> str | None:
         losses.append("the target no longer holds for each label")
     if old.out_of_scope and not new.out_of_scope:
         losses.append("the target was not proved with out-of-scope rows")
+    if old.fallback and not new.fallback:
+        losses.append("the target was not proved with a fallback")
     return f"{', and '.join(losses)}; calibrate the new model as the old one was" if losses else None

@@ -79,6 +79,10 @@ class Coverage(msgspec.Struct, frozen=True):
             return cls("alone", unknown_weight)
         return cls("never", unknown_weight)
 
+    def with_learned_unknown(self) -> "Coverage":
+        """For a network. It learns a vector for unknown words, so it has already allowed for them in part."""
+        return Coverage(self.symbols, self.unknown_weight / 2)
+
     def discount(self, task: Task, features: NDArray[Any], counts: WordCounts, blank: Callable[[], Floats]) -> Discount:
         """`features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`."""
         words, known = counts

@@ -52,7 +52,7 @@ class NetworkLearner:
         network = settings.build(self.task.labels).to(self.device)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
         most_learned = self.job.runtime.memory // 3 // (TABLES * 4 * settings.dim)
-        coverage = Coverage.of(data)
+        coverage = Coverage.of(data).with_learned_unknown()
         used, spare = initial_embeddings(data, rows, coverage, settings, self.pretrained, most, most_learned, random)
 
         def factors(idf: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Calibration, the gate, drift and the audit, on banking77 and clinc150."""
+"""Calibration, the gate, drift and the audit, on banking77, clinc150 and curekart."""
 
 import json
 import random
@@ -58,6 +58,8 @@ def benchmark(work):
     row("Gate: one label destroyed", f"caught {caught} of 5")
     row("Gate: retrains that differ in seed", f"passed {20 - sum(gate(train, seed) for seed in range(1, 21))} of 20")
     drift(work, model, test, labels, chance)
+    pair(work, model, train, test)
+    out_of_scope(work)
 
     flipped = {
         at: chance.choice([x for x in labels if x != train[at]["label"]])
@@ -85,3 +87,49 @@ def drift(work, model, test, labels, chance):
             counts[1] += fails("drift", "-m", model, records=batch)
     for name, (with_baseline, without) in alarms.items():
         row(f"Drift in 1,000 rows: {name}", f"alarms in {with_baseline} of 20 with a baseline, {without} without")
+
+
+def halves(records, seed):
+    shuffled = random.Random(seed).sample(records, len(records))
+    return lines(shuffled[::2]), lines(shuffled[1::2])
+
+
+def pair(work, fallback, train, test, halvings=20):
+    first, calibrated = work.folder / "third.tclf", work.folder / "pair.tclf"
+    run(TEXTCLF, "train", "-o", first, stdin=lines(train[::3]))
+    reports = []
+    for seed in range(halvings):
+        recent, gold = halves(test, seed)
+        run(
+            TEXTCLF,
+            "calibrate",
+            "-m",
+            first,
+            "--fallback",
+            fallback,
+            "--precision",
+            0.97,
+            "-o",
+            calibrated,
+            stdin=recent,
+        )
+        answered = run(TEXTCLF, "predict", "-m", calibrated, "--fallback", fallback, stdin=gold)
+        reports.append(json.loads(run(TEXTCLF, "eval", stdin=answered)))
+    row("banking77, a model of a third of the rows and its fallback, calibrated for 0.97", kept(reports, 0.97))
+
+
+def out_of_scope(work, halvings=20):
+    model, calibrated = work.folder / "curekart.tclf", work.folder / "wary.tclf"
+    run(TEXTCLF, "train", work.plain("curekart", "train"), "-o", model)
+    options, reports = ["--precision", 0.8, "--none-label", "NO_NODES_DETECTED"], []
+    for seed in range(halvings):
+        recent, gold = halves(read(work.plain("curekart", "test")), seed)
+        run(TEXTCLF, "calibrate", "-m", model, *options, "-o", calibrated, stdin=recent)
+        reports.append(json.loads(run(TEXTCLF, "eval", "-m", calibrated, stdin=gold)))
+    row("curekart, calibrated for 0.8 with `--none-label`", kept(reports, 0.8))
+
+
+def kept(reports, target):
+    precisions = [report["answered_precision"] for report in reports]
+    met, coverage = sum(precision >= target for precision in precisions), mean(r["coverage"] for r in reports)
+    return f"met in {met} of {len(reports)}; precision {mean(precisions):.3f}; coverage {coverage:.1%}"

@@ -116,6 +116,17 @@ def test_in_bfloat16_a_result_does_not_depend_on_its_batch(folder):
     np.testing.assert_allclose(model.probabilities(texts), alone, atol=1e-5)
 
 
+def test_it_abstains_on_a_script_that_it_cannot_read(frozen):
+    frozen.save("m")
+    texts = ["Привет, где моя карта? Жду 1 неделю", "soup", "soup, где моя карта"]
+    model = textclf_cli.load("m")
+    foreign, known, mixed = model.predict(texts)
+    assert foreign["abstained"] == "unknown" and mixed["confidence"] < known["confidence"]
+    (explained,) = textclf_cli.explanations(model, texts[2:], items=0)
+    total = explained["base"] + sum(item["weight"] for item in explained["explanation"])
+    assert total == pytest.approx(explained["margin"], abs=1e-3)
+
+
 def test_odd_texts(frozen):
     short, long, half, mark, listed = frozen.predict(["soup", "soup " * 19, "soup \ud83d", "[SEP]", ["soup"]])
     assert long["text_truncated"] and short == half == listed and "text_truncated" not in short

@@ -22,6 +22,7 @@ from textclf_cli.models.neural.device import choose_device, device_errors, has_f
 from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
 from textclf_cli.models.neural.team import joined
+from textclf_cli.models.scripts import ScriptCoverage
 from textclf_cli.models.targets import targets
 from textclf_cli.text.design import Inputs
 
@@ -48,6 +49,7 @@ class EncoderLearner:
         self.settings = replace(settings, freeze=self.cheap, max_length=min(settings.max_length, longest))
         with loading(settings.encoder, "--encoder", job.runtime):
             self.frozen = Encoder(pretrained, self.settings, self.device)
+        self.coverage = ScriptCoverage.for_encoder(job.data, self.frozen.pieces.spellings())
         self._check_size()
         self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cheap}
         self.names, _ = self._points(Inputs([re.sub(r"[_/-]+", " ", str(label)) for label in job.data.label_names]))
@@ -56,8 +58,11 @@ class EncoderLearner:
             self.points, cut = self._points(job.data.inputs)
             self._report_cut(cut)
 
+    def _scorer(self, encoder: Encoder, head: Head) -> EncoderScorer:
+        return EncoderScorer(self.data.task, encoder, head, self.coverage)
+
     def _check_size(self) -> None:
-        scorer = EncoderScorer(self.data.task, self.frozen, Head(self.frozen.width, self.data.task.labels))
+        scorer = self._scorer(self.frozen, Head(self.frozen.width, self.data.task.labels))
         excess = sum(value.nbytes + 200 for value in scorer.tensors().values()) - (self.job.max_bytes or np.inf)
         if excess > 0:
             raise UsageError(f"--max-size is too small for this encoder; raise it by {excess:,} bytes or more")
@@ -90,7 +95,7 @@ class EncoderLearner:
         if self.points is not None:
             head = self._head(rows, self.points[rows])
             report(1)
-            return EncoderScorer(self.data.task, self.frozen, head)
+            return self._scorer(self.frozen, head)
         sample = rows[: max(HEAD_ROWS, HEAD_ROWS_A_LABEL * self.data.task.labels)]
         head = self._head(sample, self._points(self.data.inputs.take(sample))[0])
         with seeded(self.job.seed, self.device):
@@ -118,7 +123,7 @@ class EncoderLearner:
         tuned = pretrained._replace(
             weights=pretrained.weights | learned, dense_weights=half_weights(best.pooler.linears)
         )
-        return EncoderScorer(self.data.task, Encoder(tuned, asked, self.device), best.head.requires_grad_(False))
+        return self._scorer(Encoder(tuned, asked, self.device), best.head.requires_grad_(False))
 
 
 def _report_freezing(job: Job, settings: EncoderSettings) -> None:

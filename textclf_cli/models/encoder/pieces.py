@@ -58,6 +58,10 @@ class Pieces:
         flat = np.fromiter(chain.from_iterable(ids), np.int32)
         return Numbered(flat, lengths, words, np.array(known, bool) & (words > 0), np.array(cut, bool))
 
+    def spellings(self) -> list[str]:
+        """Each piece of the vocabulary as plain text. Some tokenizers keep theirs as bytes."""
+        return list(self.tokenizer.decode_batch([[piece] for piece in range(self.tokenizer.get_vocab_size())]))
+
     def word_keys(self) -> Keys:
         """Of the words that have a piece of their own. Some tokenizers mark the space before a word."""
         return np.unique(word_keys(WORDS, [piece.lstrip("▁Ġ") for piece in self.tokenizer.get_vocab()]))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.errors import DeviceError, ModelError, UsageError
 from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.coverage import Discount, saved_coverage
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pooling import Pooler
@@ -21,8 +22,9 @@ from textclf_cli.models.neural.device import choose_device, device_errors, has_f
 from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.scorer import TURN, run, saved_settings
 from textclf_cli.models.neural.sequences import Sequences
+from textclf_cli.models.scripts import ScriptCoverage
 from textclf_cli.text.design import Inputs, Keys
-from textclf_cli.text.tokenizer import WORDS
+from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
 MOST_GRADIENT_STEPS = 16  # each is a pass through the encoder and back
 
@@ -63,6 +65,7 @@ class EncoderScorer:
     task: Task
     encoder: Encoder
     head: Head
+    coverage: ScriptCoverage | None  # None in a model of format 1
 
     @property
     def keys(self) -> Keys:
@@ -70,6 +73,17 @@ class EncoderScorer:
 
     @device_errors()
     def scores(self, inputs: Inputs) -> Scores:
+        """They count for less where the encoder cannot read a text's words."""
+        scores = self._plain_scores(inputs)
+        return self._discount(self.coverage, inputs, scores).scores(scores) if self.coverage else scores
+
+    def _discount(self, coverage: ScriptCoverage, inputs: Inputs, plain: Scores) -> Discount:
+        def blank() -> NDArray[np.float32]:
+            return np.asarray(self._plain_scores(Inputs([UNKNOWN])).values[0])
+
+        return coverage.discount_texts(self.task, inputs.texts, plain.known, blank)
+
+    def _plain_scores(self, inputs: Inputs) -> Scores:
         sequences = self.encoder.sequences(inputs)
         points = torch.from_numpy(self.encoder.embed(sequences).reshape(-1, self.encoder.width))
         with torch.no_grad():
@@ -94,10 +108,13 @@ class EncoderScorer:
             real = (firsts <= lasts) & (starts < ends)
             found.append((np.full(real.sum(), row), firsts[real], lasts[real], by_text[row][real]))
         rows, firsts, lasts, weights = map(np.concatenate, zip(*found, strict=True))
-        values, every = self.scores(inputs).values, np.arange(len(inputs))
-        margins = values[every, chosen] - values[every, other] * (other >= 0)
+        plain, every = self._plain_scores(inputs), np.arange(len(inputs))
+        margins = plain.values[every, chosen] - plain.values[every, other] * (other >= 0)
         bases = (margins - np.bincount(rows, weights, len(inputs))).astype(np.float32)
-        return Attributions("integrated_gradients", bases, rows, firsts, lasts, weights)
+        attributions = Attributions("integrated_gradients", bases, rows, firsts, lasts, weights)
+        if self.coverage:
+            return self._discount(self.coverage, inputs, plain).attributions(attributions, chosen, other)
+        return attributions
 
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         return self.encoder.embed(self.encoder.sequences(inputs))
@@ -106,7 +123,7 @@ class EncoderScorer:
         raise UsageError("an encoder has vectors for texts, not for words; use `textclf vectors embed`")
 
     def settings(self) -> dict[str, Any]:
-        shown = saved_settings(self.encoder.settings)
+        shown = saved_settings(self.encoder.settings) | saved_coverage(self.coverage)
         return shown | {"model_type": self.encoder.pretrained.config["model_type"], "dim": self.encoder.width}
 
     @device_errors()
@@ -130,4 +147,4 @@ def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtim
         value.copy_(torch.tensor(checked(tensors, f"head/{name}", np.float32, *value.shape)))
     if head.spread <= 0:
         raise ModelError("its head is inconsistent")
-    return EncoderScorer(task, encoder, head.to(device))
+    return EncoderScorer(task, encoder, head.to(device), ScriptCoverage.restore(saved))

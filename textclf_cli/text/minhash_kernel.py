@@ -14,6 +14,9 @@ EMPTY = cython.declare(uint32_t, 0xFFFFFFFF)
 BINS_ENTERED = cython.declare(Py_ssize_t, 5)
 LEAST_JACCARD = cython.declare(cython.double, 0.4)
 LEAST_SHARED = cython.declare(cython.double, 5.5)  # six shingles, which is eight words in a row
+# Less will do if the longer text adds this many common shingles: it is the shorter one in a signature or a greeting.
+WRAPPING = cython.declare(Py_ssize_t, 6)
+LEAST_SHARED_IF_WRAPPED = cython.declare(cython.double, 1.5)
 
 
 def count_shingles(
@@ -62,7 +65,12 @@ def sign(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def are_alike(first: cython.pointer[uint32_t], second: cython.pointer[uint32_t], both_sizes: Py_ssize_t) -> bint:
+def are_alike(
+    first: cython.pointer[uint32_t],
+    second: cython.pointer[uint32_t],
+    both_sizes: Py_ssize_t,
+    least_shared: cython.double,
+) -> bint:
     """By the Jaccard similarity of two texts, and the number of shingles that they share, both estimated."""
     equal: int32_t = 0
     filled: int32_t = 0
@@ -70,14 +78,20 @@ def are_alike(first: cython.pointer[uint32_t], second: cython.pointer[uint32_t],
     for at in range(BINS):
         equal += (first[at] == second[at]) & (first[at] != EMPTY)
         filled += (first[at] != EMPTY) | (second[at] != EMPTY)
-    return equal >= LEAST_JACCARD * filled and equal * both_sizes >= LEAST_SHARED * (equal + filled)
+    return equal >= LEAST_JACCARD * filled and equal * both_sizes >= least_shared * (equal + filled)
 
 
 def follow_leaders(
-    texts: int64_t[::1], signatures: uint32_t[:, ::1], sizes: int32_t[::1], table: int32_t[::1], leaders: int64_t[::1]
+    texts: int64_t[::1],
+    signatures: uint32_t[:, ::1],
+    sizes: int32_t[::1],
+    common: int64_t[::1],
+    table: int32_t[::1],
+    leaders: int64_t[::1],
 ) -> None:
     """Each text in turn joins an earlier leader that it is like, or else becomes a leader.
 
+    `sizes` and `common` count each text's rare shingles and its other ones.
     `table` finds leaders by the values of their first bins. Its size is a power of two, and it starts as all -1.
     """
     mask: Py_ssize_t = table.shape[0] - 1
@@ -87,7 +101,7 @@ def follow_leaders(
     with cython.nogil:
         for turn in range(texts.shape[0]):
             text: Py_ssize_t = texts[turn]
-            if sizes[text] < LEAST_SHARED:
+            if sizes[text] < LEAST_SHARED_IF_WRAPPED:
                 continue
             signature: cython.pointer[uint32_t] = cython.address(signatures[text, 0])
             filled: Py_ssize_t = 0
@@ -97,9 +111,12 @@ def follow_leaders(
             # A longer text fills bins that its leader left empty, so it looks up more bins than the leader entered.
             for at in range(min(filled, 2 * BINS_ENTERED)):
                 other: Py_ssize_t = table[slots[at]]
-                if other >= 0 and are_alike(
-                    signature, cython.address(signatures[other, 0]), sizes[text] + sizes[other]
-                ):
+                if other < 0:
+                    continue
+                least: cython.double = (
+                    LEAST_SHARED_IF_WRAPPED if common[text] >= common[other] + WRAPPING else LEAST_SHARED
+                )
+                if are_alike(signature, cython.address(signatures[other, 0]), sizes[text] + sizes[other], least):
                     leaders[text] = other
                     break
             if leaders[text] == text:

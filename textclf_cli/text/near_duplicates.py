@@ -115,10 +115,12 @@ def _minhash_leaders(texts: Shingled) -> Rows:
     on_tape = np.argsort(texts.starts)
     signature_tape, sizes = _signatures(texts.take(on_tape))
     signatures = signature_tape.values.reshape(count, minhash_kernel.SIGNATURE_SIZE)
-    turns = np.argsort(on_tape)[np.argsort(texts.ends - texts.starts, kind="stable")]
+    lengths = texts.ends - texts.starts
+    turns, common = np.argsort(on_tape)[np.argsort(lengths, kind="stable")], lengths[on_tape] - sizes
     table, followed = np.full(_power_of_two(4 * count), -1, np.int32), np.arange(count)
     for start in range(0, count, TEXTS_AT_ONCE):
-        minhash_kernel.follow_leaders(turns[start : start + TEXTS_AT_ONCE], signatures, sizes, table, followed)
+        part = turns[start : start + TEXTS_AT_ONCE]
+        minhash_kernel.follow_leaders(part, signatures, sizes, common, table, followed)
         signature_tape.release()
     leaders = np.empty(count, np.int64)
     leaders[on_tape] = on_tape[followed]

@@ -1,6 +1,6 @@
 """Deletes fields from a protocol buffer message, which is not worth a dependency on protobuf."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 VARINT, DELIMITED, GROUP_START, GROUP_END = 0, 2, 3, 4
@@ -23,6 +23,17 @@ def without_fields(message: bytes, unwanted: Mapping[int, Any]) -> bytes:
             inner = without_fields(message[body:at], unwanted[number])
             kept.append(message[start:tag_end] + _varint(len(inner)) + inner)
     return b"".join(kept)
+
+
+def without_first_fields(message: bytes, unwanted: Container[int]) -> bytes:
+    """Deletes fields by their places, from a message that starts with the items of a repeated field number 1."""
+    kept, at, place = [], 0, 0
+    while message[at : at + 1] == bytes([1 << 3 | DELIMITED]):
+        length, body = _read_varint(message, at + 1)
+        if place not in unwanted:
+            kept.append(message[at : body + length])
+        at, place = body + length, place + 1
+    return b"".join(kept) + message[at:]
 
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:

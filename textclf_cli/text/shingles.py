@@ -12,8 +12,9 @@ from textclf_cli.text import shingles_kernel
 from textclf_cli.text.store import ROWS_AT_ONCE
 from textclf_cli.text.tokenizer import WORDS
 
-# What mail programs put before a subject, in several languages. Saved models depend on this list.
+# Saved models depend on these lists: what mail programs put before a subject, and helpdesks before a number.
 REPLY_MARKS = ("re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "res", "enc", "antw", "odp", "ynt")
+ID_WORDS = ("ticket", "case", "ref", "reference", "id", "issue", "incident", "request")
 
 
 class Wordings(NamedTuple):
@@ -23,18 +24,18 @@ class Wordings(NamedTuple):
 
 
 @cache
-def _reply_marks() -> Any:
-    return shingles_kernel.first_token_hashes(WORDS.scanner(REPLY_MARKS))
+def _hashed(words: tuple[str, ...]) -> Any:
+    return shingles_kernel.first_token_hashes(WORDS.scanner(words))
 
 
 def read_wordings(texts: Sequence[Text]) -> Wordings:
     """For one batch of texts."""
-    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _reply_marks()))
+    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _hashed(REPLY_MARKS), _hashed(ID_WORDS)))
 
 
 def stable_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
     """As `source_hashes`, but without reply marks, and without the numbers of a text that has several words."""
-    return np.asarray(shingles_kernel.stable_hashes(WORDS.scanner(texts), _reply_marks()))
+    return np.asarray(shingles_kernel.stable_hashes(WORDS.scanner(texts), _hashed(REPLY_MARKS)))
 
 
 def wording_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

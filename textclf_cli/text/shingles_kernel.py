@@ -1,7 +1,8 @@
 """Reduces a text to its wording, and hashes that whole and in shingles (runs of three words).
 
-The wording is the text's tokens without reply marks at the start (`RE:`), tokens that hold a digit, and ASCII
-punctuation. Saved models and `split --hash` depend on every rule and constant of the whole hashes.
+The wording is the text's tokens without reply marks at the start (`RE:`), tokens that hold a digit, a word such
+as `ticket` before one of those, and ASCII punctuation. Saved models and `split --hash` depend on every rule and
+constant of the whole hashes.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner
 from cython.cimports.textclf_cli.text.shingles_kernel import Py_UNICODE_ISDECIMAL
 
@@ -61,15 +62,22 @@ def count_digits(scanner: Scanner, token: Py_ssize_t) -> Py_ssize_t:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def is_among(token_hash: uint64_t, hashes: cython.const[uint64_t][::1]) -> bint:
+    found: bint = False
+    at: Py_ssize_t
+    for at in range(hashes.shape[0]):
+        found |= token_hash == hashes[at]
+    return found
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def is_reply_mark(scanner: Scanner, token: Py_ssize_t, marks: cython.const[uint64_t][::1]) -> bint:
     """Whether the token is one of `marks`, and a colon and more text follow it."""
     if token + 2 >= scanner.count or scanner.letters[scanner.ends[token + 1] - 1] & CODE != COLON:
         return False
-    mark: Py_ssize_t
-    for mark in range(marks.shape[0]):  # noqa: SIM110 (a generator would need the GIL)
-        if scanner.hashes[token] == marks[mark]:
-            return True
-    return False
+    return is_among(scanner.hashes[token], marks)
 
 
 @cython.cfunc
@@ -91,7 +99,7 @@ def is_punctuation(letter: uint32_t) -> bint:
 
 
 def first_token_hashes(scanner: Scanner) -> Any:
-    """How `wordings` wants its reply marks."""
+    """The form in which the other functions take lists of words."""
     hashes = np.empty(scanner.texts, np.uint64)
     index: Py_ssize_t
     for index in range(scanner.texts):
@@ -100,7 +108,9 @@ def first_token_hashes(scanner: Scanner) -> Any:
     return hashes
 
 
-def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> tuple[Any, Any, Any]:
+def wordings(
+    scanner: Scanner, marks: cython.const[uint64_t][::1], id_words: cython.const[uint64_t][::1]
+) -> tuple[Any, Any, Any]:
     """For each text, the hash of its wording and its number of shingles; and all the shingles end to end.
 
     The hash is 0 if the text has no wording, or so little that its numbers are what it says ("error 404").
@@ -110,31 +120,35 @@ def wordings(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> tuple[Any,
     hash_view: uint64_t[::1] = hashes
     size_view: int64_t[::1] = sizes
     shingle_view: uint32_t[::1] = shingles
+    width_view: uint8_t[::1] = np.empty(scanner.longest + 1, np.uint8)  # of the shingle that ends at each word
     total: Py_ssize_t = 0
     index: Py_ssize_t
     token: Py_ssize_t
     with cython.nogil:
         for index in range(scanner.texts):
             scanner.scan(index)
-            whole: uint64_t = TEXT_START
-            words: Py_ssize_t = 0
+            words: Py_ssize_t = 0  # those kept so far take the place of the tokens already read
             has_short_number: bint = False
-            total_before: Py_ssize_t = total
             for token in range(past_reply_marks(scanner, marks), scanner.count):
                 digits: Py_ssize_t = count_digits(scanner, token)
+                last: uint32_t = scanner.letters[scanner.ends[token] - 1]
                 if digits:
                     has_short_number |= digits <= SHORT_NUMBER
-                    continue
-                last: uint32_t = scanner.letters[scanner.ends[token] - 1]
-                if is_punctuation(last):
-                    continue
-                word: uint64_t = mix(scanner.hashes[token])
-                whole = whole * CHAINER + word
-                scanner.hashes[words] = word  # the words so far take the place of the tokens already read
-                words += 1
-                width: Py_ssize_t = SHINGLE_CHARACTERS if last & UNSPACED else SHINGLE_WORDS
-                if words >= width:
-                    shingle_view[total] = hash_run(scanner.hashes + words - width, width)
+                    if words and is_among(scanner.hashes[words - 1], id_words):
+                        words -= 1
+                elif not is_punctuation(last):
+                    scanner.hashes[words] = scanner.hashes[token]
+                    width_view[words] = SHINGLE_CHARACTERS if last & UNSPACED else SHINGLE_WORDS
+                    words += 1
+
+            whole: uint64_t = TEXT_START
+            total_before: Py_ssize_t = total
+            for token in range(words):
+                scanner.hashes[token] = mix(scanner.hashes[token])
+                whole = whole * CHAINER + scanner.hashes[token]
+                width: Py_ssize_t = width_view[token]
+                if token + 1 >= width:
+                    shingle_view[total] = hash_run(scanner.hashes + token + 1 - width, width)
                     total += 1
             is_vague: bint = words == 0 or (has_short_number and words < FEW_WORDS)
             hash_view[index] = 0 if is_vague else mix(whole)

@@ -19,6 +19,7 @@ from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.learner import most_tokens
 from textclf_cli.models.neural.network import FIRST_WORD, Count, Length, Network, NetworkSettings, Positive
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table
+from textclf_cli.text.sources import LEAST_SOURCES
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 
@@ -81,9 +82,11 @@ class RbfLearner:
             points = torch.from_numpy(self._scorer(count, 1).embed(data.inputs.take(rows))).to(self.device)
             if not points.any():
                 raise DataError("--vectors has none of the words of the training rows")
-            scorer = self._scorer(count, asked.gamma or 0.5 / max(float(points.var(0, correction=0).sum()), 1e-6))
+            landmarks = points if asked.landmarks == 0 else _group_means(self._one_a_source(points, rows), count)
+            gamma = asked.gamma or 0.5 / max(float(points.var(0, correction=0).sum()), 1e-6)
+            scorer = self._scorer(len(landmarks), gamma)
             machine: Any = scorer.network
-            machine.landmarks.copy_(_centres(points, count))
+            machine.landmarks.copy_(landmarks)
             values, directions = torch.linalg.eigh(machine.kernel(machine.landmarks))
             sound = values > 1e-7 * values[-1]
             whitening = directions[:, sound] * values[sound].rsqrt()
@@ -95,6 +98,18 @@ class RbfLearner:
         report(1)
         return scorer
 
+    def _one_a_source(self, points: Tensor, rows: Rows) -> Tensor:
+        """Without the points of texts that have no vector, which would hide nothing in a mean."""
+        firsts = np.unique(self.job.data.source_numbers[rows], return_index=True)[1]
+        chosen = points[torch.from_numpy(firsts).to(self.device)]
+        chosen = chosen[chosen.any(1)]
+        if len(chosen) < LEAST_SOURCES:
+            raise DataError(
+                f"--kernel rbf needs {LEAST_SOURCES} different texts with words in --vectors; "
+                "--landmarks 0 takes fewer, but keeps each text's vector in the model"
+            )
+        return chosen
+
     def _scorer(self, landmarks: int, gamma: float) -> NetworkScorer:
         settings = RbfSettings(dim=self.vectors.values.shape[1], gamma=gamma, landmarks=landmarks)
         machine = settings.build(self.job.data.task.labels).to(self.device)
@@ -104,14 +119,28 @@ class RbfLearner:
         return NetworkScorer(self.job.data.task, settings, machine, self.keys[order], table, words)
 
 
-def _centres(points: Tensor, count: int) -> Tensor:
-    """A few rounds of k-means, from the first rows, which are shuffled."""
-    centres = points[:count].clone()
-    for _ in range(3 if count < len(points) else 0):
-        nearest = torch.cat([torch.cdist(part, centres).argmin(1) for part in points.split(4096)])
-        sizes = torch.bincount(nearest, minlength=count)[:, None]
-        centres = torch.where(sizes > 0, torch.zeros_like(centres).index_add_(0, nearest, points) / sizes, centres)
-    return centres
+def _group_means(points: Tensor, most: int) -> Tensor:
+    """The means of groups of at least LEAST_SOURCES points (microaggregation).
+
+    One text's own point would give its words away. The points come shuffled. Each group starts as the first free
+    point and its nearest free neighbours, and the points left over join the nearest group. No point is in two
+    groups, so no difference of means isolates one.
+    """
+    count = min(most, len(points) // LEAST_SOURCES)
+    pool, rest = points[: count * LEAST_SOURCES], points[count * LEAST_SOURCES :]
+    squares = pool.square().sum(1)  # infinite once a point is taken
+    sums = points.new_zeros(count, points.shape[1])
+    for group in range(count):
+        first_free = pool[squares.isinf().int().argmin()]
+        members = (squares - 2 * (pool @ first_free)).topk(LEAST_SOURCES, largest=False).indices
+        sums[group] = pool[members].sum(0)
+        squares[members] = torch.inf
+    centres, sizes = sums / LEAST_SOURCES, points.new_full((count,), LEAST_SOURCES)
+    for part in rest.split(4096):
+        nearest = torch.cdist(part, centres).argmin(1)
+        sums.index_add_(0, nearest, part)
+        sizes += torch.bincount(nearest, minlength=count)
+    return sums / sizes[:, None]
 
 
 def _solve(features: Tensor, signs: Tensor, costs: Tensor) -> Tensor:

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -19,7 +20,7 @@ from textclf_cli.text.reading import read_texts
 from textclf_cli.training.auditing import audit
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.options import TrainOptions, parse_memory
 
 EXAMPLES = """
 textclf audit history.jsonl | head -n 200 > to-check.jsonl
@@ -46,13 +47,14 @@ def command(
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    memory: options.Memory = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Writes each such record plus suggested, suspicion from 0 to 1, and findings: label, conflict (the same
     text has other labels elsewhere) or overlap (it is in --test). Labels that are nearly the same, or have too few
     rows, are named on stderr.
     """
-    runtime = make_runtime(jobs, "cpu", quiet)
+    runtime = replace(make_runtime(jobs, "cpu", quiet), memory=parse_memory(memory))
     paths, owned = inputs(files, runtime.notify), OwnedFields((AUDITED,), into, overwrite)
     chosen = TrainOptions(
         text=tuple(text or []), label=label or "label", label_case=label_case or "auto", id=id, seed=seed

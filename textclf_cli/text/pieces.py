@@ -47,12 +47,18 @@ class PieceTokenizer(Tokenizer):
             self.vocabulary()  # the library accepts pieces that are not UTF-8, and fails when a text has one
         except (RuntimeError, ValueError):
             raise ModelError("not a sentencepiece model") from None
+        folds_case = self.processor.normalize("A") == self.processor.normalize("a")
+        self.folds_dotted_i = folds_case and settings.version >= 2
+
+    def _readable(self, text: str) -> str:
+        """The library's case folding misses Turkish İ. The length stays, and so do the spans."""
+        return _encodable(text.replace("İ", "i") if self.folds_dotted_i else text)
 
     def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
         return self.tokens(texts)
 
     def tokens(self, texts: Sequence[Text]) -> list[list[str]]:
-        usual = [_encodable(text) if isinstance(text, str) and not _UNKNOWN.search(text) else "" for text in texts]
+        usual = [self._readable(text) if isinstance(text, str) and not _UNKNOWN.search(text) else "" for text in texts]
         result: list[list[str]] = self.processor.encode(usual, return_type=str, num_threads=1) if usual else []
         for index, text in enumerate(texts):
             if not usual[index]:
@@ -67,7 +73,7 @@ class PieceTokenizer(Tokenizer):
     def _with_spans(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
         """Slower, and keeps `<unk>` whole. A piece's span includes the space before it."""
         pieces, spans, at = [], [], 0
-        for index, part in enumerate(_UNKNOWN.split(_encodable(text))):
+        for index, part in enumerate(_UNKNOWN.split(self._readable(text))):
             if index:
                 pieces.append(UNKNOWN)
                 spans.append((at - len(UNKNOWN), at))
@@ -103,6 +109,8 @@ def from_file(path: str) -> PieceTokenizer:
 def learn(texts: Iterable[Text], kind: str, size: int, keep_case: bool) -> bytes:
     """The same texts give the same model, in any order and on any number of cores. It has no rare piece."""
     lines = _sample(texts)
+    if not keep_case:
+        lines = [Line(line.text.replace("İ", "i"), line.owner) for line in lines]
     if not lines:
         raise DataError("there is no text to learn a sentencepiece model from")
     model = io.BytesIO()

@@ -16,9 +16,10 @@ from textclf_cli.records.labels import as_labelling, label_key
 from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.store import ROWS_AT_ONCE
-from textclf_cli.text.tokenizer import WORDS, Tokenizer, TokenizerSettings
+from textclf_cli.text.tokenizer import Tokenizer, TokenizerSettings
 
 _CASED_WORDS = Tokenizer(TokenizerSettings(keep_case=True))
+_FIRST_WORDS = Tokenizer(TokenizerSettings(version=1))  # released models and augmented copies hold its hashes
 
 
 def read_parts(batch: Batch, fields: Sequence[str]) -> list[list[Text]]:
@@ -47,7 +48,7 @@ def join_parts(parts: Sequence[Text]) -> Text:
 
 def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """For each text: a hash that case, spacing and Unicode form do not change, and its number of words."""
-    return fingerprints(WORDS.scanner(texts))
+    return fingerprints(_FIRST_WORDS.scanner(texts))
 
 
 def all_source_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

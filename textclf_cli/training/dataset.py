@@ -51,7 +51,7 @@ def load_dataset(
         raise UsageError(f"the tokenizer options do not apply to --arch {options.arch}, which has its own")
     named = None if choice.must_learn else choice.ready(usual or WORDS.settings.name)
     if like and not choice.given and like.header.arch == options.arch:
-        named = like.tokenizer
+        named = like.tokenizer.latest()
     options, batches = with_text_fields(options, batches)
     examples = read_examples(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
     stamped = examples.stamped_by if usual else None

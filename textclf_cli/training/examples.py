@@ -149,9 +149,10 @@ def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOp
 
 def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Recipe]) -> Tokenizer | None:
     for row, recipe in recipes.items():
-        first = first or recipe.tokenizer
-        if recipe.tokenizer.settings != first.settings:
-            cause = f"this record was tokenized by {recipe.tokenizer.settings}, and earlier ones by {first.settings}"
+        tokenizer = recipe.tokenizer.latest()
+        first = first or tokenizer
+        if tokenizer.settings != first.settings:
+            cause = f"this record was tokenized by {tokenizer.settings}, and earlier ones by {first.settings}"
             batch.faults[row] = BadRecord(f"{cause}; tokenize them all alike")
             Rejects().take(1, [batch.reject(row)])
     return first

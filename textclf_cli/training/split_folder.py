@@ -44,7 +44,7 @@ def open_parts(path: str, names: Sequence[str], inputs: Sequence[str], notify: N
 
 def _is_unchanged(folder: OutputFolder, name: str) -> bool:
     """The same bytes replace nothing, whoever wrote them."""
-    return digest(folder.path / name) == digest(folder._draft_path(name))
+    return digest(folder.path / name) == digest(folder.draft_path(name))
 
 
 def _refuse_if_shared(folder: OutputFolder, other: str, names: Sequence[str]) -> None:
@@ -52,7 +52,7 @@ def _refuse_if_shared(folder: OutputFolder, other: str, names: Sequence[str]) ->
     with open(folder.path / other, "rb") as file:
         line_hashes = {hash(line.strip()) for line in file if line.strip()}
     for name in names:
-        with open(folder._draft_path(name), "rb") as file:
+        with open(folder.draft_path(name), "rb") as file:
             if any(hash(line.strip()) in line_hashes for line in file):
                 raise UsageError(
                     f"{folder.path / other} would overlap the new {name}, and is not as an earlier split left it, "

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.models.architecture import HeldOut, Job, Rows
+from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.textbook import SvmSettings
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.learner import most_tokens
@@ -69,6 +70,7 @@ class RbfLearner:
     def __init__(self, job: Job, settings: SvmSettings) -> None:
         self.job, self.settings, self.device = job, settings, choose_device(job.runtime)
         self.facts: dict[str, Any] = {"device": str(self.device)}
+        self.coverage = Coverage.of(job.data)
         self.keys, self.vectors = read_vectors(str(settings.vectors), settings.vector_limit).for_tokenizer(
             job.data.task.tokenizer
         )
@@ -82,7 +84,7 @@ class RbfLearner:
             points = torch.from_numpy(self._scorer(count, 1).embed(data.inputs.take(rows))).to(self.device)
             if not points.any():
                 raise DataError("--vectors has none of the words of the training rows")
-            landmarks = points if asked.landmarks == 0 else _group_means(self._one_a_source(points, rows), count)
+            landmarks = points if asked.landmarks == 0 else _landmarks(self._one_a_source(points, rows), count)
             gamma = asked.gamma or 0.5 / max(float(points.var(0, correction=0).sum()), 1e-6)
             scorer = self._scorer(len(landmarks), gamma)
             machine: Any = scorer.network
@@ -116,7 +118,15 @@ class RbfLearner:
         order = np.argsort(self.keys[: most_tokens(self.job, machine, settings)])
         table = half_table(np.pad(self.vectors.values[order], ((FIRST_WORD, 0), (0, 0))), self.device)
         words = encode_vocabulary(self.vectors.words) if self.job.max_bytes is None else b""
-        return NetworkScorer(self.job.data.task, settings, machine, self.keys[order], table, words)
+        return NetworkScorer(self.job.data.task, settings, machine, self.keys[order], table, words, self.coverage)
+
+
+def _landmarks(points: Tensor, count: int) -> Tensor:
+    """Means of groups. Small data has too few of those, so random points near them make up the number."""
+    means = _group_means(points, count)
+    noise = torch.randn(count - len(means), means.shape[1], generator=torch.Generator().manual_seed(0))
+    near = means[torch.arange(len(noise), device=means.device) % len(means)]
+    return torch.cat([means, near + noise.to(means.device) * means.std(0, correction=0) / 2])
 
 
 def _group_means(points: Tensor, most: int) -> Tensor:

@@ -22,6 +22,7 @@ from textclf_cli.records.field_sets import stamped_fields
 from textclf_cli.records.labels import Notify
 from textclf_cli.records.lines_kernel import splice
 from textclf_cli.text.reading import join_columns, source_hashes
+from textclf_cli.text.shingles import wording_hashes
 from textclf_cli.text.sources import AUGMENTED, format_source
 from textclf_cli.text.stamps import STAMP, Recipe
 
@@ -86,13 +87,17 @@ class Augmenter:
         names = {
             used: [name for bit, name in enumerate(self.methods) if used >> bit & 1] for used in set(copies.methods)
         }
+        # Without its source, only this can tell a model that it learned from a copy's source.
+        wordings = [] if self.originals else wording_hashes(join_columns(sources.columns)).tolist()
         marks: list[Record] = []
         for row, source, used in zip(copies.rows, hashes[copies.rows].tolist(), copies.methods, strict=True):
-            mark = {"source": format_source(source), "methods": names[used]}
+            mark: Record = {"source": format_source(source), "methods": names[used]}
             if earlier := sources.marks.get(row):
                 methods = earlier.get("methods", []) + names[used]
                 mark = {"source": earlier["source"], "methods": list(dict.fromkeys(methods))}
-            marks.append({AUGMENTED: mark if self.originals else mark | {"alone": True}})
+            if not self.originals:
+                mark |= {"alone": True, "wording": (earlier or {}).get("wording") or format_source(wordings[row])}
+            marks.append({AUGMENTED: mark})
         return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
 
 

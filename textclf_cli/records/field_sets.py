@@ -143,6 +143,7 @@ class _Mark(Struct, forbid_unknown_fields=True):
     source: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     methods: list[str] = []
     alone: bool | None = None
+    wording: str | None = None
 
 
 class _Copy(Struct):

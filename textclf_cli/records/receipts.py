@@ -112,8 +112,6 @@ class OutputFolder:
     def draft_path(self, name: str) -> Path:
         return self.books / f".textclf-{name}"  # ends as the name does, since the suffix chooses the compression
 
-    _draft_path = draft_path
-
 
 @contextmanager
 def open_folder(path: str) -> Iterator[OutputFolder]:

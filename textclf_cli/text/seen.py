@@ -40,11 +40,18 @@ def sketch_of(wordings: NDArray[np.uint64], max_size: int | None) -> bytes:
 
 def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
     """Which texts the model with this sketch learned from, give or take reply marks, numbers and punctuation."""
+    return seen_by_hash(sketch, wording_hashes(texts) if holds_wordings(sketch) else all_source_hashes(texts))
+
+
+def holds_wordings(sketch: bytes) -> bool:
+    """If not, the sketch holds the hashes of whole texts."""
+    return sketch.startswith(MARK) and len(sketch) >= len(MARK) + 4
+
+
+def seen_by_hash(sketch: bytes, hashes: NDArray[np.uint64]) -> Seen:
+    """`seen_in_training`, given the kind of hashes that the sketch holds."""
     values = np.frombuffer(sketch, "<u4", len(sketch) // 4)
-    if sketch.startswith(MARK) and len(values) >= 3:
-        ceiling, known, hashes = int(values[2]), values[3:], wording_hashes(texts)
-    else:
-        ceiling, known, hashes = _unmarked_ceiling(values), values, all_source_hashes(texts)
+    ceiling, known = (int(values[2]), values[3:]) if holds_wordings(sketch) else (_unmarked_ceiling(values), values)
     short = _shortened(hashes)
     worded = hashes != 0  # other texts are in no sketch, so they must not crowd the sample
     mask = worded & (np.searchsorted(known, short, "right") > np.searchsorted(known, short, "left"))

@@ -42,6 +42,15 @@ def source_named(record: Record) -> int | None:
     return int(mark["source"], 16) if mark else None
 
 
+def absent_source(record: Record) -> tuple[int, int] | None:
+    """For a copy that was written without its source: that source's hash, and the hash of its wording or else 0."""
+    mark = _mark(record)
+    if not mark or not mark.get("alone"):
+        return None
+    wording = str(mark.get("wording"))
+    return int(mark["source"], 16), int(wording, 16) if _HASH.fullmatch(wording) else 0
+
+
 def read_lineage(batch: Batch, own_hashes: NDArray[np.uint64]) -> Lineage:
     lineage = Lineage(own_hashes.copy(), np.ones(batch.size, bool), np.zeros(batch.size, bool))
     for row, record in enumerate(batch.records if batch.may_have(AUGMENTED) else []):

@@ -65,6 +65,7 @@ def test_the_same_guesses_fail_if_the_answers_are_worse():
 def test_refusing_more_out_of_scope_rows_is_no_drop_and_refusing_fewer_is():
     gold, eager, careful = ["a"] * 100 + ["x"] * 100, ["a"] * 200, ["a"] * 100 + [None] * 100
     assert failures(gold, careful, eager, eager, "x") == ""
+    assert failures(gold, ["a"] * 80 + [None] * 120, eager, eager, "x") == ""  # 180 rows are right, not 100
     assert "out-of-scope rows fell from 100.0% to 0.0%" in failures(gold, eager, careful, eager, "x")
 
 

@@ -92,7 +92,10 @@ def _answer_tests(old: Marks, new: Marks, alpha: float) -> list[Record]:
         p_value = ratio_drop_p_value(old.row_hits, old.predicted.sizes, new.row_hits, new.predicted.sizes)
         tests.append(test("precision", old.hit.mean(), new.hit.mean(), p_value))
     if in_scope.any():
-        tests.append(share_test("coverage", old.answered[in_scope], new.answered[in_scope]))
+        coverage = share_test("coverage", old.answered[in_scope], new.answered[in_scope])
+        # Answering less is no loss if as many rows end up right, as when a model learns what is out of scope.
+        coverage["worse"] &= bool(new.right.sum() < old.right.sum())
+        tests.append(coverage)
     if not in_scope.all():
         tests.append(share_test("out_of_scope_refused", ~old.answered[~in_scope], ~new.answered[~in_scope]))
     return tests

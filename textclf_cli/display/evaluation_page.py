@@ -61,8 +61,7 @@ def evaluation_page(report: Record, verdicts: Sequence[Verdict], subjects: Mappi
     about = "\n".join(f"<b>{escaped(title)}:</b> {escaped(name)}" for title, name in subjects.items() if name)
     parts = [f"<p>{about}</p>"]
     parts += [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
-    figures = headline_figures(report)
-    parts.append(_table(f"{report['rows']:,} rows", list(figures), [figures.values()]))
+    parts.append(_table(f"{report['rows']:,} rows", ["figure", "value"], headline_figures(report).items()))
     parts.append(_table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts)))
     if report["curve"]:
         floor = min(int(min(point["precision"] for point in report["curve"]) * 20) / 20, 0.95)

@@ -95,7 +95,8 @@ def test_micro_batches_are_small_and_learn_what_whole_batches_do(folder, monkeyp
 
     monkeypatch.setattr(EncoderNetwork, "forward", watched)
     in_parts = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
-    assert {length for _, length in shapes} <= {64, 96, 128} and max(texts * length for texts, length in shapes) <= 1024
+    assert {length for _, length in shapes} <= {48, 56, 64, 80, 96, 112, 128}
+    assert max(texts * length for texts, length in shapes) <= 1024
     monkeypatch.setitem(stepper.PIECES_AT_ONCE, "cpu", 10**9)
     whole = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
     assert max(texts for texts, _ in shapes) > 20

@@ -11,7 +11,7 @@ from textclf_cli.models.neural.stepper import Labelled, Stepper
 # Every piece keeps its activations in every layer until the backward pass, and attention's grow with the text.
 PIECES_AT_ONCE = {"cpu": 1536, "cuda": 12_288}
 DOUBLING_LENGTH = 128  # in a text this long, a piece counts as two
-LENGTH_STEP = 32
+LONGEST_UNPADDED, LENGTHS_A_DOUBLING = 32, 4
 
 
 class EncoderStepper(Stepper):
@@ -30,6 +30,7 @@ class EncoderStepper(Stepper):
 
     def padded_length(self, data: Labelled, rows: Rows) -> int:
         longest = max(int(data.sequences.lengths[rows].max()), 1)
-        if longest <= LENGTH_STEP:  # padding would be much of the work
+        if longest <= LONGEST_UNPADDED:
             return longest
-        return min(math.ceil(longest / LENGTH_STEP) * LENGTH_STEP, self.settings.max_length)
+        step = (1 << int(math.log2(longest))) // LENGTHS_A_DOUBLING  # so lengths are 40, 48, 56, 64, 80, 96 ...
+        return min(math.ceil(longest / step) * step, self.settings.max_length)

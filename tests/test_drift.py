@@ -105,3 +105,10 @@ def test_training_rows_are_left_out_of_a_baseline_or_refused():
     assert causes_of("m", tonight + training[:20], training + earlier) == []
     result = textclf("drift", "-m", "m", "--baseline", write_jsonl("old", training), stdin=tonight, status=65)
     assert "learned from 100% of the baseline" in result.stderr
+
+
+def test_more_out_of_scope_traffic_is_a_change_in_the_mix_of_labels():
+    textclf_cli.train(topic_rows(300), none_label="travel").save("m")
+    rows = NORMAL + [row for row in topic_rows(900, seed=3) if row["label"] == "travel"]
+    assert causes_of("m", rows, None) == []
+    assert 'the label "travel"' in " ".join(causes_of("m", rows, topic_rows(600, seed=1)))

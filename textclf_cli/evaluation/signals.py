@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.records.decoding import Record
 from textclf_cli.records.fields import Text
 from textclf_cli.text.design import Keys
@@ -35,7 +36,8 @@ def measure(unknown_shares: Array, tokens: Array, answers: Sequence[Record]) -> 
     """A number for each row and signal. Higher is more unusual."""
     confidences = (answer["confidence"] for answer in answers)
     best = np.array([max(value, default=0) if isinstance(value, list) else value or 0 for value in confidences], float)
-    abstained = np.array(["abstained" in answer for answer in answers], float)
+    # A refusal as out of scope belongs to the mix of labels, which differs between training data and traffic.
+    abstained = np.array([answer.get("abstained") not in (None, OUT_OF_SCOPE) for answer in answers], float)
     lengths = tokens.astype(float)
     return {
         "unknown_words": unknown_shares,

@@ -138,6 +138,13 @@ def test_traffic_may_repeat_a_few_training_texts(router):
     assert summary["rows"] == pytest.approx(400, abs=10) and summary["in_training"] == pytest.approx(0.6, abs=0.01)
 
 
+def test_a_copy_of_a_training_text_is_known_without_its_source():
+    learned, new = ([row | {"text": row["text"] + ", no?"} for row in nonsense(200, seed)] for seed in (0, 1))
+    copies = textclf("augment", "--swap", 0.5, "--copies", 3, "--no-original", stdin=learned[:100] + new).records
+    summary = calibrated(textclf_cli.train(learned), copies)[1]
+    assert (summary["rows"], summary["in_training"]) == (200, 0.3333)
+
+
 def test_copies_count_once(router):
     with pytest.raises(DataError, match="these give 30, counting the copies"):
         calibrated(router, topic_rows(30, 1) * 20, precision=0.95)

@@ -17,8 +17,9 @@ from textclf_cli.records.decoding import decode_record
 from textclf_cli.records.labels import Label, LabelRows, LabelSet, Notify
 from textclf_cli.records.rejects import Rejects
 from textclf_cli.text.design import Inputs
-from textclf_cli.text.seen import Seen, seen_in_training
-from textclf_cli.text.sources import AUGMENTED
+from textclf_cli.text.reading import all_source_hashes, read_texts, source_hashes
+from textclf_cli.text.seen import Seen, holds_wordings, seen_by_hash, seen_in_training
+from textclf_cli.text.sources import AUGMENTED, absent_source
 from textclf_cli.text.stamps import STAMP, Stamps
 from textclf_cli.training.examples import as_held_out, read_examples
 from textclf_cli.training.options import TrainOptions
@@ -38,6 +39,7 @@ class Traffic:
     label_set: LabelSet  # the model's labels, and then those that only these rows have
     sources: NDArray[np.uint64]  # equal for the copies of one text
     out_of_scope: Mask
+    absent_sources: NDArray[np.uint64]  # two columns: what `absent_source` gives for each row, or zeros
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -50,6 +52,7 @@ class Traffic:
             label_set=self.label_set,
             sources=self.sources[rows],
             out_of_scope=self.out_of_scope[rows],
+            absent_sources=self.absent_sources[rows],
         )
 
     def weights(self) -> NDArray[np.float64]:
@@ -67,6 +70,28 @@ class _Relabelled(LineBatch):
 
     def column(self, field: str) -> list[Any]:
         return [self.label] * self.size if field == self.label_field else super().column(field)
+
+
+class _AbsentSources:
+    """Notes what the copies of `augment --no-original` were made from, since a model may have learned from that."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields = fields
+        self.by_text: dict[int, tuple[int, int]] = {}  # the key is the hash of the copy's own text
+
+    def noting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if batch.may_have(AUGMENTED):
+                hashes, _ = source_hashes(read_texts(batch, self.fields))
+                for own, record in zip(hashes.tolist(), batch.records, strict=True):
+                    if source := absent_source(record):
+                        self.by_text[own] = source
+            yield batch
+
+    def of(self, inputs: Inputs) -> NDArray[np.uint64]:
+        if not self.by_text:
+            return np.zeros((len(inputs), 2), np.uint64)
+        return np.array([self.by_text.get(own, (0, 0)) for own in all_source_hashes(inputs.texts).tolist()], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -90,6 +115,8 @@ class TrafficReader:
         )
         if self.fallback:
             batches = self._checked_for(self.fallback, batches)
+        absent = _AbsentSources(reading.text)
+        batches = absent.noting(batches)
         examples = read_examples(batches, reading, Stamps(model.tokenizer), rejects, runtime, lines=reads_apart)
         examples = examples.originals()
         label_set = LabelSet(model.labels)
@@ -102,7 +129,15 @@ class TrafficReader:
         if self.fallback and reads_apart:
             records = object_batches(map(decode_record, examples.lines))
             fallback_inputs = self.fallback.read_all(records, self.fallback_fields, Rejects())
-        return Traffic(examples.inputs, fallback_inputs, labels, label_set, examples.lineage.hashes, is_out_of_scope)
+        return Traffic(
+            inputs=examples.inputs,
+            fallback_inputs=fallback_inputs,
+            labels=labels,
+            label_set=label_set,
+            sources=examples.lineage.hashes,
+            out_of_scope=is_out_of_scope,
+            absent_sources=absent.of(examples.inputs),
+        )
 
     def _checked_for(self, fallback: Model, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Marks the records that the fallback cannot read as bad, as `predict` would."""
@@ -118,12 +153,13 @@ def without_learned(traffic: Traffic, model: Model, fallback: Model | None, noti
         readers.append((fallback, traffic.fallback_inputs))
     learned, estimate = np.zeros(len(traffic), bool), 0.0
     for reader, inputs in readers:
-        seen = seen_in_training(reader.sketch, inputs.texts)
-        estimate = max(estimate, seen.share)
-        learned |= seen.mask
-        if seen.mask.any() and not seen.complete:
-            sureness = _sureness_if_right(reader, inputs, traffic)
-            learned |= _stand_ins(sureness, seen, traffic)
+        wholes, wordings = traffic.absent_sources.T
+        copied = seen_by_hash(reader.sketch, wordings if holds_wordings(reader.sketch) else wholes)
+        for seen in seen_in_training(reader.sketch, inputs.texts), copied:
+            estimate = max(estimate, seen.share)
+            learned |= seen.mask
+            if seen.mask.any() and not seen.complete:
+                learned |= _stand_ins(_sureness_if_right(reader, inputs, traffic), seen, traffic)
     learned = np.isin(traffic.sources, traffic.sources[learned])  # and their near-duplicates
     share = estimate if not learned.any() else max(estimate, float(learned.mean()))
 

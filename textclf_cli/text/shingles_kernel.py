@@ -46,17 +46,35 @@ def mix(value: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def count_digits(scanner: Scanner, token: Py_ssize_t) -> Py_ssize_t:
+def is_digit(letter: uint32_t) -> bint:
     """Of any script."""
+    code: uint32_t = letter & CODE
+    if code < 0x80:
+        return cython.cast(uint32_t, code - 0x30) < 10
+    return Py_UNICODE_ISDECIMAL(code)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def count_digits(scanner: Scanner, token: Py_ssize_t) -> Py_ssize_t:
     digits: Py_ssize_t = 0
     at: Py_ssize_t
     for at in range(scanner.ends[token - 1] if token else 0, scanner.ends[token]):
-        code: uint32_t = scanner.letters[at] & CODE
-        if code < 0x80:
-            digits += 0x30 <= code <= 0x39
-        else:
-            digits += Py_UNICODE_ISDECIMAL(code)
+        digits += is_digit(scanner.letters[at])
     return digits
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def next_digit(scanner: Scanner, at: Py_ssize_t) -> Py_ssize_t:
+    """The place of the first digit from `at` on, or else the text's end. It is faster than a look at each token."""
+    end: Py_ssize_t = scanner.ends[scanner.count - 1] if scanner.count else 0
+    while at < end and not is_digit(scanner.letters[at]):
+        at += 1
+    return at
 
 
 @cython.cfunc
@@ -129,11 +147,12 @@ def wordings(
             scanner.scan(index)
             words: Py_ssize_t = 0  # those kept so far take the place of the tokens already read
             has_short_number: bint = False
+            digit_at: Py_ssize_t = next_digit(scanner, 0)
             for token in range(past_reply_marks(scanner, marks), scanner.count):
-                digits: Py_ssize_t = count_digits(scanner, token)
                 last: uint32_t = scanner.letters[scanner.ends[token] - 1]
-                if digits:
-                    has_short_number |= digits <= SHORT_NUMBER
+                if digit_at < scanner.ends[token]:
+                    digit_at = next_digit(scanner, scanner.ends[token])
+                    has_short_number |= count_digits(scanner, token) <= SHORT_NUMBER
                     if words and is_among(scanner.hashes[words - 1], id_words):
                         words -= 1
                 elif not is_punctuation(last):

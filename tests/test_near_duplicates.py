@@ -158,6 +158,12 @@ def test_the_sketch_knows_its_texts_and_no_digit():
     assert one == other
 
 
+def test_a_model_of_copies_knows_their_absent_sources():
+    rows = topic_rows(90)
+    copies = textclf("augment", "--swap", 1, "--no-original", stdin=rows).records
+    assert seen_in_training(textclf_cli.train(copies).sketch, [row["text"] for row in rows]).mask.all()
+
+
 def test_a_sampled_sketch_estimates_the_share():
     texts = made_up(4000)
     unmarked = np.sort(source_hashes(texts[:1000])[0] >> np.uint64(32)).astype("<u4")

@@ -51,6 +51,12 @@ def absent_source(record: Record) -> tuple[int, int] | None:
     return int(mark["source"], 16), int(wording, 16) if _HASH.fullmatch(wording) else 0
 
 
+def absent_wordings(batch: Batch) -> list[int]:
+    """Those of the sources that the batch has only copies of."""
+    records = batch.good(batch.records) if batch.may_have(AUGMENTED) else []
+    return [absent[1] for absent in map(absent_source, records) if absent]
+
+
 def read_lineage(batch: Batch, own_hashes: NDArray[np.uint64]) -> Lineage:
     lineage = Lineage(own_hashes.copy(), np.ones(batch.size, bool), np.zeros(batch.size, bool))
     for row, record in enumerate(batch.records if batch.may_have(AUGMENTED) else []):

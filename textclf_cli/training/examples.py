@@ -21,7 +21,15 @@ from textclf_cli.text.design import Inputs
 from textclf_cli.text.near_duplicates import MEMORY_PARTS, Shingled, ShingleStore, join_near_duplicates
 from textclf_cli.text.reading import read_inputs, source_hashes
 from textclf_cli.text.shingles import Wordings, read_wordings
-from textclf_cli.text.sources import AUGMENTED, Lineage, linked, read_lineage, representatives, shuffling_ranks
+from textclf_cli.text.sources import (
+    AUGMENTED,
+    Lineage,
+    absent_wordings,
+    linked,
+    read_lineage,
+    representatives,
+    shuffling_ranks,
+)
 from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.text.store import TextStore, take
 from textclf_cli.text.tokenizer import Tokenizer
@@ -109,6 +117,7 @@ def read_examples(
     lists: dict[str, list[Any]] = defaultdict(list)
     stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
     shingles = ShingleStore(runtime.memory // MEMORY_PARTS)
+    absent: set[int] = set()  # a model that learns from copies has as good as seen their sources
     arrays, stamped_by, spellings = [], None, set[Any]()
     # A program's iterator may belong to this thread, as a database cursor does.
     first = list(islice(rest := iter(batches), 1))
@@ -118,6 +127,7 @@ def read_examples(
         stamped_by = _one_tokenizer(stamped_by, batch, recipes)
         arrays.append([np.delete(values, list(batch.faults)) for values in numbers] if batch.faults else numbers)
         shingles.extend(wordings)
+        absent.update(absent_wordings(batch))
         _count_labels(spellings, batch.good(columns["labels"]), options)
         for name, column in columns.items():
             if name in stores:
@@ -132,7 +142,7 @@ def read_examples(
     inputs = Inputs(stores["texts"].finish(), stores["categories"].finish() or None)  # type: ignore[arg-type]
     examples = _usable(inputs, lists, lengths, lineage, shingles.finish(), stamped_by)
     _account(examples, options, runtime)
-    return examples
+    return replace(examples, wordings=np.append(examples.wordings, np.fromiter(absent, np.uint64)))
 
 
 def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOptions) -> None:

@@ -30,7 +30,7 @@ class Decisions(NamedTuple):
     weights: NDArray[np.float64]  # the copies of one text share a weight of 1
 
     def where(self, mask: NDArray[np.bool_]) -> "Decisions":
-        return self._make(column[mask] for column in self)
+        return Decisions(*(column[mask] for column in self))
 
     @property
     def distinct(self) -> int:

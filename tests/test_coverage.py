@@ -5,6 +5,8 @@ import random
 import numpy as np
 import pytest
 from helpers import FILLER, tagged_rows, textclf, topic_rows
+from hypothesis import given
+from hypothesis import strategies as st
 
 import textclf_cli
 from textclf_cli.explain.explainer import Explainer
@@ -12,11 +14,17 @@ from textclf_cli.models.architecture import Task
 from textclf_cli.models.coverage import Coverage, WordCounts
 from textclf_cli.models.scripts import ScriptCoverage
 from textclf_cli.records.batch import ObjectBatch
+from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import word_flags
 from textclf_cli.text.tokenizer import WORDS
 
 FOREIGN = "где моя посылка жду уже неделю"
 THREE_LABELS = Task(WORDS, 3, multi_label=False)
+
+
+@pytest.fixture(scope="module")
+def loaded(model):
+    return textclf_cli.load(model)
 
 
 def predictions(model, texts):
@@ -44,6 +52,17 @@ def test_trust_worked_on_paper(symbols, trust, known):
     counts = WordCounts(words=np.array([2, 3, 2, 0]), known=np.array([2, 1, 0, 0]))
     discount = Coverage(symbols, 0.5).discount(THREE_LABELS, np.full(4, 2), counts, blank=None)
     assert discount.trust == pytest.approx(trust) and discount.known.tolist() == known
+
+
+@given(st.text(st.sampled_from("aZ7_?' ж中。٣👍\u0301@[`{"), max_size=12))
+def test_the_linear_scorer_finds_the_same_words(loaded, text):
+    features = loaded.scorer.design.features(WORDS, loaded.scorer.stop_keys, Inputs([text]))
+    words = {
+        token
+        for token, is_word in zip(WORDS.tokens([text])[0], word_flags(WORDS.scanner([text])), strict=True)
+        if is_word
+    }
+    assert loaded.scorer.table.score(features, 3, False)[3].tolist() == [len(words)]
 
 
 def test_an_encoder_knows_the_words_of_its_scripts():

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.models.architecture import Attributions, Rows, Scores, Task, TrainingSet
+from textclf_cli.models.coverage_kernel import shrink, weigh
 from textclf_cli.records.fields import Text
 from textclf_cli.text.features_kernel import token_keys, word_flags
 from textclf_cli.text.numbers_kernel import digit_counts
@@ -37,20 +38,21 @@ class Discount(NamedTuple):
 
     trust: Floats  # for each text, from 0 (no scores of its own) to 1 (unchanged)
     known: NDArray[np.int32]  # as in Scores
-    neutral: Floats  # a score for each label
+    neutral: Floats | None  # a score for each label; None for zeros
 
     def scores(self, scores: Scores) -> Scores:
-        """Changes the values in place."""
-        values = scores.values
-        values *= self.trust[:, None]
-        if self.neutral.any():
+        """Spoils the scores given."""
+        values = np.ascontiguousarray(scores.values)
+        shrink(values, self.trust)
+        if self.neutral is not None:
             values += (1 - self.trust[:, None]) * self.neutral
-        return scores._replace(values=values, known=self.known)
+        return Scores(values, scores.tokens, self.known, scores.cut)
 
     def attributions(self, found: Attributions, chosen: Rows, other: Rows) -> Attributions:
         """They still add up to the margin."""
-        neutral_margins = self.neutral[chosen] - self.neutral[other] * (other >= 0)
-        base = self.trust * found.base + (1 - self.trust) * neutral_margins
+        base = self.trust * found.base
+        if self.neutral is not None:
+            base += (1 - self.trust) * (self.neutral[chosen] - self.neutral[other] * (other >= 0))
         return found._replace(base=base.astype(np.float32), weights=found.weights * self.trust[found.rows])
 
 
@@ -85,15 +87,10 @@ class Coverage(msgspec.Struct, frozen=True):
 
     def discount(self, task: Task, features: NDArray[Any], counts: WordCounts, blank: Callable[[], Floats]) -> Discount:
         """`features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`."""
-        words, known = counts
-        if self.symbols != "never":
-            has_known_symbols = (features > 0) & ((words == 0) | (self.symbols == "always"))
-            words, known = words + has_known_symbols, known + has_known_symbols  # they weigh as one word
-        weights = known + self.unknown_weight * (words - known)
-        shares = np.divide(known, weights, out=np.ones(len(words), np.float32), where=words > 0)
+        words, known_words = np.asarray(counts.words, np.float32), np.asarray(counts.known, np.float32)
+        trust, known = weigh(np.asarray(features, np.int32), words, known_words, self.symbols, self.unknown_weight)
         # Exclusive labels are equally likely at zero. Independent ones would be half likely there.
-        neutral = blank() if task.multi_label else np.zeros(task.labels, np.float32)
-        return Discount(trust_at(shares), (features * (known > 0)).astype(np.int32), neutral)
+        return Discount(trust, known, blank() if task.multi_label else None)
 
 
 def sample_texts(data: TrainingSet) -> Sequence[Text]:
@@ -101,11 +98,6 @@ def sample_texts(data: TrainingSet) -> Sequence[Text]:
     rows = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     rows = rows[: np.searchsorted(np.cumsum(data.lengths[rows]), SAMPLE_TOKENS) + 1]
     return data.inputs.take(rows).texts[:]
-
-
-def trust_at(known_shares: Floats) -> Floats:
-    """Smoothstep: a few unknown words cost next to nothing, and a few known ones earn next to nothing."""
-    return known_shares * known_shares * (3 - 2 * known_shares)
 
 
 def sum_by_text(values: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:

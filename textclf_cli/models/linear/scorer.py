@@ -69,7 +69,7 @@ class LinearScorer:
     def _undiscounted(self, inputs: Inputs) -> tuple[Scores, Discount | None]:
         features = self.design.features(self.task.tokenizer, self.stop_keys, inputs)
         reads_codes = self.coverage is not None and self.coverage.symbols != "never"
-        values, (tokens, known), word_counts = self.table.score(features, self.task.labels, reads_codes)
+        values, tokens, known, *word_counts = self.table.score(features, self.task.labels, reads_codes)
         scores = Scores(values, tokens, known, np.zeros(len(known), bool))
         if self.coverage is None:
             return scores, None

@@ -13,12 +13,20 @@ from cython.cimports.textclf_cli.machine import prefetch, unlikely
 from cython.cimports.textclf_cli.text.features_kernel import Features
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
+from textclf_cli.text import alphabet
+
 # What one look-up needs, side by side in memory. The weights run on past the four declared.
 Row = cython.struct(key=uint32_t, factors=uint32_t, weights=int8_t[4])
 
 # A text's words, and how many of them are known. An unseen word counts by the share of its spelling that is.
 # One with a digit does so only if `reads_codes`, since a foreign word with a year in it has familiar digits.
 Words = cython.struct(all=cython.float, known=cython.float, reads_codes=bint)
+
+CODE = cython.declare(uint32_t, alphabet.CODE)
+BEYOND_ASCII = cython.declare(uint32_t, alphabet.CODE & ~0x7F)
+JOINED = cython.declare(uint32_t, alphabet.WORD | alphabet.ATTACHED)  # may be the end of a longer token
+FIRST_HAN = cython.declare(uint32_t, 0x4E00)
+HAN_COUNT = cython.declare(uint32_t, 0x5200)
 
 HUGE_PAGE = 1 << 21
 CHUNK = cython.declare(Py_ssize_t, 256)
@@ -89,7 +97,7 @@ class Table:
             for at in range(self.directory.shape[0]):
                 directory[at] = highest = max(highest, directory[at])
 
-    def score(self, features: Features, labels: Py_ssize_t, reads_codes: bint) -> tuple[Any, Any, Any]:
+    def score(self, features: Features, labels: Py_ssize_t, reads_codes: bint) -> tuple[Any, ...]:
         """For each text: a score for each label; its tokens and known features; its words and known words."""
         texts: Py_ssize_t = features.scanner.texts
         scores, found = np.empty((texts, labels), np.float32), np.empty((2, texts), np.int32)
@@ -120,7 +128,7 @@ class Table:
                 if labels > self.outputs:  # the second of two labels
                     score_view[index, 1] = -score_view[index, 0]
         free(sums)
-        return scores, found, word_counts
+        return scores, found[0], found[1], word_counts[0], word_counts[1]
 
     def attribute(self, features: Features, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any]:
         """What each key of each text adds to the signed sum of two of its columns. `features` must be traced.
@@ -193,27 +201,22 @@ class Table:
         while start < end:
             count: Py_ssize_t = min(CHUNK, end - start)
             self._find(features.keys + start, count, rows)
-            for at in range(count if features.counted else min(count, features.words - start)):
+            if start < features.words:
+                tally_words(features, start, min(count, features.words - start), rows, words)
+            for at in range(count if features.counted else min(count, features.words - start) * spelt):
                 # A key's nth repeat adds 2n + 1 times its energy, which makes the square of its count.
                 repeats: cython.float = features.repeats[start + at] if features.counted else 0
                 found: bint = rows[at].key == features.keys[start + at]
                 if found:
                     energy[0] += 2 * repeats * from_bits(rows[at].factors << 16)
-                if start + at >= features.words:
-                    continue
-                token: Py_ssize_t = features.firsts[start + at]
-                familiarity: cython.float = found
-                if (self.sparse or not found) and spelt:  # a known word's dense row holds its spelling already
+                # A known word's dense row holds its spelling already.
+                if (self.sparse or not found) and spelt and start + at < features.words:
                     own: cython.float = 0
                     grams: Py_ssize_t = self._add_spelling(features, start + at, sums, cython.address(own))
                     known += grams
                     energy[0] += (2 * repeats + 1) * own
-                    # One n-gram alone may be a hash collision.
-                    if grams > 1 and not found and (words.reads_codes or not features.scanner.digits(token)):
-                        familiarity = cython.cast(cython.float, grams) / (features.spelt - features.vague)
-                is_word: bint = features.scanner.is_word(token)
-                words.all += is_word
-                words.known += is_word * familiarity
+                    if not found:
+                        tally_spelling(features, start + at, grams, words)
             known += self._add(features.keys + start, count, rows, sums, energy)
             start += count
         return known
@@ -299,6 +302,59 @@ class Table:
                 total += add_row(rows[at], sums, self.width)
         energy[0] += total
         return hits
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def tally_words(
+    features: Features,
+    start: Py_ssize_t,
+    count: Py_ssize_t,
+    rows: cython.pointer[cython.pointer[Row]],
+    words: cython.pointer[Words],
+) -> cython.void:
+    """Counts the words among some of a text's tokens, given the row that was found for each."""
+    letters: cython.pointer[uint32_t] = features.scanner.letters
+    ends: cython.pointer[uint32_t] = features.scanner.ends
+    total: Py_ssize_t = 0
+    known: Py_ssize_t = 0
+    at: Py_ssize_t
+    for at in range(count):
+        token: Py_ssize_t = features.firsts[start + at]
+        # The last letter settles the usual cases without a branch: ASCII words and punctuation, and Chinese.
+        last: uint32_t = letters[ends[token] - 1]
+        code: uint32_t = last & CODE
+        is_word: bint = within(code | 0x20, 0x61, 26) | within(code, FIRST_HAN, HAN_COUNT)
+        is_punctuation: bint = last & (BEYOND_ASCII | JOINED) == 0
+        if unlikely(not (is_word | is_punctuation)):
+            is_word = features.scanner.is_word(token)
+        total += is_word
+        known += is_word & (rows[at].key == features.keys[start + at])
+    words.all += total
+    words.known += known
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def tally_spelling(
+    features: Features, word: Py_ssize_t, grams: Py_ssize_t, words: cython.pointer[Words]
+) -> cython.void:
+    """Credits the unseen word that was spelt last with its known n-grams. One alone may be a hash collision."""
+    token: Py_ssize_t = features.firsts[word]
+    if grams > 1 and features.scanner.is_word(token) and (words.reads_codes or not features.scanner.digits(token)):
+        words.known += cython.cast(cython.float, grams) / (features.spelt - features.vague)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def within(code: uint32_t, first: uint32_t, count: uint32_t) -> bint:
+    return code - first < count  # a lower code wraps round
 
 
 @cython.cfunc

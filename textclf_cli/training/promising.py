@@ -30,7 +30,9 @@ class Decisions(NamedTuple):
     weights: NDArray[np.float64]  # the copies of one text share a weight of 1
 
     def where(self, mask: NDArray[np.bool_]) -> "Decisions":
-        return Decisions(*(column[mask] for column in self))
+        return Decisions(
+            self.rows[mask], self.labels[mask], self.confidences[mask], self.right[mask], self.weights[mask]
+        )
 
     @property
     def distinct(self) -> int:

@@ -67,7 +67,7 @@ def test_multi_label():
 
 def test_a_search_keeps_it():
     model = textclf_cli.train(
-        topic_rows(60) + chatter_rows(30), none_label="other", arch="auto", encoder="none", budget="0.5s"
+        topic_rows(60) + chatter_rows(30), none_label="other", arch="auto", encoder="none", budget="0.2s"
     )
     assert model.header.none_label == "other" and "--none-label other" in model.summary["command"]
 

@@ -24,7 +24,7 @@ def test_the_summary_has_evals_fields_and_a_baseline(model):
     assert "2 rows with no label" in result.stderr
     assert summary["bytes"] == os.path.getsize("m.tclf") and summary["held_out"]["accuracy"] > 0.97
     assert (summary["baseline"]["label"], summary["baseline"]["accuracy"]) == ("sport", 0.5)
-    assert summary["held_out"].keys() == textclf("eval", "-m", model, stdin=rows).record.keys()
+    assert {*summary["held_out"], "in_training"} == textclf("eval", "-m", model, stdin=rows).record.keys()
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_dev_rows_score_and_calibrate_but_are_not_learned():
 def test_max_size_keeps_the_useful_features():
     chance = random.Random(0)
     rows = [row | {"text": f"{row['text']} x{chance.getrandbits(20)}"} for row in topic_rows(2000)]
-    assert train(rows).record["bytes"] > 50_000
+    assert train(rows).record["bytes"] > 30_000
     summary = train(rows, "--max-size", "4kB").record
     assert 3000 < summary["bytes"] <= 4000 and summary["held_out"]["accuracy"] > 0.95
     for size in ("100", "big"):

@@ -127,6 +127,7 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
     for _ in range(NEWTON_STEPS):
         slope, curvature = np.log(scale / USUAL_SCALE), 1.0
         shift_slopes, shift_curvatures = shifts / SHIFT_SPREAD**2, np.full(labels, 1 / SHIFT_SPREAD**2)
+        couplings = np.zeros(labels)  # the second derivatives by the scale and each shift
         softmax = Softmax(np.full(labels, scale), np.zeros(labels))
         for rows in blocks(scores):
             shifted = np.ascontiguousarray(scores[rows] / unit + shifts.astype(np.float32), np.float32)
@@ -138,8 +139,15 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
                 shift_slopes += scale * np.einsum("i,ij->j", weights[rows], probabilities - targets)
                 variances = probabilities * (1 - probabilities)
                 shift_curvatures += 2 * scale**2 * np.einsum("i,ij->j", weights[rows], variances)
-        scale = max(scale * np.exp(-np.clip(slope / curvature, -0.7, 0.7)), LEAST_SCALE / 10)
-        shifts -= np.clip(shift_slopes / shift_curvatures, -0.2, 0.2)
+                centred = shifted - np.einsum("ij,ij->i", probabilities, shifted)[:, None]
+                couplings += scale**2 * np.einsum("i,ij,ij->j", weights[rows], probabilities, centred)
+        # One joint step, by the Schur complement. Where a label's scores hardly vary, the scale and its shift do the
+        # same job, and separate steps would overshoot by turns.
+        ratios = couplings / shift_curvatures
+        step = np.clip((slope - ratios @ shift_slopes) / max(curvature - ratios @ couplings, 1), -0.7, 0.7)
+        step = min(step, np.log(scale / (LEAST_SCALE / 10)))
+        scale *= np.exp(-step)
+        shifts -= np.clip(shift_slopes / shift_curvatures - ratios * step, -0.2, 0.2)
     return Calibration(_rounded(np.full(labels, scale / unit)), _rounded(scale * shifts))
 
 

@@ -24,6 +24,11 @@ DATA = {"three": THREE, "two": [row for row in THREE if row["label"] != "food"],
 NEW = [row["text"] + " soup soup unseen" for row in topic_rows(60, seed=1)]
 
 
+def unlike(rows):
+    """Rows for `dev`, which only makes a model learn from all its own rows."""
+    return [row | {"text": " ".join(reversed(row["text"].split()))} for row in rows]
+
+
 def reference(estimator, rows, values="tfidf", **options):
     kind = TfidfVectorizer if values == "tfidf" else CountVectorizer
     vectorizer = kind(token_pattern=r"\S+", binary=values == "binary", **({"ngram_range": (1, 2)} | options))
@@ -47,7 +52,7 @@ def test_naive_bayes_log_probabilities_before_compression(data, values, monkeypa
         return finish(fit)
 
     monkeypatch.setattr(Fit, "finish", spy)
-    model = textclf_cli.train(rows, arch="nb", values=values, delta=0.5, dev=rows[:9])
+    model = textclf_cli.train(rows, arch="nb", values=values, delta=0.5, dev=unlike(rows[:9]))
     estimator, vectorizer = reference(MultinomialNB(alpha=0.5), rows, values)
     for (texts, ours), tolerance in ((exact[0], 1e-4), ((NEW, scores(model, NEW)), 0.15)):
         logs = -np.logaddexp(0, -ours) if data == "tags" else log_softmax(ours, axis=1)
@@ -118,7 +123,9 @@ def test_record_fields_are_features():
 
 def test_the_exact_rbf_kernel_is_scikit_learns():
     vectors = write_vectors("v.txt")
-    model = textclf_cli.train(THREE, arch="svm", kernel="rbf", vectors="v.txt", gamma=0.7, landmarks=0, dev=THREE[:9])
+    model = textclf_cli.train(
+        THREE, arch="svm", kernel="rbf", vectors="v.txt", gamma=0.7, landmarks=0, dev=unlike(THREE[:9])
+    )
 
     def means(texts):
         return np.array([np.mean([vectors[w] for w in text.split() if w in vectors], axis=0) for text in texts])

@@ -63,6 +63,7 @@ def test_near_duplicates_are_one_source(first, second):
         ("cancel order", "do not cancel order"),
         ("cancel my order for the shirt", "do not cancel my order for the shirt"),
         ("error 404", "error 500"),
+        ("my A320 is late", "my A380 is late"),
         ("123456", "654321"),
         ("我想取消我的订单", "我不想取消我的订单"),
     ],
@@ -149,7 +150,7 @@ def test_audit_has_one_row_for_each_source_of_copies():
     assert parse(Path("report").read_bytes())[0]["rows"] == 90
 
 
-def test_the_sketch_knows_its_texts_and_no_digit():
+def test_the_sketch_knows_its_texts_and_no_number():
     texts = made_up(3000)
     sketch = sketch_of(wording_hashes(texts[:1000]), None)
     seen = seen_in_training(sketch, [f"RE: {text} (ticket 4821)" for text in texts])

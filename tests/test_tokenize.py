@@ -96,7 +96,10 @@ def test_training_on_stamped_records_makes_the_model_of_plain_training(options):
     stamped = textclf("tokenize", "--text", "body", *options, stdin=rows)
     textclf("train", "-o", "piped", stdin=stamped.stdout)
     textclf("train", "--text", "body", *options[:2], "-o", "plain", stdin=rows)
-    assert Path("piped").read_bytes() == Path("plain").read_bytes()
+    piped, plain = Path("piped").read_bytes(), Path("plain").read_bytes()
+    if options == LEARN:  # only the header differs: `train` records how it learned a vocabulary, for --like
+        piped, plain = (data[8 + int.from_bytes(data[:8], "little") :] for data in (piped, plain))
+    assert piped == plain
     assert textclf("tokenize", "-m", "plain", stdin=rows).column("tokens") == stamped.column("tokens")
     raw = textclf("predict", "-m", "piped", stdin=rows).column("confidence")
     assert textclf("predict", "-m", "piped", stdin=stamped.stdout).column("confidence") == raw
@@ -114,7 +117,7 @@ def test_two_tokenizers_in_one_run_are_an_error():
     words, chars = (textclf("tokenize", "--tokenizer", name, stdin=ROWS).stdout for name in ("word", "char"))
     assert ":61: " in textclf("train", "-o", "m", "--rejects", "bad", stdin=words + chars, status=65).stderr
     textclf("train", "-o", "m", "--tokenizer", "word", stdin=chars, status=2)
-    textclf("train", "-o", "m", "--dev", write_jsonl("dev", ROWS), stdin=chars + jsonl(ROWS))
+    textclf("train", "-o", "m", "--dev", write_jsonl("dev", topic_rows(30, seed=9)), stdin=chars + jsonl(ROWS))
     assert textclf_cli.load("m").tokenizer.settings.name == "char"
 
 

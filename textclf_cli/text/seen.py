@@ -1,6 +1,6 @@
 """A model's record of the texts that it learned from, so that such rows are never taken for new ones.
 
-The record is a bottom-k sketch: the lowest 32-bit hashes of the texts' wordings (see shingles.py). No digit enters
+The record is a bottom-k sketch: the lowest 32-bit hashes of the texts' wordings (see shingles.py). No number enters
 them, so the record cannot confirm a guess at a PIN or a card number.
 """
 
@@ -35,7 +35,7 @@ def sketch_of(wordings: NDArray[np.uint64], max_size: int | None) -> bytes:
     hashes = hashes[np.diff(hashes, prepend=-1) != 0]
     room = MOST_HASHES if max_size is None else min(MOST_HASHES, max_size // MODEL_BYTES_FOR_A_HASH)
     ceiling = HIGHEST if len(hashes) <= room else max(int(hashes[room]) - 1, 0)
-    return MARK + np.array([ceiling], "<u4").tobytes() + hashes[:room].tobytes()
+    return b"".join([MARK, np.array([ceiling], "<u4").tobytes(), hashes[:room].tobytes()])
 
 
 def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:

@@ -1,7 +1,7 @@
 """Reduces a text to its wording, and hashes that whole and in shingles (runs of three words).
 
-The wording is the text's tokens without reply marks at the start (`RE:`), tokens that hold a digit, a word such
-as `ticket` before one of those, and ASCII punctuation. Saved models and `split --hash` depend on every rule and
+The wording is the text's tokens without reply marks at the start (`RE:`), numbers, a word such
+as `ticket` before a number, and ASCII punctuation. Saved models and `split --hash` depend on every rule and
 constant of the whole hashes.
 """
 
@@ -64,6 +64,15 @@ def count_digits(scanner: Scanner, token: Py_ssize_t) -> Py_ssize_t:
     for at in range(scanner.ends[token - 1] if token else 0, scanner.ends[token]):
         digits += is_digit(scanner.letters[at])
     return digits
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_number(scanner: Scanner, token: Py_ssize_t) -> bint:
+    """Whether the token is all digits, or has many. One such as `mp3` or `A320` is a word."""
+    digits: Py_ssize_t = count_digits(scanner, token)
+    return digits > SHORT_NUMBER or digits == scanner.ends[token] - scanner.start(token)
 
 
 @cython.cfunc
@@ -146,12 +155,16 @@ def wordings(
         for index in range(scanner.texts):
             scanner.scan(index)
             words: Py_ssize_t = 0  # those kept so far take the place of the tokens already read
+            numbers: Py_ssize_t = 0
             has_short_number: bint = False
             digit_at: Py_ssize_t = next_digit(scanner, 0)
             for token in range(past_reply_marks(scanner, marks), scanner.count):
                 last: uint32_t = scanner.letters[scanner.ends[token] - 1]
-                if digit_at < scanner.ends[token]:
+                has_digit: bint = digit_at < scanner.ends[token]
+                if has_digit:
                     digit_at = next_digit(scanner, scanner.ends[token])
+                if has_digit and is_number(scanner, token):
+                    numbers += 1
                     has_short_number |= count_digits(scanner, token) <= SHORT_NUMBER
                     if words and is_among(scanner.hashes[words - 1], id_words):
                         words -= 1
@@ -169,7 +182,7 @@ def wordings(
                 if token + 1 >= width:
                     shingle_view[total] = hash_run(scanner.hashes + token + 1 - width, width)
                     total += 1
-            is_vague: bint = words == 0 or (has_short_number and words < FEW_WORDS)
+            is_vague: bint = words == 0 or (words < FEW_WORDS and (has_short_number or numbers > words))
             hash_view[index] = 0 if is_vague else mix(whole)
             size_view[index] = total - total_before
     return hashes, sizes, shingles[:total].copy()
@@ -189,7 +202,7 @@ def stable_hashes(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Any:
             words: Py_ssize_t = 0
             for token in range(past_reply_marks(scanner, marks), scanner.count):
                 with_numbers = with_numbers * CHAINER + mix(scanner.hashes[token])
-                if not count_digits(scanner, token):
+                if not is_number(scanner, token):
                     without_numbers = without_numbers * CHAINER + mix(scanner.hashes[token])
                     words += not is_punctuation(scanner.letters[scanner.ends[token] - 1])
             hash_view[index] = mix(without_numbers if words >= SEVERAL_WORDS else with_numbers)

@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     tape: Tape
 
     def take(self, part: slice) -> tuple[Rows, Scores]:
-        scores = Scores(*(np.array(column[part]) for column in self.scores))
+        scores = Scores._make(column[part].copy() for column in self.scores)
         self.tape.release(at_once=True)
         return self.rows[part], scores
 

@@ -112,7 +112,13 @@ def read_examples(
         if lines and isinstance(batch, LineBatch):
             columns["lines"] = list(map(batch.block.line, range(batch.size)))
         hashes, lengths = source_hashes(inputs.texts)
-        return batch, recipes, columns, [lengths, *read_lineage(batch, hashes)], read_wordings(batch.good(inputs.texts))
+        return (
+            batch,
+            recipes,
+            columns,
+            [lengths, *read_lineage(batch, hashes)],
+            read_wordings(batch.good(columns["texts"])),
+        )
 
     lists: dict[str, list[Any]] = defaultdict(list)
     stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}

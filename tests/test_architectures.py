@@ -57,9 +57,9 @@ def test_odd_texts(trained):
     assert [answer["abstained"] for answer in (empty, unk, foreign)] == ["empty", "unknown", "unknown"]
 
 
-def test_digits_and_punctuation_among_foreign_words_are_not_knowledge(options):
-    rows = [row | {"text": row["text"] + {"food": " 1 ?"}.get(row["label"], " , 2")} for row in topic_rows(450)]
-    answers = textclf_cli.train(rows, **options).predict(["Привет, где моя карта? Жду 1 неделю", "等了1个小时?", "1 ?"])
+def test_digits_and_punctuation_among_foreign_words_are_not_knowledge(trained):
+    """The model met the comma and the full stop in SECRET, and a model of characters met the digit too."""
+    answers = trained.predict(["Привет, где моя карта? Жду 1 неделю.", "等了1个小时,", "1, 2."])
     assert [answer.get("abstained") for answer in answers] == ["unknown"] * 3
 
 

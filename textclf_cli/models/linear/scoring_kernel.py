@@ -201,9 +201,10 @@ class Table:
         while start < end:
             count: Py_ssize_t = min(CHUNK, end - start)
             self._find(features.keys + start, count, rows)
-            if start < features.words:
-                tally_words(features, start, min(count, features.words - start), rows, words)
-            for at in range(count if features.counted else min(count, features.words - start) * spelt):
+            tokens: Py_ssize_t = max(min(count, features.words - start), 0)  # the other keys are not single tokens
+            unseen: Py_ssize_t = tally_words(features, start, tokens, rows, words)
+            must_spell: bint = spelt and (self.sparse or unseen > 0)
+            for at in range(count if features.counted else tokens * must_spell):
                 # A key's nth repeat adds 2n + 1 times its energy, which makes the square of its count.
                 repeats: cython.float = features.repeats[start + at] if features.counted else 0
                 found: bint = rows[at].key == features.keys[start + at]
@@ -314,12 +315,13 @@ def tally_words(
     count: Py_ssize_t,
     rows: cython.pointer[cython.pointer[Row]],
     words: cython.pointer[Words],
-) -> cython.void:
-    """Counts the words among some of a text's tokens, given the row that was found for each."""
+) -> Py_ssize_t:
+    """Tallies the words among some of a text's tokens, given each one's row, and counts the tokens that have none."""
     letters: cython.pointer[uint32_t] = features.scanner.letters
     ends: cython.pointer[uint32_t] = features.scanner.ends
     total: Py_ssize_t = 0
     known: Py_ssize_t = 0
+    unseen: Py_ssize_t = 0
     at: Py_ssize_t
     for at in range(count):
         token: Py_ssize_t = features.firsts[start + at]
@@ -330,10 +332,13 @@ def tally_words(
         is_punctuation: bint = last & (BEYOND_ASCII | JOINED) == 0
         if unlikely(not (is_word | is_punctuation)):
             is_word = features.scanner.is_word(token)
+        found: bint = rows[at].key == features.keys[start + at]
         total += is_word
-        known += is_word & (rows[at].key == features.keys[start + at])
+        known += is_word & found
+        unseen += not found
     words.all += total
     words.known += known
+    return unseen
 
 
 @cython.cfunc

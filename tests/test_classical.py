@@ -1,5 +1,6 @@
 """nb, maxent and svm against scikit-learn on the same features, and the options that design those."""
 
+import copy
 import random
 from pathlib import Path
 
@@ -39,7 +40,10 @@ def reference(estimator, rows, values="tfidf", **options):
 
 
 def scores(model, texts):
-    return model.scorer.scores(Inputs(texts)).values
+    """Without the discount for unknown words, which scikit-learn does not have."""
+    scorer = copy.copy(model.scorer)
+    object.__setattr__(scorer, "coverage", None)
+    return scorer.scores(Inputs(texts)).values
 
 
 @pytest.mark.parametrize("values", ["binary", "count", "tfidf"])

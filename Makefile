@@ -37,7 +37,7 @@ check-install: .venv/dev
 	@$(PIP) --no-compile --requirement requirements-lean.txt
 	@echo "[3/3] Compiling $(words $(KERNELS)) kernels on all cores; this is the longest step, and happens once"
 	@TEXTCLF_LEAN=1 $(PIP) --no-build-isolation --editable .
-	@touch $@ .venv/compiled
+	@touch $@
 
 # --only-deps leaves the compiled kernels as they are. It and --group need a recent pip.
 .venv/dev: .venv/installed
@@ -51,7 +51,9 @@ check-install: .venv/dev
 	$(PIP) --no-build-isolation --only-deps ".[spark]"
 	touch $@
 
-# A stale compiled kernel would win over its edited source.
+# A stale compiled kernel would win over its edited source. A fresh install has just compiled them all.
 .venv/compiled: $(KERNELS) $(DECLARATIONS) | .venv/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
-	touch $@
+	@if [ -n "$$(find $^ -newer .venv/installed)" ]; then \
+		echo "Compiling the changed kernels"; $(BIN)/python setup.py --quiet build_ext --inplace; \
+	fi
+	@touch $@

@@ -1,6 +1,9 @@
 """The commands without their heavy packages. tools/check_install.sh tries a real lean install."""
 
+import json
 import os
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -22,6 +25,16 @@ def test_the_lean_list_is_the_full_one_less_the_heavy_packages():
     full = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = [line for line in (ROOT / "requirements-lean.txt").read_text().splitlines() if not line.startswith("#")]
     assert listed == [line for line in full if not line.startswith(tuple(HEAVY))]
+
+
+def test_the_demo_needs_none_and_shows_answers_refusals_and_reasons(lean):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    command = ["bash", ROOT / "examples/route_tickets.sh"]
+    shown = subprocess.run(command, env=ENVIRONMENT | lean | path, capture_output=True, check=True).stdout
+    scores, *inbox, explained = [json.loads(line) for line in shown.splitlines() if line.startswith(b"{")]
+    assert scores["accuracy"] >= 0.85 and scores["in_training"] == 0
+    assert [row["prediction"] for row in inbox] == ["billing", "delivery", "account", "billing", None, None, None, None]
+    assert explained["explanation"][0]["text"] == "parcel"
 
 
 @pytest.mark.parametrize("command", ["predict", "explain", "eval"])

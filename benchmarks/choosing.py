@@ -13,7 +13,7 @@ from networks import SMALL_VDCNN
 from scale import measured
 
 import textclf_cli
-from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.models.registry import ARCHITECTURES
 
 PLOT = Path(__file__).parent.parent / "docs" / "choosing.svg"
 BUDGET = 60

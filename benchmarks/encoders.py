@@ -10,7 +10,7 @@ from common import TEXTCLF, heading, read, row, run, seconds, write
 from speed import COLUMNS, compare
 
 import textclf_cli
-from textclf_cli.models.architecture import DEFAULT_ENCODER
+from textclf_cli.models.registry import DEFAULT_ENCODER
 
 SETS = "trec", "sst2", "tweet_emotion", "banking77"
 ENCODE = """

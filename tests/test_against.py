@@ -7,16 +7,16 @@ from helpers import textclf, topic_rows
 from scipy import stats
 
 import textclf_cli
-from textclf_cli.evaluation.assessing import Assessment
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.statistics import adjusted_sign_tests
 from textclf_cli.evaluation.succession import verdicts
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.io.batch import Place, object_batches
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.file import Promise
-from textclf_cli.records.batch import Place, object_batches
-from textclf_cli.records.labels import LabelSet
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.operations.evaluate import Assessment
 
 
 def failed(comparison, new=None, old=None, allow_drop=False):

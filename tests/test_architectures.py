@@ -9,7 +9,7 @@ from helpers import small_variant, tagged_rows, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli.models import file
-from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.models.registry import ARCHITECTURES
 
 EMAIL, CARD = "zelda.quixote@wombatmail.example", "4929718466203157"
 SECRET = {"text": f"write to {EMAIL} about soup, card {CARD}", "label": "food", "id": "ticket-77031"}

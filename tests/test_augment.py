@@ -10,9 +10,9 @@ from helpers import COMMAND, FILLER, TOPICS, jsonl, parse, start, textclf, topic
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_cli.records.editing import with_value
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.sources import format_source
+from textclf_cli.data.inputs import source_hashes
+from textclf_cli.data.sources import format_source
+from textclf_cli.io.editing import with_value
 
 ALL = "augment", "--dropout", 1
 

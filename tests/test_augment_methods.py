@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textclf_cli.augment.copies import make_copies
-from textclf_cli.augment.dice import branch
+from textclf_cli.augment.hash_rng import branch
 from textclf_cli.augment.methods import METHODS, Settings, make_methods
 from textclf_cli.augment.words import Words
+from textclf_cli.data.inputs import source_hashes
 from textclf_cli.errors import ModelError, UsageError
-from textclf_cli.text.reading import source_hashes
 
 SENTENCE = "The little dog really likes a big garden because people often play there"
 ADDRESSES = ["https://ex.com/big/dog?a=1&little=北京", "big.dog@little.org", "www.big-dog.com"]

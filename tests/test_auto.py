@@ -8,9 +8,9 @@ import pytest
 from helpers import ENVIRONMENT, FILLER, on_terminal, textclf, topic_rows, write_encoder, write_jsonl
 
 import textclf_cli
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.training import search
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.fitting import fit

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from textclf_cli.abstention.thresholds import NEVER, Decisions, best_provable, lowest_threshold
 from textclf_cli.evaluation.statistics import at_most, wilson_interval
 from textclf_cli.models.file import Promise
-from textclf_cli.training.promising import NEVER, Decisions, best_provable, lowest_threshold
 
 
 def traffic(count, seed):

@@ -17,8 +17,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 import textclf_cli
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.models.linear.fit import Fit
-from textclf_cli.text.design import Inputs
 
 THREE = topic_rows(400, noise=0.3)
 DATA = {"three": THREE, "two": [row for row in THREE if row["label"] != "food"], "tags": tagged_rows(200)}

@@ -7,11 +7,11 @@ from helpers import parse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_cli.formats.json_input import read_json
-from textclf_cli.formats.source import Source
-from textclf_cli.formats.table_input import TableOptions, read_table
-from textclf_cli.formats.values import to_json
-from textclf_cli.formats.writers import TableWriter
+from textclf_cli.io.formats.json_input import read_json
+from textclf_cli.io.formats.source import Source
+from textclf_cli.io.formats.table_input import TableOptions, read_table
+from textclf_cli.io.formats.values import to_json
+from textclf_cli.io.formats.writers import TableWriter
 
 CELLS = st.text('ab07é😀 ,;|\t"\r\n\u2028\\').map(lambda text: "x" + text)
 TABLES = st.lists(st.fixed_dictionaries({"text": CELLS, "label": CELLS, "note": CELLS}), min_size=1, max_size=5)

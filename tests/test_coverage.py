@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.training_set import Task
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.models.architecture import Task
+from textclf_cli.io.batch import ObjectBatch
 from textclf_cli.models.coverage import Coverage, WordCounts
 from textclf_cli.models.scripts import ScriptCoverage
-from textclf_cli.records.batch import ObjectBatch
-from textclf_cli.text.design import Inputs
 from textclf_cli.text.features_kernel import word_flags
 from textclf_cli.text.tokenizer import WORDS
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from textclf_cli.errors import DataError
-from textclf_cli.records.blocks import read_chunks, read_whole
-from textclf_cli.records.read_ahead import is_compressed_file
+from textclf_cli.io.blocks import read_chunks, read_whole
+from textclf_cli.io.read_ahead import is_compressed_file
 
 FIRST, SECOND = b'{"text":"soup"}\n', b'{"text":"goal"}\n'
 

@@ -11,15 +11,15 @@ from helpers import ROOT, small_variant, topic_rows
 from pretend_cuda import PretendCuda, names_cuda, pretend_cuda
 
 import textclf_cli
+from textclf_cli.core import cpu_quota
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import cores_for
 from textclf_cli.errors import DeviceError, UsageError
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.io.output import open_file
 from textclf_cli.models.model import load_model
 from textclf_cli.models.neural import cnn
 from textclf_cli.models.neural.device import choose_device, device_errors
-from textclf_cli.models.neural.team import joined
-from textclf_cli.records import cpu_quota
-from textclf_cli.records.output import open_file
-from textclf_cli.records.parallel import cores_for
+from textclf_cli.models.neural.process_group import joined
 
 pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
 ON_CUDA = Runtime(jobs=1, device="cuda")
@@ -111,7 +111,10 @@ def test_each_process_gets_a_gpu_of_its_own():
 
 def test_nccl_is_told_the_gpu():
     device = torch.device("cuda", 1)
-    with mock.patch("textclf_cli.models.neural.team.distributed") as distributed, mock.patch("torch.cuda.set_device"):
+    with (
+        mock.patch("textclf_cli.models.neural.process_group.distributed") as distributed,
+        mock.patch("torch.cuda.set_device"),
+    ):
         with joined(Runtime(rank=1, processes=2), device):
             distributed.init_process_group.assert_called_once_with("nccl", device_id=device)
         distributed.barrier.assert_called_once()

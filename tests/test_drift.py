@@ -4,10 +4,10 @@ import pytest
 from helpers import on_terminal, textclf, topic_rows, write_jsonl
 
 import textclf_cli
-from textclf_cli.evaluation.drift import causes, drift_report
 from textclf_cli.evaluation.traffic import observe
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.operations.drift import causes, drift_report
 
 NORMAL = topic_rows(600, seed=2)
 

@@ -9,10 +9,10 @@ import transformers
 from helpers import textclf, topic_rows, write_encoder
 
 import textclf_cli
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.models import file
-from textclf_cli.models.encoder import stepper
+from textclf_cli.models.encoder import train_step as stepper
 from textclf_cli.models.encoder.network import EncoderNetwork
-from textclf_cli.text.design import Inputs
 
 ROWS, TEXTS = topic_rows(90), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
 

@@ -12,8 +12,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import textclf_cli
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.reports import show_fields, show_summary
-from textclf_cli.evaluation.evaluate import report
 from textclf_cli.evaluation.metrics import Outcomes
+from textclf_cli.evaluation.outcomes import report
 
 ROWS = [
     {"label": "a", "prediction": "a", "confidence": 0.9},

@@ -13,7 +13,7 @@ from test_tokenizer import FAMILY
 
 import textclf_cli
 from textclf_cli.explain.filters import _threshold
-from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.models.registry import ARCHITECTURES
 
 TEXTS = [row["text"] for row in topic_rows(12, seed=7)]
 HOSTILE = '</p><script>alert(1)</script>\x1b[2J[bold]"&'

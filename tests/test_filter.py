@@ -13,12 +13,12 @@ import pytest
 from helpers import COMMAND, ROOT, jsonl, parse, start, textclf, topic_rows, write_jsonl
 
 from textclf_cli import DataError, load
+from textclf_cli.core.threads import ordered_map
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.records.batch import LineBatch, Shape
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.filtering import run_filter
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.filtering import run_filter
+from textclf_cli.io.rejects import Rejects
 
 SOUP = b'{"text":"cheese soup"}\n'
 

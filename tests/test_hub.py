@@ -13,8 +13,8 @@ import textclf_cli
 from textclf_cli.augment.contextual import Contextual
 from textclf_cli.augment.methods import Settings
 from textclf_cli.augment.translation_models import Translator
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import DeviceError, ModelError, UsageError
-from textclf_cli.models.architecture import Runtime
 
 
 def masked_model(folder):

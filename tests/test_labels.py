@@ -1,7 +1,8 @@
 import pytest
 
 from textclf_cli import DataError
-from textclf_cli.records.labels import LabelSet, as_labelling, count_spellings
+from textclf_cli.data.labels import LabelSet, count_spellings
+from textclf_cli.io.label_values import as_labelling
 
 
 def resolve(values, case="auto", known=()):

@@ -13,7 +13,7 @@ from helpers import COMMAND, ENVIRONMENT, jsonl, parse, textclf, topic_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_cli.records.composing import composed
+from textclf_cli.core.unicode import composed
 
 SOUP = b'{"text":"cheese soup"}\n'
 

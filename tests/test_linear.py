@@ -5,9 +5,9 @@ import pytest
 from helpers import topic_rows
 
 import textclf_cli
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.models.linear import corpus
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.text.design import Inputs
 
 
 @pytest.mark.parametrize("labels", [2, 3, 9])

@@ -11,12 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textclf_cli
+from textclf_cli.data import piece_learning
+from textclf_cli.data.inputs import source_hashes
+from textclf_cli.data.near_duplicates import sources_of
+from textclf_cli.data.shingles import stable_hashes, wording_hashes
+from textclf_cli.data.training_sketch import seen_in_training, sketch_of
 from textclf_cli.errors import DataError
 from textclf_cli.text import pieces
-from textclf_cli.text.near_duplicates import sources_of
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.seen import seen_in_training, sketch_of
-from textclf_cli.text.shingles import stable_hashes, wording_hashes
 
 MESSAGE = "my parcel was left in the rain outside the wrong house and the books inside are ruined"
 DISCLAIMER = " This message is confidential and meant only for its addressee. If it reached you in error, delete it."
@@ -186,7 +187,7 @@ def test_a_model_lists_no_word_of_one_thread_and_no_long_number():
 def test_no_piece_comes_from_fewer_than_five_sources(kind):
     secret = f"{MESSAGE} xyzzyqux xyzzyqux"
     texts = [row["text"] for row in topic_rows(200)] + ["RE: " * times + secret for times in range(6)]
-    tokenizer = pieces.from_bytes(pieces.learn(texts, kind, 500, keep_case=False))
+    tokenizer = pieces.from_bytes(piece_learning.learn(texts, kind, 500, keep_case=False))
     assert not [piece for piece in tokenizer.vocabulary() if "zy" in piece]
     assert tokenizer.tokens(["passport"]) == [["▁passport"]]
 

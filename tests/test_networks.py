@@ -11,10 +11,10 @@ from torch import nn
 
 import textclf_cli
 from textclf_cli.commands.arch_options import PANELS
-from textclf_cli.models.architecture import ARCHITECTURES, architecture, parse_settings
 from textclf_cli.models.neural import cnn, vdcnn
 from textclf_cli.models.neural.network import k_max
-from textclf_cli.models.neural.stepper import Stepper
+from textclf_cli.models.neural.train_step import Stepper
+from textclf_cli.models.registry import ARCHITECTURES, architecture, parse_settings
 from textclf_cli.training.options import SearchSettings
 
 ROWS = topic_rows(300)

@@ -11,10 +11,10 @@ import pytest
 from helpers import textclf
 
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.records.batch import Reject
-from textclf_cli.records.receipts import Receipt, open_folder
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.records.shards import run_shards
+from textclf_cli.io.batch import Reject
+from textclf_cli.io.receipts import Receipt, open_folder
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.shards import run_shards
 
 
 def put(path, text):

@@ -3,8 +3,8 @@
 import pytest
 from helpers import textclf
 
-from textclf_cli.records.field_sets import AUDITED, CASCADED, COPIED, EXPLAINED, PREDICTED, TOKENIZED
-from textclf_cli.records.ownership import OwnedFields
+from textclf_cli.io.field_sets import AUDITED, CASCADED, COPIED, EXPLAINED, PREDICTED, TOKENIZED
+from textclf_cli.io.ownership import OwnedFields
 
 ANSWER = {"prediction": "a", "confidence": 0.5}
 WHY = {"for": "a", "versus": "b", "method": "exact", "margin": 1, "base": 0.5, "explanation": []}

@@ -12,7 +12,7 @@ import transformers
 from helpers import topic_rows, write_encoder
 
 import textclf_cli
-from textclf_cli.text.design import Inputs
+from textclf_cli.data.inputs import Inputs
 
 ROWS, TEXTS = topic_rows(30), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
 POOLED = {

@@ -9,10 +9,11 @@ from helpers import small_variant, tagged_rows, topic_rows
 from pretend_cuda import on_cuda, pretend_cuda
 
 import textclf_cli
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.explain.filters import FilterAnalysis
-from textclf_cli.models.architecture import Runtime, parse_settings
 from textclf_cli.models.model import load_model
 from textclf_cli.models.neural import rnn, sequences
+from textclf_cli.models.registry import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
 

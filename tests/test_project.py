@@ -14,18 +14,21 @@ from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
 import textclf_cli
 from textclf_cli.commands.app import COMMANDS
 from textclf_cli.commands.manual import pages
-from textclf_cli.models.architecture import ARCHITECTURES
+from textclf_cli.models.registry import ARCHITECTURES
 
 LAYERS = [
-    "records",
-    "formats",
+    "core",
+    "io",
     "text",
+    "data",
     "models",
     "augment",
     "vectors",
     "evaluation",
     "explain",
     "training",
+    "abstention",
+    "operations",
     "display",
     "commands",
 ]

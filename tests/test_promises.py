@@ -16,16 +16,16 @@ from helpers import ENVIRONMENT, ROOT, TOPICS, sentence, tagged_rows, textclf, t
 from test_calibrate import traffic
 
 import textclf_cli
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.errors import DataError, ModelError, UsageError
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.answers import answers, selector
-from textclf_cli.models.architecture import Runtime, Scores
+from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.cascade import Cascade
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.training.calibrating import CalibrateOptions, calibrate
+from textclf_cli.operations.calibrate import CalibrateOptions, calibrate
 
 NAMES = "first", "second"
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textclf_cli
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.labels import LabelRows
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.training import holdout
 from textclf_cli.training.class_weights import balanced_weights, sources_by_label
 from textclf_cli.training.dataset import load_dataset

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
-from textclf_cli.text.design import Design, Inputs, word_keys
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.models.linear.feature_spec import Design
+from textclf_cli.text.keys import word_keys
 from textclf_cli.text.numbers_kernel import number_keys
 from textclf_cli.text.tokenizer import WORDS
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 from helpers import jsonl, start, textclf, topic_rows
 
-from textclf_cli.records import blocks, read_ahead
-from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.filtering import run_filter
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.io import blocks, read_ahead
+from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.filtering import run_filter
+from textclf_cli.io.rejects import Rejects
 
 PARTS = [jsonl(topic_rows(rows, seed)) for seed, rows in enumerate([8000, 3, 0, 8000, 500, 700])]
 

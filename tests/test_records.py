@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from textclf_cli.records.batch import LineBatch, Shape
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.filtering import with_fields
-from textclf_cli.records.ownership import FieldSet, OwnedFields
+from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.ownership import FieldSet, OwnedFields
 
 SOUP, GOAL = b'{"text":"cheese soup"}\n', b'{"text":"goal referee"}\n'
 

@@ -13,12 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
+from textclf_cli.core.spill import Tape
+from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.models import file
-from textclf_cli.models.linear import corpus, default
-from textclf_cli.models.linear.pooling import best_share
+from textclf_cli.models.linear import corpus
+from textclf_cli.models.linear import nbsvm as default
+from textclf_cli.models.linear.label_sharing import best_share
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.records.tape import Tape
-from textclf_cli.text.store import TextStore, take
 from textclf_cli.training import options as training_options
 
 TEXTS = st.text(st.characters()) | st.lists(st.text(), max_size=3)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from helpers import jsonl, start, textclf, topic_rows
 
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.records.shards import run_shards
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.shards import run_shards
 
 ROWS = jsonl(topic_rows(100))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import jsonl, parse, textclf
 
-from textclf_cli.text.reading import source_hashes
+from textclf_cli.data.inputs import source_hashes
 
 ROWS = [{"text": f"row {index}", "label": "rare" if index % 10 == 0 else "common"} for index in range(200)]
 

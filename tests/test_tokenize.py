@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from test_tokenizer import FAMILY, KNOWN, TRICKY
 
 import textclf_cli
-from textclf_cli.text import pieces
+from textclf_cli.data import piece_learning
 from textclf_cli.text.tokenizer import TokenizerSettings, make_tokenizer
 
 ROWS = topic_rows(60)
@@ -75,9 +75,12 @@ def test_sentencepiece_is_learned_repeatably_and_agrees_with_the_library(kind):
 
 
 def test_the_sample_does_not_depend_on_order(monkeypatch):
-    monkeypatch.setattr(pieces, "SAMPLE_CHARACTERS", 500)
+    monkeypatch.setattr(piece_learning, "SAMPLE_CHARACTERS", 500)
     lines = [row["text"] for row in topic_rows(300)]
-    assert pieces._sample(lines) == pieces._sample(lines[::-1] * 2) and len(pieces._sample(lines)) < 20
+    assert (
+        piece_learning._sample(lines) == piece_learning._sample(lines[::-1] * 2)
+        and len(piece_learning._sample(lines)) < 20
+    )
 
 
 def test_a_model_keeps_no_path_or_sentence_of_an_existing_sentencepiece_file():

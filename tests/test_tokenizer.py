@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
-from textclf_cli.text.design import Design, Inputs
+from textclf_cli.data.inputs import Inputs, source_hashes
+from textclf_cli.data.sources import format_source
+from textclf_cli.models.linear.feature_spec import Design
 from textclf_cli.text.features_kernel import fingerprints
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.sources import format_source
 from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
 
 FAMILY = "👨\u200d👩\u200d👧"

@@ -4,10 +4,10 @@ import pytest
 from helpers import topic_rows
 
 import textclf_cli
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.choice import TokenizerChoice
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.fitting import fit
 from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures

@@ -5,8 +5,8 @@ import pytest
 from helpers import tagged_rows, textclf, topic_rows
 
 import textclf_cli
-from textclf_cli.models.targets import SoftLabels, listed_targets, targets
-from textclf_cli.records.labels import LabelRows
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.targets import SoftLabels, listed_targets, targets
 
 
 def unlabelled(rows):

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from textclf_cli.evaluation.assessing import Assessment
+from textclf_cli.core.runtime import Runtime, check_device
+from textclf_cli.core.threads import cores_for
+from textclf_cli.core.units import parse_memory, parse_size
+from textclf_cli.data.labels import LabelCase
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.models.model import Model, check_device
-from textclf_cli.records.batch import object_batches
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label, LabelCase
-from textclf_cli.records.parallel import cores_for
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.training.options import Invocation, parse_memory, parse_size
+from textclf_cli.io.batch import object_batches
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.models.model import Model
+from textclf_cli.operations.evaluate import Assessment
+from textclf_cli.operations.train import train_model
+from textclf_cli.training.options import Invocation
 from textclf_cli.training.retraining import TOKENIZER_OPTIONS, options_like
-from textclf_cli.training.trainer import train_model
 
 Records = Iterable[Mapping[str, Any]]
 _COMMON = ("arch", "label", "label_case", "none_label", "weight", "id", "soft_labels", "class_weight", "seed")

@@ -15,15 +15,15 @@ import pyarrow.compute
 from pyspark.sql import DataFrame, types
 from pyspark.sql.pandas.types import to_arrow_type
 
+from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.errors import DataError, quote
+from textclf_cli.io.decoding import BadRecord, Record
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.fields import MISSING, find
+from textclf_cli.io.label_values import Label
+from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.models.answers import check_answer_options
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.models.model import Model, check_device, load, load_model
-from textclf_cli.records.decoding import BadRecord, Record
-from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
-from textclf_cli.records.fields import MISSING, find
-from textclf_cli.records.labels import Label
-from textclf_cli.records.ownership import OwnedFields
+from textclf_cli.models.model import Model, load, load_model
 
 MODELS_A_WORKER = 4
 _EXAMPLES = {

@@ -21,22 +21,24 @@ from textclf_cli.augment.augmenter import Augmenter
 from textclf_cli.augment.methods import Settings, make_methods
 from textclf_cli.augment.reader import Reader
 from textclf_cli.commands.app import build_app, command_module
-from textclf_cli.evaluation.drift import drift_report
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data import piece_learning
+from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.evaluation.traffic import observe
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.io.batch import LineBatch, ObjectBatch, Shape
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.editing import with_value
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.lines_kernel import NESTING_LIMIT
+from textclf_cli.io.ownership import FieldSet, OwnedFields
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, Design
 from textclf_cli.models.model import Model, load_model
-from textclf_cli.records.batch import LineBatch, ObjectBatch, Shape
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.editing import with_value
-from textclf_cli.records.filtering import with_fields
-from textclf_cli.records.lines_kernel import NESTING_LIMIT
-from textclf_cli.records.ownership import FieldSet, OwnedFields
-from textclf_cli.records.rejects import Rejects
+from textclf_cli.operations.drift import drift_report
 from textclf_cli.text import pieces
-from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, word_keys
-from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.keys import word_keys
 from textclf_cli.text.tokenizer import Tokenizer, TokenizerSettings, make_tokenizer
 from textclf_cli.text.vector_files import Vectors, encode_vectors, read_vectors
 from textclf_cli.training.retraining import options_like
@@ -96,7 +98,7 @@ def records(chance: Random) -> None:
 
 @cache
 def piece_model() -> bytes:
-    return pieces.learn([make.text(Random(seed)) for seed in range(40)], "unigram", 200, keep_case=True)
+    return piece_learning.learn([make.text(Random(seed)) for seed in range(40)], "unigram", 200, keep_case=True)
 
 
 @cache

@@ -10,21 +10,21 @@ import numpy as np
 
 from textclf_cli.augment.balance import Balance
 from textclf_cli.augment.copies import Copies, make_copies
-from textclf_cli.augment.dice import Keys, branch
+from textclf_cli.augment.hash_rng import Keys, branch
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.reader import Reader, Sources
+from textclf_cli.core.runtime import Notify
+from textclf_cli.data.inputs import join_columns, source_hashes
+from textclf_cli.data.shingles import wording_hashes
+from textclf_cli.data.sources import AUGMENTED, format_source
+from textclf_cli.data.stamps import STAMP, Recipe
 from textclf_cli.errors import DataError, quote
-from textclf_cli.records.batch import LineBatch, ObjectBatch
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import Record, decode_record, encode_lines
-from textclf_cli.records.editing import with_value, without_fields
-from textclf_cli.records.field_sets import stamped_fields
-from textclf_cli.records.labels import Notify
-from textclf_cli.records.lines_kernel import splice
-from textclf_cli.text.reading import join_columns, source_hashes
-from textclf_cli.text.shingles import wording_hashes
-from textclf_cli.text.sources import AUGMENTED, format_source
-from textclf_cli.text.stamps import STAMP, Recipe
+from textclf_cli.io.batch import LineBatch, ObjectBatch
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.decoding import Record, decode_record, encode_lines
+from textclf_cli.io.editing import with_value, without_fields
+from textclf_cli.io.field_sets import stamped_fields
+from textclf_cli.io.lines_kernel import splice
 
 
 @dataclass

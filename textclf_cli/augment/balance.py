@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from textclf_cli.augment.dice import Keys, branch, uniform
+from textclf_cli.augment.hash_rng import Keys, branch, uniform
 from textclf_cli.augment.words import Indexes
+from textclf_cli.core.runtime import Notify
+from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.labels import Label, LabelCase, Labelling, LabelSet, Notify, as_labelling, count_spellings
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.label_values import Label, Labelling, as_labelling
 
 MOST_COPIES = 100  # past this, a few records would drown in their own echoes
 

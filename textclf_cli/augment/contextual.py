@@ -2,13 +2,13 @@
 
 import torch
 
-from textclf_cli.augment.dice import Draws, pick
+from textclf_cli.augment.hash_rng import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.words import Indexes, Words, cased_like
 from textclf_cli.errors import ModelError, quote
+from textclf_cli.io.fields import Text
 from textclf_cli.models.hub import encodable, load_with_tokenizer
 from textclf_cli.models.neural.device import device_errors
-from textclf_cli.records.fields import Text
 from textclf_cli.text.stop_words import NEGATIONS
 
 DEFAULT_MODEL = "distilbert/distilbert-base-uncased"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.augment.dice import Keys, branch
+from textclf_cli.augment.hash_rng import Keys, branch
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.words import Indexes, Words, ranks
-from textclf_cli.records.fields import Text
-from textclf_cli.records.parallel import slices
+from textclf_cli.core.threads import slices
+from textclf_cli.io.fields import Text
 
 CHARACTERS_AT_ONCE = 1 << 20
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from textclf_cli.augment.balance import read_labels
 from textclf_cli.augment.dropout import real_words
 from textclf_cli.augment.reader import Reader
+from textclf_cli.data.inputs import join_columns
 from textclf_cli.errors import DataError
-from textclf_cli.records.labels import Labelling
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.records.spool import Spool, rehearse
-from textclf_cli.text.reading import join_columns
+from textclf_cli.io.label_values import Labelling
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.spool import Spool, rehearse
 from textclf_cli.text.tokenizer import WORDS
 
 

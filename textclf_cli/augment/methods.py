@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from textclf_cli.augment.dice import Draws, Keys
+from textclf_cli.augment.hash_rng import Draws, Keys
 from textclf_cli.augment.words import Indexes, Words
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.fields import Text
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.io.fields import Text
 
 if TYPE_CHECKING:
     from textclf_cli.augment.thesaurus import Thesaurus

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from textclf_cli.records.composing import composed
+from textclf_cli.core.unicode import composed
 from textclf_cli.text.stop_words import NEGATIONS
 
 # All languages apply at once: texts are often mixed, and sparing a word by mistake does no harm.

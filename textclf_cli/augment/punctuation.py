@@ -1,9 +1,9 @@
 """Punctuation insertion, from AEDA (Karimi, Rossi and Prati, 2021): a mark goes before each chosen word."""
 
-from textclf_cli.augment.dice import Draws, pick
+from textclf_cli.augment.hash_rng import Draws, pick
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.words import Indexes, Words
-from textclf_cli.records.fields import Text
+from textclf_cli.io.fields import Text
 
 MARKS = ".;?:!,"
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from textclf_cli.data.inputs import read_parts
+from textclf_cli.data.sources import AUGMENTED
+from textclf_cli.data.stamps import STAMP, Recipe, Stamps
 from textclf_cli.errors import quote
-from textclf_cli.records.batch import LineBatch, Shape
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import BadRecord, Record
-from textclf_cli.records.field_sets import COPIED
-from textclf_cli.records.fields import Text
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.text.reading import read_parts
-from textclf_cli.text.sources import AUGMENTED
-from textclf_cli.text.stamps import STAMP, Recipe, Stamps
+from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.decoding import BadRecord, Record
+from textclf_cli.io.field_sets import COPIED
+from textclf_cli.io.fields import Text
+from textclf_cli.io.ownership import OwnedFields
 
 Value = TypeVar("Value")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from textclf_cli.augment.dice import Draws
+from textclf_cli.augment.hash_rng import Draws
 from textclf_cli.augment.methods import Method
 from textclf_cli.augment.words import Indexes, Words
-from textclf_cli.records.fields import Text
+from textclf_cli.io.fields import Text
 
 
 class Swap(Method):

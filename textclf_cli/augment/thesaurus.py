@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from textclf_cli.core.runtime import Notify
+from textclf_cli.core.unicode import composed
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.records.blocks import read_whole
-from textclf_cli.records.composing import composed
-from textclf_cli.records.labels import Notify
+from textclf_cli.io.blocks import read_whole
 
 _MYTHES_START = re.compile(rb"([\w-]+)\s*\n[^\n|]*\|[0-9]+\s*\n")  # the encoding, and the first headword
 

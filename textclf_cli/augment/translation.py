@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from textclf_cli.augment.dice import Keys
+from textclf_cli.augment.hash_rng import Keys
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.words import Indexes, Words
 from textclf_cli.errors import DataError, quote
+from textclf_cli.io.fields import Text
 from textclf_cli.models.hub import encodable
-from textclf_cli.records.fields import Text
 
 Translate = Callable[[list[str]], list[str]]
 

@@ -7,8 +7,8 @@ from functools import cache, partial
 from itertools import islice
 
 from textclf_cli.augment.methods import Settings
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import Runtime
 from textclf_cli.models.hub import load_with_tokenizer
 from textclf_cli.models.neural.device import device_errors
 

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from nlpaug.augmenter.char import KeyboardAug, OcrAug
 from nlpaug.util import LibraryUtil
 
-from textclf_cli.augment.dice import Draws, pick
+from textclf_cli.augment.hash_rng import Draws, pick
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.negations import is_negation
 from textclf_cli.augment.words import Indexes, Words, cased_like
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.records.fields import Text
+from textclf_cli.io.fields import Text
 
 
 class _Slips(Method):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError
-from textclf_cli.records.labels import Notify
 
 SYSTEM_FOLDERS = ("/usr/share/wordnet", "/usr/share/wordnet-3.0/dict", "/usr/local/WordNet-3.0/dict")
 # NLTK's own list, since importing nltk to ask takes longer than the whole command.

@@ -7,7 +7,8 @@ from typing import Any
 
 from typer import Option
 
-from textclf_cli.models.architecture import DEFAULT_ENCODER, flag
+from textclf_cli.models.registry import DEFAULT_ENCODER
+from textclf_cli.models.settings import flag
 
 FLAG, SWITCH, LIST, REPEATED = "flag", "switch", "A,B,...", "repeated"
 

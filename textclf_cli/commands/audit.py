@@ -7,20 +7,21 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, showing_progress
+from textclf_cli.core.units import parse_memory
+from textclf_cli.data.inputs import read_texts
 from textclf_cli.errors import quote
-from textclf_cli.records.batch import LineBatch, Shape, read_batches
-from textclf_cli.records.blocks import Block
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.field_sets import AUDITED
-from textclf_cli.records.filtering import with_fields
-from textclf_cli.records.output import open_records
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.records.spool import rehearse
-from textclf_cli.text.reading import read_texts
-from textclf_cli.training.auditing import audit
+from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.blocks import Block
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.field_sets import AUDITED
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.output import open_records
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.spool import rehearse
+from textclf_cli.operations.audit import audit
 from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import TrainOptions, parse_memory
+from textclf_cli.training.options import TrainOptions
 
 EXAMPLES = """
 textclf audit history.jsonl | head -n 200 > to-check.jsonl

@@ -11,12 +11,12 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.commands.signatures import with_options
 from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import read_batches
+from textclf_cli.io.blocks import read_blocks
+from textclf_cli.io.filtering import run_filter
+from textclf_cli.io.output import open_records
+from textclf_cli.io.spool import Spool
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import read_batches
-from textclf_cli.records.blocks import read_blocks
-from textclf_cli.records.filtering import run_filter
-from textclf_cli.records.output import open_records
-from textclf_cli.records.spool import Spool
 from textclf_cli.text.vocabulary import read_vocabulary
 
 EXAMPLES = """

@@ -5,14 +5,14 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, put_record
+from textclf_cli.core.units import parse_memory
 from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import read_batches
+from textclf_cli.io.output import STDOUT, open_file
 from textclf_cli.models.cascade import USUAL_THRESHOLD
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import read_batches
-from textclf_cli.records.output import STDOUT, open_file
-from textclf_cli.training.calibrating import CalibrateOptions, calibrate
+from textclf_cli.operations.calibrate import CalibrateOptions, calibrate
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import parse_memory
 from textclf_cli.training.retraining import options_for_reading
 
 EXAMPLES = """

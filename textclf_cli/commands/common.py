@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from textclf_cli.commands.main import say
+from textclf_cli.core.runtime import Notify, Runtime, check_device, ignore
+from textclf_cli.core.threads import cores_for
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Runtime, ignore
-from textclf_cli.models.model import check_device
-from textclf_cli.records.blocks import STDIN, check_readable
-from textclf_cli.records.decoding import Record, encode_lines
-from textclf_cli.records.labels import Notify
-from textclf_cli.records.output import STDOUT, open_records, refuse_overwriting
-from textclf_cli.records.parallel import cores_for
-from textclf_cli.records.rejects import Rejects, open_rejects
+from textclf_cli.io.blocks import STDIN, check_readable
+from textclf_cli.io.decoding import Record, encode_lines
+from textclf_cli.io.output import STDOUT, open_records, refuse_overwriting
+from textclf_cli.io.rejects import Rejects, open_rejects
 
 
 def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:

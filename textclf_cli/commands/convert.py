@@ -10,17 +10,16 @@ from typer import Argument, Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, on_terminal
 from textclf_cli.commands.main import say
+from textclf_cli.core.runtime import Notify, ignore
+from textclf_cli.core.scratch import scratch_file
 from textclf_cli.display.escaping import printable
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.formats.conversion import DELIMITERS, Reading, convert, is_folder
-from textclf_cli.formats.table_input import TableOptions
-from textclf_cli.formats.writers import FastTextWriter, TableWriter, Write, Writer
-from textclf_cli.models.architecture import ignore
-from textclf_cli.records.blocks import STDIN, check_readable
-from textclf_cli.records.guessing import Format, format_suffix
-from textclf_cli.records.labels import Notify
-from textclf_cli.records.output import open_records
-from textclf_cli.records.spool import scratch_file
+from textclf_cli.io.blocks import STDIN, check_readable
+from textclf_cli.io.formats.sniffing import Format, format_suffix
+from textclf_cli.io.formats.table_input import TableOptions
+from textclf_cli.io.formats.writers import FastTextWriter, TableWriter, Write, Writer
+from textclf_cli.io.output import open_records
+from textclf_cli.operations.convert import DELIMITERS, Reading, convert, is_folder
 
 EXAMPLES = """
 textclf convert export.csv | textclf train -o router.tclf

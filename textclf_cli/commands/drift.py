@@ -4,14 +4,14 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
+from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import GateError
-from textclf_cli.evaluation.drift import causes, drift_report
 from textclf_cli.evaluation.traffic import Traffic, observe
+from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.output import open_records
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.output import open_records
-from textclf_cli.text.stamps import STAMP
+from textclf_cli.operations.drift import causes, drift_report
 
 EXAMPLES = """
 textclf drift -m router.tclf --baseline last-month.jsonl tonight.jsonl

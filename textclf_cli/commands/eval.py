@@ -8,13 +8,13 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, on_termin
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
 from textclf_cli.errors import GateError, UsageError
-from textclf_cli.evaluation.assessing import Assessment
 from textclf_cli.evaluation.gates import COUNTS, FRACTIONS, Gate
 from textclf_cli.evaluation.succession import verdicts
+from textclf_cli.io.batch import read_batches
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.output import open_file, open_records
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import read_batches
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.output import open_file, open_records
+from textclf_cli.operations.evaluate import Assessment
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl

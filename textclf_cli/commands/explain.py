@@ -7,14 +7,14 @@ from typer import Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
 from textclf_cli.commands.explain_modes import Streams, explain_filters, explain_overall, explain_records
+from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
 from textclf_cli.explain.explainer import Explainer
+from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.output import open_file, open_records
+from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
-from textclf_cli.records.output import open_file, open_records
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf explain -m router.tclf tonight.jsonl

@@ -5,6 +5,9 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.display.explanation_page import ExplanationPage
 from textclf_cli.display.page import CLOSING
 from textclf_cli.display.passages import Passage
@@ -12,14 +15,12 @@ from textclf_cli.errors import UsageError
 from textclf_cli.explain import overall
 from textclf_cli.explain.explainer import Explainer
 from textclf_cli.explain.reviewing import review
-from textclf_cli.records.batch import LineBatch
-from textclf_cli.records.decoding import Record, encode_lines
-from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.labels import LabelSet, as_labelling
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.design import Inputs
+from textclf_cli.io.batch import LineBatch
+from textclf_cli.io.decoding import Record, encode_lines
+from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.label_values import as_labelling
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.rejects import Rejects
 
 
 class Streams(NamedTuple):

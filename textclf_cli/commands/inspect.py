@@ -4,9 +4,9 @@ from typer import Argument
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import put_record
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.io.output import refuse_overwriting
 from textclf_cli.models.model import load_model
-from textclf_cli.records.output import refuse_overwriting
 
 EXAMPLES = """
 textclf inspect router.tclf

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from textclf_cli.records.labels import LabelCase
+from textclf_cli.data.labels import LabelCase
 
 INPUT, OUTPUT, RUNNING, TOKENIZER = "Input", "Output", "Running", "Tokenizer"
 

@@ -8,19 +8,19 @@ from typer import Option
 from textclf_cli import __version__
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.decoding import Record, encode_lines
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.output import open_records
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.shards import run_shards, shard_outputs
 from textclf_cli.models.answers import selector
 from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import LineBatch, Shape, read_batches
-from textclf_cli.records.decoding import Record, encode_lines
-from textclf_cli.records.field_sets import CASCADED, EXPLAINED, PREDICTED
-from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.output import open_records
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.records.shards import run_shards, shard_outputs
-from textclf_cli.text.stamps import STAMP
 
 EXAMPLES = """
 textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction

@@ -6,17 +6,17 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.data.near_duplicates import ShingleStore
+from textclf_cli.data.sources import AUGMENTED
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.records.batch import LineBatch, Shape
-from textclf_cli.records.blocks import read_blocks
-from textclf_cli.records.filtering import with_fields
-from textclf_cli.records.output import open_records
-from textclf_cli.records.ownership import FieldSet, OwnedFields
-from textclf_cli.records.spool import Spool
-from textclf_cli.text.near_duplicates import ShingleStore
-from textclf_cli.text.sources import AUGMENTED
-from textclf_cli.training.split_folder import open_parts
-from textclf_cli.training.splitting import Row, by_hash, parse_parts, read_rows, stratified
+from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.blocks import read_blocks
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.output import open_records
+from textclf_cli.io.ownership import FieldSet, OwnedFields
+from textclf_cli.io.split_folder import open_parts
+from textclf_cli.io.spool import Spool
+from textclf_cli.operations.split import Row, by_hash, parse_parts, read_rows, stratified
 
 EXAMPLES = """
 textclf split rows.jsonl --output-dir parts

@@ -9,19 +9,19 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.data.inputs import read_texts
+from textclf_cli.data.stamps import LONGEST_NGRAM, Recipe, Stamp
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.blocks import read_blocks
+from textclf_cli.io.field_sets import TOKENIZED
+from textclf_cli.io.fields import Text
+from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.output import open_file, open_records
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.spool import Spool, rehearse
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import LineBatch, Shape, read_batches
-from textclf_cli.records.blocks import read_blocks
-from textclf_cli.records.field_sets import TOKENIZED
-from textclf_cli.records.fields import Text
-from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.output import open_file, open_records
-from textclf_cli.records.ownership import OwnedFields
-from textclf_cli.records.spool import Spool, rehearse
-from textclf_cli.text.choice import TokenizerChoice
-from textclf_cli.text.reading import read_texts
-from textclf_cli.text.stamps import LONGEST_NGRAM, Recipe, Stamp
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 EXAMPLES = """

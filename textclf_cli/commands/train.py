@@ -10,19 +10,21 @@ from textclf_cli.commands.arch_options import ARCH_OPTIONS, given_options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
 from textclf_cli.commands.main import say
 from textclf_cli.commands.signatures import with_options
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.units import parse_memory, parse_size
 from textclf_cli.errors import ModelError, UsageError
+from textclf_cli.io.batch import read_batches
+from textclf_cli.io.blocks import check_readable
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.output import STDOUT, open_file
+from textclf_cli.io.rejects import open_rejects
 from textclf_cli.models import file
-from textclf_cli.models.architecture import ARCHITECTURES, Runtime
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import read_batches
-from textclf_cli.records.blocks import check_readable
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.output import STDOUT, open_file
-from textclf_cli.records.rejects import open_rejects
+from textclf_cli.models.registry import ARCHITECTURES
+from textclf_cli.operations.train import train_model
 from textclf_cli.training.examples import shape
-from textclf_cli.training.options import Invocation, parse_memory, parse_size
+from textclf_cli.training.options import Invocation
 from textclf_cli.training.retraining import options_like
-from textclf_cli.training.trainer import train_model
 
 PLACE = "RANK", "WORLD_SIZE"
 EXAMPLES = """

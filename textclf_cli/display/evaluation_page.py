@@ -6,7 +6,7 @@ from textclf_cli.display.figures import comparison_line, confusion_matrix, headl
 from textclf_cli.display.page import CLOSING, escaped, opening
 from textclf_cli.display.passages import named
 from textclf_cli.evaluation.gates import Verdict
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 LARGEST_MATRIX, MOST_ROWS = 30, 200
 FAINTEST, STRONGEST = 0.12, 0.7  # the opacity of a matrix cell's shade

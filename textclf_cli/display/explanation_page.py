@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from textclf_cli.display.page import escaped, opening
 from textclf_cli.display.passages import Passage, confidence_of, headline, named, segments
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label
 
 RECORD_FILTERS = (
     '<label>Confidence <input type="number" name="low" min="0" max="100" value="0"> to '

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from textclf_cli.display.passages import Passage, headline, segments
 from textclf_cli.display.reports import make_table, plain
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 
 def _style(weight: float) -> str:

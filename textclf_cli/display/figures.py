@@ -1,6 +1,6 @@
 """Parts of `eval`'s record, ready for a terminal or a page."""
 
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 FIGURES = {
     "accuracy": "accuracy",

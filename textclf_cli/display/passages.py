@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Labelling, label_key
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Labelling, label_key
 
 
 class Passage(NamedTuple):

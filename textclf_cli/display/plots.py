@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.display.escaping import printable
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 
 def _placed(points: list[Record], width: int, height: int) -> NDArray[np.float64]:

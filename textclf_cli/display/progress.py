@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from textclf_cli.models.architecture import Runtime
-from textclf_cli.records.decoding import Record
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.io.decoding import Record
 
 LEVELS = "▁▂▃▄▅▆▇█"
 CURVES = {"loss": "training loss", "held_out_loss": "held-out loss"}

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from textclf_cli.display.escaping import printable
 from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, headline_figures, percent
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 LARGEST_MATRIX = 12
 MOST_CONFUSIONS = 15

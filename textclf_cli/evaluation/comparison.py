@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.marking import Counts, Marks, Mask, fraction, pairs
 from textclf_cli.evaluation.metrics import Outcomes, mark_labellings
 from textclf_cli.evaluation.statistics import (
@@ -14,8 +15,8 @@ from textclf_cli.evaluation.statistics import (
     sign_test,
     wilson_interval,
 )
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label, LabelSet
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label
 
 # How the chance of a false alarm is shared out. The shares add up to 1.
 OVERALL_SHARE = 0.2

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import LabelSet
+from textclf_cli.io.decoding import Record
 
 FRACTIONS = (
     "accuracy",

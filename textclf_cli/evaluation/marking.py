@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.labels import LabelRows
+from textclf_cli.data.label_rows import LabelRows
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]

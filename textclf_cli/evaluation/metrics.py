@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.marking import Marks, fraction, mark, pairs
+from textclf_cli.io.batch import Place
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label, Labelling
 from textclf_cli.models.answers import OUT_OF_SCOPE
-from textclf_cli.records.batch import Place
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label, Labelling, LabelRows, LabelSet
 
 CALIBRATION_BINS = 15
 CURVE_POINTS = 20

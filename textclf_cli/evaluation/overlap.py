@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.fields import Text
-from textclf_cli.text.seen import seen_in_training
+from textclf_cli.data.training_sketch import seen_in_training
+from textclf_cli.io.fields import Text
 
 MOST_HIDDEN_SHARE = 0.1  # of the rows that are kept, which may be training rows that the sketch cannot point out
 ENOUGH_ROWS, ENOUGH_SHARE = 200, 0.1  # either will do, of the rows that are kept

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.fields import Text
-from textclf_cli.text.reading import source_hashes
-from textclf_cli.text.shingles import read_wordings
+from textclf_cli.data.inputs import source_hashes
+from textclf_cli.data.shingles import read_wordings
+from textclf_cli.io.fields import Text
 
 MOST_SHINGLES = 64  # kept of a text, from its start
 COMMON_ROWS = 5  # a shingle that is in so many rows may be part of a template

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import OUT_OF_SCOPE
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.fields import Text
-from textclf_cli.text.design import Keys
 from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import Tokenizer
 
 TAIL = 0.05

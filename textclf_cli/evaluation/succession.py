@@ -2,8 +2,8 @@
 
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.gates import Verdict
+from textclf_cli.io.decoding import Record
 from textclf_cli.models.file import Promise
-from textclf_cli.records.decoding import Record
 
 ANSWER_FIGURES = {
     "precision": "the precision of the answers",

@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.overlap import learned_chances
 from textclf_cli.evaluation.repeats import Fingerprints
 from textclf_cli.evaluation.signals import Unknowns, measure
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.fields import Text
+from textclf_cli.io.label_values import Labelling
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.model import Model
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.fields import Text
-from textclf_cli.records.labels import Labelling, LabelRows, LabelSet
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.rejects import Rejects
 
 SHOWN_EXAMPLES = 5
 CANDIDATE_EXAMPLES = 100  # of a batch; enough that a burst of one text leaves room for others

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs, read_parts
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.explain.items import Floats, Items, described, into_items, ranked
 from textclf_cli.explain.layout import Ints, Layout
 from textclf_cli.explain.probing import probe, runs_of_words
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.decoding import Record
 from textclf_cli.models.answers import label_named
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.model import Model
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.decoding import Record
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.reading import read_parts
 
 METHODS = ("auto", "occlusion")
 

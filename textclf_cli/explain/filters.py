@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from textclf_cli.core.runtime import ignore
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.evaluation.evaluate import report
 from textclf_cli.evaluation.metrics import Outcomes
-from textclf_cli.models.architecture import ignore
+from textclf_cli.evaluation.outcomes import report
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Labelling
 from textclf_cli.models.model import Model
 from textclf_cli.models.neural.cnn import Convolutional, convolve, slot_table
 from textclf_cli.models.neural.device import device_errors
 from textclf_cli.models.neural.network import within
 from textclf_cli.models.neural.scorer import run
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Labelling
-from textclf_cli.text.design import Inputs
 
 
 class FilterAnalysis:

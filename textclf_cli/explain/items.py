@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.explain.layout import Ints, Layout
-from textclf_cli.records.decoding import Record
+from textclf_cli.io.decoding import Record
 
 Floats = NDArray[np.floating[Any]]
 PHRASE_SHARE = 0.5  # of the strength of a pair and both its words, which the pair needs to be shown as one

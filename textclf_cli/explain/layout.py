@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.fields import Text
+from textclf_cli.io.fields import Text
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 
 Ints = NDArray[np.int64]

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.errors import DataError
+from textclf_cli.io.decoding import Record
 from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.model import Model
-from textclf_cli.records.decoding import Record
-from textclf_cli.text.design import Inputs
 from textclf_cli.text.tokenizer import UNKNOWN
 
 

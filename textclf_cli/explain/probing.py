@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.explain.layout import Ints, Layout
+from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Scorer
-from textclf_cli.records.fields import Text
-from textclf_cli.text.design import Inputs
 from textclf_cli.text.tokenizer import UNKNOWN
 
 MOST_PROBES = 500  # for a text; a longer one is probed in runs of words

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from textclf_cli.records.decoding import BadRecord, Record
-from textclf_cli.records.labels import Labelling, LabelSet, as_labelling
+from textclf_cli.data.labels import LabelSet
+from textclf_cli.io.decoding import BadRecord, Record
+from textclf_cli.io.label_values import Labelling, as_labelling
 
 
 def review(gold_value: Any, answer: Record, label_set: LabelSet) -> tuple[Labelling, bool]:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import UsageError, quote
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.models.answers_kernel import shown, zeros_among
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label, LabelSet, label_key
 
 OUT_OF_SCOPE = "out_of_scope"
 

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """The softmax, and the answer for one label a row. NumPy is slow on short rows, and on a single one."""
 
 from typing import Any

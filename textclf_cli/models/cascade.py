@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import ModelError, UsageError, quote
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.field_sets import ANSWERED_BY
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.model import Model
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.field_sets import ANSWERED_BY
-from textclf_cli.records.labels import LabelSet
-from textclf_cli.text.design import Inputs
 
 USUAL_THRESHOLD = 0.85
 

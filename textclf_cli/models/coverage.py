@@ -12,9 +12,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Attributions, Rows, Scores, Task, TrainingSet
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.training_set import Task, TrainingSet
+from textclf_cli.io.fields import Text
+from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage_kernel import shrink, weigh
-from textclf_cli.records.fields import Text
 from textclf_cli.text.features_kernel import token_keys, word_flags
 from textclf_cli.text.numbers_kernel import digit_counts
 

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """The arithmetic of coverage.py, for each text."""
 
 from typing import Any

@@ -9,11 +9,12 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from textclf_cli.data.labels import LabelCase
 from textclf_cli.errors import ModelError
-from textclf_cli.models.architecture import Tensors
+from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.io.lines_kernel import nests_too_deeply
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.labels import Label, LabelCase, label_key
-from textclf_cli.records.lines_kernel import nests_too_deeply
+from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.tokenizer import TokenizerSettings
 
 FORMAT = 2

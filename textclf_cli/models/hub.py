@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import DeviceError, ModelError, UsageError, quote
-from textclf_cli.models.architecture import Runtime
 
 NEVER_KEPT = ("_", "auto_map", "custom_pipelines", "quantization_config", "transformers_")
 

@@ -1,7 +1,6 @@
 """A trained model of any architecture: what the commands and the Python API predict with."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,19 +11,21 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.runtime import Runtime, check_device
+from textclf_cli.core.threads import cores_for, ordered_map
+from textclf_cli.data.inputs import Inputs, read_inputs
+from textclf_cli.data.stamps import Stamps
+from textclf_cli.data.training_set import Task
 from textclf_cli.errors import DataError, ModelError, UsageError, quote
+from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label
+from textclf_cli.io.output import open_file
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers, id_of_none_label
-from textclf_cli.models.architecture import ARCHITECTURES, Runtime, Scorer, Scores, Task, architecture
-from textclf_cli.records.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import Label
-from textclf_cli.records.output import open_file
-from textclf_cli.records.parallel import cores_for, ordered_map
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.reading import read_inputs
-from textclf_cli.text.stamps import Stamps
+from textclf_cli.models.architecture import Scorer, Scores
+from textclf_cli.models.registry import ARCHITECTURES, architecture
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
 Result = TypeVar("Result")
@@ -161,12 +162,6 @@ def _listed(values: Iterable[Any]) -> list[Any]:
 
 def _in_parts(inputs: Inputs, size: int) -> list[Inputs]:
     return [inputs] if 0 < len(inputs.texts) <= size else [inputs[at : at + size] for at in range(0, len(inputs), size)]
-
-
-def check_device(device: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
-        raise UsageError(f"--device is auto, cpu, cuda or cuda:N, not {quote(device)}")
-    return device
 
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> Model:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Rows, TrainingSet
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.sources import LEAST_SOURCES
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.text.sources import LEAST_SOURCES
 
 HARMLESS_DIGITS = 2  # a word such as "mp3" or "24" tells no secret, unless its neighbours are known too
 CODE_DIGITS = 3  # as in a status code; where most texts are numbers, every number is a code

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Hashes a text into 32-bit feature keys. A word's key is odd, every other key is even, and 0 is no key.
 
 Saved models depend on every rule and constant here.

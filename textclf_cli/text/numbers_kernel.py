@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Finds the features and tokens that have digits in them, which could give away a PIN or a card number."""
 
 from typing import Any

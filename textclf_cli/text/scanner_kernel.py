@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """The word and character tokenizers: fold a text into letters (see alphabet.py), then split and hash them.
 
 Saved models depend on every rule and constant here.
@@ -15,7 +16,7 @@ from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
 
-from textclf_cli.records.composing import composed
+from textclf_cli.core.unicode import composed
 from textclf_cli.text import alphabet
 
 if not cython.compiled:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.fields import Text
+from textclf_cli.io.fields import Text
 from textclf_cli.text import alphabet
 from textclf_cli.text.scanner_kernel import Scanner
 

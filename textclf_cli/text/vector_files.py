@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import DataError
-from textclf_cli.records.decompression import decompressed
-from textclf_cli.text.design import Keys, word_keys
+from textclf_cli.io.decompression import decompressed
+from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.tokenizer import Tokenizer
 
 DEFAULT_LIMIT = 200_000

@@ -4,7 +4,7 @@ import io
 from collections import Counter
 
 from textclf_cli.errors import DataError
-from textclf_cli.records.blocks import read_whole
+from textclf_cli.io.blocks import read_whole
 from textclf_cli.text.tokenizer import UNKNOWN
 
 

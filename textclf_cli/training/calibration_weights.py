@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import HeldOut
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.training.class_weights import RARE_SOURCES, RARER
 from textclf_cli.training.dataset import Dataset
 

@@ -1,10 +1,9 @@
 """Row weights for `--class-weight balanced`, and which labels are rare."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.labels import LabelRows
+from textclf_cli.data.label_rows import LabelRows
 
 RARE_SOURCES = 300  # with fewer, a tenth of a label's rows is too few to place its boundary by
 RARER = 10  # than the commonest label, or for multi-label data than the rows

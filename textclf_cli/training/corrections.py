@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.text.sources import Lineage
+from textclf_cli.data.sources import Lineage
 
 
 def winners(ids: list[str | None], lineage: Lineage) -> NDArray[np.int64]:

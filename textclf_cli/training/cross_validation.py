@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.spill import Tape
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.training_set import HeldOut, TrainingSet
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import HeldOut, Job, Rows, Runtime, Scorer, Scores, TrainingSet, architecture
+from textclf_cli.models.architecture import Job, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.tape import Tape
+from textclf_cli.models.registry import architecture
 from textclf_cli.training.holdout import deal
-from textclf_cli.training.judging import MOST_CALIBRATED_SCORES, fit_calibration
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.validation import MOST_CALIBRATED_SCORES, fit_calibration
 
 MOST_FOLDS, FEWEST_FOLDS, MANY_ROWS = 10, 5, 16_000
 SCORES_AT_ONCE = 1 << 18  # rows times labels

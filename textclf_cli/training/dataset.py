@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map, slices
+from textclf_cli.data.inputs import Inputs, all_source_hashes
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes
+from textclf_cli.data.sources import shuffling_ranks
+from textclf_cli.data.stamps import Stamps
+from textclf_cli.data.text_store import TextStore
+from textclf_cli.data.training_set import HeldOut, Task, TrainingSet
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.models.architecture import HeldOut, Runtime, Task, TrainingSet, architecture
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.fields import Text
-from textclf_cli.records.labels import RARER, LabelRows, LabelSet, count_spellings, lookalikes
-from textclf_cli.records.parallel import ordered_map, slices
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.design import Inputs
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.fields import Text
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.models.registry import architecture
 from textclf_cli.text.features_kernel import fingerprints
-from textclf_cli.text.reading import all_source_hashes
-from textclf_cli.text.sources import shuffling_ranks
-from textclf_cli.text.stamps import Stamps
-from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields

@@ -9,19 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.errors import DataError, quote
-from textclf_cli.models.architecture import HeldOut, Runtime, Task
-from textclf_cli.records.batch import Batch, LineBatch, Shape
-from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.fields import as_weight
-from textclf_cli.records.labels import Labelling, LabelSet, as_key, count_spellings, label_key, read_labellings
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.near_duplicates import MEMORY_PARTS, Shingled, ShingleStore, join_near_duplicates
-from textclf_cli.text.reading import read_inputs, source_hashes
-from textclf_cli.text.shingles import Wordings, read_wordings
-from textclf_cli.text.sources import (
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.inputs import Inputs, read_inputs, source_hashes
+from textclf_cli.data.labels import LabelSet, count_spellings, read_labellings
+from textclf_cli.data.near_duplicates import MEMORY_PARTS, Shingled, ShingleStore, join_near_duplicates
+from textclf_cli.data.shingles import Wordings, read_wordings
+from textclf_cli.data.sources import (
     AUGMENTED,
     Lineage,
     absent_wordings,
@@ -30,8 +24,15 @@ from textclf_cli.text.sources import (
     representatives,
     shuffling_ranks,
 )
-from textclf_cli.text.stamps import STAMP, Recipe, Stamps, stamp_of
-from textclf_cli.text.store import TextStore, take
+from textclf_cli.data.stamps import STAMP, Recipe, Stamps, stamp_of
+from textclf_cli.data.text_store import TextStore, take
+from textclf_cli.data.training_set import HeldOut, Task
+from textclf_cli.errors import DataError, quote
+from textclf_cli.io.batch import Batch, LineBatch, Shape
+from textclf_cli.io.decoding import BadRecord
+from textclf_cli.io.fields import as_weight
+from textclf_cli.io.label_values import Labelling, as_key, label_key
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions

@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.signals import Unknowns
-from textclf_cli.models.architecture import HeldOut, Job, Learner, Rows, Runtime, Scorer, Scores, architecture
+from textclf_cli.io.label_values import Label
+from textclf_cli.models.architecture import Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.labels import Label
-from textclf_cli.records.parallel import ordered_map
+from textclf_cli.models.registry import architecture
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.holdout import folds
-from textclf_cli.training.judging import calibrate_as_asked
 from textclf_cli.training.none_label import find_none_label
+from textclf_cli.training.validation import calibrate_as_asked
 from textclf_cli.training.words import common_words
 
 NO_ROWS = np.zeros(0, np.int64)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Rows, TrainingSet
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from textclf_cli.core.runtime import Runtime, ignore
+from textclf_cli.core.threads import slices
+from textclf_cli.data.text_store import TextStore
+from textclf_cli.data.training_set import TrainingSet
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import answers
-from textclf_cli.models.architecture import Job, Runtime, TrainingSet, architecture, ignore
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.fields import Text
-from textclf_cli.records.parallel import slices
+from textclf_cli.models.architecture import Job
+from textclf_cli.models.registry import architecture
 from textclf_cli.text.features_kernel import fingerprints
-from textclf_cli.text.store import TextStore
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.fitting import Fitted
-from textclf_cli.training.judging import HEADLINE, calibrate_as_asked, held_out_figures
+from textclf_cli.training.validation import HEADLINE, calibrate_as_asked, held_out_figures
 
 TOKENS_AT_ONCE = 1 << 16
 WORD_START = "▁"  # sentencepiece's mark for a space

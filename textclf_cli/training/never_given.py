@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.records.labels import Label
 from textclf_cli.training.fitting import Fitted
 from textclf_cli.training.holdout import MOST_SCORES
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from textclf_cli.errors import DataError, quote
-from textclf_cli.records.labels import Label, label_key
+from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.training.dataset import Dataset
 
 

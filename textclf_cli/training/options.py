@@ -1,6 +1,5 @@
 """The options of training, as the command and the Python API share them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,16 +7,17 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta
 
+from textclf_cli.core.units import parse_seconds
+from textclf_cli.data.labels import LabelCase
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import DEFAULT_MEMORY, Settings, is_path, parse_seconds, parse_settings
+from textclf_cli.io.decoding import BadRecord
+from textclf_cli.io.label_values import Label, as_labelling
 from textclf_cli.models.model import Model
-from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.labels import Label, LabelCase, as_labelling
-from textclf_cli.text.choice import TokenizerChoice
+from textclf_cli.models.registry import parse_settings
+from textclf_cli.models.settings import Settings, is_path
 
 AUTO = "auto"  # in place of an architecture: search for the best
-LEAST_MEMORY = 200 * 10**6
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
 class SearchSettings(Settings, frozen=True):
@@ -102,20 +102,3 @@ class Invocation(NamedTuple):
 
     files: Sequence[str] = ()
     others: Mapping[str, Any] = {"-o": "MODEL"}
-
-
-def parse_size(size: str | int | None, option: str = "--max-size") -> int | None:
-    """Bytes, from a number with a decimal (MB) or binary (MiB) unit."""
-    if size is None:
-        return None
-    match = re.fullmatch(r"([0-9]{0,15}\.?[0-9]{1,15}) ?([kmg]i?)?b?", str(size).strip().lower())
-    if not match or not float(match[1]):
-        raise UsageError(f"{option} takes a size such as 500kB, 2MB or 4GB, not {quote(size)}")
-    return int(float(match[1]) * _UNITS[match[2] or ""])
-
-
-def parse_memory(size: str | int | None) -> int:
-    memory = parse_size(size, "--memory") or DEFAULT_MEMORY
-    if memory < LEAST_MEMORY:
-        raise UsageError(f"--memory is at least {LEAST_MEMORY // 10**6}MB")
-    return memory

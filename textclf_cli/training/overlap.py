@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.records.fields import Text
-from textclf_cli.text.near_duplicates import MEMORY_PARTS, sources_of
-from textclf_cli.text.reading import all_source_hashes
-from textclf_cli.text.sources import representatives
-from textclf_cli.text.store import take
+from textclf_cli.data.inputs import all_source_hashes
+from textclf_cli.data.near_duplicates import MEMORY_PARTS, sources_of
+from textclf_cli.data.sources import representatives
+from textclf_cli.data.text_store import take
+from textclf_cli.io.fields import Text
 
 
 class Overlap(NamedTuple):

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textclf_cli.augment.copies import make_copies
-from textclf_cli.augment.dice import branch
+from textclf_cli.augment.hash_rng import branch
 from textclf_cli.augment.methods import Settings, make_methods
-from textclf_cli.models.architecture import PATH_SETTINGS, Runtime, architecture, flag, ignore
-from textclf_cli.text.design import Inputs
-from textclf_cli.text.sources import Lineage
-from textclf_cli.text.store import take
+from textclf_cli.core.runtime import Runtime, ignore
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.sources import Lineage
+from textclf_cli.data.text_store import take
+from textclf_cli.models.registry import architecture
+from textclf_cli.models.settings import PATH_SETTINGS, flag
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.dataset import Dataset, make_dataset
 from textclf_cli.training.examples import Examples

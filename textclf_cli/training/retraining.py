@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from textclf_cli.data.labels import LabelCase
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import flag
 from textclf_cli.models.model import Model
-from textclf_cli.records.labels import LabelCase
-from textclf_cli.text.choice import TokenizerChoice
+from textclf_cli.models.settings import flag
 from textclf_cli.training.options import AUTO, TrainOptions
 
 TOKENIZER_OPTIONS = tuple(vars(TokenizerChoice()))

@@ -7,13 +7,15 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any, cast
 
+from textclf_cli.core.runtime import Runtime, ignore
+from textclf_cli.core.units import parse_seconds
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import DataError, TextclfError, UsageError
-from textclf_cli.models.architecture import DEFAULT_ENCODER, Runtime, ignore, parse_seconds
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.hub import is_at_hand, quiet_transformers
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.rejects import Rejects
-from textclf_cli.text.choice import TokenizerChoice
+from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.holdout import PARTS

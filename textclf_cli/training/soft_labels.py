@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from textclf_cli.data.labels import LabelSet
+from textclf_cli.data.targets import SoftLabels
 from textclf_cli.errors import quote
-from textclf_cli.models.targets import SoftLabels
-from textclf_cli.records.batch import Batch
-from textclf_cli.records.decoding import BadRecord
-from textclf_cli.records.fields import MISSING, as_weight, no_such_field
-from textclf_cli.records.labels import Label, Labelling, LabelSet, as_labelling
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.decoding import BadRecord
+from textclf_cli.io.fields import MISSING, as_weight, no_such_field
+from textclf_cli.io.label_values import Label, Labelling, as_labelling
 
 Opinion = tuple[tuple[Label, float], ...]  # likeliest first
 MOST_A_ROW = 16

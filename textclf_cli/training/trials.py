@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.marking import Marks, mark, pairs
+from textclf_cli.io.decoding import Record
 from textclf_cli.models.answers import decisions, id_of_none_label
 from textclf_cli.models.architecture import Scorer
-from textclf_cli.records.decoding import Record
-from textclf_cli.records.labels import LabelRows, LabelSet
-from textclf_cli.text.design import Inputs
 from textclf_cli.training.fitting import Fitted
 from textclf_cli.training.recipes import Recipe
 

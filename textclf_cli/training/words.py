@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from textclf_cli.models.architecture import TrainingSet
-from textclf_cli.text.sources import LEAST_SOURCES
+from textclf_cli.data.sources import LEAST_SOURCES
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 SAMPLE_TOKENS = 400_000

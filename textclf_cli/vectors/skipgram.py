@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.io.fields import Text
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.records.fields import Text
-from textclf_cli.records.parallel import ordered_map, slices
 from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vector_files import Vectors

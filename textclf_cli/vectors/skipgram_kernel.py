@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Skip-gram with negative sampling (Mikolov et al. 2013). Threads share the weights without locks."""
 
 import cython

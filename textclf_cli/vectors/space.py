@@ -6,10 +6,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.errors import DataError, UsageError, quote
+from textclf_cli.io.decoding import Record
 from textclf_cli.models.model import Model
-from textclf_cli.records.decoding import Record
-from textclf_cli.text.design import Inputs, Keys, word_keys
+from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.tokenizer import WORDS
 from textclf_cli.text.vector_files import Vectors, read_vectors
 

@@ -1,11 +1,11 @@
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.data.stamps import STAMP
+from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.output import open_records
+from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.models.model import load_model
-from textclf_cli.records.batch import LineBatch, Shape, read_batches
-from textclf_cli.records.filtering import run_filter, with_fields
-from textclf_cli.records.output import open_records
-from textclf_cli.records.ownership import FieldSet, OwnedFields
-from textclf_cli.text.stamps import STAMP
 from textclf_cli.vectors.space import embedder
 
 EXAMPLES = """

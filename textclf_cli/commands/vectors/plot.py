@@ -5,8 +5,8 @@ from textclf_cli.commands.common import on_terminal
 from textclf_cli.commands.vectors import source
 from textclf_cli.display.plots import scatter_svg, scatter_text
 from textclf_cli.errors import UsageError
-from textclf_cli.records.decoding import encode_lines
-from textclf_cli.records.output import open_records
+from textclf_cli.io.decoding import encode_lines
+from textclf_cli.io.output import open_records
 from textclf_cli.vectors.space import flatten
 
 EXAMPLES = """

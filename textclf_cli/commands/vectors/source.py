@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from typer import Argument, Option
 
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Runtime
+from textclf_cli.io.output import refuse_overwriting
 from textclf_cli.models.model import load_model
-from textclf_cli.records.output import refuse_overwriting
 from textclf_cli.text.vector_files import DEFAULT_LIMIT, Vectors
 from textclf_cli.vectors.space import from_file, from_model
 

@@ -5,13 +5,13 @@ from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
+from textclf_cli.data.inputs import read_texts
+from textclf_cli.data.stamps import STAMP, Stamps
+from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
-from textclf_cli.records.batch import Shape, read_batches
-from textclf_cli.records.fields import Text
-from textclf_cli.records.output import open_records
-from textclf_cli.text.choice import TokenizerChoice
-from textclf_cli.text.reading import read_texts
-from textclf_cli.text.stamps import STAMP, Stamps
+from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.fields import Text
+from textclf_cli.io.output import open_records
 from textclf_cli.text.vector_files import LARGEST_DIMENSION, encode_vectors
 from textclf_cli.vectors.skipgram import SkipGram, train_vectors
 

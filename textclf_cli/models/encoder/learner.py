@@ -9,22 +9,25 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.targets import targets
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows, flag
+from textclf_cli.models.architecture import Architecture, Job
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pretrained import fetch, half_weights
 from textclf_cli.models.encoder.probe import fit_head
 from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer, restore
 from textclf_cli.models.encoder.settings import EncoderSettings
-from textclf_cli.models.encoder.stepper import EncoderStepper
+from textclf_cli.models.encoder.train_step import EncoderStepper
 from textclf_cli.models.hub import loading
 from textclf_cli.models.neural.device import choose_device, device_errors, has_fast_bf16, seeded
 from textclf_cli.models.neural.loop import Loop, labelled_rows
+from textclf_cli.models.neural.process_group import joined
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
-from textclf_cli.models.neural.team import joined
 from textclf_cli.models.scripts import ScriptCoverage
-from textclf_cli.models.targets import targets
-from textclf_cli.text.design import Inputs
+from textclf_cli.models.settings import flag
 
 # With fewer source texts than these, fine-tuning gains less than holding rows out loses.
 LEAST_SOURCES, LEAST_SOURCES_A_LABEL = 500, 20

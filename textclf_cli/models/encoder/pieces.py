@@ -9,11 +9,11 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import source_hashes
 from textclf_cli.errors import UsageError
+from textclf_cli.io.fields import Text
 from textclf_cli.models.neural.sequences import Numbered
-from textclf_cli.records.fields import Text
-from textclf_cli.text.design import Keys, word_keys
-from textclf_cli.text.reading import source_hashes
+from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
 CHARACTERS_A_PIECE = 40  # no more of a long text is looked at

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textclf_cli.errors import ModelError
-from textclf_cli.models.architecture import Tensors
 from textclf_cli.models.neural.device import autocast
 from textclf_cli.models.neural.network import within
+from textclf_cli.models.tensors import Tensors
 
 Mode = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 ACTIVATIONS = {kind.__name__: kind for kind in (nn.Identity, nn.Tanh, nn.ReLU, nn.GELU, nn.SiLU, nn.Sigmoid)}

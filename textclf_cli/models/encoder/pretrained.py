@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import ModelError
-from textclf_cli.models.architecture import Runtime, Tensors, checked
 from textclf_cli.models.encoder.pooling import Pooling
 from textclf_cli.models.encoder.sentence_files import read_pooling
 from textclf_cli.models.hub import config_and_tokenizer, is_at_hand, loading, quiet_transformers, without_code
+from textclf_cli.models.tensors import Tensors, checked
 
 WEIGHTS, DENSE_WEIGHTS = "encoder/", "dense/"
 

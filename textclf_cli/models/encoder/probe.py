@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from textclf_cli.models.encoder.network import Head
-from textclf_cli.models.neural.stepper import losses
+from textclf_cli.models.neural.train_step import losses
 
 COST = 10
 NAME_PULL = 4  # the length of a label's name vector, as the prior of its weights

@@ -9,8 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.training_set import Task
 from textclf_cli.errors import DeviceError, ModelError, UsageError
-from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pieces import Pieces
@@ -23,7 +27,8 @@ from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.scorer import TURN, run, saved_settings
 from textclf_cli.models.neural.sequences import Sequences
 from textclf_cli.models.scripts import ScriptCoverage
-from textclf_cli.text.design import Inputs, Keys
+from textclf_cli.models.tensors import Tensors, checked
+from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
 MOST_GRADIENT_STEPS = 16  # each is a pass through the encoder and back

@@ -11,11 +11,11 @@ import msgspec
 import safetensors.torch
 import torch
 
+from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import ModelError, quote
-from textclf_cli.models.architecture import Tensors
 from textclf_cli.models.encoder.pooling import ACTIVATIONS, Dense, Normalize, Pooling
 from textclf_cli.models.hub import model_file
-from textclf_cli.records.labels import Notify
+from textclf_cli.models.tensors import Tensors
 
 # Older files have a switch for each mode. Several are joined in this order.
 MODE_SWITCHES = {

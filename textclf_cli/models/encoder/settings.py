@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from textclf_cli.models.architecture import DEFAULT_ENCODER
 from textclf_cli.models.neural.network import Count, LoopSettings, Positive
+from textclf_cli.models.registry import DEFAULT_ENCODER
 
 FINE_TUNING_ONLY = {"epochs", "patience", "budget", "batch_size", "learning_rate", "clip", "checkpoint", "log"}
 

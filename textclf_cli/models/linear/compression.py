@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.compression_kernel import fold_words, quantize
 from textclf_cli.models.linear.corpus import Corpus
-from textclf_cli.models.linear.lists import SparseWeights
-from textclf_cli.records.labels import LabelRows
+from textclf_cli.models.linear.csr import SparseWeights
 
 DEFAULT_MAX_BYTES = 32_000_000
 ROW_OVERHEAD = 8  # a key, a step and an energy

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """The passes of compression.py over the weight matrix, which is too large to copy."""
 
 from typing import Any

@@ -9,17 +9,19 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.spill import Tape
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import Runtime, TrainingSet
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
+from textclf_cli.models.linear.feature_spec import Design
 from textclf_cli.models.linear.scorer import outputs
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.vocabulary_kernel import renumber
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.records.tape import Tape
-from textclf_cli.text.design import Design, Keys, word_keys
+from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.stop_words import STOP_WORDS
 from textclf_cli.text.vocabulary import read_vocabulary
 

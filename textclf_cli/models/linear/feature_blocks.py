@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Runtime, TrainingSet
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map, slices
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.models.coverage import Coverage
+from textclf_cli.models.linear.feature_spec import Design
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.rare_numbers import NumberCensus
-from textclf_cli.records.parallel import ordered_map, slices
-from textclf_cli.text.design import Design, Keys
+from textclf_cli.text.keys import Keys
 from textclf_cli.text.numbers_kernel import number_keys
 
 BLOCK_TOKENS = 1 << 16

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.architecture import Job, Rows
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.spill import Tape
+from textclf_cli.core.threads import slices
+from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.compression import compress
 from textclf_cli.models.linear.corpus import build_corpus
 from textclf_cli.models.linear.rows_kernel import RowReader
 from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, outputs, say_if_not_on_cpu
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.solver_kernel import Solver
-from textclf_cli.records.parallel import slices
-from textclf_cli.records.tape import Tape
 
 BLOCK_TOKENS = 1 << 17
 BYTES_A_COLUMN = 80  # in a fit, besides the weights

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Passes over the training rows: counting, measuring and scoring.
 
 A row's vector holds `sqrt(energy) / norm` for each occurrence of a feature. The weights are kept multiplied

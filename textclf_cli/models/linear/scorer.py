@@ -8,11 +8,17 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError
-from textclf_cli.models.architecture import Attributions, Rows, Runtime, Scores, Task, Tensors, checked
+from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
+from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, Design
 from textclf_cli.models.linear.scoring_kernel import Table
-from textclf_cli.text.design import LONGEST_NGRAM, Design, Inputs, Keys
+from textclf_cli.models.tensors import Tensors, checked
+from textclf_cli.text.keys import Keys
 
 BFLOAT16_INFINITY = 0x7F80
 TENSORS = ("stop_keys", "keys", "weights", "steps", "energies", "bias", "sizes", "labels")

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Scores texts with a table of 8-bit weight rows sorted by feature key."""
 
 from typing import Any

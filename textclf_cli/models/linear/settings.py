@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from textclf_cli.models.architecture import Settings
-from textclf_cli.text.design import LONGEST_NGRAM
+from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM
+from textclf_cli.models.settings import Settings
 
 Values = Literal["binary", "count", "tfidf"]
 

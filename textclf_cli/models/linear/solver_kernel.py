@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Dual coordinate ascent for L2-regularised linear models, all labels in one pass over a row."""
 
 from typing import Any

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Numbers feature keys, and rewrites rows of those numbers."""
 
 from typing import Any

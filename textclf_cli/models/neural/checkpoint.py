@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from textclf_cli import __version__
+from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.records.labels import Notify
-from textclf_cli.records.output import open_file
+from textclf_cli.io.output import open_file
 
 # The file is MAGIC, a line that says whose it is, a line with the checksum of the state, and the state.
 MAGIC = b"textclf checkpoint\n"

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import DeviceError, UsageError
-from textclf_cli.models.architecture import Runtime
 
 # Most failures of a device have no type of their own, so they are known by their words.
 _GPU_FULL = re.compile(r"out of memory|_ALLOC_FAILED")

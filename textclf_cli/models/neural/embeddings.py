@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import TrainingSet
+from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.network import NetworkSettings
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE, Tokenized, in_blocks
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus
-from textclf_cli.records.fields import Text
-from textclf_cli.text.design import Keys, word_keys
 from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.numbers_kernel import digit_counts
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vector_files import Vectors

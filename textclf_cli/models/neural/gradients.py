@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from textclf_cli.models.architecture import Rows
+from textclf_cli.core.arrays import Rows
 from textclf_cli.models.neural.device import without_cudnn
 from textclf_cli.models.neural.network import Network, within
 from textclf_cli.models.neural.sequences import Sequences

@@ -8,17 +8,19 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Architecture, HeldOut, Job, Rows
+from textclf_cli.models.architecture import Architecture, Job
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network, NetworkSettings
+from textclf_cli.models.neural.process_group import Team, joined
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore, weight_bytes
 from textclf_cli.models.neural.sequences import by_keys
-from textclf_cli.models.neural.stepper import EmbeddingStepper
-from textclf_cli.models.neural.team import Team, joined
+from textclf_cli.models.neural.train_step import EmbeddingStepper
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 

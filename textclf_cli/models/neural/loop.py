@@ -11,13 +11,16 @@ import numpy as np
 import torch
 from msgspec.structs import asdict
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import DataError
-from textclf_cli.models.architecture import PATH_SETTINGS, HeldOut, Job, Rows
+from textclf_cli.io.decoding import Record, encode_lines
+from textclf_cli.models.architecture import Job
 from textclf_cli.models.neural.checkpoint import read_checkpoint, write_checkpoint
 from textclf_cli.models.neural.scorer import run
 from textclf_cli.models.neural.sequences import Numbering, Sequences
-from textclf_cli.models.neural.stepper import Labelled, Stepper, losses
-from textclf_cli.records.decoding import Record, encode_lines
+from textclf_cli.models.neural.train_step import Labelled, Stepper, losses
+from textclf_cli.models.settings import PATH_SETTINGS
 
 MOST_EPOCHS, PATIENCE = 30, 3
 LEAST_STEPS, LEAST_PATIENT_STEPS = 900, 120  # tiny data gets more epochs

@@ -6,7 +6,8 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from textclf_cli.models.architecture import Settings, parse_seconds
+from textclf_cli.core.units import parse_seconds
+from textclf_cli.models.settings import Settings
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; padding has a zero vector
 

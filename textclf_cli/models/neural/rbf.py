@@ -12,15 +12,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data.sources import LEAST_SOURCES
+from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.models.architecture import HeldOut, Job, Rows
+from textclf_cli.models.architecture import Job
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.models.linear.textbook import SvmSettings
+from textclf_cli.models.linear.logreg_svm import SvmSettings
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.learner import most_tokens
 from textclf_cli.models.neural.network import FIRST_WORD, Count, Length, Network, NetworkSettings, Positive
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table
-from textclf_cli.text.sources import LEAST_SOURCES
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 

@@ -11,26 +11,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError, UsageError
-from textclf_cli.models.architecture import (
-    PATH_SETTINGS,
-    Attributions,
-    Rows,
-    Runtime,
-    Scores,
-    Settings,
-    Task,
-    Tensors,
-    checked,
-    is_path,
-)
+from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
 from textclf_cli.models.neural.device import choose_device, device_errors, full_float32, threads_apart
 from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
 from textclf_cli.models.neural.sequences import Sequences, by_keys, distinct_tokens
-from textclf_cli.records.parallel import ordered_map
-from textclf_cli.text.design import Inputs, Keys
+from textclf_cli.models.settings import PATH_SETTINGS, Settings, is_path
+from textclf_cli.models.tensors import Tensors, checked
+from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import UNKNOWN
 
 Step = Callable[[Tensor, Tensor, Tensor], Tensor]  # of a network's three arguments

@@ -8,13 +8,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from textclf_cli.models.architecture import DEFAULT_MEMORY, Rows, Scores
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import DEFAULT_MEMORY
+from textclf_cli.core.spill import Tape
+from textclf_cli.io.fields import Text
+from textclf_cli.models.architecture import Scores
 from textclf_cli.models.coverage import WordCounts, sum_by_text
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, UNKNOWN, within
-from textclf_cli.records.fields import Text
-from textclf_cli.records.tape import Tape
-from textclf_cli.text.design import Keys
 from textclf_cli.text.features_kernel import token_keys, word_flags
+from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import Tokenizer
 
 ROWS_AT_ONCE = 4096

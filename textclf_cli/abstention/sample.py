@@ -1,0 +1,215 @@
+"""Reads the sample of real traffic that `calibrate` judges a model on, without the rows that it learned from."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.core.runtime import Notify, Runtime
+from textclf_cli.data.inputs import Inputs, all_source_hashes, read_texts, source_hashes
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labels import LabelSet
+from textclf_cli.data.sources import AUGMENTED, absent_source
+from textclf_cli.data.stamps import STAMP, Stamps
+from textclf_cli.data.training_set import Task
+from textclf_cli.data.training_sketch import Seen, holds_wordings, seen_by_hash, seen_in_training
+from textclf_cli.errors import DataError
+from textclf_cli.io.batch import Batch, LineBatch, Shape, object_batches
+from textclf_cli.io.decoding import decode_record
+from textclf_cli.io.label_values import Label
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.models.model import Model
+from textclf_cli.training.examples import as_held_out, read_examples
+from textclf_cli.training.options import TrainOptions
+
+UNNAMED = "\0out of scope"  # the label of `--out-of-scope` records when there is no none label
+MOST_IN_TRAINING = 0.5  # of the distinct texts; with more, the rest may be training texts too, slightly changed
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Labelled rows, in the order read."""
+
+    inputs: Inputs
+    fallback_inputs: Inputs  # the same, unless a fallback reads other fields
+    labels: LabelRows
+    label_set: LabelSet  # the model's labels, and then those that only these rows have
+    sources: NDArray[np.uint64]  # equal for the copies of one text
+    out_of_scope: Mask
+    absent_sources: NDArray[np.uint64]  # two columns: what `absent_source` gives for each row, or zeros
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def take(self, rows: NDArray[np.int64]) -> "Traffic":
+        return Traffic(
+            inputs=self.inputs.take(rows),
+            fallback_inputs=self.fallback_inputs.take(rows),
+            labels=self.labels.take(rows),
+            label_set=self.label_set,
+            sources=self.sources[rows],
+            out_of_scope=self.out_of_scope[rows],
+            absent_sources=self.absent_sources[rows],
+        )
+
+    def weights(self) -> NDArray[np.float64]:
+        """For each row, one over the number of copies of its text."""
+        _, groups, sizes = np.unique(self.sources, return_inverse=True, return_counts=True)
+        return np.asarray(1 / sizes[groups])
+
+
+class _Relabelled(LineBatch):
+    """Records that all read as having one label, whatever they hold."""
+
+    def __init__(self, batch: LineBatch, reading: TrainOptions, label: Label) -> None:
+        super().__init__(batch.block, Shape([*reading.text, *reading.feature_fields], [STAMP, AUGMENTED]))
+        self.label_field, self.label = reading.label, label
+
+    def column(self, field: str) -> list[Any]:
+        return [self.label] * self.size if field == self.label_field else super().column(field)
+
+
+class _AbsentSources:
+    """Notes what the copies of `augment --no-original` were made from, since a model may have learned from that."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields = fields
+        self.by_text: dict[int, tuple[int, int]] = {}  # the key is the hash of the copy's own text
+
+    def noting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if batch.may_have(AUGMENTED):
+                hashes, _ = source_hashes(read_texts(batch, self.fields))
+                for own, record in zip(hashes.tolist(), batch.records, strict=True):
+                    if source := absent_source(record):
+                        self.by_text[own] = source
+            yield batch
+
+    def of(self, inputs: Inputs) -> NDArray[np.uint64]:
+        if not self.by_text:
+            return np.zeros((len(inputs), 2), np.uint64)
+        return np.array([self.by_text.get(own, (0, 0)) for own in all_source_hashes(inputs.texts).tolist()], np.uint64)
+
+
+@dataclass(frozen=True)
+class TrafficReader:
+    model: Model
+    reading: TrainOptions
+    none_label: Label | None
+    fallback: Model | None = None
+    fallback_fields: Sequence[str] = ()
+
+    def read(
+        self, batches: Iterable[Batch], out_of_scope: Iterable[LineBatch], rejects: Rejects, runtime: Runtime
+    ) -> Traffic:
+        """The records of `out_of_scope` need no label."""
+        model, reading = self.model, self.reading
+        none_label = UNNAMED if self.none_label is None else self.none_label
+        batches = chain(batches, (_Relabelled(batch, reading, none_label) for batch in out_of_scope))
+        reads_apart = self.fallback is not None and (
+            tuple(self.fallback_fields) != reading.text
+            or self.fallback.header.feature_fields != model.header.feature_fields
+        )
+        if self.fallback:
+            batches = self._checked_for(self.fallback, batches)
+        absent = _AbsentSources(reading.text)
+        batches = absent.noting(batches)
+        examples = read_examples(batches, reading, Stamps(model.tokenizer), rejects, runtime, lines=reads_apart)
+        examples = examples.originals()
+        label_set = LabelSet(model.labels)
+        task = Task(model.tokenizer, len(model.labels), model.header.multi_label)
+        labels = as_held_out(examples, task, label_set, reading, runtime).labels
+
+        none_rows = labels.owners[labels.ids == label_set.find(none_label)]
+        is_out_of_scope = np.isin(np.arange(len(labels.sizes)), none_rows) & (labels.sizes == 1)
+        fallback_inputs = examples.inputs
+        if self.fallback and reads_apart:
+            records = object_batches(map(decode_record, examples.lines))
+            fallback_inputs = self.fallback.read_all(records, self.fallback_fields, Rejects())
+        return Traffic(
+            inputs=examples.inputs,
+            fallback_inputs=fallback_inputs,
+            labels=labels,
+            label_set=label_set,
+            sources=examples.lineage.hashes,
+            out_of_scope=is_out_of_scope,
+            absent_sources=absent.of(examples.inputs),
+        )
+
+    def _checked_for(self, fallback: Model, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Marks the records that the fallback cannot read as bad, as `predict` would."""
+        for batch in batches:
+            fallback.read(batch, self.fallback_fields)
+            yield batch
+
+
+def without_learned(traffic: Traffic, model: Model, fallback: Model | None, notify: Notify) -> tuple[Traffic, float]:
+    """Leaves out the rows that either model learned from. Also returns their share of the rows."""
+    readers = [(model, traffic.inputs)]
+    if fallback:
+        readers.append((fallback, traffic.fallback_inputs))
+    learned, estimate = np.zeros(len(traffic), bool), 0.0
+    for reader, inputs in readers:
+        wholes, wordings = traffic.absent_sources.T
+        copied = seen_by_hash(reader.sketch, wordings if holds_wordings(reader.sketch) else wholes)
+        for seen in seen_in_training(reader.sketch, inputs.texts), copied:
+            estimate = max(estimate, seen.share)
+            learned |= seen.mask
+            if seen.mask.any() and not seen.complete:
+                learned |= _stand_ins(_sureness_if_right(reader, inputs, traffic), seen, traffic)
+    learned = np.isin(traffic.sources, traffic.sources[learned])  # and their near-duplicates
+    share = estimate if not learned.any() else max(estimate, float(learned.mean()))
+
+    weights = traffic.weights()
+    if weights[learned].sum() > MOST_IN_TRAINING * weights.sum():
+        whose = "the model or its fallback" if fallback else "the model"
+        raise DataError(
+            f"about {share:.0%} of these rows were in the training data, and they prove nothing about new ones; "
+            f"give labelled rows that {whose} did not learn from, such as the dev part of `textclf split`"
+        )
+    if learned.any():
+        notify(f"left out {learned.sum():,} of {len(traffic):,} rows, as about that many were in the training data")
+    return traffic.take(np.flatnonzero(~learned)), share
+
+
+def _stand_ins(sureness: NDArray[np.float32], seen: Seen, traffic: Traffic) -> Mask:
+    """Rows to leave out in place of the learned ones that a sampled sketch cannot point to.
+
+    They are the surest right answers, as many as those rows are likely to be at most. So no threshold is left with
+    more right answers than the new rows alone would give it.
+    """
+    found = len(np.unique(traffic.sources[seen.mask]))
+    expected = max(seen.share * len(traffic) - seen.mask.sum(), 0)
+    count = math.ceil(expected * (1 + 2 / math.sqrt(found)))  # two standard errors more
+    candidates = np.flatnonzero(~seen.mask & (sureness > 0))
+    chosen = np.zeros(len(traffic), bool)
+    chosen[candidates[np.argsort(-sureness[candidates], kind="stable")[:count]]] = True
+    return chosen
+
+
+def _sureness_if_right(model: Model, inputs: Inputs, traffic: Traffic) -> NDArray[np.float32]:
+    """For each row, the probability of the model's likeliest label if that is right, and else 0."""
+    ids = ids_among(traffic.label_set, model.labels)
+    best, sureness = [], []
+    for scores in model.scores_in_parts(inputs):
+        probabilities = model.header.calibration.probabilities(scores.values)
+        best.append(ids[probabilities.argmax(axis=1)])
+        sureness.append(probabilities.max(axis=1))
+    right = are_gold(traffic.labels, np.arange(len(traffic)), np.concatenate(best))
+    return np.asarray(np.concatenate(sureness) * right)
+
+
+def ids_among(label_set: LabelSet, labels: Sequence[Label]) -> NDArray[np.int64]:
+    """Each label's number in the set. Those that it lacks get numbers past its end."""
+    found = map(label_set.find, labels)
+    return np.array([len(label_set.labels) + place if id is None else id for place, id in enumerate(found)], np.int64)
+
+
+def are_gold(gold: LabelRows, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> Mask:
+    """For each pair of a row and a label, whether the row has that label."""
+    return np.isin((rows << 32) + labels, (gold.owners << 32) + gold.ids)

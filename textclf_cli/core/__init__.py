@@ -1,0 +1,1 @@
+"""What every layer needs: the runtime, threads, sizes, spilling to disk and sparse rows."""

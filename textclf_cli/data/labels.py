@@ -1,0 +1,148 @@
+"""What counts as a label, and when two spellings are the same one."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+
+from textclf_cli.core.runtime import Notify
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.errors import DataError, quote
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.label_values import Label, Labelling, _as_label, as_labelling, label_key
+
+LabelCase = Literal["auto", "fold", "keep"]
+
+RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def read_labellings(batch: Batch, field: str) -> list[Labelling]:
+    """Plain labels are checked once each, and equal ones share one object."""
+    column = batch.column(field)
+    if set(map(type, column)) in ({str}, {int}):
+        return list(map({value: _as_label(value) for value in set(column)}.__getitem__, column))
+    return batch.convert(as_labelling, column, None)
+
+
+def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Label]]:
+    """Keyed with the type, since Python takes True for 1."""
+    labels = _flatten(labellings)
+    if len(set(map(type, labels))) == 1:
+        return Counter({(type(label), label): count for label, count in Counter(labels).items()})
+    return Counter(zip(map(type, labels), labels, strict=True))
+
+
+def _flatten(labellings: Iterable[Labelling]) -> list[Label]:
+    rows: list[Any] = [labelling for labelling in labellings if labelling is not None]
+    if list not in set(map(type, rows)):
+        return rows
+    return list(chain.from_iterable(row if isinstance(row, list) else [row] for row in rows))
+
+
+class LabelSet:
+    """Numbers labels. Those given at the start, a model's, keep their numbers and stay distinct."""
+
+    def __init__(self, known: Sequence[Label] = ()) -> None:
+        self.labels = list(known)
+        self._ids = {label_key(label): index for index, label in enumerate(known)}
+
+    def find(self, label: Label) -> int | None:
+        """The label itself, or else the only one that differs from it just in case."""
+        key = label_key(label)
+        if key in self._ids:
+            return self._ids[key]
+        alike = {index for other, index in self._ids.items() if other.casefold() == key.casefold()}
+        return alike.pop() if len(alike) == 1 else None
+
+    def add(self, spellings: Counter[tuple[type, Label]], case: LabelCase, notify: Notify) -> None:
+        """Takes in the labels of some data. A new one is spelt as the data mostly spells it."""
+        aliases = _numeric_aliases([*self.labels, *(label for _, label in spellings)], self._ids)
+        counts: Counter[str] = Counter()
+        usual: dict[str, Label] = {}
+        for (_, label), count in sorted(spellings.items(), key=lambda item: (-item[1], repr(item[0][1]))):
+            key = aliases.get(label_key(label), label_key(label))
+            counts[key] += count
+            usual.setdefault(key, label)
+        families = defaultdict(list)
+        for key in sorted({*counts, *self._ids}):
+            families[key if case == "keep" else key.casefold()].append(key)
+        merged = []
+        for family in families.values():
+            for key, target in self._merge(family, counts, case).items():
+                if target not in self._ids:
+                    self._ids[target] = len(self.labels)
+                    self.labels.append(usual[target])
+                if key != target:
+                    merged.append(f"{quote(key)} as {quote(target)} ({counts[key]:,})")
+                self._ids[key] = self._ids[target]
+        self._ids |= {alias: self._ids[key] for alias, key in aliases.items()}
+        if merged and case == "auto":
+            more = f" and {len(merged) - 5} more" if len(merged) > 5 else ""
+            notify(f"read the label {', '.join(merged[:5])}{more}; --label-case keep tells them apart")
+
+    def _merge(self, family: list[str], counts: Counter[str], case: LabelCase) -> dict[str, str]:
+        """Maps each of some spellings that differ only in case to the label that it stands for."""
+        known = [key for key in family if key in self._ids]
+        if len(known) > 1:
+            return {key: key for key in family}
+        first, *others = sorted(family, key=lambda key: -counts[key])
+        if case == "auto" and others and counts[others[0]] * RARER > counts[first]:
+            raise DataError(
+                f"the labels {quote(first)} ({counts[first]:,} rows) and {quote(others[0])} "
+                f"({counts[others[0]]:,}) differ only in case; "
+                "pass --label-case fold if they are one label, or --label-case keep if they are two"
+            )
+        return dict.fromkeys(family, known[0] if known else first)
+
+    def sort(self) -> None:
+        """Renumbers the labels: numbers by value, then strings."""
+        order = sorted(range(len(self.labels)), key=lambda id: (isinstance(self.labels[id], str), self.labels[id]))
+        new_ids = {old: new for new, old in enumerate(order)}
+        self.labels = [self.labels[id] for id in order]
+        self._ids = {key: new_ids[id] for key, id in self._ids.items()}
+
+    def number(self, labellings: Sequence[Labelling]) -> LabelRows:
+        """Rows of labels that were added before. None gives an empty row."""
+        labels = _flatten(labellings)
+        ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in count_spellings(labels)}
+        typed = zip(map(type, labels), labels, strict=True)
+        ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(labels))
+        sizes = np.array([len(row) if type(row) is list else row is not None for row in labellings], np.int64)
+        if sizes.max(initial=0) > 1:
+            pairs = np.unique(LabelRows.of(sizes, ids).owners * len(self.labels) + ids)
+            sizes, ids = (
+                np.bincount(pairs // len(self.labels), minlength=len(sizes)),
+                pairs % len(self.labels),
+            )
+        return LabelRows.of(sizes, ids)
+
+
+def lookalikes(labels: Sequence[Label]) -> list[list[int]]:
+    """Groups of labels that differ only in case, width, spacing, or the punctuation of a sentence."""
+    groups = defaultdict(list)
+    for id, label in enumerate(labels):
+        plain = re.sub(
+            r"[\s_,;:!?'\"]|(?<=\D)[.-]", "", unicodedata.normalize("NFKC", label_key(label)[:1000]).casefold()
+        )
+        groups[plain or id].append(id)
+    return [ids for ids in groups.values() if len(ids) > 1]
+
+
+def _numeric_aliases(labels: list[Label], known: dict[str, int]) -> dict[str, str]:
+    """Joins the string "1.0" and the number 1.0, unless that would also join two strings."""
+    numbers = {label_key(label) for label in labels if type(label) in (int, float)}
+    strings = defaultdict(set)
+    for label in labels:
+        if isinstance(label, str) and len(label) < 18 and _JSON_NUMBER.fullmatch(label):
+            strings[label_key(float(label))].add(label)
+    aliases: dict[str, str] = {}
+    for number in numbers & strings.keys():
+        string, *others = strings[number]
+        if not others and string != number and not (string in known and number in known):
+            aliases |= {number: string} if string in known else {string: number}
+    return aliases

@@ -1,0 +1,151 @@
+"""Finds the texts that are nearly the same, so that they count as one source.
+
+Two steps join texts. The first joins those with the same wording (see shingles.py), however short. The second
+joins longer ones that share much of it, by MinHash. There each text joins a leader that it is itself like, so no
+chain joins unlike texts. Time is linear but for sorting, and the order of the rows has no part in the result.
+
+What very many texts share is no sign of one source: it is a signature, a disclaimer or a template, and new
+traffic will have it too. Both steps pass over it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.core.spill import Tape
+from textclf_cli.data import minhash_kernel
+from textclf_cli.data.inputs import source_hashes
+from textclf_cli.data.shingles import Wordings, read_wordings
+from textclf_cli.data.sources import Lineage
+from textclf_cli.data.text_store import ROWS_AT_ONCE
+from textclf_cli.io.fields import Text
+
+# "Very many" is a twentieth of the distinct texts, within these bounds.
+COMMON_SHARE = 0.05
+NEVER_COMMON = 8
+MOST_WITH_A_WORDING = 50
+MOST_WITH_A_SHINGLE = 20
+
+DEFAULT_ROOM = 1 << 26  # bytes of shingles, and of signatures, before they move to a temporary file
+MEMORY_PARTS = 24  # under --memory, that room is one of so many parts
+TEXTS_AT_ONCE = 4096
+
+Rows = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+
+
+class Shingled(NamedTuple):
+    """Texts as their wording hashes, and the places of their shingles on a tape."""
+
+    wordings: Hashes
+    starts: Rows
+    ends: Rows
+    tape: Tape
+
+    def take(self, rows: Rows) -> "Shingled":
+        return Shingled(self.wordings[rows], self.starts[rows], self.ends[rows], self.tape)
+
+
+class ShingleStore:
+    """Collects the wordings of one batch after another."""
+
+    def __init__(self, room: int = DEFAULT_ROOM) -> None:
+        self.tape = Tape(np.uint32, room)
+        self.hashes, self.sizes = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+
+    def extend(self, wordings: Wordings) -> None:
+        self.hashes.append(wordings.hashes)
+        self.sizes.append(wordings.sizes)
+        self.tape.append(wordings.shingles)
+
+    def finish(self) -> Shingled:
+        sizes = np.concatenate(self.sizes)
+        ends = np.cumsum(sizes)
+        return Shingled(np.concatenate(self.hashes), ends - sizes, ends, self.tape.finish())
+
+
+def join_near_duplicates(lineage: Lineage, texts: Shingled) -> Hashes:
+    """Each row's source: the hash of its leader. A text with no near-duplicate keeps its own hash.
+
+    Augmented copies go where their source goes. If it is absent, one copy stands for it.
+    """
+    copies = np.flatnonzero(~lineage.originals)
+    preferred = np.concatenate([np.flatnonzero(lineage.originals), copies[np.argsort(texts.wordings[copies])]])
+    hashes, firsts, places = np.unique(lineage.hashes[preferred], return_index=True, return_inverse=True)
+    leaders = _leaders(texts.take(preferred[firsts]))
+    sources = np.empty(len(preferred), np.uint64)
+    sources[preferred] = hashes[leaders[places]]
+    return sources
+
+
+def sources_of(*collections: Sequence[Text], room: int = DEFAULT_ROOM) -> list[Hashes]:
+    """For each collection, its texts' sources. Near-duplicates have the same one, across collections too."""
+    store, parts = ShingleStore(room), [np.zeros(0, np.uint64)]
+    for texts in collections:
+        for start in range(0, len(texts), ROWS_AT_ONCE):
+            batch = texts[start : start + ROWS_AT_ONCE]
+            store.extend(read_wordings(batch))
+            parts.append(source_hashes(batch)[0])
+    hashes = np.concatenate(parts)
+    lineage = Lineage(hashes, originals=np.ones(len(hashes), bool), followers=np.zeros(len(hashes), bool))
+    sources = join_near_duplicates(lineage, store.finish())
+    return np.split(sources, np.cumsum([len(texts) for texts in collections])[:-1])
+
+
+def _most_sharing(distinct_texts: int, limit: int) -> int:
+    return min(max(int(distinct_texts * COMMON_SHARE), NEVER_COMMON), limit)
+
+
+def _leaders(texts: Shingled) -> Rows:
+    """For each of these distinct texts, the text that leads it, which may be itself."""
+    count = len(texts.wordings)
+    wordings, firsts, places, variants = np.unique(
+        texts.wordings, return_index=True, return_inverse=True, return_counts=True
+    )
+    leaders = firsts[_minhash_leaders(texts.take(firsts))][places]
+    stays_alone = (wordings == 0) | (variants > _most_sharing(count, MOST_WITH_A_WORDING))
+    return np.where(stays_alone[places], np.arange(count), leaders)
+
+
+def _minhash_leaders(texts: Shingled) -> Rows:
+    """The shortest texts go first, so that a message leads the replies that quote it."""
+    count = len(texts.wordings)
+    on_tape = np.argsort(texts.starts)
+    signature_tape, sizes = _signatures(texts.take(on_tape))
+    signatures = signature_tape.values.reshape(count, minhash_kernel.SIGNATURE_SIZE)
+    lengths = texts.ends - texts.starts
+    turns, common = np.argsort(on_tape)[np.argsort(lengths, kind="stable")], lengths[on_tape] - sizes
+    table, followed = np.full(_power_of_two(4 * count), -1, np.int32), np.arange(count)
+    for start in range(0, count, TEXTS_AT_ONCE):
+        part = turns[start : start + TEXTS_AT_ONCE]
+        minhash_kernel.follow_leaders(part, signatures, sizes, common, table, followed)
+        signature_tape.release()
+    leaders = np.empty(count, np.int64)
+    leaders[on_tape] = on_tape[followed]
+    return leaders
+
+
+def _signatures(texts: Shingled) -> tuple[Tape, NDArray[np.int32]]:
+    """The MinHash signature of each text's rare shingles, and their number."""
+    count, tape = len(texts.wordings), texts.tape
+    parts = [slice(start, start + TEXTS_AT_ONCE) for start in range(0, count, TEXTS_AT_ONCE)]
+    counts = np.zeros(_power_of_two(int((texts.ends - texts.starts).sum()) // 4), np.uint8)
+    for part in parts:
+        minhash_kernel.count_shingles(tape.values, texts.starts[part], texts.ends[part], counts)
+        tape.release()
+
+    most_count = _most_sharing(count, MOST_WITH_A_SHINGLE)
+    signatures, sizes = Tape(np.uint32, tape.room), np.empty(count, np.int32)
+    for part in parts:
+        signed = np.empty((len(sizes[part]), minhash_kernel.SIGNATURE_SIZE), np.uint32)
+        minhash_kernel.sign(tape.values, texts.starts[part], texts.ends[part], counts, most_count, signed, sizes[part])
+        signatures.append(signed)
+        tape.release()
+    return signatures.finish(), sizes
+
+
+def _power_of_two(least: int) -> int:
+    """The size of a hashed table. A roomy one costs little for small data."""
+    return 1 << max(least.bit_length(), 18)

@@ -1,0 +1,1 @@
+"""Records in and out: blocks of lines, fields, atomic output, and other formats."""

@@ -1,0 +1,214 @@
+"""A batch of decoded records, read a column at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from textclf_cli.errors import quote
+from textclf_cli.io.blocks import Block, read_blocks
+from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record
+from textclf_cli.io.fields import MISSING, find, no_such_field
+from textclf_cli.io.formats.wrong_format import WrongFormat, wrong_format
+
+Value = TypeVar("Value")
+OBJECTS_A_BATCH = 4096
+
+
+class Reject(NamedTuple):
+    source: str
+    line: int
+    cause: str
+    content: bytes
+    fatal: bool  # even `--rejects` cannot go on
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+class Shape:
+    """The usual record of a run. A block of only such records is decoded in one call, these fields alone."""
+
+    def __init__(self, needed: Iterable[str], unusual: Iterable[str] = ()) -> None:
+        self.slots = {name: f"needed{index}" for index, name in enumerate(dict.fromkeys(needed))}
+        self.unusual = set(unusual)
+        banned = {name: f"unusual{index}" for index, name in enumerate(self.unusual)}
+        self.decoder: msgspec.json.Decoder[Any] | None = None
+        names = [*self.slots, *banned]
+        if len(set(names)) == len(names) and all(map(_fits_a_struct, names)):
+            members: list[Any] = [(slot, Any) for slot in self.slots.values()]
+            members += [(slot, Literal["\0"], "\0") for slot in banned.values()]  # no real value is valid
+            rename = {slot: name for name, slot in (self.slots | banned).items()}
+            self.decoder = msgspec.json.Decoder(msgspec.defstruct("Row", members, rename=rename, gc=False))
+
+
+def _fits_a_struct(name: str) -> bool:
+    return name.isprintable() and not set(name) & set('"\\.')
+
+
+class Batch:
+    """Rows keep their index whatever is wrong with them: a bad one is noted in `faults`."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.faults: dict[int, Exception] = {}
+
+    @property
+    def records(self) -> list[Record]:
+        """Every field of every row. Slower than `column`."""
+        raise NotImplementedError
+
+    def reject(self, row: int) -> Reject:
+        raise NotImplementedError
+
+    def place(self, row: int) -> Place:
+        raise NotImplementedError
+
+    def column(self, field: str) -> list[Any]:
+        return self.convert(lambda record: find(record, field), self.records, MISSING)
+
+    def rows_with(self, keys: Sequence[str]) -> list[int]:
+        """The rows that have any of these exact keys."""
+        return [row for row, record in enumerate(self.records) if not record.keys().isdisjoint(keys)]
+
+    def may_have(self, key: str) -> bool:
+        """False if no row has this plain key at any depth, as textclf writes it."""
+        return True
+
+    def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
+        """A column for each field. A row with none of them is bad."""
+        columns = [self.column(field) for field in fields]
+        for row, values in enumerate(zip(*columns, strict=True)):
+            if values.count(MISSING) == len(values):
+                self.faults.setdefault(row, no_such_field(self.records[row], fields, option))
+        return columns
+
+    def convert(self, read: Callable[[Any], Value], values: list[Any], if_bad: Value) -> list[Value]:
+        """Applies `read` to each row's value. A row for which it raises BadRecord is bad."""
+        converted = []
+        for row, value in enumerate(values):
+            try:
+                converted.append(read(value))
+            except BadRecord as fault:
+                self.faults.setdefault(row, fault)
+                converted.append(if_bad)
+        return converted
+
+    def good(self, values: list[Value]) -> list[Value]:
+        if not self.faults:
+            return values
+        return [value for row, value in enumerate(values) if row not in self.faults]
+
+    def rejects(self) -> list[Reject]:
+        return [self.reject(row) for row in sorted(self.faults)]
+
+
+class LineBatch(Batch):
+    """The records of a block of JSONL."""
+
+    def __init__(self, block: Block, shape: Shape) -> None:
+        super().__init__(len(block.spans))
+        self.block = block
+        self.shape = shape
+
+    @cached_property
+    def usual(self) -> list[Any] | None:
+        """The needed fields of each row, if every row has the usual shape."""
+        return self._decode_at_once(self.shape.decoder) if self.shape.decoder else None
+
+    def _decode_at_once(self, decoder: "msgspec.json.Decoder[Any]") -> list[Any] | None:
+        # msgspec ignores line ends. With each line in braces no object can span two,
+        # and then equal counts mean one object a line.
+        if not self.block.braced:
+            return None
+        try:
+            if not self.block.utf8:
+                str(self.block.data, "utf-8")  # msgspec does not check the fields that it skips
+            rows = decoder.decode_lines(self.block.data)
+        except ValueError:
+            return None
+        return rows if len(rows) == self.size else None
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return self._decode_at_once(RECORD_DECODER) or [self._decode(row) for row in range(self.size)]
+
+    def _decode(self, row: int) -> Record:
+        try:
+            return decode_record(self.block.line(row))
+        except (BadRecord, UpstreamFailed) as fault:
+            self.faults[row] = fault
+            if isinstance(fault, BadRecord) and row == 0 and self.block.first_line == 1:
+                self.faults[row] = wrong_format(self.block.data, self.block.source) or fault
+            return {}
+
+    def column(self, field: str) -> list[Any]:
+        if self.usual is not None and field in self.shape.slots:
+            return list(map(attrgetter(self.shape.slots[field]), self.usual))
+        if self.usual is not None and field in self.shape.unusual:
+            return [MISSING] * self.size
+        return super().column(field)
+
+    def rows_with(self, keys: Sequence[str]) -> list[int]:
+        if self.usual is not None and self.shape.unusual.issuperset(keys):
+            return []
+        return super().rows_with(keys)
+
+    def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
+        if self.usual is not None and all(field in self.shape.slots for field in fields):
+            return [self.column(field) for field in fields]
+        return super().required_columns(fields, option)
+
+    def reject(self, row: int) -> Reject:
+        fault, block = self.faults[row], self.block
+        fatal = isinstance(fault, UpstreamFailed | WrongFormat)
+        return Reject(block.source, block.line_number(row), str(fault), block.line(row), fatal)
+
+    def may_have(self, key: str) -> bool:
+        return f'"{key}"'.encode() in self.block.data.tobytes()
+
+    def place(self, row: int) -> Place:
+        return Place(self.block.source, self.block.line_number(row))
+
+
+class ObjectBatch(Batch):
+    """Records that a Python program handed over."""
+
+    def __init__(self, objects: list[Any], first: int) -> None:
+        super().__init__(len(objects))
+        self.first = first
+        self._records: list[Record] = self.convert(_as_record, objects, {})
+
+    @property
+    def records(self) -> list[Record]:
+        return self._records
+
+    def reject(self, row: int) -> Reject:
+        return Reject(*self.place(row), str(self.faults[row]), b"", fatal=False)
+
+    def place(self, row: int) -> Place:
+        return Place("<records>", self.first + row)
+
+
+def _as_record(value: Any) -> Record:
+    if isinstance(value, dict):
+        return value
+    if hasattr(value, "keys"):
+        return dict(value)
+    raise BadRecord(f"a record is a dict, not {quote(value)}")
+
+
+def object_batches(objects: Iterable[Any]) -> Iterator[ObjectBatch]:
+    remaining, first = iter(objects), 1
+    while some := list(islice(remaining, OBJECTS_A_BATCH)):
+        yield ObjectBatch(some, first)
+        first += len(some)
+
+
+def read_batches(paths: Sequence[str], shape: Shape) -> Iterator[LineBatch]:
+    return (LineBatch(block, shape) for block in read_blocks(paths))

@@ -1,0 +1,144 @@
+"""Reads files, pipes and compressed streams as blocks of whole lines."""
+
+import fcntl
+import io
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.core.threads import jobs_here
+from textclf_cli.errors import DataError
+from textclf_cli.io.decoding import UpstreamFailed, check_last_line
+from textclf_cli.io.decompression import decompressed
+from textclf_cli.io.formats.wrong_format import STDIN_NAME, WrongFormat, class_folder, wrong_format
+from textclf_cli.io.lines_kernel import find_lines
+from textclf_cli.io.read_ahead import read_ahead
+
+STDIN = "-"
+BLOCK_SIZE = 1 << 18
+LINE_LIMIT = 64 << 20
+LIST_LIMIT = 256 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    source: str
+    first_line: int
+    data: memoryview
+    spans: NDArray[np.int64]  # for each line that is not blank: start, end, index within the block
+    lines: int
+    braced: bool  # every such line starts with {, ends with } and is within the limit of nesting
+    utf8: bool  # if not, it still may be
+
+    @classmethod
+    def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "Block":
+        return cls(source, first_line, memoryview(data), *find_lines(data))
+
+    def head(self, rows: int) -> "Block":
+        return Block.of(self.data[: self.spans[rows - 1, 1]] if rows else b"\n", self.source, self.first_line)
+
+    def line(self, row: int) -> bytes:
+        start, end, _ = self.spans[row].tolist()
+        return bytes(self.data[start:end])
+
+    def line_number(self, row: int) -> int:
+        return self.first_line + int(self.spans[row, 2])
+
+
+def check_readable(paths: Sequence[str]) -> None:
+    """Finds a misspelt last file before the first is read. Opens nothing, which would disturb a FIFO."""
+    for path in paths:
+        if path != STDIN and stat.S_ISDIR(os.stat(path).st_mode):
+            if class_names(path):
+                raise class_folder(path)
+            raise IsADirectoryError(0, "is a folder; name the files in it", path)
+
+
+def class_names(folder: str) -> list[str]:
+    """The subfolders that are not hidden."""
+    return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))
+
+
+def read_blocks(paths: Sequence[str]) -> Iterator[Block]:
+    """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
+    check_readable(paths)
+    paths = paths or [STDIN]
+    for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
+        yield from _cut_at_lines(chunks, source_name(path))
+
+
+def source_name(path: str) -> str:
+    return STDIN_NAME if path == STDIN else path
+
+
+def read_chunks(path: str) -> Iterator[bytes]:
+    """The bytes of a file or stdin as they arrive, decompressed."""
+    with open(os.dup(0) if path == STDIN else path, "rb") as file:
+        yield from iter(_reader(file, source_name(path)), b"")
+
+
+def read_whole(path: str) -> bytes:
+    """A list of words or the like, decompressed. A wrong name, such as a data set's, must not fill the memory."""
+    pieces, size = [], 0
+    with open(path, "rb") as file:
+        for piece in iter(_reader(file, path), b""):
+            pieces.append(piece)
+            if (size := size + len(piece)) > LIST_LIMIT:
+                raise DataError(f"{path}: the file is over the limit of 256 MiB for a list of words")
+    return b"".join(pieces)
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Linux's default of 64 kB makes both ends of a busy pipe wait for each other."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
+    regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    if not regular:
+        widen_pipe(file.fileno())
+    stream = decompressed(file)
+    read = stream.read if regular else stream.read1
+
+    def read_some() -> bytes:
+        try:
+            return read(BLOCK_SIZE)
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has error types of its own, none with an errno
+            if isinstance(error, OSError) and error.errno:
+                raise OSError(error.errno, error.strerror, source) from None
+            raise DataError(f"{source}: the compressed data is damaged or cut short ({error})") from None
+
+    return read_some
+
+
+def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
+    line = 1
+    unfinished: list[bytes | memoryview] = []
+    unfinished_size = 0
+    for chunk in chunks:
+        end = chunk.rfind(b"\n") + 1
+        if unfinished_size + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
+            fault = wrong_format(b"".join(unfinished), source) if line == 1 else None
+            advice = fault if isinstance(fault, WrongFormat) else "put one record a line"
+            raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; {advice}")
+        if end:
+            block = Block.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
+            line += block.lines
+            unfinished, unfinished_size = [], 0
+            yield block
+        unfinished.append(chunk[end:])
+        unfinished_size += len(chunk) - end
+    if unfinished_size:
+        try:
+            check_last_line(last := b"".join(unfinished))
+        except UpstreamFailed as fault:
+            raise DataError(f"{source}:{line}: {fault}") from None
+        yield Block.of(last, source, line)

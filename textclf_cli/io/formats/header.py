@@ -1,0 +1,117 @@
+"""Finds the header among a table's first rows, and makes field names of it."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from textclf_cli.errors import quote
+from textclf_cli.io.formats.sniffing import USUAL_FIELDS, usual_fields
+from textclf_cli.io.formats.source import BOM, Source
+
+MOST_TITLE_ROWS = 20
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/ TZ+]*")
+_SENTENCE_MARK = re.compile("[!?，。！？]")
+
+
+class Cells(NamedTuple):
+    """A row of a table that is not empty."""
+
+    line: int
+    values: list[str]
+    after_gap: bool  # an empty row comes just before it
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(value.strip()) for value in self.values)
+
+
+def usual_width(rows: list[Cells]) -> int:
+    widths = Counter(len(row.values) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def repeats(header: list[str], cells: list[str]) -> bool:
+    """Files joined with cat repeat their header, BOM and all. In a single column it could as well be a text."""
+    if len(cells) != len(header) or len(cells) < 2 or cells[1].strip() != header[1].strip():
+        return False
+    return [cell.strip(f'" {BOM}') for cell in cells] == [cell.strip('" ') for cell in header]
+
+
+def find_header(rows: list[Cells], source: Source) -> Cells:
+    """Titles above it are told by their empty cells. Stops where a row of data could be taken for it."""
+    width = usual_width(rows)
+    fullest = max(row.filled for row in rows if len(row.values) <= width)
+    first = next(at for at, row in enumerate(rows) if row.filled * 2 > fullest)
+    for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        names = usual_fields(row.values)
+        # One such word alone may be a value, as in a column of message types.
+        if names == USUAL_FIELDS or (names and not any(map(_is_number, row.values)) and not _recurs(rows[at:], names)):
+            if at <= first or row.after_gap or all(above.filled < row.filled for above in rows[:at]):
+                return row
+            if names == USUAL_FIELDS:
+                cause = f"this line or line {row.line} could be the header; say which with --header LINE"
+                raise source.error(rows[first].line, cause)
+    full = next(at for at, row in enumerate(rows) if row.filled >= fullest)
+    set_apart = rows[full].after_gap or _heads_numbers(rows[full:])
+    at = full if full < MOST_TITLE_ROWS and set_apart and not _looks_like_data(rows[full:]) else first
+    if _looks_like_data(rows[at:]):
+        raise source.error(
+            rows[at].line,
+            f"{quote(rows[at].values)} looks like data, not a header; name the columns with --columns NAME,NAME,... "
+            f"or pass --header {rows[at].line} if it is the header, or --from lines if each line is one text",
+        )
+    return rows[at]
+
+
+# Each of these judges the first of some rows by those below it.
+
+
+def may_be_data(rows: list[Cells]) -> bool:
+    """Whether nothing shows it to be a header. A few short words could as well be a text and its label."""
+    return not (usual_fields(rows[0].values) or _heads_numbers(rows))
+
+
+def _looks_like_data(rows: list[Cells]) -> bool:
+    values = [value.strip() for value in rows[0].values]
+    if _recurs(rows, {value.casefold() for value in values if value}):
+        return True
+    if any(map(_is_number, values)):
+        return True
+    # A survey's header holds whole questions, but then it usually heads a column of dates too.
+    sentence = any(len(value.split()) > 3 or len(value) > 40 or _SENTENCE_MARK.search(value) for value in values)
+    return sentence and not _heads_numbers(rows)
+
+
+def _recurs(rows: list[Cells], among: set[str]) -> bool:
+    """Whether one of these values comes again in its column, as a label does and a name does not."""
+    first = rows[0].values
+    below = [row.values for row in rows[1:] if not repeats(first, row.values)]
+    return any(
+        value == other and value.strip().casefold() in among
+        for values in below
+        for value, other in zip(first, values, strict=False)
+    )
+
+
+def _heads_numbers(rows: list[Cells]) -> bool:
+    """Whether a word stands over a column of numbers or dates."""
+    columns = zip(*(row.values for row in rows), strict=False)
+    return any(top.strip() and not _is_number(top) and rest and all(map(_is_number, rest)) for top, *rest in columns)
+
+
+def _is_number(value: str) -> bool:
+    return bool(_NUMBER_OR_DATE.fullmatch(value.strip()))
+
+
+def field_names(header: list[str]) -> list[str]:
+    """A distinct name for each column: column_3 for one without, and text_2 for a second text."""
+    given = [cell.strip() for cell in header]
+    reserved, names = set(given), dict[str, None]()
+    copies: Counter[str] = Counter()
+    for number, cell in enumerate(given, 1):
+        name = stem = cell or f"column_{number}"
+        while name in names or (name != cell and name in reserved):
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,39 @@
+"""JSON values whose numbers stay as they were written: a 20-digit id, 1.10, NaN."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from textclf_cli.io.decoding import decode_record
+
+# A Raw is text that msgspec writes out untouched.
+AS_WRITTEN = json.JSONDecoder(parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=msgspec.Raw, strict=False)
+
+
+def to_json(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # half an emoji, which only an escape can hold
+        return _piece_by_piece(value)
+
+
+def _piece_by_piece(value: Any) -> bytes:
+    """Plain loops, since a comprehension would double the depth of the recursion."""
+    pieces = []
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            pieces.append(_piece_by_piece(key) + b":" + _piece_by_piece(inner))
+        return b"{%s}" % b",".join(pieces)
+    if isinstance(value, list):
+        for inner in value:
+            pieces.append(_piece_by_piece(inner))
+        return b"[%s]" % b",".join(pieces)
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+    return msgspec.json.encode(value)
+
+
+def with_python_numbers(record: dict[str, Any]) -> dict[str, Any]:
+    """The record as every other command sees it."""
+    return decode_record(to_json(record))

@@ -1,0 +1,143 @@
+"""`predict --output-dir`: one output for each input, which a rerun skips if it is finished."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any
+
+import msgspec
+
+from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import Reject
+from textclf_cli.io.blocks import check_readable
+from textclf_cli.io.output import refuse_overwriting
+from textclf_cli.io.read_ahead import MOST_FILES, is_compressed_file
+from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
+from textclf_cli.io.rejects import Rejects
+
+Process = Callable[[str, Callable[[bytes], object], Rejects, int], Counter[str]]  # path, write, rejects, jobs
+
+
+def shard_outputs(paths: Sequence[str], folder: str) -> list[str]:
+    check_readable(paths)
+    names = [os.path.basename(path) for path in paths]
+    if not all(map(os.path.isfile, paths)) or len(set(names)) < len(names):
+        raise UsageError("--output-dir needs input files, not pipes, and no two with the same name")
+    outputs = [os.path.join(folder, name) for name in names]
+    for path, output in zip(paths, outputs, strict=True):
+        refuse_overwriting(output, [path])
+    return outputs
+
+
+def run_shards(
+    paths: Sequence[str], output_dir: str, recipe: Any, process: Process, rejects: Rejects, jobs: int
+) -> Counter[str]:
+    """`recipe` is all that an output depends on but its input. A skipped shard's counts and rejects still count."""
+    shard_outputs(paths, output_dir)
+    totals = Counter[str]()
+    # A shard has one decompressor and one compressor, which cannot keep many cores busy.
+    at_once = min(jobs, MOST_FILES, max(1, sum(map(is_compressed_file, paths))))
+    with open_folder(output_dir) as folder, ThreadPoolExecutor(at_once) as pool:
+        receipts = [_earlier_receipt(folder, path) for path in paths]  # any refusal comes before the work
+        run = _Run(folder, recipe, process, rejects, jobs=min(jobs, 2 * jobs // at_once))
+        try:
+            shards: list[Future[Counter[str]]] = []
+            for path, receipt in zip(paths, receipts, strict=True):
+                shards.append(pool.submit(run.shard, path, receipt, shards[-1] if shards else None))
+            for shard in shards:
+                while not wait([shard], timeout=0.2).done:  # a signal to another thread would not end the wait
+                    pass
+                totals.update(shard.result())
+        finally:
+            run.stopped.set()  # the pool then waits for each thread to remove its draft
+        rejects.finish()
+        for name, held in run.held.items():
+            folder.publish(name, held)
+    return totals
+
+
+def _source(folder: OutputFolder, path: str) -> str:
+    """Where an input is. It stays the same if the input and the folder move together."""
+    return os.path.relpath(os.path.realpath(path), folder.path.resolve())
+
+
+def _earlier_receipt(folder: OutputFolder, path: str) -> Receipt | None:
+    """Refuses to replace the output of another input: one that had neither this place nor these bytes."""
+    name = os.path.basename(path)
+    receipt = folder.check(name)
+    if receipt is None or receipt.source == _source(folder, path):
+        return receipt
+    if isinstance(receipt.made_from, list) and receipt.made_from[-1:] == [digest(path)]:
+        return receipt
+    other = os.path.normpath(folder.path.resolve() / receipt.source) if receipt.source else "other records"
+    raise UsageError(
+        f"{folder.path / name} was made from {other}, not from {path}, so it is not replaced; "
+        "move it away, or name another --output-dir"
+    )
+
+
+class _ShardRejects(Rejects):
+    """Holds one shard's bad records until those of the shards before it are written."""
+
+    def __init__(self, of_run: Rejects) -> None:
+        super().__init__(len if of_run.write else None)
+        self.most = of_run.most
+        self.kept: list[Reject] = []
+
+    def finish(self) -> None:
+        """A share of bad rows is judged over the run."""
+
+
+@dataclass
+class _Run:
+    folder: OutputFolder
+    recipe: Any
+    process: Process
+    rejects: Rejects
+    jobs: int  # for each shard
+    stopped: Event = field(default_factory=Event)
+    # Shards with too great a share of bad rows. They appear only if the whole run is within the limit.
+    held: dict[str, Receipt] = field(default_factory=dict)
+
+    def shard(self, path: str, earlier: Receipt | None, previous: Future[Counter[str]] | None) -> Counter[str]:
+        """Works beside other shards, but counts and appears only after the previous one."""
+        self._check_running()
+        name, source = os.path.basename(path), _source(self.folder, path)
+        made_from = json.loads(json.dumps([self.recipe, digest(path)]))
+        if earlier and earlier.output and earlier.made_from == made_from:
+            kept = [Reject(path, line, cause, text.encode("latin-1"), False) for line, cause, text in earlier.rejects]
+            self._take_after(previous, earlier.counts["read"], kept)
+            if earlier.source is None:
+                self.folder.keep_receipt(name, msgspec.structs.replace(earlier, source=source))
+            return Counter(earlier.counts | {"skipped_files": 1})
+        own = _ShardRejects(self.rejects)
+        with self.folder.draft(name) as sink:
+
+            def write(lines: bytes) -> None:
+                self._check_running()
+                sink.write(lines)
+
+            try:
+                counts = self.process(path, write, own, self.jobs)
+            finally:
+                self._take_after(previous, own.rows, own.kept)
+        bad = [(reject.line, reject.cause, reject.content.decode("latin-1")) for reject in own.kept]
+        receipt = Receipt(made_from, source, dict(counts), bad)
+        if self.rejects.excess(len(bad), own.rows):
+            self.held[name] = receipt
+        else:
+            self.folder.publish(name, receipt)
+        return counts
+
+    def _take_after(self, previous: Future[Counter[str]] | None, rows: int, kept: list[Reject]) -> None:
+        if previous and previous.exception():
+            raise CancelledError
+        self.rejects.take(rows, kept)
+
+    def _check_running(self) -> None:
+        if self.stopped.is_set():
+            raise CancelledError

@@ -1,0 +1,48 @@
+"""The table of architectures. Each is imported only when it is chosen."""
+
+import re
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import msgspec
+
+from textclf_cli.errors import UsageError, quote
+from textclf_cli.models.architecture import Architecture
+from textclf_cli.models.settings import Settings, flag
+
+# Each is an Architecture in a module of this package, imported only when chosen.
+ARCHITECTURES = {
+    "linear": "linear.nbsvm:LINEAR",
+    "nb": "linear.naive_bayes:NB",
+    "maxent": "linear.logreg_svm:MAXENT",
+    "svm": "linear.logreg_svm:SVM",
+    "boe": "neural.boe:BOE",
+    "rnn": "neural.rnn:RNN",
+    "cnn": "neural.cnn:CNN",
+    "vdcnn": "neural.vdcnn:VDCNN",
+    "encoder": "encoder.learner:ENCODER",
+}
+DEFAULT_ENCODER = "intfloat/e5-small-v2"
+
+
+def architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)} or auto")
+    module, attribute = ARCHITECTURES[name].split(":")
+    found: Architecture = getattr(import_module(f"textclf_cli.models.{module}"), attribute)
+    return found
+
+
+def parse_settings(arch: str, given: Mapping[str, Any], kind: type[Settings] | None = None) -> Settings:
+    kind = kind or architecture(arch).settings
+    kind.refuse(given.keys() - set(kind.__struct_fields__), f"--arch {arch}")
+    try:
+        settings = msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        cause, name = re.findall(r"(.*) - at `\$\.(\w+)", str(error), re.DOTALL)[0]
+        choices = re.findall(r"'(\w+)'", str(next(f.type for f in msgspec.structs.fields(kind) if f.name == name)))
+        advice = f"choose from {', '.join(choices)}" if choices else cause.replace("`", "").lower()
+        raise UsageError(f"{flag(name)} cannot be {quote(given[name])} for --arch {arch}: {advice}") from None
+    settings.check(set(given))
+    return settings

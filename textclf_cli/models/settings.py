@@ -1,0 +1,34 @@
+"""The base of every architecture's options."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from textclf_cli.errors import UsageError
+
+PATH_SETTINGS = ("stop_words", "vectors", "checkpoint", "log")
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """An architecture's options, with their defaults and ranges. commands/arch_options.py has their help."""
+
+    def check(self, given: set[str]) -> None:
+        """Raises UsageError if options that were given do not go together."""
+
+    @staticmethod
+    def refuse(names: Iterable[str], context: str) -> None:
+        for name in sorted(names):
+            raise UsageError(f"{flag(name)} does not apply to {context}")
+
+
+def is_path(name: str, value: Any) -> bool:
+    """Whether a setting names a file or a folder, which a model must not show."""
+    if name == "encoder":
+        return os.path.exists(value)
+    return name in PATH_SETTINGS and value not in (None, "english")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

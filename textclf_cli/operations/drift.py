@@ -1,0 +1,203 @@
+"""Compares a batch of traffic with earlier traffic, or with a model's own profile."""
+
+import heapq
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.errors import DataError, quote
+from textclf_cli.evaluation.marking import Mask
+from textclf_cli.evaluation.overlap import can_leave_out
+from textclf_cli.evaluation.repeats import Fingerprints, copies_among, first_of_each
+from textclf_cli.evaluation.signals import summarise
+from textclf_cli.evaluation.statistics import effect_size, rise_p_value
+from textclf_cli.evaluation.traffic import Traffic
+from textclf_cli.io.decoding import Record
+from textclf_cli.models.model import Model
+
+ALPHA = 0.01  # for each of the three kinds of test, shared among its members
+# Held-out rows resemble the training rows more than real traffic does, so against them a change must be larger.
+LEAST_EFFECT, LEAST_EFFECT_AGAINST_PROFILE = 0.15, 0.25
+FLOOD_ROWS, FLOOD_SHARE = 50, 0.08  # a message that reaches both is a large part of the traffic, and no mere burst
+TESTED_WORDS, SHOWN_WORDS = 100, 20
+Array = NDArray[Any]
+
+
+class Tally(NamedTuple):
+    """How much of some traffic has a trait, counted in two ways."""
+
+    messages: int  # in which repeats count once
+    all_messages: int
+    row_share: float
+
+
+@dataclass
+class Sample:
+    """The rows of some traffic that are compared."""
+
+    traffic: Traffic
+    rows: Mask
+    messages: Mask  # those rows without their repeats
+
+    def tally(self, has_trait: Mask) -> Tally:
+        return Tally(int(has_trait[self.messages].sum()), int(self.messages.sum()), float(has_trait[self.rows].mean()))
+
+    def message_counts(self, items: LabelRows, kinds: int) -> Array:
+        """How many messages have each of so many kinds of item, such as labels or words."""
+        return np.bincount(items.ids[self.messages[items.owners]], minlength=kinds)
+
+    def tallies(self, items: LabelRows, ids: list[int]) -> list[Tally]:
+        """One for each of `ids`, among each row's `items`."""
+        kinds = max(ids, default=0) + 1
+        messages, all_messages = self.message_counts(items, kinds), int(self.messages.sum())
+        shares = np.bincount(items.ids[self.rows[items.owners]], minlength=kinds) / self.rows.sum()
+        return [Tally(int(messages[id]), all_messages, float(shares[id])) for id in ids]
+
+
+def drift_report(model: Model, now: Traffic, baseline: Traffic | None, least_effect: float | None) -> Record:
+    """`drift`'s record."""
+    if baseline and not can_leave_out(baseline.learned):
+        raise DataError(
+            f"the model learned from {baseline.learned.mean():.0%} of the baseline, so any new traffic would look "
+            "like drift; give --baseline traffic that it was not trained on, or drop it to use the model's profile"
+        )
+    if not baseline and not model.header.profile.get("signals"):
+        raise DataError("the model was trained on too little to have a profile; pass --baseline FILE")
+    if least_effect is None:
+        least_effect = LEAST_EFFECT if baseline else LEAST_EFFECT_AGAINST_PROFILE
+
+    current, earlier = _samples(now, baseline, least_effect)
+    report = {
+        "rows": now.rows,
+        "messages": int(current.messages.sum()),
+        "against": "baseline" if baseline else "profile",
+        "signals": _signal_tests(model, current, earlier, least_effect),
+        "labels": _label_tests(model, current, earlier, least_effect),
+        "new_words": _word_tests(model, current, earlier, least_effect),
+        "examples": now.oddest,
+    }
+    return {"drift": bool(causes(report))} | report
+
+
+def _samples(now: Traffic, baseline: Traffic | None, least_effect: float) -> tuple[Sample, Sample | None]:
+    """Chooses what to count of each side, by the same rules.
+
+    A message or a template counts once. Beside a baseline, training rows do not count at all. But every row of a
+    flood counts: that is a message which has become a large part of the traffic.
+    """
+    sides = [now, baseline] if baseline else [now]
+    fingerprints = Fingerprints.joined([side.fingerprints for side in sides])
+    keys = fingerprints.templates()
+    flood_rows = max(FLOOD_ROWS, FLOOD_SHARE * now.rows)
+    # So common a template is a form that the traffic comes in, and what is filled in tells its messages apart.
+    is_form = copies_among(keys, keys[: now.rows]) >= flood_rows
+    keys = np.where(is_form, fingerprints.wordings, keys)
+
+    copies = copies_among(keys, keys[: now.rows])
+    flood = copies >= flood_rows
+    new = np.concatenate([side.learned for side in sides]) < 1
+    if not baseline:
+        return Sample(now, np.ones(now.rows, bool), first_of_each(keys) | (flood & new)), None
+    for key in np.unique(keys[flood]):
+        same = keys == key
+        flood[same] = effect_size(same[now.rows :].mean(), same[: now.rows].mean()) >= least_effect
+
+    def sample(traffic: Traffic, part: slice) -> Sample:
+        rows = new[part] | flood[part]
+        if not rows.any():  # the model knows every row, and that is no drift
+            rows = ~rows
+        messages = flood[part].copy()
+        messages[rows] |= first_of_each(keys[part][rows])
+        return Sample(traffic, rows, messages)
+
+    return sample(now, slice(now.rows)), sample(baseline, slice(now.rows, None))
+
+
+def _tested(before: Tally, now: Tally, tests: int, least_effect: float, either_way: bool = False) -> Record:
+    """A change must show among the messages, and among the rows too.
+
+    Rows alone would take a burst of one message for drift. Messages alone would differ between a night and a
+    month of the same traffic, since the month has more repeats.
+    """
+    share_before, share_now = before.messages / before.all_messages, now.messages / now.all_messages
+    effect, row_effect = effect_size(share_before, share_now), effect_size(before.row_share, now.row_share)
+    p_value = rise_p_value(before.messages, before.all_messages, now.messages, now.all_messages)
+    if either_way:
+        fall_p_value = rise_p_value(now.messages, now.all_messages, before.messages, before.all_messages)
+        p_value = min(2 * min(p_value, fall_p_value), 1)
+    is_large = min(effect, row_effect) >= least_effect or max(effect, row_effect) <= -least_effect
+    return {
+        "before": round(share_before, 6),
+        "now": round(share_now, 6),
+        "effect": round(effect, 4),
+        "p_value": float(f"{p_value:.3g}"),
+        "drift": p_value < ALPHA / tests and is_large,
+    }
+
+
+def _from_profile(count: int, rows: int) -> Tally:
+    return Tally(count, rows, count / rows)
+
+
+def _signal_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+    summary = model.header.profile.get("signals")
+    if earlier:
+        summary = summarise({name: values[earlier.messages] for name, values in earlier.traffic.measures.items()})
+    assert summary
+    tests = []
+    for name, (cut, count) in summary["tails"].items():
+        before = (
+            earlier.tally(earlier.traffic.measures[name] > cut) if earlier else _from_profile(count, summary["rows"])
+        )
+        test = _tested(before, now.tally(now.traffic.measures[name] > cut), len(summary["tails"]), least_effect)
+        tests.append({"signal": name, "beyond": abs(cut)} | test)
+    return tests
+
+
+def _label_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+    ids, profile = list(range(len(model.labels))), model.header.profile
+    if earlier:
+        befores = earlier.tallies(earlier.traffic.guesses, ids)
+    else:
+        befores = [_from_profile(count, profile["rows"]) for count in profile["label_rows"]]
+    tests = []
+    for label, before, tally in zip(model.labels, befores, now.tallies(now.traffic.guesses, ids), strict=True):
+        test = {"label": label} | _tested(before, tally, len(ids), least_effect, either_way=True)
+        if not earlier:  # traffic is seldom mixed like the training data
+            test["drift"] = None
+        tests.append(test)
+    return sorted(tests, key=lambda test: -abs(test["effect"]))
+
+
+def _word_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+    word_ids = now.traffic.word_ids
+    counts = now.message_counts(now.traffic.new_words, len(word_ids)).tolist()
+    counted = [word for word, id in word_ids.items() if counts[id]]
+    words = heapq.nsmallest(TESTED_WORDS, counted, key=lambda word: (-counts[word_ids[word]], word))
+    if earlier:
+        earlier_ids = earlier.traffic.word_ids
+        unused_id = len(earlier_ids)
+        befores = earlier.tallies(earlier.traffic.new_words, [earlier_ids.get(word, unused_id) for word in words])
+    else:
+        befores = [_from_profile(0, model.header.profile["signals"]["rows"])] * len(words)
+    tallies = now.tallies(now.traffic.new_words, [word_ids[word] for word in words])
+    tests: list[Record] = [
+        {"word": word, "rows": tally.messages} | _tested(before, tally, len(counted), least_effect)
+        for word, before, tally in zip(words, befores, tallies, strict=True)
+    ]
+    return sorted(tests, key=lambda test: test["p_value"])[:SHOWN_WORDS]
+
+
+def causes(report: Record) -> list[str]:
+    """A sentence for each test that found drift."""
+    named = [(quote(test["signal"]), test) for test in report["signals"]]
+    named += [(f"the label {quote(test['label'])}", test) for test in report["labels"]]
+    named += [(f"the new word {quote(test['word'])}", test) for test in report["new_words"]]
+    return [
+        f"{name} went from {test['before']:.1%} to {test['now']:.1%} of messages"
+        for name, test in named
+        if test["drift"]
+    ]

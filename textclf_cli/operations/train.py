@@ -1,0 +1,106 @@
+"""Makes a model, with its summary, of labelled records."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+import msgspec
+
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.labels import LabelSet
+from textclf_cli.data.training_set import TrainingSet
+from textclf_cli.errors import quote
+from textclf_cli.evaluation.signals import measure, summarise
+from textclf_cli.io.batch import Batch
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.models import file
+from textclf_cli.models.answers import answers
+from textclf_cli.models.model import Model
+from textclf_cli.training.dataset import Dataset, load_dataset
+from textclf_cli.training.fitting import Fitted, fit
+from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
+from textclf_cli.training.never_given import labels_never_given
+from textclf_cli.training.options import AUTO, Invocation, TrainOptions
+from textclf_cli.training.validation import held_out_figures, profile, thin_labels
+
+
+def train_model(
+    batches: Iterable[Batch],
+    dev_batches: Iterable[Batch] | None,
+    options: TrainOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+    invocation: Invocation,
+) -> Model:
+    started = time.monotonic()
+    if options.arch == AUTO:
+        from textclf_cli.training.search import search  # it is slow to import
+
+        dataset, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation)
+    else:
+        dataset = load_dataset(batches, dev_batches, options, rejects, runtime)[0]
+        fitted, found = fit(dataset, runtime), {}
+    model = _assemble(dataset, fitted, runtime)
+    timed = {"rejected": rejects.count, "seconds": round(time.monotonic() - started, 2)}
+    return replace(model, summary=(model.summary or {}) | timed | found)
+
+
+def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
+    options, data, labels = dataset.options, dataset.data, dataset.data.label_names
+    answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
+    figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set, fitted.none_label)
+    if not fitted.cheap and figures["held_out"]:
+        figures["naive_bayes"] = naive_bayes_figures(dataset, fitted)
+
+    promise = options.like and options.like.header.promise
+    header = file.Header(
+        arch=options.arch,
+        labels=labels,
+        multi_label=data.task.multi_label,
+        text_fields=list(options.text),
+        label_field=options.label,
+        label_case=options.label_case,
+        feature_fields=list(options.feature_fields),
+        tokenizer=data.task.tokenizer.settings,
+        settings=fitted.scorer.settings(),
+        calibration=fitted.calibration,
+        promise=msgspec.structs.replace(promise, thresholds=None) if promise else None,
+        none_label=fitted.none_label,
+        training=options.recorded(),
+        profile=profile(
+            data, figures["held_out"], summarise(measure(fitted.unknown_shares, fitted.scores.tokens, answered))
+        ),
+    )
+    summary = {"arch": options.arch, "rows": len(data.inputs), "labels": labels, "multi_label": data.task.multi_label}
+    summary |= dataset.counts | _label_changes(data, labels, options.like, runtime) | _label_facts(fitted, runtime)
+    summary |= fitted.facts | figures
+    if promise:
+        runtime.notify(
+            f"the model promises a precision of {promise.precision:g}; run `textclf calibrate` before using it"
+        )
+    return Model(header, data.task.tokenizer, fitted.scorer, fitted.words, fitted.sketch, summary=summary)
+
+
+def _label_facts(fitted: Fitted, runtime: Runtime) -> Record:
+    """The summary's fields for the none label and for labels that are never given, with their notices."""
+    never = labels_never_given(fitted)
+    if never:
+        which = "this label" if len(never) == 1 else f"these {len(never):,} labels"
+        runtime.notify(f"the model never gave {which} when it was scored: {quote(never, 300)}")
+    if fitted.none_label is None:
+        return {"labels_never_given": never}
+    if LabelSet(fitted.job.data.label_names).find(fitted.none_label) is None:
+        runtime.notify(f"no training row has the none label {quote(fitted.none_label)}, so it is not learned")
+    return {"labels_never_given": never, "none_label": fitted.none_label}
+
+
+def _label_changes(data: TrainingSet, labels: list[Label], old: Model | None, runtime: Runtime) -> Record:
+    changes = {"thin_labels": thin_labels(data, labels)}
+    for name, these, those in (("new", labels, old.labels), ("gone", old.labels, labels)) if old else ():
+        others = LabelSet(those)
+        changes[f"{name}_labels"] = missing = [label for label in these if others.find(label) is None]
+        if missing:
+            runtime.notify(f"these labels are {name} since the old model: {quote(missing, 300)}")
+    return changes

@@ -15,7 +15,7 @@ from textclf_cli.evaluation.statistics import adjusted_sign_tests
 from textclf_cli.evaluation.succession import verdicts
 from textclf_cli.io.batch import Place, object_batches
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.models.file import Promise
+from textclf_cli.models.file import PrecisionTarget
 from textclf_cli.operations.evaluate import Assessment
 
 
@@ -81,8 +81,8 @@ def test_refusing_more_out_of_scope_rows_is_no_drop_and_refusing_fewer_is():
 )
 def test_a_weaker_promise_fails_even_if_drops_are_allowed(change, cause):
     old = {"precision": 0.95, "assurance": 0.9, "per_label": True, "thresholds": [0.5], "out_of_scope": 0.3}
-    assert cause in failed({}, Promise(**old | change), Promise(**old), allow_drop=True)
-    assert failed({}, Promise(**old), Promise(**old | change), allow_drop=True) == ""
+    assert cause in failed({}, PrecisionTarget(**old | change), PrecisionTarget(**old), allow_drop=True)
+    assert failed({}, PrecisionTarget(**old), PrecisionTarget(**old | change), allow_drop=True) == ""
 
 
 def against(new, old, rows):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from textclf_cli.abstention.thresholds import NEVER, Decisions, best_provable, lowest_threshold
-from textclf_cli.evaluation.statistics import at_most, wilson_interval
-from textclf_cli.models.file import Promise
+from textclf_cli.evaluation.statistics import binomial_cdf, wilson_interval
+from textclf_cli.models.file import PrecisionTarget
 
 
 def traffic(count, seed):
@@ -33,19 +33,19 @@ def decided(confidences, right, weights=1.0):
 @given(st.integers(1, 5000), st.floats(0, 1), st.floats(0.001, 0.999))
 def test_binomial_arithmetic_is_scipys(trials, share, chance):
     count = int(share * trials)
-    assert at_most(count, trials, chance) == pytest.approx(stats.binom.cdf(count, trials, chance), abs=1e-9)
+    assert binomial_cdf(count, trials, chance) == pytest.approx(stats.binom.cdf(count, trials, chance), abs=1e-9)
     expected = stats.binomtest(count, trials).proportion_ci(method="wilson")
     assert wilson_interval(count, trials) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_threshold_on_paper():
-    confidences, promise = np.linspace(0.99, 0.01, 99), Promise(0.9, 0.95, False)
+    confidences, promise = np.linspace(0.99, 0.01, 99), PrecisionTarget(0.9, 0.95, False)
     assert lowest_threshold(decided(confidences, np.arange(99) < 36), promise) == confidences[35]  # 0.9**36 < 0.025
     assert lowest_threshold(decided(confidences, np.arange(99) < 35), promise) == NEVER
 
 
 def test_copies_are_no_proof_but_do_spoil_the_precision():
-    promise, sure = Promise(0.9, 0.95, False), np.full(200, 0.9)
+    promise, sure = PrecisionTarget(0.9, 0.95, False), np.full(200, 0.9)
     assert lowest_threshold(decided(sure, np.ones(200, bool), 1 / 5), promise) == 0.9  # 40 texts
     assert lowest_threshold(decided(sure, np.ones(200, bool), 1 / 10), promise) == NEVER  # 20 texts
     right = np.arange(200) < 150  # and 50 copies of one mistake
@@ -56,7 +56,9 @@ def test_copies_are_no_proof_but_do_spoil_the_precision():
 def test_the_best_provable_precision_is_the_clopper_pearson_bound(rows, share):
     hits = int(share * rows)
     bound = stats.binomtest(hits, rows).proportion_ci(0.95, method="exact").low
-    precision, _ = best_provable(decided(np.full(rows, 0.5), np.arange(rows) < hits), Promise(0.9999, 0.95, False))
+    precision, _ = best_provable(
+        decided(np.full(rows, 0.5), np.arange(rows) < hits), PrecisionTarget(0.9999, 0.95, False)
+    )
     assert bound - 0.01 < precision <= bound
 
 
@@ -64,7 +66,9 @@ def test_the_true_precision_meets_the_promise_as_often_as_assured():
     chance, met = np.random.default_rng(0), 0
     for _ in range(300):
         confidences = chance.uniform(0.5, 1, 1000)
-        threshold = lowest_threshold(decided(confidences, chance.random(1000) < confidences), Promise(0.9, 0.95, False))
+        threshold = lowest_threshold(
+            decided(confidences, chance.random(1000) < confidences), PrecisionTarget(0.9, 0.95, False)
+        )
         met += (1 + threshold) / 2 >= 0.9
     assert met >= 285
 

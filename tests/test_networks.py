@@ -13,7 +13,7 @@ import textclf_cli
 from textclf_cli.commands.arch_options import PANELS
 from textclf_cli.models.neural import cnn, vdcnn
 from textclf_cli.models.neural.network import k_max
-from textclf_cli.models.neural.train_step import Stepper
+from textclf_cli.models.neural.train_step import TrainStep
 from textclf_cli.models.registry import ARCHITECTURES, architecture, parse_settings
 from textclf_cli.training.options import SearchSettings
 
@@ -191,7 +191,7 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(damage):
 
 
 def test_a_full_device_gets_smaller_batches(monkeypatch, caplog):
-    forward, step, learned = cnn.Convolutional.forward, Stepper.step, []
+    forward, step, learned = cnn.Convolutional.forward, TrainStep.step, []
 
     def cramped(network, vectors, ids, lengths):
         if len(ids) > 20:
@@ -199,7 +199,7 @@ def test_a_full_device_gets_smaller_batches(monkeypatch, caplog):
         return forward(network, vectors, ids, lengths)
 
     monkeypatch.setattr(cnn.Convolutional, "forward", cramped)
-    monkeypatch.setattr(Stepper, "step", lambda *given: (step(*given), learned.extend(given[2]))[0])
+    monkeypatch.setattr(TrainStep, "step", lambda *given: (step(*given), learned.extend(given[2]))[0])
     model = textclf_cli.train(ROWS, epochs=1, **QUICK)
     assert "batches of" in caplog.text
     assert sorted(learned) == list(range(300 - model.summary["held_out"]["rows"])) and len(model.predict(ROWS)) == 300

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.models.linear.feature_spec import Design
+from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.text.keys import word_keys
 from textclf_cli.text.numbers_kernel import number_keys
 from textclf_cli.text.tokenizer import WORDS
@@ -85,6 +85,6 @@ def test_a_feature_field_is_no_way_round():
 
 @given(st.text("ab7 .", max_size=45), st.booleans())
 def test_the_features_with_digits_are_those_that_change_with_them(text, counted):
-    design = Design(ngrams=3, counted=counted, positional=True, char_ngrams=True)
+    design = FeatureSpec(ngrams=3, counted=counted, positional=True, char_ngrams=True)
     found = number_keys(design.features(WORDS, NO_KEYS, Inputs([text]), traced=True))[1]
     assert set(found.tolist()) == features_of(text, design) - features_of(text.replace("7", "8"), design)

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.models import file
 from textclf_cli.models.linear import corpus
@@ -27,9 +27,9 @@ TEXTS = st.text(st.characters()) | st.lists(st.text(), max_size=3)
 
 @given(st.lists(st.lists(st.integers(0, 2**32 - 1))), st.integers(0, 40))
 def test_a_tape_is_its_pieces_end_to_end(pieces, room):
-    tape = Tape.of((np.array(piece, np.uint32) for piece in pieces), np.uint32, room)
-    tape.release()
-    assert tape.values.tolist() == [value for piece in pieces for value in piece]
+    spill = SpillArray.of((np.array(piece, np.uint32) for piece in pieces), np.uint32, room)
+    spill.release()
+    assert spill.values.tolist() == [value for piece in pieces for value in piece]
 
 
 @given(st.lists(st.lists(TEXTS, max_size=5), max_size=5), st.integers(0, 600))
@@ -62,8 +62,8 @@ def test_temporary_files_change_no_byte_of_a_linear_model(monkeypatch, options):
     monkeypatch.setattr(training_options, "LEAST_MEMORY", 1)
     monkeypatch.setattr(corpus, "BYTES_A_COLUMN", 1)
     monkeypatch.setattr(corpus, "BYTES_A_DENSE_WEIGHT", 1)
-    spilled, finish = [], Tape.finish
-    monkeypatch.setattr(Tape, "finish", lambda tape: (spilled.append(tape.on_disk), finish(tape))[1])
+    spilled, finish = [], SpillArray.finish
+    monkeypatch.setattr(SpillArray, "finish", lambda spill: (spilled.append(spill.on_disk), finish(spill))[1])
     assert textclf_cli.train(rows, memory="2MB", **options).to_bytes() == roomy and any(spilled)
 
 

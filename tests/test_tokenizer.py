@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import textclf_cli
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.data.sources import format_source
-from textclf_cli.models.linear.feature_spec import Design
+from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
 
@@ -22,7 +22,7 @@ TRICKY = st.sampled_from("aeßİǅ'’<unk> \u0323\u0302\u0301\u0345ệᾷ한\u1
 
 def keys(text):
     return sorted(
-        Design(positional=True).features(WORDS, np.zeros(0, np.uint32), Inputs([text])).all_keys()[1].tolist()
+        FeatureSpec(positional=True).features(WORDS, np.zeros(0, np.uint32), Inputs([text])).all_keys()[1].tolist()
     )
 
 

@@ -26,7 +26,7 @@ from textclf_cli.data import piece_learning
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.evaluation.traffic import observe
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.io.batch import LineBatch, ObjectBatch, Shape
+from textclf_cli.io.batch import FastSchema, LineBatch, ObjectBatch
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.decoding import encode_lines
 from textclf_cli.io.editing import with_value
@@ -34,7 +34,7 @@ from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.lines_kernel import NESTING_LIMIT
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, Design
+from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, FeatureSpec
 from textclf_cli.models.model import Model, load_model
 from textclf_cli.operations.drift import drift_report
 from textclf_cli.text import pieces
@@ -86,7 +86,7 @@ def records(chance: Random) -> None:
             expected += [found] if isinstance(found := plain(line), dict) and depth(found) <= NESTING_LIMIT else []
         except (ValueError, RecursionError):
             continue
-    batch = LineBatch(Block.of(data), Shape(["text"], ["a", "id"]))
+    batch = LineBatch(Block.of(data), FastSchema(["text"], ["a", "id"]))
     output = with_fields(batch, OwnedFields((FieldSet(("a", "id")),), overwrite=True), [{"a": "new"}] * batch.size)
     assert len(expected) + len(batch.rejects()) == len(lines)
     for line, old in zip(output.split(b"\n")[:-1], expected, strict=True):
@@ -113,7 +113,7 @@ def check_tokenizer(chance: Random, tokenizer: Tokenizer) -> None:
         length = len(text if isinstance(text, str) else " ".join(text))
         assert all(0 <= start <= end <= length for start, end in spans.tolist())
         assert len(tokens) == len(spans) or not isinstance(text, str)
-    design = Design(chance.randint(1, LONGEST_NGRAM), *(chance.random() < 0.5 for _ in range(5)))
+    design = FeatureSpec(chance.randint(1, LONGEST_NGRAM), *(chance.random() < 0.5 for _ in range(5)))
     stop_keys = np.unique(word_keys(tokenizer, chance.sample(make.WORDS, chance.randrange(3))))
     inputs = Inputs(
         texts, [[make.text(chance)] * chance.randrange(3) for _ in texts] if chance.random() < 0.3 else None

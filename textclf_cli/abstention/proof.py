@@ -24,7 +24,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import ANSWERED_BY
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.cascade import Cascade
-from textclf_cli.models.file import FallbackPromise, Promise
+from textclf_cli.models.file import FallbackPromise, PrecisionTarget
 from textclf_cli.models.model import Model
 
 ENOUGH = 5  # times the fewest answers that could prove a precision
@@ -49,7 +49,7 @@ class Prover:
             "out_of_scope_answered": _mean(labelled),
         }
 
-    def alone(self, model: Model, promise: Promise) -> tuple[Promise, Record]:
+    def alone(self, model: Model, promise: PrecisionTarget) -> tuple[PrecisionTarget, Record]:
         """The promise with thresholds for a model that has none yet, and the figures to expect."""
         rehearsal = self.rehearsal_of(model)
         decisions, needed = rehearsal.decisions, least_rows(promise)
@@ -80,7 +80,7 @@ class Prover:
         facts |= listed | self.coverage(rehearsal, passing)
         return msgspec.structs.replace(promise, thresholds=thresholds.of_labels), facts
 
-    def with_fallback(self, cascade: Cascade, promise: Promise) -> tuple[FallbackPromise, Record]:
+    def with_fallback(self, cascade: Cascade, promise: PrecisionTarget) -> tuple[FallbackPromise, Record]:
         """Thresholds for a fallback that has none, such that the two models' answers together keep the promise.
 
         The first model has its own thresholds by now, so its answers stand whatever the fallback's are.
@@ -117,7 +117,7 @@ class Prover:
         proved = FallbackPromise(cascade.fallback.facts["sha256"], cascade.threshold, floors)
         return proved, facts | self.coverage(rehearsal, passing)
 
-    def _advice(self, rehearsal: Rehearsal, promise: Promise) -> str:
+    def _advice(self, rehearsal: Rehearsal, promise: PrecisionTarget) -> str:
         decisions = rehearsal.decisions
         best = best_provable(decisions, promise)
         if best is None:

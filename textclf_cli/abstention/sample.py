@@ -18,7 +18,7 @@ from textclf_cli.data.stamps import STAMP, Stamps
 from textclf_cli.data.training_set import Task
 from textclf_cli.data.training_sketch import Seen, holds_wordings, seen_by_hash, seen_in_training
 from textclf_cli.errors import DataError
-from textclf_cli.io.batch import Batch, LineBatch, Shape, object_batches
+from textclf_cli.io.batch import Batch, FastSchema, LineBatch, object_batches
 from textclf_cli.io.decoding import decode_record
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.rejects import Rejects
@@ -67,7 +67,7 @@ class _Relabelled(LineBatch):
     """Records that all read as having one label, whatever they hold."""
 
     def __init__(self, batch: LineBatch, reading: TrainOptions, label: Label) -> None:
-        super().__init__(batch.block, Shape([*reading.text, *reading.feature_fields], [STAMP, AUGMENTED]))
+        super().__init__(batch.block, FastSchema([*reading.text, *reading.feature_fields], [STAMP, AUGMENTED]))
         self.label_field, self.label = reading.label, label
 
     def column(self, field: str) -> list[Any]:

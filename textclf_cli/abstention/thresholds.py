@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.evaluation.statistics import at_most
-from textclf_cli.models.file import Promise
+from textclf_cli.evaluation.statistics import binomial_cdf
+from textclf_cli.models.file import PrecisionTarget
 
 NEVER = 1.0  # a threshold that no confidence reaches
 ALWAYS = 2.0  # a confidence that no threshold stops
@@ -46,17 +46,17 @@ class Thresholds(NamedTuple):
     thin: list[int]  # the places in `of_labels` that have the overall one, for want of rows
 
 
-def least_rows(promise: Promise) -> int:
+def least_rows(promise: PrecisionTarget) -> int:
     """The fewest answers that can prove the precision, which they do only if all are right."""
     return math.ceil(math.log(_risk(promise)) / math.log(promise.precision))
 
 
-def _risk(promise: Promise) -> float:
+def _risk(promise: PrecisionTarget) -> float:
     """Half of what is allowed, to pay for picking the best of many thresholds."""
     return (1 - promise.assurance) / 2
 
 
-def lowest_threshold(decisions: Decisions, promise: Promise) -> float:
+def lowest_threshold(decisions: Decisions, promise: PrecisionTarget) -> float:
     """The lowest confidence from which up the precision's lower bound meets the promise, or NEVER.
 
     The bound must hold over the rows, since a text that often comes and is answered wrongly spoils real traffic.
@@ -70,8 +70,8 @@ def lowest_threshold(decisions: Decisions, promise: Promise) -> float:
     allowed = 1 - promise.precision
 
     def proves(end: int) -> bool:
-        over_rows = at_most(int(mistakes[end]), end + 1, allowed)
-        over_texts = at_most(int(distinct_mistakes[end]), int(distinct[end]), allowed)
+        over_rows = binomial_cdf(int(mistakes[end]), end + 1, allowed)
+        over_texts = binomial_cdf(int(distinct_mistakes[end]), int(distinct[end]), allowed)
         return max(over_rows, over_texts) <= _risk(promise)
 
     ends = np.flatnonzero(np.diff(ranked, append=-1))  # equal confidences go together
@@ -84,7 +84,7 @@ def lowest_threshold(decisions: Decisions, promise: Promise) -> float:
     return NEVER
 
 
-def thresholds_for(labels: Sequence[int], decisions: Decisions, promise: Promise) -> Thresholds:
+def thresholds_for(labels: Sequence[int], decisions: Decisions, promise: PrecisionTarget) -> Thresholds:
     """A threshold for each of these labels: the overall one or, if the promise is per label, its own."""
     overall = lowest_threshold(decisions, promise)
     of_labels, thin = [overall] * len(labels), []
@@ -98,7 +98,7 @@ def thresholds_for(labels: Sequence[int], decisions: Decisions, promise: Promise
     return Thresholds(overall, of_labels, thin)
 
 
-def best_provable(decisions: Decisions, promise: Promise) -> tuple[float, float] | None:
+def best_provable(decisions: Decisions, promise: PrecisionTarget) -> tuple[float, float] | None:
     """The highest round precision under the promised one that some threshold proves, and that threshold."""
 
     def threshold_at(precision: float) -> float:

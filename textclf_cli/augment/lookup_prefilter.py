@@ -11,7 +11,7 @@ from textclf_cli.augment.words import Indexes, Words, cut
 SEEN_BITS, WANTED_BITS = 19, 22
 
 
-class Sieve:
+class LookupPrefilter:
     """Passes the lower-case words or phrases that `wanted` lists for their first word, and by chance a few others."""
 
     def __init__(self, wanted: Callable[[str], Iterable[str]]) -> None:

@@ -9,7 +9,7 @@ from textclf_cli.data.inputs import read_parts
 from textclf_cli.data.sources import AUGMENTED
 from textclf_cli.data.stamps import STAMP, Recipe, Stamps
 from textclf_cli.errors import quote
-from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.batch import FastSchema, LineBatch
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.field_sets import COPIED
@@ -43,8 +43,8 @@ class Reader:
         return AUGMENTED if self.into is None else self.into
 
     @property
-    def shape(self) -> Shape:
-        return Shape(self.text or self.default_text, [STAMP, self.owned])
+    def shape(self) -> FastSchema:
+        return FastSchema(self.text or self.default_text, [STAMP, self.owned])
 
     def map(self, batch: LineBatch, work: Callable[[Sources], list[Value]]) -> list[Value]:
         """What `work` makes of each row, bad ones too. A batch whose stamps differ is taken in parts."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.augment.hash_rng import Draws, pick
-from textclf_cli.augment.lookup_prefilter import Sieve
+from textclf_cli.augment.lookup_prefilter import LookupPrefilter
 from textclf_cli.augment.methods import Method, Settings
 from textclf_cli.augment.negations import is_negation
 from textclf_cli.augment.thesaurus import is_unspaced
@@ -45,8 +45,8 @@ class Synonyms(Method):
         self.options = lru_cache(REMEMBERED)(self._options)
         self.phrases = lru_cache(REMEMBERED)(self._phrases)
         self.is_name = lru_cache(REMEMBERED)(self.thesaurus.is_name)
-        self.with_options = Sieve(lambda word: [word] if self.options(word) else [])
-        self.in_phrases = Sieve(self.phrases)
+        self.with_options = LookupPrefilter(lambda word: [word] if self.options(word) else [])
+        self.in_phrases = LookupPrefilter(self.phrases)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         indexes, starts, ends, options = self.find(words, chosen)

@@ -10,7 +10,7 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, showing_p
 from textclf_cli.core.units import parse_memory
 from textclf_cli.data.inputs import read_texts
 from textclf_cli.errors import quote
-from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.batch import FastSchema, LineBatch, read_batches
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.decoding import encode_lines
 from textclf_cli.io.field_sets import AUDITED
@@ -71,7 +71,7 @@ def command(
         with showing_progress(runtime, quiet) as shown:
             batches = map(claimed, read_batches(paths, shape(chosen)))
             (chosen, data, label_set, *_), examples = load_dataset(batches, None, chosen, bad, shown, lines=True)
-            others = read_batches([test], Shape(chosen.text)) if test else []
+            others = read_batches([test], FastSchema(chosen.text)) if test else []
             texts = [
                 one for part in rehearse(others, lambda batch: read_texts(batch, chosen.text), bad) for one in part
             ]
@@ -82,5 +82,5 @@ def command(
                 runtime.notify(f"these labels {title}: {quote(summary[name], 400)}")
         lines = [examples.lines[place] for place in data.places[np.array(list(findings), np.int64)].tolist()]
         sink.write(
-            with_fields(LineBatch(Block.of(b"\n".join(lines) + b"\n"), Shape([])), owned, list(findings.values()))
+            with_fields(LineBatch(Block.of(b"\n".join(lines) + b"\n"), FastSchema([])), owned, list(findings.values()))
         )

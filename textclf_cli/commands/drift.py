@@ -7,7 +7,7 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, on_termin
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import GateError
 from textclf_cli.evaluation.traffic import Traffic, observe
-from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.batch import FastSchema, read_batches
 from textclf_cli.io.decoding import encode_lines
 from textclf_cli.io.output import open_records
 from textclf_cli.models.model import load_model
@@ -53,7 +53,7 @@ def command(
     fields = text or model.header.text_fields
 
     def traffic(sources: list[str]) -> Traffic:
-        return observe(model, fields, read_batches(sources, Shape(fields, [STAMP])), bad, runtime.jobs)
+        return observe(model, fields, read_batches(sources, FastSchema(fields, [STAMP])), bad, runtime.jobs)
 
     with (
         open_records(output) as sink,

@@ -10,7 +10,7 @@ from textclf_cli.commands.explain_modes import Streams, explain_filters, explain
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
 from textclf_cli.explain.explainer import Explainer
-from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.batch import FastSchema, read_batches
 from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.io.output import open_file, open_records
 from textclf_cli.io.ownership import OwnedFields
@@ -104,7 +104,7 @@ def command(
     most = (20 if overall else 3 if filters else 8) if items is None else items
     explainer = Explainer(model, fields, most, method or "auto", label_for, versus, running, top or 0, min_confidence)
     owned = OwnedFields((PREDICTED, EXPLAINED), into, overwrite, outdated=(CASCADED,))
-    batches = read_batches(paths, Shape(fields, [*owned.top_level, STAMP])) if paths else iter([])
+    batches = read_batches(paths, FastSchema(fields, [*owned.top_level, STAMP])) if paths else iter([])
 
     with ExitStack() as stack:
         sink = stack.enter_context(open_records(output))

@@ -10,7 +10,7 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.batch import FastSchema, LineBatch, read_batches
 from textclf_cli.io.decoding import Record, encode_lines
 from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.io.filtering import run_filter, with_fields
@@ -103,7 +103,7 @@ def command(
     select = selector(keep, labels, [one.header.none_label for one in models]) if keep else None
 
     needed = [name for one in models for name in (*(text or one.header.text_fields), *one.header.feature_fields)]
-    shape, counting = Shape(needed, [*owned.top_level, STAMP]), stats or output_dir
+    shape, counting = FastSchema(needed, [*owned.top_level, STAMP]), stats or output_dir
 
     def label(batch: LineBatch) -> tuple[bytes, dict[str, int]]:
         read = [one.read(batch, text or one.header.text_fields) for one in models]

@@ -9,7 +9,7 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.data.near_duplicates import ShingleStore
 from textclf_cli.data.sources import AUGMENTED
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.batch import FastSchema, LineBatch
 from textclf_cli.io.blocks import read_blocks
 from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.output import open_records
@@ -61,7 +61,7 @@ def command(
     paths = inputs(files, notify)
     fields, label = text or ["text"], label or "label"
     owned = OwnedFields((FieldSet(("split",)),), into, overwrite)
-    shape = Shape([*fields, label, *filter(None, [group])], [AUGMENTED, *owned.top_level])
+    shape = FastSchema([*fields, label, *filter(None, [group])], [AUGMENTED, *owned.top_level])
     file_names = [f"{'fold' * bool(folds)}{name}.jsonl" for name in names]
     targets = [os.path.join(output_dir, name) for name in file_names] if output_dir else []
     shingles = ShingleStore()

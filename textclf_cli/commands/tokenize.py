@@ -13,7 +13,7 @@ from textclf_cli.data.inputs import read_texts
 from textclf_cli.data.stamps import LONGEST_NGRAM, Recipe, Stamp
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.batch import FastSchema, LineBatch, read_batches
 from textclf_cli.io.blocks import read_blocks
 from textclf_cli.io.field_sets import TOKENIZED
 from textclf_cli.io.fields import Text
@@ -98,7 +98,7 @@ def command(
     model = load_model(model_file, runtime) if model_file else None
     fields = tuple(text or (model.header.text_fields if model else ["text"]))
     owned = OwnedFields((TOKENIZED,), into, overwrite)
-    shape = Shape(fields, owned.top_level)
+    shape = FastSchema(fields, owned.top_level)
     spool = Spool(read_blocks(paths)) if choice.must_learn or save_vocab else None
     reads = [*paths, model_file, vocab, choice.file]
 

@@ -14,7 +14,7 @@ from textclf_cli.core.scratch import scratch_file
 SECONDS_BETWEEN_RELEASES = 0.01
 
 
-class Tape:
+class SpillArray:
     """An array written in pieces. Past `room` bytes it moves to a nameless file, which no exit leaves behind."""
 
     values: NDArray[Any]  # once finished
@@ -27,14 +27,14 @@ class Tape:
         self._released = 0.0
 
     @classmethod
-    def of(cls, pieces: Iterable[NDArray[Any]], dtype: DTypeLike, room: int) -> "Tape":
-        tape = cls(dtype, room)
+    def of(cls, pieces: Iterable[NDArray[Any]], dtype: DTypeLike, room: int) -> "SpillArray":
+        spill = cls(dtype, room)
         for piece in pieces:
-            tape.append(piece)
-        return tape.finish()
+            spill.append(piece)
+        return spill.finish()
 
     @classmethod
-    def zeros(cls, size: int, dtype: DTypeLike, room: int) -> "Tape":
+    def zeros(cls, size: int, dtype: DTypeLike, room: int) -> "SpillArray":
         """They are written out, as a full disk must show now and not on first use."""
         piece = np.zeros(size if size * np.dtype(dtype).itemsize <= room else 1 << 20, dtype)
         return cls.of((piece[: size - at] for at in range(0, size, len(piece) or 1)), dtype, room)
@@ -53,7 +53,7 @@ class Tape:
     def on_disk(self) -> bool:
         return self._file is not None
 
-    def finish(self) -> "Tape":
+    def finish(self) -> "SpillArray":
         if self._file:
             with self._file:
                 self._mapping = mmap.mmap(self._file.fileno(), 0)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.data import minhash_kernel
 from textclf_cli.data.inputs import source_hashes
 from textclf_cli.data.shingles import Wordings, read_wordings
@@ -42,28 +42,28 @@ class Shingled(NamedTuple):
     wordings: Hashes
     starts: Rows
     ends: Rows
-    tape: Tape
+    spill: SpillArray
 
     def take(self, rows: Rows) -> "Shingled":
-        return Shingled(self.wordings[rows], self.starts[rows], self.ends[rows], self.tape)
+        return Shingled(self.wordings[rows], self.starts[rows], self.ends[rows], self.spill)
 
 
 class ShingleStore:
     """Collects the wordings of one batch after another."""
 
     def __init__(self, room: int = DEFAULT_ROOM) -> None:
-        self.tape = Tape(np.uint32, room)
+        self.spill = SpillArray(np.uint32, room)
         self.hashes, self.sizes = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
 
     def extend(self, wordings: Wordings) -> None:
         self.hashes.append(wordings.hashes)
         self.sizes.append(wordings.sizes)
-        self.tape.append(wordings.shingles)
+        self.spill.append(wordings.shingles)
 
     def finish(self) -> Shingled:
         sizes = np.concatenate(self.sizes)
         ends = np.cumsum(sizes)
-        return Shingled(np.concatenate(self.hashes), ends - sizes, ends, self.tape.finish())
+        return Shingled(np.concatenate(self.hashes), ends - sizes, ends, self.spill.finish())
 
 
 def join_near_duplicates(lineage: Lineage, texts: Shingled) -> Hashes:
@@ -127,22 +127,22 @@ def _minhash_leaders(texts: Shingled) -> Rows:
     return leaders
 
 
-def _signatures(texts: Shingled) -> tuple[Tape, NDArray[np.int32]]:
+def _signatures(texts: Shingled) -> tuple[SpillArray, NDArray[np.int32]]:
     """The MinHash signature of each text's rare shingles, and their number."""
-    count, tape = len(texts.wordings), texts.tape
+    count, spill = len(texts.wordings), texts.spill
     parts = [slice(start, start + TEXTS_AT_ONCE) for start in range(0, count, TEXTS_AT_ONCE)]
     counts = np.zeros(_power_of_two(int((texts.ends - texts.starts).sum()) // 4), np.uint8)
     for part in parts:
-        minhash_kernel.count_shingles(tape.values, texts.starts[part], texts.ends[part], counts)
-        tape.release()
+        minhash_kernel.count_shingles(spill.values, texts.starts[part], texts.ends[part], counts)
+        spill.release()
 
     most_count = _most_sharing(count, MOST_WITH_A_SHINGLE)
-    signatures, sizes = Tape(np.uint32, tape.room), np.empty(count, np.int32)
+    signatures, sizes = SpillArray(np.uint32, spill.room), np.empty(count, np.int32)
     for part in parts:
         signed = np.empty((len(sizes[part]), minhash_kernel.SIGNATURE_SIZE), np.uint32)
-        minhash_kernel.sign(tape.values, texts.starts[part], texts.ends[part], counts, most_count, signed, sizes[part])
+        minhash_kernel.sign(spill.values, texts.starts[part], texts.ends[part], counts, most_count, signed, sizes[part])
         signatures.append(signed)
-        tape.release()
+        spill.release()
     return signatures.finish(), sizes
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.io.fields import Text
 
 OBJECT_BYTES = 64
@@ -18,16 +18,16 @@ MAPPED_BYTES = 1 << 16  # for the sake of one row, so scattered rows add up fast
 class StoredTexts(Sequence[Text]):
     """A slice is read at once. Only this process ever wrote the file, so unpickling it is safe."""
 
-    def __init__(self, tape: Tape, starts: NDArray[np.int64]) -> None:
-        self.tape, self.starts = tape, starts
+    def __init__(self, spill: SpillArray, starts: NDArray[np.int64]) -> None:
+        self.spill, self.starts = spill, starts
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, part: Any) -> Any:
-        data, starts = self.tape.values.data, np.atleast_1d(self.starts[part])
+        data, starts = self.spill.values.data, np.atleast_1d(self.starts[part])
         texts = [pickle.loads(data[start:]) for start in starts.tolist()]  # a pickle knows its own end
-        self.tape.release(at_once=len(np.unique(starts // MAPPED_BYTES)) > len(starts) / 2)
+        self.spill.release(at_once=len(np.unique(starts // MAPPED_BYTES)) > len(starts) / 2)
         return texts if isinstance(part, slice) else texts[0]
 
     def __iter__(self) -> Iterator[Text]:
@@ -37,7 +37,7 @@ class StoredTexts(Sequence[Text]):
 
 def take(texts: Sequence[Any], rows: NDArray[np.int64]) -> Any:
     if isinstance(texts, StoredTexts):
-        return StoredTexts(texts.tape, texts.starts[rows])
+        return StoredTexts(texts.spill, texts.starts[rows])
     return list(map(texts.__getitem__, rows.tolist()))
 
 
@@ -45,7 +45,7 @@ class TextStore:
     """Each roomful is written in order of rank, so that reading all by rank moves steadily through the file."""
 
     def __init__(self, room: int) -> None:
-        self.room, self.used, self.tape = room, 0, Tape(np.uint8, 0)
+        self.room, self.used, self.spill = room, 0, SpillArray(np.uint8, 0)
         self.waiting: list[Text] = []
         self.ranks: list[NDArray[Any]] = []
         self.starts: list[NDArray[np.int64]] = []
@@ -66,8 +66,8 @@ class TextStore:
             rows = order[at : at + ROWS_AT_ONCE]
             pickles = list(map(pickle.dumps, take(self.waiting, rows)))
             sizes = np.fromiter(map(len, pickles), np.int64, len(rows))
-            starts[rows] = self.tape.size + np.cumsum(sizes) - sizes
-            self.tape.append(np.frombuffer(b"".join(pickles), np.uint8))
+            starts[rows] = self.spill.size + np.cumsum(sizes) - sizes
+            self.spill.append(np.frombuffer(b"".join(pickles), np.uint8))
         self.starts.append(starts)
         self.waiting, self.ranks, self.used = [], [], 0
 
@@ -76,4 +76,4 @@ class TextStore:
             return self.waiting
         if self.waiting:
             self._write()
-        return StoredTexts(self.tape.finish(), np.concatenate(self.starts))
+        return StoredTexts(self.spill.finish(), np.concatenate(self.starts))

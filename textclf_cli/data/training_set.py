@@ -76,7 +76,7 @@ class TrainingSet:
         return listed_targets(self.labels, self.soft, self.task.multi_label)
 
     @property
-    def novelty(self) -> float:
+    def unique_fraction(self) -> float:
         """Source texts for each row. Ten copies of every text are no more evidence than one."""
         return self.source_count / len(self.sources)
 

@@ -13,7 +13,7 @@ ROUNDING = 1e-9  # p-values that differ by a smaller share than this are equal
 Array = NDArray[Any]
 
 
-def at_most(count: int, trials: int, chance: float) -> float:
+def binomial_cdf(count: int, trials: int, chance: float) -> float:
     """The probability of `count` successes or fewer."""
     if count >= trials:
         return 1.0
@@ -30,7 +30,7 @@ def _binomial_chances(count: int, trials: int, chance: float) -> Array:
 
 def rise_p_value(before: int, rows_before: int, now: int, rows_now: int) -> float:
     """The chance of so high a rate now, if nothing had changed."""
-    return at_most(before, before + now, rows_before / (rows_before + rows_now))
+    return binomial_cdf(before, before + now, rows_before / (rows_before + rows_now))
 
 
 def effect_size(before: float, now: float) -> float:
@@ -53,7 +53,7 @@ def paired_interval(gained: int, lost: int, rows: int) -> list[float]:
 
 def sign_test(lost: int, gained: int) -> float:
     """The chance of so few gains among the rows that changed, if losses were no likelier (exact McNemar)."""
-    return at_most(gained, gained + lost, 0.5)
+    return binomial_cdf(gained, gained + lost, 0.5)
 
 
 def adjusted_sign_tests(lost: Sequence[int], gained: Sequence[int]) -> list[float]:

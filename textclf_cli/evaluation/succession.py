@@ -3,7 +3,7 @@
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.gates import Verdict
 from textclf_cli.io.decoding import Record
-from textclf_cli.models.file import Promise
+from textclf_cli.models.file import PrecisionTarget
 
 ANSWER_FIGURES = {
     "precision": "the precision of the answers",
@@ -12,7 +12,9 @@ ANSWER_FIGURES = {
 }
 
 
-def verdicts(comparison: Record, new: Promise | None, old: Promise | None, allow_drop: bool) -> list[Verdict]:
+def verdicts(
+    comparison: Record, new: PrecisionTarget | None, old: PrecisionTarget | None, allow_drop: bool
+) -> list[Verdict]:
     promise = Verdict("abstention is kept", _weakened(new, old))
     if allow_drop:
         return [promise]
@@ -36,7 +38,7 @@ def _dropped(what: str, test: Record) -> str:
     return f"{what} is significantly worse: {test['lost']} rows lost, {test['gained']} gained (p = {test['p_value']})"
 
 
-def _weakened(new: Promise | None, old: Promise | None) -> str | None:
+def _weakened(new: PrecisionTarget | None, old: PrecisionTarget | None) -> str | None:
     """How the new model promises less than the old one, if it does."""
     if old is None:
         return None

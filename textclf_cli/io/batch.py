@@ -31,13 +31,13 @@ class Place(NamedTuple):
     line: int
 
 
-class Shape:
+class FastSchema:
     """The usual record of a run. A block of only such records is decoded in one call, these fields alone."""
 
-    def __init__(self, needed: Iterable[str], unusual: Iterable[str] = ()) -> None:
+    def __init__(self, needed: Iterable[str], fallback_keys: Iterable[str] = ()) -> None:
         self.slots = {name: f"needed{index}" for index, name in enumerate(dict.fromkeys(needed))}
-        self.unusual = set(unusual)
-        banned = {name: f"unusual{index}" for index, name in enumerate(self.unusual)}
+        self.fallback_keys = set(fallback_keys)
+        banned = {name: f"unusual{index}" for index, name in enumerate(self.fallback_keys)}
         self.decoder: msgspec.json.Decoder[Any] | None = None
         names = [*self.slots, *banned]
         if len(set(names)) == len(names) and all(map(_fits_a_struct, names)):
@@ -111,7 +111,7 @@ class Batch:
 class LineBatch(Batch):
     """The records of a block of JSONL."""
 
-    def __init__(self, block: Block, shape: Shape) -> None:
+    def __init__(self, block: Block, shape: FastSchema) -> None:
         super().__init__(len(block.spans))
         self.block = block
         self.shape = shape
@@ -150,12 +150,12 @@ class LineBatch(Batch):
     def column(self, field: str) -> list[Any]:
         if self.usual is not None and field in self.shape.slots:
             return list(map(attrgetter(self.shape.slots[field]), self.usual))
-        if self.usual is not None and field in self.shape.unusual:
+        if self.usual is not None and field in self.shape.fallback_keys:
             return [MISSING] * self.size
         return super().column(field)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
-        if self.usual is not None and self.shape.unusual.issuperset(keys):
+        if self.usual is not None and self.shape.fallback_keys.issuperset(keys):
             return []
         return super().rows_with(keys)
 
@@ -210,5 +210,5 @@ def object_batches(objects: Iterable[Any]) -> Iterator[ObjectBatch]:
         first += len(some)
 
 
-def read_batches(paths: Sequence[str], shape: Shape) -> Iterator[LineBatch]:
+def read_batches(paths: Sequence[str], shape: FastSchema) -> Iterator[LineBatch]:
     return (LineBatch(block, shape) for block in read_blocks(paths))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from textclf_cli.core.scratch import scratch_file
-from textclf_cli.io.batch import LineBatch, Shape
+from textclf_cli.io.batch import FastSchema, LineBatch
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.rejects import Rejects
 
@@ -19,7 +19,7 @@ class Spool:
         self.kept: list[tuple[int, str, int]] = []
         self.file = scratch_file()
 
-    def batches(self, shape: Shape) -> Iterator[LineBatch]:
+    def batches(self, shape: FastSchema) -> Iterator[LineBatch]:
         """All of the stream, each time. One pass must end before the next starts."""
         self.file.seek(0)
         for size, source, first_line in self.kept:

@@ -68,7 +68,7 @@ class Learner(Protocol):
 
     # If fits are cheap, several are made to hold out more rows, and the model learns from all rows.
     # If not, there is one fit.
-    cheap: bool
+    cross_validates: bool
     fits_at_once: int  # that memory allows
     may_shift: bool  # whether calibration may favour labels; if not, it never changes the best one
     shares_work: bool  # whether the processes that torchrun starts can train it together

@@ -38,7 +38,7 @@ class FallbackPromise(msgspec.Struct, frozen=True):
     thresholds: list[_Share]  # one for each of the fallback's labels, in place of its own
 
 
-class Promise(msgspec.Struct, frozen=True):
+class PrecisionTarget(msgspec.Struct, frozen=True):
     """The model abstains so that its answers have this precision."""
 
     precision: Annotated[float, msgspec.Meta(gt=0, lt=1)]
@@ -62,7 +62,7 @@ class Header(msgspec.Struct, frozen=True):
     training: dict[str, Any]  # the options of `train`
     profile: dict[str, Any]  # of the training data
     feature_fields: list[str] = []
-    promise: Promise | None = None
+    promise: PrecisionTarget | None = None
     none_label: Label | None = None  # rows with this label are out of scope
 
 

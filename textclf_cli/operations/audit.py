@@ -23,13 +23,13 @@ LEAST_SUSPICION = 0.85
 CONFUSED_SHARE = 0.3
 
 
-class Opinion(NamedTuple):
+class LabelCheck(NamedTuple):
     suggested: dict[int, list[int]]  # label ids, for the rows where they differ from those given
     trust: NDArray[np.float64]  # in the given labels, from 0 to 1
 
 
-def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Opinion:
-    opinion = Opinion({}, np.ones(len(data.inputs)))
+def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> LabelCheck:
+    opinion = LabelCheck({}, np.ones(len(data.inputs)))
     for rows, probabilities, chosen, known in cross_validate(data, options, runtime):
         truth = data.labels.take(rows).dense(data.task.labels)
         if data.task.multi_label:

@@ -15,14 +15,14 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.evaluation.signals import Unknowns, measure, summarise
-from textclf_cli.evaluation.statistics import at_most
+from textclf_cli.evaluation.statistics import binomial_cdf
 from textclf_cli.io.batch import Batch, LineBatch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.calibration import Calibration, recalibrated
 from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
-from textclf_cli.models.file import Promise
+from textclf_cli.models.file import PrecisionTarget
 from textclf_cli.models.model import Model
 from textclf_cli.training.retraining import options_for_reading
 
@@ -107,15 +107,15 @@ def calibrate(
     return model.with_header(profile=profile), summary
 
 
-def _target(model: Model, options: CalibrateOptions) -> Promise | None:
+def _target(model: Model, options: CalibrateOptions) -> PrecisionTarget | None:
     """What is asked for, filled in from the model's promise, or else the fallback's."""
     old = model.header.promise or (options.fallback.header.promise if options.fallback else None)
     if old is None:
         if options.precision is None:
             return None
-        old = Promise(options.precision, USUAL_ASSURANCE, per_label=False)
+        old = PrecisionTarget(options.precision, USUAL_ASSURANCE, per_label=False)
     per_label = old.per_label if options.per_label is None else options.per_label
-    return Promise(options.precision or old.precision, options.assurance or old.assurance, per_label)
+    return PrecisionTarget(options.precision or old.precision, options.assurance or old.assurance, per_label)
 
 
 def _none_label(model: Model, options: CalibrateOptions) -> Label | None:
@@ -146,7 +146,7 @@ def _check_out_of_scope_kept(traffic: Traffic, none_label: Label | None, models:
     """Refuses a sample that lacks the out-of-scope rows of real traffic. It would prove a precision that is false."""
     before = max(model.header.promise.out_of_scope if model.header.promise else 0 for model in models)
     count, rows = int(traffic.out_of_scope.sum()), len(traffic)
-    collapsed = count < rows * before / 2 and at_most(count, rows, before) < SURPRISING
+    collapsed = count < rows * before / 2 and binomial_cdf(count, rows, before) < SURPRISING
     missing = count == 0 and (before > 0 or none_label is not None)
     if not (collapsed or missing):
         return

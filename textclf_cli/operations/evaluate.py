@@ -13,7 +13,7 @@ from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.evaluation.outcomes import answers_in_records, answers_of_model, gather, labels_of, report
 from textclf_cli.evaluation.overlap import can_leave_out
-from textclf_cli.io.batch import Batch, Shape
+from textclf_cli.io.batch import Batch, FastSchema
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.rejects import Rejects
@@ -36,11 +36,11 @@ class Assessment:
     nested: str | None = None  # the name that `predict --into` was given
     alpha: float = 0.05
 
-    def shape(self) -> Shape:
+    def shape(self) -> FastSchema:
         """The fields that are read."""
         if self.model is None:
-            return Shape([self._prefix + "prediction", self._prefix + "confidence", self._label_field])
-        return Shape([*(self.text or self.model.header.text_fields), self._label_field], [STAMP])
+            return FastSchema([self._prefix + "prediction", self._prefix + "confidence", self._label_field])
+        return FastSchema([*(self.text or self.model.header.text_fields), self._label_field], [STAMP])
 
     def run(self, batches: Iterable[Batch], rejects: Rejects, runtime: Runtime) -> Record:
         """`eval`'s record."""

@@ -51,7 +51,7 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
     options, data, labels = dataset.options, dataset.data, dataset.data.label_names
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
     figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set, fitted.none_label)
-    if not fitted.cheap and figures["held_out"]:
+    if not fitted.cross_validates and figures["held_out"]:
         figures["naive_bayes"] = naive_bayes_figures(dataset, fitted)
 
     promise = options.like and options.like.header.promise

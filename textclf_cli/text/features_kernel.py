@@ -162,7 +162,7 @@ def most_tokens(scanner: Scanner) -> Py_ssize_t:
 @cython.final
 @cython.cclass
 class Features:
-    """The features of each text of a batch, as a Design (see design.py) has them."""
+    """The features of each text of a batch, as a FeatureSpec (see design.py) has them."""
 
     def __init__(self, scanner: Scanner, design: Any, stop_keys: Any, categories: Scanner | None, traced: bint) -> None:
         self.scanner, self.categories, self.stop_keys, self.traced = scanner, categories, stop_keys, traced

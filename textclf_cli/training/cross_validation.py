@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import ordered_map
 from textclf_cli.data.training_set import HeldOut, TrainingSet
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Job, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
-from textclf_cli.training.holdout import deal
+from textclf_cli.training.holdout import stratified_group_folds
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.validation import MOST_CALIBRATED_SCORES, fit_calibration
 
@@ -28,11 +28,11 @@ SCORES_IN_MEMORY = 8  # they get this part of --memory, and past it a temporary 
 class Fold(NamedTuple):
     rows: Rows
     scores: Scores  # of those rows; the values lie on the tape
-    tape: Tape
+    spill: SpillArray
 
     def take(self, part: slice) -> tuple[Rows, Scores]:
         scores = Scores._make(column[part].copy() for column in self.scores)
-        self.tape.release(at_once=True)
+        self.spill.release(at_once=True)
         return self.rows[part], scores
 
 
@@ -64,7 +64,7 @@ def _parts(rows: int, labels: int, step: int = 1) -> list[slice]:
 def _fit_folds(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> list[Fold]:
     learner = architecture(options.arch).learner(Job(data, options.seed, None, runtime), options.settings)
     count = MOST_FOLDS if len(data.inputs) < MANY_ROWS else FEWEST_FOLDS
-    dealt, everything = deal(data, count), HeldOut(data.inputs, data.labels, data.weights)
+    dealt, everything = stratified_group_folds(data, count), HeldOut(data.inputs, data.labels, data.weights)
     if not dealt.any():
         raise DataError("an audit needs at least two different texts")
 
@@ -78,13 +78,13 @@ def _fit_folds(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> li
 
 
 def _score(scorer: Scorer, data: TrainingSet, rows: Rows, room: int) -> Fold:
-    tape, other_columns = Tape(np.float32, room), []
+    spill, other_columns = SpillArray(np.float32, room), []
     for part in _parts(len(rows), data.task.labels):
         values, *others = scorer.scores(data.inputs.take(rows[part]))
-        tape.append(values)
+        spill.append(values)
         other_columns.append(others)
-    values = tape.finish().values.reshape(len(rows), data.task.labels)
-    return Fold(rows, Scores(values, *map(np.concatenate, zip(*other_columns, strict=True))), tape)
+    values = spill.finish().values.reshape(len(rows), data.task.labels)
+    return Fold(rows, Scores(values, *map(np.concatenate, zip(*other_columns, strict=True))), spill)
 
 
 def _calibrate(folds: list[Fold], data: TrainingSet, memory: int) -> Calibration:

@@ -27,7 +27,7 @@ from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.overlap import find_overlap
-from textclf_cli.training.soft_labels import number_opinions
+from textclf_cli.training.soft_labels import number_soft_targets
 
 ENOUGH_DEV_ROWS = 50
 
@@ -135,7 +135,7 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
     inputs = examples.inputs.take(order)
     texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)
     inputs = Inputs(texts, inputs.categories)
-    soft = number_opinions(examples.opinions, label_set)
+    soft = number_soft_targets(examples.soft_targets, label_set)
     data = TrainingSet(
         task=task,
         inputs=inputs,
@@ -151,7 +151,7 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
     )
     counted = {cause: examples.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
-        counted["soft_labelled"] = sum(map(bool, examples.opinions))
+        counted["soft_labelled"] = sum(map(bool, examples.soft_targets))
     return Dataset(options, data, label_set, counted)
 
 

@@ -28,7 +28,7 @@ from textclf_cli.data.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.data.training_set import HeldOut, Task
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import Batch, LineBatch, Shape
+from textclf_cli.io.batch import Batch, FastSchema, LineBatch
 from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.fields import as_weight
 from textclf_cli.io.label_values import Labelling, as_key, label_key
@@ -36,7 +36,7 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
-from textclf_cli.training.soft_labels import Opinion, read_opinions
+from textclf_cli.training.soft_labels import SoftTarget, read_soft_targets
 
 MOST_LABELS = 10_000
 
@@ -51,7 +51,7 @@ class Examples:
     lineage: Lineage  # near-duplicates have one hash too
     lengths: NDArray[np.int64]  # in words
     lines: list[bytes]  # only on request
-    opinions: list[Opinion]  # only with soft labels
+    soft_targets: list[SoftTarget]  # only with soft labels
     stamped_by: Tokenizer | None
     left_out: Counter[str]
     wordings: NDArray[np.uint64]  # of all the usable texts, for a model's sketch; not cut with the rows
@@ -65,7 +65,7 @@ class Examples:
             lineage=self.lineage.take(rows),
             lengths=self.lengths[rows],
             lines=self.lines and take(self.lines, rows),
-            opinions=self.opinions and take(self.opinions, rows),
+            soft_targets=self.soft_targets and take(self.soft_targets, rows),
         )
 
     def originals(self) -> "Examples":
@@ -74,9 +74,11 @@ class Examples:
         return self if len(rows) == len(self.labels) else self.take(rows)
 
 
-def shape(options: TrainOptions) -> Shape:
+def shape(options: TrainOptions) -> FastSchema:
     optional = filter(None, [options.weight, options.id, options.soft_labels])
-    return Shape([*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED])
+    return FastSchema(
+        [*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED]
+    )
 
 
 def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
@@ -103,7 +105,7 @@ def read_examples(
             "labels": read_labellings(batch, options.label),
         }
         if options.soft_labels:
-            columns["opinions"] = read_opinions(batch, options.soft_labels, columns["labels"], options.label)
+            columns["opinions"] = read_soft_targets(batch, options.soft_labels, columns["labels"], options.label)
         if inputs.categories:
             columns["categories"] = inputs.categories
         if options.weight:
@@ -185,11 +187,11 @@ def _usable(
 ) -> Examples:
     """The rows to learn from, with their near-duplicates joined. Each other row is counted under its first cause."""
     labels, weights = lists["labels"], np.array(lists["weights"]) if lists["weights"] else np.ones(len(lengths))
-    superseded, lines, opinions = np.zeros(len(lengths), bool), lists["lines"], lists["opinions"]
+    superseded, lines, soft_targets = np.zeros(len(lengths), bool), lists["lines"], lists["opinions"]
     if lists["ids"]:
         chosen = winners(lists["ids"], lineage)
         labels, weights, superseded = take(labels, chosen), weights[chosen], chosen < 0
-        opinions = opinions and take(opinions, chosen)
+        soft_targets = soft_targets and take(soft_targets, chosen)
     unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
     causes = {"superseded": superseded, "unlabelled": unlabelled, "empty": lengths == 0, "weightless": weights == 0}
     keep, left_out = np.ones(len(lengths), bool), Counter[str]()
@@ -203,7 +205,7 @@ def _usable(
         lineage=lineage,
         lengths=lengths,
         lines=lines,
-        opinions=opinions,
+        soft_targets=soft_targets,
         stamped_by=stamped_by,
         left_out=left_out,
         wordings=shingled.wordings[keep],

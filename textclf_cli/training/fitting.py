@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
     scores: Scores  # of those, by weights that had not seen them
     calibration: Calibration
     unknown_shares: Any
-    cheap: bool
+    cross_validates: bool
     facts: dict[str, Any]
     words: bytes
     sketch: bytes
@@ -52,9 +52,9 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
         raise UsageError("this model trains in one process; run textclf without torchrun")
 
     balanced = options.class_weight == "balanced"
-    splits = [] if dev else folds(data, learner.cheap, trial_rows, balanced)
+    splits = [] if dev else folds(data, learner.cross_validates, trial_rows, balanced)
     fits = [(fold.learned, data.held_out(fold.scored)) for fold in splits]
-    if (learner.cheap and not trial_rows) or not fits:
+    if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.held_out(NO_ROWS)))
     scorer, scores, unknown_shares = _fit_all(learner, job, fits)
     held_rows = np.concatenate([NO_ROWS, *(fold.scored for fold in splits)])
@@ -65,7 +65,7 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
         held_rows, unknown_shares = held_rows[sample], unknown_shares[sample]
         held_out, scores = data.held_out(held_rows), Scores._make(values[sample] for values in scores)
     judged = held_rows, held_out, scores, calibration, unknown_shares
-    return Fitted(job, scorer, fits[0][0], *judged, learner.cheap, learner.facts, words, sketch, none_label)
+    return Fitted(job, scorer, fits[0][0], *judged, learner.cross_validates, learner.facts, words, sketch, none_label)
 
 
 def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tuple[Scorer, Scores, Any]:

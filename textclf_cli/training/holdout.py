@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     in_sample: NDArray[np.bool_]
 
 
-def deal(data: TrainingSet, parts: int) -> Rows:
+def stratified_group_folds(data: TrainingSet, parts: int) -> Rows:
     """Each row's part. The parts are stratified, and keep each source whole."""
     firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     dealt = np.empty(len(firsts), np.int64)
@@ -45,7 +45,10 @@ def folds(data: TrainingSet, several: bool, enough: int | None = None, balanced:
         return []
     most = MOST_SCORES // data.task.labels
     parts, enough = max(min(PARTS, sources), sources // min(MOST_ROWS, most)), min(enough or ENOUGH_ROWS, most)
-    dealt, wanted = deal(data, parts), min(max(round(enough * parts / sources), 1), parts) if several else 1
+    dealt, wanted = (
+        stratified_group_folds(data, parts),
+        min(max(round(enough * parts / sources), 1), parts) if several else 1,
+    )
     held_in = dealt
     rare = _rows_of_rare_labels(data) if balanced else np.zeros(len(dealt), bool)
     if 0 < np.count_nonzero(rare) <= most:

@@ -130,5 +130,5 @@ def _augmented(examples: Examples, seed: int) -> Examples:
         weights=examples.weights[rows],
         lineage=Lineage(hashes[rows], originals, ~originals),
         lengths=examples.lengths[rows],
-        opinions=examples.opinions and take(examples.opinions, rows),
+        soft_targets=examples.soft_targets and take(examples.soft_targets, rows),
     )

@@ -12,12 +12,12 @@ from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.fields import MISSING, as_weight, no_such_field
 from textclf_cli.io.label_values import Label, Labelling, as_labelling
 
-Opinion = tuple[tuple[Label, float], ...]  # likeliest first
+SoftTarget = tuple[tuple[Label, float], ...]  # likeliest first
 MOST_A_ROW = 16
 ROUNDING = 0.01
 
 
-def _as_opinion(value: Any) -> Opinion:
+def _as_soft_target(value: Any) -> SoftTarget:
     if value is None or value is MISSING:
         return ()
     try:
@@ -29,38 +29,40 @@ def _as_opinion(value: Any) -> Opinion:
     raise BadRecord(f'the soft labels are {quote(value)}; give a list of {{"label", "probability"}}, as --top writes')
 
 
-def read_opinions(batch: Batch, field: str, gold: list[Labelling], gold_field: str) -> list[Opinion]:
+def read_soft_targets(batch: Batch, field: str, gold: list[Labelling], gold_field: str) -> list[SoftTarget]:
     """Fills in `gold` where a row has no label of its own. One that has keeps it, and gets no opinion."""
     given = batch.column(field)
     for row, (value, label) in enumerate(zip(given, batch.column(gold_field), strict=True)):
         if value is MISSING and label is MISSING:
             batch.faults.setdefault(row, no_such_field(batch.records[row], [field, gold_field], "--soft-labels"))
-    opinions: list[Opinion] = batch.convert(_as_opinion, given, ())
+    soft_targets: list[SoftTarget] = batch.convert(_as_soft_target, given, ())
     holder, dot, _ = field.rpartition(".")
     answers = zip(batch.column(f"{holder}{dot}prediction"), batch.column(f"{holder}{dot}guess"), strict=True)
     # A multi-label teacher has its own thresholds, so its answer says which labels apply.
     listed = batch.convert(as_labelling, [next((x for x in two if isinstance(x, list)), None) for two in answers], None)
-    for row, opinion in enumerate(opinions):
-        if gold[row] is not None or not opinion:
-            opinions[row] = ()
+    for row, soft_target in enumerate(soft_targets):
+        if gold[row] is not None or not soft_target:
+            soft_targets[row] = ()
         elif listed[row] is not None:
             gold[row] = listed[row]
-        elif sum(p for _, p in opinion) <= 1 + ROUNDING:
-            gold[row] = opinion[0][0]
+        elif sum(p for _, p in soft_target) <= 1 + ROUNDING:
+            gold[row] = soft_target[0][0]
         else:
             batch.faults.setdefault(row, BadRecord("the soft labels add up to over 1, and no prediction lists them"))
-    return [opinion[:MOST_A_ROW] for opinion in opinions]
+    return [soft_target[:MOST_A_ROW] for soft_target in soft_targets]
 
 
-def number_opinions(opinions: list[Opinion], label_set: LabelSet) -> SoftLabels | None:
+def number_soft_targets(soft_targets: list[SoftTarget], label_set: LabelSet) -> SoftLabels | None:
     """A label that is never the likeliest is not learned."""
-    width = max(map(len, opinions), default=0)
+    width = max(map(len, soft_targets), default=0)
     if not width:
         return None
-    soft = SoftLabels(np.full((len(opinions), width), -1, np.int32), np.zeros((len(opinions), width), np.float32))
-    ids = {key: label_set.find(key[1]) for key in {(type(label), label) for one in opinions for label, _ in one}}
-    for row, opinion in enumerate(opinions):
-        for place, (label, probability) in enumerate(opinion):
+    soft = SoftLabels(
+        np.full((len(soft_targets), width), -1, np.int32), np.zeros((len(soft_targets), width), np.float32)
+    )
+    ids = {key: label_set.find(key[1]) for key in {(type(label), label) for one in soft_targets for label, _ in one}}
+    for row, soft_target in enumerate(soft_targets):
+        for place, (label, probability) in enumerate(soft_target):
             if (id := ids[type(label), label]) is not None:
                 soft.ids[row, place], soft.probabilities[row, place] = id, probability
     return soft

@@ -47,7 +47,7 @@ class Trial:
             seconds=seconds,
             speed=_speed(fitted.scorer, data.inputs),
             size=sum(tensor.nbytes for tensor in fitted.scorer.tensors().values()) + len(fitted.words),
-            watched=not fitted.cheap,
+            watched=not fitted.cross_validates,
         )
 
     @cached_property

@@ -1,7 +1,7 @@
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.data.stamps import STAMP
-from textclf_cli.io.batch import LineBatch, Shape, read_batches
+from textclf_cli.io.batch import FastSchema, LineBatch, read_batches
 from textclf_cli.io.filtering import run_filter, with_fields
 from textclf_cli.io.output import open_records
 from textclf_cli.io.ownership import FieldSet, OwnedFields
@@ -37,5 +37,5 @@ def command(
         return with_fields(batch, owned, [{"vector": vector} for vector in vectors])
 
     with open_records(output) as sink, guarded([*paths, model_file], output, rejects, max_rejects) as bad:
-        batches = read_batches(paths, Shape(fields, [*owned.top_level, STAMP]))
+        batches = read_batches(paths, FastSchema(fields, [*owned.top_level, STAMP]))
         run_filter(batches, add_vectors, sink.write, bad, runtime.jobs)

@@ -9,7 +9,7 @@ from textclf_cli.data.inputs import read_texts
 from textclf_cli.data.stamps import STAMP, Stamps
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import Shape, read_batches
+from textclf_cli.io.batch import FastSchema, read_batches
 from textclf_cli.io.fields import Text
 from textclf_cli.io.output import open_records
 from textclf_cli.text.vector_files import LARGEST_DIMENSION, encode_vectors
@@ -58,7 +58,7 @@ def command(
     settings = SkipGram(dim, window, negatives, subsample, min_count, epochs, learning_rate, seed)
 
     def texts() -> Iterator[list[Text]]:
-        for batch in read_batches(paths, Shape(fields, [STAMP])):
+        for batch in read_batches(paths, FastSchema(fields, [STAMP])):
             for recipe in stamps.check(batch, fields).values():
                 if recipe.stamp.settings != chosen.settings and "tokens" not in fields:
                     raise UsageError(

@@ -24,7 +24,7 @@ from textclf_cli.models.encoder.train_step import EncoderStepper
 from textclf_cli.models.hub import loading
 from textclf_cli.models.neural.device import choose_device, device_errors, has_fast_bf16, seeded
 from textclf_cli.models.neural.loop import Loop, labelled_rows
-from textclf_cli.models.neural.process_group import joined
+from textclf_cli.models.neural.process_group import joined_process_group
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE
 from textclf_cli.models.scripts import ScriptCoverage
 from textclf_cli.models.settings import flag
@@ -43,21 +43,21 @@ class EncoderLearner:
     def __init__(self, job: Job, settings: EncoderSettings) -> None:
         self.job, self.data, self.device = job, job.data, choose_device(job.runtime)
         few = job.data.source_count < max(LEAST_SOURCES, LEAST_SOURCES_A_LABEL * job.data.task.labels)
-        self.cheap = few if settings.freeze is None else settings.freeze
+        self.cross_validates = few if settings.freeze is None else settings.freeze
         if few and settings.freeze is None:
             _report_freezing(job, settings)
-        self.may_shift, self.shares_work = not self.cheap, not self.cheap
+        self.may_shift, self.shares_work = not self.cross_validates, not self.cross_validates
         job.runtime.progress("Loading the encoder", None)
         pretrained, longest = fetch(settings.encoder, job.runtime)
-        self.settings = replace(settings, freeze=self.cheap, max_length=min(settings.max_length, longest))
+        self.settings = replace(settings, freeze=self.cross_validates, max_length=min(settings.max_length, longest))
         with loading(settings.encoder, "--encoder", job.runtime):
             self.frozen = Encoder(pretrained, self.settings, self.device)
         self.coverage = ScriptCoverage.for_encoder(job.data, self.frozen.pieces.spellings())
         self._check_size()
-        self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cheap}
+        self.facts: dict[str, Any] = {"device": str(self.device), "frozen": self.cross_validates}
         self.names, _ = self._points(Inputs([re.sub(r"[_/-]+", " ", str(label)) for label in job.data.label_names]))
         self.points = None
-        if self.cheap:
+        if self.cross_validates:
             self.points, cut = self._points(job.data.inputs)
             self._report_cut(cut)
 
@@ -89,7 +89,7 @@ class EncoderLearner:
     def _head(self, rows: Rows, points: torch.Tensor) -> Head:
         data, task = self.data, self.data.task
         truth = targets(data.labels.take(rows), data.soft and data.soft.take(rows), task.labels, task.multi_label)
-        worth = (data.weights[rows] * data.shares[rows] * data.novelty).astype(np.float32)
+        worth = (data.weights[rows] * data.shares[rows] * data.unique_fraction).astype(np.float32)
         wanted, weights = (torch.from_numpy(values).to(self.device) for values in (truth, worth))
         return fit_head(points, wanted, weights, self.names, task.multi_label)
 
@@ -118,10 +118,10 @@ class EncoderLearner:
         network = EncoderNetwork(encoder, pooler, head, settings.precision).to(self.device)
         training, validation = labelled_rows(self.job, rows, watched, self.frozen.pieces.number, self.device)
         self._report_cut(int(training.sequences.cut.sum() + validation.sequences.cut.sum()))
-        with joined(self.job.runtime, self.device) as team:
-            stepper = EncoderStepper(network, table, settings, self.data.task, team)
-            self.facts |= Loop(stepper, training, validation, self.job).run(report)
-        best: Any = stepper.average
+        with joined_process_group(self.job.runtime, self.device) as group:
+            train_step = EncoderStepper(network, table, settings, self.data.task, group)
+            self.facts |= Loop(train_step, training, validation, self.job).run(report)
+        best: Any = train_step.average
         learned = {name: value for name, value in half_weights(best.encoder).items() if value.size}
         tuned = pretrained._replace(
             weights=pretrained.weights | learned, dense_weights=half_weights(best.pooler.linears)

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import ordered_map
 from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.errors import DataError
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
-from textclf_cli.models.linear.feature_spec import Design
+from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.scorer import outputs
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.vocabulary_kernel import renumber
@@ -44,7 +44,7 @@ class Lists(NamedTuple):
 class Corpus:
     """An entry of a row is a column, or `len(keys) + w`, which stands for all the columns of word w."""
 
-    design: Design
+    design: FeatureSpec
     stop_keys: Keys
     keys: Keys  # of each column
     is_gram: NDArray[np.bool_]  # whether the column is part of words' spellings
@@ -52,7 +52,7 @@ class Corpus:
     rows: Lists
     words: Lists  # a word's own column, if it has one, then its spelling: character n-grams, frequency
     longest_row: int
-    tape: Tape  # holds the rows
+    spill: SpillArray  # holds the rows
     coverage: Coverage
 
     @cached_property
@@ -68,7 +68,9 @@ def build_corpus(
     data: TrainingSet, settings: FeatureSettings, positional: bool, sparse: bool, runtime: Runtime
 ) -> Corpus:
     counted = settings.values != "binary"
-    design = Design(settings.ngrams, counted, positional, False, settings.length_feature, settings.frequency_feature)
+    design = FeatureSpec(
+        settings.ngrams, counted, positional, False, settings.length_feature, settings.frequency_feature
+    )
     stop_words = (
         []
         if not settings.stop_words
@@ -80,7 +82,7 @@ def build_corpus(
     blocks = FeatureBlocks(data, design, stop_keys, runtime)
     vocabulary = blocks.vocabulary
     counts, is_word = vocabulary.counts.copy(), vocabulary.keys & 1 == 1
-    small = data.lengths.sum() * data.novelty <= SMALL_DATA_TOKENS
+    small = data.lengths.sum() * data.unique_fraction <= SMALL_DATA_TOKENS
     least = settings.min_count or (1 if small else 2)
     if not (counts >= least).any():
         raise DataError("no feature is left; lower --min-count, or drop --stop-words")
@@ -94,10 +96,10 @@ def build_corpus(
         wanted = (counts >= least) & ~blocks.rare_numbers(design, coverage, counts)
         kept, columns = _choose_columns(counts, wanted, room)
         del counts, is_word, wanted
-        rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
+        rows, spill = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
         no_words, least_rows = Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32)), np.full(len(kept), least, "f")
         is_gram = np.zeros(len(kept), bool)
-        return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows, rows, no_words, 0, tape, coverage)
+        return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows, rows, no_words, 0, spill, coverage)
 
     words, sizes, grams = blocks.spellings(design, is_word, counts)
     vocabulary.number(grams)
@@ -109,16 +111,16 @@ def build_corpus(
     spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
     word_lists = _joined([spelt], columns, runtime, on_disk=False)[0]
     columns[words] = len(kept) + np.arange(len(words))
-    rows, tape = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
+    rows, spill = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
     widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
     longest = 0
     for part in blocks.parts:
         bounds = rows.starts[part.start : part.stop + 1]
         totals = np.concatenate([[0], np.cumsum(widths[rows.items[bounds[0] : bounds[-1]]])])
         longest = max(longest, np.diff(totals[bounds - bounds[0]]).max())
-        tape.release()
+        spill.release()
     keys, is_gram = vocabulary.keys[kept], kept >= len(counts)
-    return Corpus(design, stop_keys, keys, is_gram, least_rows[kept], rows, word_lists, longest, tape, coverage)
+    return Corpus(design, stop_keys, keys, is_gram, least_rows[kept], rows, word_lists, longest, spill, coverage)
 
 
 def _choose_columns(
@@ -135,13 +137,15 @@ def _choose_columns(
     return kept, columns
 
 
-def _joined(blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime, on_disk: bool) -> tuple[Lists, Tape]:
+def _joined(
+    blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime, on_disk: bool
+) -> tuple[Lists, SpillArray]:
     """Spoils the blocks. A spare item at the end keeps every start a valid index."""
-    tape, sizes = Tape(np.uint32, 0 if on_disk else runtime.memory), [np.zeros(1, np.int64)]
+    spill, sizes = SpillArray(np.uint32, 0 if on_disk else runtime.memory), [np.zeros(1, np.int64)]
     for left, items in ordered_map(
         lambda block: (block[0], block[1][: renumber(*block, columns)]), blocks, runtime.jobs
     ):
         sizes.append(left)
-        tape.append(items)
-    tape.append(np.zeros(1))
-    return Lists(np.cumsum(np.concatenate(sizes)), tape.finish().values), tape
+        spill.append(items)
+    spill.append(np.zeros(1))
+    return Lists(np.cumsum(np.concatenate(sizes)), spill.finish().values), spill

@@ -10,7 +10,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.models.linear.feature_spec import Design
+from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.rare_numbers import NumberCensus
 from textclf_cli.text.keys import Keys
@@ -26,7 +26,7 @@ Block = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the size of each list, a
 class FeatureBlocks:
     """Blocks are kept if they fit in memory. If not, each pass finds their features again."""
 
-    def __init__(self, data: TrainingSet, design: Design, stop_keys: Keys, runtime: Runtime) -> None:
+    def __init__(self, data: TrainingSet, design: FeatureSpec, stop_keys: Keys, runtime: Runtime) -> None:
         self.data, self.design, self.stop_keys, self.runtime = data, design, stop_keys, runtime
         self.parts, room = slices(data.lengths, BLOCK_TOKENS), 1 << (runtime.memory // BYTES_A_KEY).bit_length() - 1
         self.vocabulary, self.pruned = Vocabulary(room), False
@@ -48,7 +48,7 @@ class FeatureBlocks:
         self.vocabulary.prune(least)
         self.kept, self.pruned = None, True
 
-    def _features(self, design: Design, part: slice, traced: bool = False) -> Any:
+    def _features(self, design: FeatureSpec, part: slice, traced: bool = False) -> Any:
         return design.features(self.data.task.tokenizer, self.stop_keys, self.data.inputs[part], traced)
 
     def _keys(self, part: slice) -> Block:
@@ -64,7 +64,7 @@ class FeatureBlocks:
 
         return ordered_map(find_again, self.parts, self.runtime.jobs) if self.kept is None else iter(self.kept)
 
-    def rare_numbers(self, design: Design, coverage: Coverage, counts: NDArray[Any]) -> NDArray[np.bool_]:
+    def rare_numbers(self, design: FeatureSpec, coverage: Coverage, counts: NDArray[Any]) -> NDArray[np.bool_]:
         """For each id, whether its feature has digits and too few sources. `counts` has each id's occurrences."""
 
         def find(part: slice) -> tuple[Any, Any, Any]:
@@ -79,7 +79,7 @@ class FeatureBlocks:
         # A key that is much commoner than that belongs to an ordinary feature too, by a hash collision.
         return census.rare() & (counts < census.occurrences + COLLISION_ROWS)
 
-    def spellings(self, design: Design, is_word: NDArray[np.bool_], counts: NDArray[np.int32]) -> tuple[Any, ...]:
+    def spellings(self, design: FeatureSpec, is_word: NDArray[np.bool_], counts: NDArray[np.int32]) -> tuple[Any, ...]:
         """The ids of the words, the number of keys that each one's spelling has, and those keys end to end."""
         unspelt = np.append(is_word, False)
 

@@ -11,7 +11,7 @@ from textclf_cli.text.tokenizer import Tokenizer
 LONGEST_NGRAM = 8
 
 
-class Design(msgspec.Struct, frozen=True):
+class FeatureSpec(msgspec.Struct, frozen=True):
     ngrams: int = 2
     counted: bool = False  # a feature counts each time that it occurs, not once
     positional: bool = False  # the opening words, and trigrams within unspaced scripts

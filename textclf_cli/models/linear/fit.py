@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import slices
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.compression import compress
@@ -33,7 +33,7 @@ NO_COUNTS = Counts(np.zeros(0, np.uint32), np.zeros(0, np.float32))
 
 
 class LinearLearner:
-    cheap = True
+    cross_validates = True
     may_shift = shares_work = False
 
     def __init__(self, job: Job, settings: FeatureSettings, positional: bool = False, sparse: bool = False) -> None:
@@ -50,7 +50,7 @@ class Fit:
 
     def __init__(self, learner: LinearLearner, rows: Rows, shares: Floats | None = None) -> None:
         self.learner, self.data, self.corpus, self.rows = learner, learner.data, learner.corpus, rows
-        self.reader, self.tapes = RowReader(self.corpus), [self.corpus.tape]
+        self.reader, self.spills = RowReader(self.corpus), [self.corpus.spill]
         self.random = np.random.default_rng(learner.job.seed)
         self.shares = np.ones(len(self.data.inputs), np.float32) if shares is None else shares  # of a row, in counts
         self.frequencies = np.zeros(len(self.corpus.keys), np.float32)  # in how many rows each column occurs
@@ -60,21 +60,21 @@ class Fit:
 
     def fresh_duals(self) -> Floats:
         """Rows by outputs."""
-        self.tapes[1:] = [
-            Tape.zeros(len(self.shares) * len(self.bias), np.float32, self.learner.job.runtime.memory // 32)
+        self.spills[1:] = [
+            SpillArray.zeros(len(self.shares) * len(self.bias), np.float32, self.learner.job.runtime.memory // 32)
         ]
-        return self.tapes[1].values.reshape(-1, len(self.bias))
+        return self.spills[1].values.reshape(-1, len(self.bias))
 
     def _in_turn(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         for block in blocks:
             yield block
-            for tape in self.tapes:
-                tape.release()
+            for spill in self.spills:
+                spill.release()
 
     def _stretches(self, rows: Rows) -> Iterator[Rows]:
         """As many rows at a time as may be in memory."""
         tokens = self.learner.job.runtime.memory // BYTES_A_STRETCH_TOKEN
-        parts = slices(self.data.lengths[rows], tokens) if self.corpus.tape.on_disk and len(rows) else [slice(None)]
+        parts = slices(self.data.lengths[rows], tokens) if self.corpus.spill.on_disk and len(rows) else [slice(None)]
         return self._in_turn(rows[part] for part in parts)
 
     def shuffled_blocks(self, rows: Rows) -> Iterator[Rows]:
@@ -138,7 +138,7 @@ class Fit:
 
     def finish(self) -> LinearScorer:
         """Spoils the fit."""
-        del self.reader, self.lengths, self.tapes
+        del self.reader, self.lengths, self.spills
         rows = compress(self.corpus, self.weights, self.energies, self.frequencies, len(self.bias), self.learner.job)
         task, corpus = self.data.task, self.corpus
         return LinearScorer(

@@ -32,7 +32,7 @@ MOST_DENSE_LABELS = 256
 BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
 
 
-class DefaultSettings(FeatureSettings, frozen=True):
+class NbsvmSettings(FeatureSettings, frozen=True):
     char_ngrams: bool | None = None
     values: Values = "binary"
     cost: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None
@@ -41,10 +41,10 @@ class DefaultSettings(FeatureSettings, frozen=True):
     char_weight: Annotated[float, Meta(ge=0.01, le=10)] = 0.42  # a word's twenty character n-grams would drown it
 
 
-class DefaultLearner(LinearLearner):
+class NbsvmLearner(LinearLearner):
     may_shift = True
 
-    def __init__(self, job: Job, settings: DefaultSettings) -> None:
+    def __init__(self, job: Job, settings: NbsvmSettings) -> None:
         # A word's frequency is known only through its own row, and sparse rows take nothing in.
         many = job.data.task.labels > MOST_DENSE_LABELS and not settings.frequency_feature
         super().__init__(job, settings, positional=True, sparse=many)
@@ -71,7 +71,7 @@ class DefaultLearner(LinearLearner):
         return fit.finish()
 
     def _worth(self) -> Floats:
-        return self.data.weights * self.data.shares * np.float32(self.data.novelty)
+        return self.data.weights * self.data.shares * np.float32(self.data.unique_fraction)
 
     def _learn(self, fit: Fit, bayes: list[Counts], report: Report) -> None:
         rows, asked = fit.rows, self.settings
@@ -105,7 +105,7 @@ class DefaultLearner(LinearLearner):
 
     def _scales(self, fit: Fit, by_label: Iterable[Counts]) -> Floats:
         """From each column's idf, and its best log-count ratio of a label to the rest."""
-        best, one = np.ones_like(fit.frequencies), 1 / self.data.novelty  # as many rows as a source text has
+        best, one = np.ones_like(fit.frequencies), 1 / self.data.unique_fraction  # as many rows as a source text has
         for columns, counts, share in _with_shares(fit, by_label):
             prior = (share + 1 / self.data.task.labels) / 2  # halfway to even, lest a rare label's words dwarf all
             ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts).clip(0) / (1 - prior + 1e-6) + one)
@@ -121,7 +121,7 @@ class DefaultLearner(LinearLearner):
             fit.energies > 0
         )
         return [
-            Counts(columns, np.log1p(counts * self.data.novelty / (2 * share + 1e-9)) * emphasis[columns])
+            Counts(columns, np.log1p(counts * self.data.unique_fraction / (2 * share + 1e-9)) * emphasis[columns])
             for columns, counts, share in _with_shares(fit, by_label)
         ]
 
@@ -138,4 +138,4 @@ def _add(fit: Fit, by_label: list[Counts], factor: float) -> None:
         fit.weights[columns, label * own_score] += (factor if own_score else -factor) * values
 
 
-LINEAR = Architecture(DefaultSettings, DefaultLearner, restore)
+LINEAR = Architecture(NbsvmSettings, NbsvmLearner, restore)

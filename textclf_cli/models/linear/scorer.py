@@ -15,7 +15,7 @@ from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
-from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, Design
+from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, FeatureSpec
 from textclf_cli.models.linear.scoring_kernel import Table
 from textclf_cli.models.tensors import Tensors, checked
 from textclf_cli.text.keys import Keys
@@ -45,7 +45,7 @@ class LinearScorer:
     """A text's score is `bias + sum(step * weights)` over its keys; if normalised, the sum is over `sqrt(energy)`."""
 
     task: Task
-    design: Design
+    design: FeatureSpec
     normalised: bool
     stop_keys: Keys  # ascending, as are the keys
     keys: Keys
@@ -122,7 +122,7 @@ def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Run
             raise ModelError("its feature table is inconsistent")
     scorer = LinearScorer(
         task,
-        msgspec.convert(settings, Design),
+        msgspec.convert(settings, FeatureSpec),
         bool(settings.get("normalised")),
         checked(tensors, "stop_keys", np.uint32, None),
         keys,

@@ -17,10 +17,10 @@ from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop, labelled_rows
 from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network, NetworkSettings
-from textclf_cli.models.neural.process_group import Team, joined
+from textclf_cli.models.neural.process_group import ProcessGroup, joined_process_group
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore, weight_bytes
 from textclf_cli.models.neural.sequences import by_keys
-from textclf_cli.models.neural.train_step import EmbeddingStepper
+from textclf_cli.models.neural.train_step import EmbeddingTrainStep
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 
@@ -28,7 +28,7 @@ TABLES = 7  # the copies of the embeddings that training holds at its peak
 
 
 class NetworkLearner:
-    cheap = False
+    cross_validates = False
     may_shift = shares_work = True
     fits_at_once = 1
 
@@ -46,10 +46,10 @@ class NetworkLearner:
             job.runtime.notify(f"{cut:,} texts are cut to their first {settings.max_length:,} tokens; see --max-length")
 
     def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
-        with seeded(self.job.seed, self.device), joined(self.job.runtime, self.device) as team:
-            return self._fit(rows, watched, report, team)
+        with seeded(self.job.seed, self.device), joined_process_group(self.job.runtime, self.device) as group:
+            return self._fit(rows, watched, report, group)
 
-    def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None], team: Team) -> NetworkScorer:
+    def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None], group: ProcessGroup) -> NetworkScorer:
         data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
         network = settings.build(self.task.labels).to(self.device)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
@@ -64,17 +64,17 @@ class NetworkLearner:
         scales = factors(np.pad(used.idf, (FIRST_WORD, 0), constant_values=1))
         scales[PADDING] = 0  # which keeps its vector at zero
         on_device = torch.from_numpy(table).to(self.device), torch.from_numpy(scales).to(self.device)
-        stepper = EmbeddingStepper(network, *on_device, settings, self.task, team)
+        train_step = EmbeddingTrainStep(network, *on_device, settings, self.task, group)
         numbering = by_keys(tokenizer, used.keys, settings.max_length)
         training, validation = labelled_rows(self.job, rows, watched, numbering, self.device)
-        self.facts |= Loop(stepper, training, validation, self.job).run(report)
+        self.facts |= Loop(train_step, training, validation, self.job).run(report)
 
         keys = np.concatenate([used.keys, spare.keys])
         order = np.argsort(keys)
-        values = np.concatenate([stepper.averaged_embeddings().cpu(), spare.values * factors(spare.idf)])
+        values = np.concatenate([train_step.averaged_embeddings().cpu(), spare.values * factors(spare.idf)])
         values[FIRST_WORD:] = values[FIRST_WORD:][order]
         embeddings, words = half_table(values, self.device), self._pretrained_words()
-        return NetworkScorer(self.task, settings, stepper.average, keys[order], embeddings, words, coverage)
+        return NetworkScorer(self.task, settings, train_step.average, keys[order], embeddings, words, coverage)
 
     def _pretrained_words(self) -> bytes:
         """For `vectors nearest`. Their order is the file's, which says nothing about the training rows."""

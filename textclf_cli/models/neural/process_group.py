@@ -13,7 +13,7 @@ from textclf_cli.errors import DeviceError
 Value = TypeVar("Value")
 
 
-class Team(NamedTuple):
+class ProcessGroup(NamedTuple):
     rank: int = 0
     size: int = 1
 
@@ -21,7 +21,7 @@ class Team(NamedTuple):
     def leads(self) -> bool:
         return self.rank == 0
 
-    def agreed(self, value: Value) -> Value:
+    def broadcast(self, value: Value) -> Value:
         """The leader's value. Members that decided for themselves could fall out of step, and hang."""
         box = [value]
         if self.size > 1:
@@ -41,9 +41,9 @@ class Team(NamedTuple):
 
 
 @contextmanager
-def joined(runtime: Runtime, device: torch.device) -> Iterator[Team]:
+def joined_process_group(runtime: Runtime, device: torch.device) -> Iterator[ProcessGroup]:
     if runtime.processes == 1:
-        yield Team()
+        yield ProcessGroup()
         return
     try:
         if device.type == "cuda":
@@ -51,7 +51,7 @@ def joined(runtime: Runtime, device: torch.device) -> Iterator[Team]:
             distributed.init_process_group("nccl", device_id=device)  # or `barrier` would guess this process's GPU
         else:
             distributed.init_process_group("gloo")
-        yield Team(runtime.rank, runtime.processes)
+        yield ProcessGroup(runtime.rank, runtime.processes)
         distributed.barrier()
         distributed.destroy_process_group()
     except RuntimeError as error:  # gloo's have no type of their own

@@ -66,7 +66,7 @@ class KernelMachine(Network):
 
 
 class RbfLearner:
-    cheap = may_shift = shares_work = False
+    cross_validates = may_shift = shares_work = False
     fits_at_once = 1
 
     def __init__(self, job: Job, settings: SvmSettings) -> None:

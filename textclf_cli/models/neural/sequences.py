@@ -10,7 +10,7 @@ from torch import Tensor
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import DEFAULT_MEMORY
-from textclf_cli.core.spill import Tape
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.coverage import WordCounts, sum_by_text
@@ -77,16 +77,16 @@ class Sequences:
     def __init__(
         self, texts: Sequence[Text], number: Numbering, device: torch.device, memory: int = DEFAULT_MEMORY
     ) -> None:
-        self.tape, columns = Tape(np.int32, memory // 8), []
+        self.spill, columns = SpillArray(np.int32, memory // 8), []
         word_counts = []
         for block in map(number, in_blocks(texts)):
-            self.tape.append(block.ids)
+            self.spill.append(block.ids)
             columns.append((block.lengths, block.tokens, block.known, block.cut))
             word_counts.append(block.word_counts or WordCounts(block.known, block.known))
         self.word_counts = WordCounts(*map(np.concatenate, zip(*word_counts, strict=True)))
-        self.tape.append(np.array([PADDING]))
+        self.spill.append(np.array([PADDING]))
         self.lengths, self.tokens, self.known, self.cut = map(np.concatenate, zip(*columns, strict=True))
-        self.ids = torch.from_numpy(self.tape.finish().values).to(device)
+        self.ids = torch.from_numpy(self.spill.finish().values).to(device)
         self.places = torch.from_numpy(np.stack([np.cumsum(self.lengths) - self.lengths, self.lengths])).to(device)
 
     def scored(self, values: NDArray[np.float32]) -> Scores:
@@ -94,7 +94,7 @@ class Sequences:
 
     def batch(self, rows: Rows, least_length: int) -> tuple[Tensor, Tensor]:
         """Padded ids, and lengths. An empty text counts as one position of padding."""
-        self.tape.release()
+        self.spill.release()
         starts, lengths = self.places[:, torch.from_numpy(rows).to(self.ids.device)]
         width = max(int(self.lengths[rows].max()), least_length)
         places = starts[:, None] + torch.arange(width, device=self.ids.device)

@@ -15,7 +15,7 @@ from textclf_cli.data.targets import SoftLabels, targets
 from textclf_cli.data.training_set import Task
 from textclf_cli.models.neural.device import autocast
 from textclf_cli.models.neural.network import PADDING, UNKNOWN, LoopSettings, Network, NetworkSettings
-from textclf_cli.models.neural.process_group import Team
+from textclf_cli.models.neural.process_group import ProcessGroup
 from textclf_cli.models.neural.sequences import Sequences, distinct_tokens
 
 FINE_TUNING = 0.2  # pretrained vectors move this much slower, so that they stay in touch with those never seen
@@ -40,11 +40,13 @@ def losses(scores: Tensor, truth: Tensor, multi_label: bool) -> Tensor:
     return functional.cross_entropy(scores, truth, reduction="none")
 
 
-class Stepper:
+class TrainStep:
     """The network gets Adam, and the table of embeddings stays as it is."""
 
-    def __init__(self, network: Network, table: Tensor, settings: LoopSettings, task: Task, team: Team) -> None:
-        self.network, self.table, self.settings, self.task, self.team = network.train(), table, settings, task, team
+    def __init__(
+        self, network: Network, table: Tensor, settings: LoopSettings, task: Task, group: ProcessGroup
+    ) -> None:
+        self.network, self.table, self.settings, self.task, self.group = network.train(), table, settings, task, group
         self.optimizer = torch.optim.Adam(
             network.parameters(), settings.learning_rate, fused=settings.learning_rate < 1
         )
@@ -52,7 +54,7 @@ class Stepper:
         for module in self.average.modules():
             if isinstance(module, torch.nn.RNNBase):  # cuDNN wants its weights in one block, and a copy's are apart
                 module.flatten_parameters()
-        self.shared = team.sharing(network)
+        self.shared = group.sharing(network)
 
     def step(self, data: Labelled, rows: Rows) -> Tensor:
         """Learns from one batch, and returns the sum of its rows' losses."""
@@ -75,14 +77,14 @@ class Stepper:
 
     def _loss(self, data: Labelled, rows: Rows) -> Tensor:
         """The sum over the rows. Each member of the team gets all the rows, and runs its share."""
-        team, device = self.team, self.table.device
+        group, device = self.group, self.table.device
         ids, lengths = data.sequences.batch(rows, self.padded_length(data, rows))
-        idle = team.rank >= len(rows)  # it must still take part, so it runs a row that counts for nothing
-        own = slice(1) if idle else slice(team.rank, None, team.size)
+        idle = group.rank >= len(rows)  # it must still take part, so it runs a row that counts for nothing
+        own = slice(1) if idle else slice(group.rank, None, group.size)
         with autocast(device, self.settings.precision):
             vectors, ids = self.look_up(ids)
             scores = self.shared(vectors, ids[own], lengths[own])
-        weights = torch.from_numpy(data.weights[rows[own]] * (0 if idle else team.size)).to(device)
+        weights = torch.from_numpy(data.weights[rows[own]] * (0 if idle else group.size)).to(device)
         return losses(scores.float(), data.targets(rows[own], self.task).to(device), self.task.multi_label) @ weights
 
     def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,7 +100,7 @@ class Stepper:
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.learning_rate * min((steps + 1) / self.network.warm_up_steps, 1)
 
-    def blend(self, share: float) -> None:
+    def update_ema(self, share: float) -> None:
         """Moves the average towards the present weights."""
         pairs = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
         for average, present in pairs:
@@ -121,7 +123,7 @@ class Stepper:
             part.copy_(value) if isinstance(part, Tensor) else part.load_state_dict(value)
 
 
-class EmbeddingStepper(Stepper):
+class EmbeddingTrainStep(TrainStep):
     """Embeddings learn too, with AdaGrad by rows, which touches only a batch's own tokens.
 
     Each embedding is also pushed the way that last made the loss worse: adversarial training at no extra pass.
@@ -130,9 +132,15 @@ class EmbeddingStepper(Stepper):
     settings: NetworkSettings
 
     def __init__(
-        self, network: Network, table: Tensor, factors: Tensor, settings: NetworkSettings, task: Task, team: Team
+        self,
+        network: Network,
+        table: Tensor,
+        factors: Tensor,
+        settings: NetworkSettings,
+        task: Task,
+        group: ProcessGroup,
     ) -> None:
-        super().__init__(network, table, settings, task, team)
+        super().__init__(network, table, settings, task, group)
         self.factors, self.average_table = factors, table.clone()
         self.pushes, self.squares = torch.zeros_like(table), table.new_zeros(len(table), 1)
 
@@ -150,7 +158,7 @@ class EmbeddingStepper(Stepper):
         if gradient is None:
             super().descend()
             return
-        self.team.average(gradient)
+        self.group.average(gradient)
         super().descend(self.vectors)
         squares = self.squares[distinct] + gradient.square().mean(1, keepdim=True)
         self.squares[distinct] = squares
@@ -158,8 +166,8 @@ class EmbeddingStepper(Stepper):
         rate = (FINE_TUNING if settings.vectors else 1) * self.network.embedding_rate * settings.learning_rate
         self.table[distinct] = self.vectors.detach() - rate * gradient * (squares + 1e-12).rsqrt()
 
-    def blend(self, share: float) -> None:
-        super().blend(share)
+    def update_ema(self, share: float) -> None:
+        super().update_ema(share)
         self.average_table.lerp_(self.table, share)
 
     def averaged_embeddings(self) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from common import TEXTCLF, heading, read, row, run, seconds
 
 import textclf_cli
-from textclf_cli.augment.wordnet_files import find_wordnet
+from textclf_cli.augmentation.wordnet_files import find_wordnet
 
 PEER = [sys.executable, Path(__file__).with_name("nlpaug_peer.py")]
 ROWS = 200_000

@@ -193,7 +193,12 @@ def test_the_cheap_methods_import_nothing_heavy(tmp_path):
     command = [sys.executable, "-v", *COMMAND[1:], "augment", *options, "--thesaurus", "groups.txt"]
     done = subprocess.run(command, input=jsonl(topic_rows(3)), capture_output=True, check=True)
     imported = {line.split("'")[1] for line in done.stderr.decode().splitlines() if line.startswith("import '")}
-    assert "textclf_cli.augment.synonyms" in imported and not imported & {"torch", "nlpaug", "nltk", "transformers"}
+    assert "textclf_cli.augmentation.synonyms" in imported and not imported & {
+        "torch",
+        "nlpaug",
+        "nltk",
+        "transformers",
+    }
 
 
 def test_the_pipeline_learns_and_its_held_out_score_does_not_leak():

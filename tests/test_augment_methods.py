@@ -13,10 +13,10 @@ from helpers import textclf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textclf_cli.augment.copies import make_copies
-from textclf_cli.augment.hash_rng import branch
-from textclf_cli.augment.methods import METHODS, Settings, make_methods
-from textclf_cli.augment.words import Words
+from textclf_cli.augmentation.copies import make_copies
+from textclf_cli.augmentation.hash_rng import branch
+from textclf_cli.augmentation.methods import METHODS, Settings, make_methods
+from textclf_cli.augmentation.words import Words
 from textclf_cli.data.inputs import source_hashes
 from textclf_cli.errors import ModelError, UsageError
 

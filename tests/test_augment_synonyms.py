@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from helpers import textclf
 
-from textclf_cli.augment import wordnet_files
-from textclf_cli.augment.inflection import Inflections
-from textclf_cli.augment.wordnet import WordNet
+from textclf_cli.augmentation import wordnet_files
+from textclf_cli.augmentation.inflection import Inflections
+from textclf_cli.augmentation.wordnet import WordNet
 
 INSTALLED = next(filter(os.path.isdir, wordnet_files.SYSTEM_FOLDERS), None)
 needs_wordnet = pytest.mark.skipif(not INSTALLED, reason="needs wordnet-base")

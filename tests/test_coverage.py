@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.training_set import Task
-from textclf_cli.explain.explainer import Explainer
+from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import ObjectBatch
 from textclf_cli.models.coverage import Coverage, WordCounts
 from textclf_cli.models.scripts import ScriptCoverage

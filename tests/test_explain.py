@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from test_tokenizer import FAMILY
 
 import textclf_cli
-from textclf_cli.explain.filters import _threshold
+from textclf_cli.explanation.filters import _threshold
 from textclf_cli.models.registry import ARCHITECTURES
 
 TEXTS = [row["text"] for row in topic_rows(12, seed=7)]

@@ -14,7 +14,7 @@ from helpers import COMMAND, ROOT, jsonl, parse, start, textclf, topic_rows, wri
 
 from textclf_cli import DataError, load
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.explain.explainer import Explainer
+from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, LineBatch
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.filtering import run_filter

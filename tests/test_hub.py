@@ -10,9 +10,9 @@ import transformers
 from helpers import topic_rows, write_encoder
 
 import textclf_cli
-from textclf_cli.augment.contextual import Contextual
-from textclf_cli.augment.methods import Settings
-from textclf_cli.augment.translation_models import Translator
+from textclf_cli.augmentation.contextual import Contextual
+from textclf_cli.augmentation.methods import Settings
+from textclf_cli.augmentation.translation_models import Translator
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import DeviceError, ModelError, UsageError
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from helpers import textclf
 
-from textclf_cli.augment.copies import make_copies
-from textclf_cli.augment.methods import Settings, make_methods
+from textclf_cli.augmentation.copies import make_copies
+from textclf_cli.augmentation.methods import Settings, make_methods
 
 # Each text, with its negations.
 TEXTS = {

@@ -10,7 +10,7 @@ from pretend_cuda import on_cuda, pretend_cuda
 
 import textclf_cli
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.explain.filters import FilterAnalysis
+from textclf_cli.explanation.filters import FilterAnalysis
 from textclf_cli.models.model import load_model
 from textclf_cli.models.neural import rnn, sequences
 from textclf_cli.models.registry import parse_settings

@@ -11,7 +11,7 @@ from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.core.threads import cores_for
 from textclf_cli.core.units import parse_memory, parse_size
 from textclf_cli.data.labels import LabelCase
-from textclf_cli.explain.explainer import Explainer
+from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import object_batches
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label

@@ -17,15 +17,15 @@ import numpy as np
 import safetensors.numpy
 import typer
 
-from textclf_cli.augment.augmenter import Augmenter
-from textclf_cli.augment.methods import Settings, make_methods
-from textclf_cli.augment.reader import Reader
+from textclf_cli.augmentation.augmenter import Augmenter
+from textclf_cli.augmentation.methods import Settings, make_methods
+from textclf_cli.augmentation.reader import Reader
 from textclf_cli.commands.app import build_app, command_module
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data import piece_learning
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.evaluation.traffic import observe
-from textclf_cli.explain.explainer import Explainer
+from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, LineBatch, ObjectBatch
 from textclf_cli.io.blocks import Block
 from textclf_cli.io.decoding import encode_lines

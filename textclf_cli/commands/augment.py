@@ -2,11 +2,11 @@ from typing import Annotated
 
 from typer import Option
 
-from textclf_cli.augment import first_pass
-from textclf_cli.augment.augmenter import Augmenter
-from textclf_cli.augment.balance import Balance
-from textclf_cli.augment.methods import METHODS, DropoutWith, Settings, make_methods
-from textclf_cli.augment.reader import Reader
+from textclf_cli.augmentation import first_pass
+from textclf_cli.augmentation.augmenter import Augmenter
+from textclf_cli.augmentation.balance import Balance
+from textclf_cli.augmentation.methods import METHODS, DropoutWith, Settings, make_methods
+from textclf_cli.augmentation.reader import Reader
 from textclf_cli.commands import options
 from textclf_cli.commands.common import guarded, inputs, make_runtime
 from textclf_cli.commands.signatures import with_options

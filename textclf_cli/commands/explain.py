@@ -9,7 +9,7 @@ from textclf_cli.commands.common import guarded, inputs, make_runtime, on_termin
 from textclf_cli.commands.explain_modes import Streams, explain_filters, explain_overall, explain_records
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
-from textclf_cli.explain.explainer import Explainer
+from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, read_batches
 from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.io.output import open_file, open_records

@@ -12,9 +12,9 @@ from textclf_cli.display.explanation_page import ExplanationPage
 from textclf_cli.display.page import CLOSING
 from textclf_cli.display.passages import Passage
 from textclf_cli.errors import UsageError
-from textclf_cli.explain import overall
-from textclf_cli.explain.explainer import Explainer
-from textclf_cli.explain.reviewing import review
+from textclf_cli.explanation import overall
+from textclf_cli.explanation.explainer import Explainer
+from textclf_cli.explanation.reviewing import review
 from textclf_cli.io.batch import LineBatch
 from textclf_cli.io.decoding import Record, encode_lines
 from textclf_cli.io.filtering import run_filter, with_fields
@@ -92,7 +92,7 @@ def explain_overall(explainer: Explainer, streams: Streams) -> None:
 
 
 def explain_filters(explainer: Explainer, streams: Streams, purity: float) -> None:
-    from textclf_cli.explain.filters import FilterAnalysis  # and so is torch
+    from textclf_cli.explanation.filters import FilterAnalysis  # and so is torch
 
     analysis, texts, gold = FilterAnalysis(explainer.model), [], []
     for batch in streams.batches:

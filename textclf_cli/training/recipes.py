@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textclf_cli.augment.copies import make_copies
-from textclf_cli.augment.hash_rng import branch
-from textclf_cli.augment.methods import Settings, make_methods
+from textclf_cli.augmentation.copies import make_copies
+from textclf_cli.augmentation.hash_rng import branch
+from textclf_cli.augmentation.methods import Settings, make_methods
 from textclf_cli.core.runtime import Runtime, ignore
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.sources import Lineage

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.augment.hash_rng import Draws, pick
-from textclf_cli.augment.lookup_prefilter import LookupPrefilter
-from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.negations import is_negation
-from textclf_cli.augment.thesaurus import is_unspaced
-from textclf_cli.augment.words import Indexes, Words, cased_like, cut
+from textclf_cli.augmentation.hash_rng import Draws, pick
+from textclf_cli.augmentation.lookup_prefilter import LookupPrefilter
+from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.negations import is_negation
+from textclf_cli.augmentation.thesaurus import is_unspaced
+from textclf_cli.augmentation.words import Indexes, Words, cased_like, cut
 from textclf_cli.core.unicode import composed
 from textclf_cli.io.fields import Text
 from textclf_cli.text.stop_words import STOP_WORDS

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from textclf_cli.augment.balance import read_labels
-from textclf_cli.augment.dropout import real_words
-from textclf_cli.augment.reader import Reader
+from textclf_cli.augmentation.balance import read_labels
+from textclf_cli.augmentation.dropout import real_words
+from textclf_cli.augmentation.reader import Reader
 from textclf_cli.data.inputs import join_columns
 from textclf_cli.errors import DataError
 from textclf_cli.io.label_values import Labelling

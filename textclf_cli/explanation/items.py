@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.explain.layout import Ints, Layout
+from textclf_cli.explanation.layout import Ints, Layout
 from textclf_cli.io.decoding import Record
 
 Floats = NDArray[np.floating[Any]]

@@ -1,8 +1,8 @@
 """Punctuation insertion, from AEDA (Karimi, Rossi and Prati, 2021): a mark goes before each chosen word."""
 
-from textclf_cli.augment.hash_rng import Draws, pick
-from textclf_cli.augment.methods import Method
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augmentation.hash_rng import Draws, pick
+from textclf_cli.augmentation.methods import Method
+from textclf_cli.augmentation.words import Indexes, Words
 from textclf_cli.io.fields import Text
 
 MARKS = ".;?:!,"

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from textclf_cli.augment.hash_rng import Draws
-from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.negations import is_negation
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augmentation.hash_rng import Draws
+from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.negations import is_negation
+from textclf_cli.augmentation.words import Indexes, Words
 from textclf_cli.io.fields import Text
 from textclf_cli.text.tokenizer import UNKNOWN
 

@@ -12,8 +12,8 @@ from itertools import dropwhile
 from operator import attrgetter, methodcaller
 from typing import NamedTuple
 
-from textclf_cli.augment.inflection import ENDINGS, Inflections
-from textclf_cli.augment.wordnet_files import damaged, read_file
+from textclf_cli.augmentation.inflection import ENDINGS, Inflections
+from textclf_cli.augmentation.wordnet_files import damaged, read_file
 
 USUAL = 0.5  # of the uses of a word, for it to be replaced
 OFTEN = 0.35  # of the uses of its replacement

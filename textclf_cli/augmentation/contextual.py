@@ -2,9 +2,9 @@
 
 import torch
 
-from textclf_cli.augment.hash_rng import Draws, pick
-from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.augmentation.hash_rng import Draws, pick
+from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.words import Indexes, Words, cased_like
 from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.fields import Text
 from textclf_cli.models.hub import encodable, load_with_tokenizer

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.augment.hash_rng import Draws, Keys, branch, uniform
-from textclf_cli.augment.negations import is_negation
+from textclf_cli.augmentation.hash_rng import Draws, Keys, branch, uniform
+from textclf_cli.augmentation.negations import is_negation
 from textclf_cli.io.fields import Text
 from textclf_cli.text.alphabet import UNSPACED, alphabet
 from textclf_cli.text.tokenizer import WORDS

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from textclf_cli.data.inputs import Inputs, read_parts
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.explain.items import Floats, Items, described, into_items, ranked
-from textclf_cli.explain.layout import Ints, Layout
-from textclf_cli.explain.probing import probe, runs_of_words
+from textclf_cli.explanation.items import Floats, Items, described, into_items, ranked
+from textclf_cli.explanation.layout import Ints, Layout
+from textclf_cli.explanation.probing import probe, runs_of_words
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.models.answers import label_named

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from textclf_cli.augment.hash_rng import Draws, Keys
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augmentation.hash_rng import Draws, Keys
+from textclf_cli.augmentation.words import Indexes, Words
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.fields import Text
 
 if TYPE_CHECKING:
-    from textclf_cli.augment.thesaurus import Thesaurus
+    from textclf_cli.augmentation.thesaurus import Thesaurus
 
 
 class Entry(NamedTuple):
@@ -56,7 +56,7 @@ class Settings:
 
     @cached_property
     def thesaurus(self) -> "Thesaurus":
-        from textclf_cli.augment.thesaurus import open_thesaurus
+        from textclf_cli.augmentation.thesaurus import open_thesaurus
 
         return open_thesaurus(self.thesaurus_path, self.language, self.runtime.notify)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.augment.span_hash_kernel import span_hashes
-from textclf_cli.augment.words import Indexes, Words, cut
+from textclf_cli.augmentation.span_hash_kernel import span_hashes
+from textclf_cli.augmentation.words import Indexes, Words, cut
 
 SEEN_BITS, WANTED_BITS = 19, 22
 

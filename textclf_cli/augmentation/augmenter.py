@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from textclf_cli.augment.balance import Balance
-from textclf_cli.augment.copies import Copies, make_copies
-from textclf_cli.augment.hash_rng import Keys, branch
-from textclf_cli.augment.methods import Method
-from textclf_cli.augment.reader import Reader, Sources
+from textclf_cli.augmentation.balance import Balance
+from textclf_cli.augmentation.copies import Copies, make_copies
+from textclf_cli.augmentation.hash_rng import Keys, branch
+from textclf_cli.augmentation.methods import Method
+from textclf_cli.augmentation.reader import Reader, Sources
 from textclf_cli.core.runtime import Notify
 from textclf_cli.data.inputs import join_columns, source_hashes
 from textclf_cli.data.shingles import wording_hashes

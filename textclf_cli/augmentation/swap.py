@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from textclf_cli.augment.hash_rng import Draws
-from textclf_cli.augment.methods import Method
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augmentation.hash_rng import Draws
+from textclf_cli.augmentation.methods import Method
+from textclf_cli.augmentation.words import Indexes, Words
 from textclf_cli.io.fields import Text
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.explain.layout import Ints, Layout
+from textclf_cli.explanation.layout import Ints, Layout
 from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Scorer
 from textclf_cli.text.tokenizer import UNKNOWN

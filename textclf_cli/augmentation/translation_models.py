@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
 
-from textclf_cli.augment.methods import Settings
+from textclf_cli.augmentation.methods import Settings
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.hub import load_with_tokenizer

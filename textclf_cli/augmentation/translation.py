@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from textclf_cli.augment.hash_rng import Keys
-from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.words import Indexes, Words
+from textclf_cli.augmentation.hash_rng import Keys
+from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.words import Indexes, Words
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.fields import Text
 from textclf_cli.models.hub import encodable
@@ -30,7 +30,7 @@ class BackTranslation(Method):
         if settings.translator is not None:
             self.routes: list[Translate] = [partial(_run_command, settings.translator)]
         else:
-            from textclf_cli.augment.translation_models import round_trips
+            from textclf_cli.augmentation.translation_models import round_trips
 
             self.routes = round_trips(settings)
         self.variants, self.rates = len(self.routes), [rate]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.augment.hash_rng import Keys, branch
-from textclf_cli.augment.methods import Method
-from textclf_cli.augment.words import Indexes, Words, ranks
+from textclf_cli.augmentation.hash_rng import Keys, branch
+from textclf_cli.augmentation.methods import Method
+from textclf_cli.augmentation.words import Indexes, Words, ranks
 from textclf_cli.core.threads import slices
 from textclf_cli.io.fields import Text
 

@@ -31,8 +31,8 @@ class Thesaurus(Protocol):
 
 
 def open_thesaurus(path: str | None, language: str, notify: Notify) -> Thesaurus:
-    from textclf_cli.augment.wordnet import WordNet
-    from textclf_cli.augment.wordnet_files import find_wordnet
+    from textclf_cli.augmentation.wordnet import WordNet
+    from textclf_cli.augmentation.wordnet_files import find_wordnet
 
     if path is None and language != "en":
         raise UsageError("WordNet is English; pass --thesaurus with a MyThes file, as in /usr/share/mythes")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from textclf_cli.augment.hash_rng import Keys, branch, uniform
-from textclf_cli.augment.words import Indexes
+from textclf_cli.augmentation.hash_rng import Keys, branch, uniform
+from textclf_cli.augmentation.words import Indexes
 from textclf_cli.core.runtime import Notify
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote

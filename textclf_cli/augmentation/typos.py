@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from nlpaug.augmenter.char import KeyboardAug, OcrAug
 from nlpaug.util import LibraryUtil
 
-from textclf_cli.augment.hash_rng import Draws, pick
-from textclf_cli.augment.methods import Method, Settings
-from textclf_cli.augment.negations import is_negation
-from textclf_cli.augment.words import Indexes, Words, cased_like
+from textclf_cli.augmentation.hash_rng import Draws, pick
+from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.negations import is_negation
+from textclf_cli.augmentation.words import Indexes, Words, cased_like
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.fields import Text
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.compression_kernel import fold_words, quantize
@@ -44,7 +44,7 @@ def compress_sparse(
     """As `compress`, then each row's number of weights, and their labels. Spellings stay apart from their words."""
     starts, labels, weights = sparse
     budget, order = _room(corpus, job.data.task.labels, job, 1), corpus.by_key
-    entries = LabelRows(starts, np.arange(starts[-1], dtype=np.int32)).take(order)
+    entries = Csr(starts, np.arange(starts[-1], dtype=np.int32)).take(order)
     rows, values = entries.owners.astype(np.int32), weights[entries.ids]
     importance = np.abs(values) * np.sqrt(frequencies * (energies > 0))[order][rows]
     # A row is paid for with its most important weight. One with none stays for its energy, if it is common.

@@ -42,7 +42,9 @@ class Solver:
     def __init__(self, fit: Any, costs: Any, loss: str, bias_energy: cython.float) -> None:
         self.reader, self.energies, self.lengths = fit.reader, fit.energies, fit.lengths
         self.weights, self.bias = fit.weights, fit.bias
-        self.label_starts, self.label_ids, self.label_shares = fit.data.truth
+        truth = fit.data.truth
+        self.label_starts, self.label_ids = truth.starts, truth.ids
+        self.label_shares = truth.shares if hasattr(truth, "shares") else truth.values_or_ones()
         self.costs, self.bias_energy = costs, bias_energy
         self.hinge, self.softmax = loss == "hinge", loss == "softmax"
         self.duals = fit.fresh_duals()

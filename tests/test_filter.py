@@ -16,7 +16,7 @@ from textclf_cli import DataError, load
 from textclf_cli.core.threads import ordered_map
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, LineBatch
-from textclf_cli.io.blocks import Block
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.filtering import run_filter
 from textclf_cli.io.rejects import Rejects
 
@@ -155,7 +155,7 @@ def test_ordered_map_keeps_the_order_up_to_an_error(jobs):
 @pytest.mark.parametrize("saved", ["encoder", "cnn-char", "linear"])
 def test_explain_takes_the_empty_batch_before_a_bad_first_record(saved):
     model = load(ROOT / "tests" / "saved_models" / f"format1-{saved}.tclf", device="cpu")
-    batch, written = LineBatch(Block.of(b'{"body":"soup"}\n', "in"), FastSchema(["text"])), []
+    batch, written = LineBatch(LineBlock.of(b'{"body":"soup"}\n', "in"), FastSchema(["text"])), []
     with pytest.raises(DataError, match='in:1: no field "text"'):
         run_filter([batch], lambda one: Explainer(model, ["text"]).explain(one)[0], written.extend, Rejects(), jobs=1)
     assert written == []

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from textclf_cli.io.batch import FastSchema, LineBatch
-from textclf_cli.io.blocks import Block
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 
@@ -161,7 +161,7 @@ RECORDS = st.dictionaries(st.sampled_from(["new", "old"]) | st.text(max_size=3),
 @given(st.lists(RECORDS, min_size=1, max_size=4), st.sampled_from([(",", ":"), (" ,\t", " : ")]))
 def test_splicing_is_a_dictionary_update(records, separators):
     data = "\n".join(json.dumps(record, separators=separators) for record in records).encode()
-    batch = LineBatch(Block.of(data), FastSchema([], ["new", "old"]))
+    batch = LineBatch(LineBlock.of(data), FastSchema([], ["new", "old"]))
     output = with_fields(batch, OwnedFields((FieldSet(("new", "old")),), overwrite=True), [{"new": 1}] * len(records))
     expected = [[*(pair for pair in r.items() if pair[0] not in ("new", "old")), ("new", 1)] for r in records]
     assert [list(record.items()) for record in parse(output)] == expected
@@ -177,4 +177,4 @@ EDGES = b"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\
 @settings(max_examples=1500)
 def test_the_check_of_utf8_agrees_with_python(odd, text):
     data = b'{"a' + text.encode() + bytes(odd) + b"}"
-    assert Block.of(data).utf8 == (data.decode(errors="replace").encode() == data)
+    assert LineBlock.of(data).utf8 == (data.decode(errors="replace").encode() == data)

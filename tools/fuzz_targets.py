@@ -27,7 +27,7 @@ from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.evaluation.traffic import observe
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, LineBatch, ObjectBatch
-from textclf_cli.io.blocks import Block
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.decoding import encode_lines
 from textclf_cli.io.editing import with_value
 from textclf_cli.io.filtering import with_fields
@@ -86,7 +86,7 @@ def records(chance: Random) -> None:
             expected += [found] if isinstance(found := plain(line), dict) and depth(found) <= NESTING_LIMIT else []
         except (ValueError, RecursionError):
             continue
-    batch = LineBatch(Block.of(data), FastSchema(["text"], ["a", "id"]))
+    batch = LineBatch(LineBlock.of(data), FastSchema(["text"], ["a", "id"]))
     output = with_fields(batch, OwnedFields((FieldSet(("a", "id")),), overwrite=True), [{"a": "new"}] * batch.size)
     assert len(expected) + len(batch.rejects()) == len(lines)
     for line, old in zip(output.split(b"\n")[:-1], expected, strict=True):
@@ -217,7 +217,7 @@ def augmenting(chance: Random) -> None:
     settings.thesaurus_path = written(make.damaged(chance, chance.choice(THESAURI)))
     augmenter = Augmenter(Reader(), make_methods(settings))
     lines = [make.json_line(chance, {"id": id, "text": make.text_or_tokens(chance)}) for id in range(2)]
-    output = augmenter.process(LineBatch(Block.of(b"\n".join(lines)), augmenter.reader.shape)).split(b"\n")[:-1]
+    output = augmenter.process(LineBatch(LineBlock.of(b"\n".join(lines)), augmenter.reader.shape)).split(b"\n")[:-1]
     assert [line for line in output if "augmented" not in plain(line)] == lines
 
 

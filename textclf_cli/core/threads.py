@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import pairwise
 from queue import Empty, SimpleQueue
@@ -30,6 +30,16 @@ def cores_for(jobs: int | None) -> int:
 def jobs_here() -> int:
     """The `jobs` of the `ordered_map` that runs this thread, or 1. It tells a source of items how many it feeds."""
     return _JOBS.get()
+
+
+@contextmanager
+def feeding(jobs: int) -> Iterator[None]:
+    """Sets what `jobs_here` returns, for a caller that fetches the first item before it calls `ordered_map`."""
+    token = _JOBS.set(jobs)
+    try:
+        yield
+    finally:
+        _JOBS.reset(token)
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:

@@ -7,14 +7,19 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
 from textclf_cli.errors import quote
-from textclf_cli.io.blocks import Block, read_blocks
-from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record
+from textclf_cli.io.blocks import LineBlock, read_blocks
+from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
+from textclf_cli.io.editing import without_fields
 from textclf_cli.io.fields import MISSING, find, no_such_field
 from textclf_cli.io.formats.wrong_format import WrongFormat, wrong_format
+from textclf_cli.io.lines_kernel import splice
 
 Value = TypeVar("Value")
+Rows = bytes | list[Record]  # records on their way out, as JSONL or as dicts
+StaleFields = dict[int, tuple[str, ...]]  # by row, the fields to take out
 OBJECTS_A_BATCH = 4096
 
 
@@ -24,6 +29,10 @@ class Reject(NamedTuple):
     cause: str
     content: bytes
     fatal: bool  # even `--rejects` cannot go on
+
+    @property
+    def message(self) -> str:
+        return f"{self.source}:{self.line}: {self.cause}"
 
 
 class Place(NamedTuple):
@@ -69,6 +78,27 @@ class Batch:
     def place(self, row: int) -> Place:
         raise NotImplementedError
 
+    @property
+    def blank_lines(self) -> int:
+        """How many lines of the input were skipped among these rows."""
+        return 0
+
+    def line(self, row: int) -> bytes:
+        """A row as one line of JSON, with no newline."""
+        raise NotImplementedError
+
+    def head(self, rows: int) -> "Batch":
+        """A new batch of the first rows."""
+        raise NotImplementedError
+
+    def unchanged(self, rows: Sequence[int]) -> Rows:
+        """These rows as they came in, ready to write."""
+        raise NotImplementedError
+
+    def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> Rows:
+        """These rows, or all for None, ready to write: each without its stale fields and with its addition."""
+        raise NotImplementedError
+
     def column(self, field: str) -> list[Any]:
         return self.convert(lambda record: find(record, field), self.records, MISSING)
 
@@ -104,6 +134,9 @@ class Batch:
             return values
         return [value for row, value in enumerate(values) if row not in self.faults]
 
+    def good_rows(self) -> list[int]:
+        return self.good(list(range(self.size)))
+
     def rejects(self) -> list[Reject]:
         return [self.reject(row) for row in sorted(self.faults)]
 
@@ -111,7 +144,7 @@ class Batch:
 class LineBatch(Batch):
     """The records of a block of JSONL."""
 
-    def __init__(self, block: Block, shape: FastSchema) -> None:
+    def __init__(self, block: LineBlock, shape: FastSchema) -> None:
         super().__init__(len(block.spans))
         self.block = block
         self.shape = shape
@@ -175,6 +208,32 @@ class LineBatch(Batch):
     def place(self, row: int) -> Place:
         return Place(self.block.source, self.block.line_number(row))
 
+    @property
+    def blank_lines(self) -> int:
+        return self.block.lines - self.size
+
+    def line(self, row: int) -> bytes:
+        return self.block.line(row)
+
+    def head(self, rows: int) -> "LineBatch":
+        return LineBatch(self.block.head(rows), self.shape)
+
+    def unchanged(self, rows: Sequence[int]) -> bytes:
+        return b"".join(self.block.line(row) + b"\n" for row in rows)
+
+    def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> bytes:
+        if not additions:
+            return b""
+        block = self._without(stale) if stale else self.block
+        spans = block.spans if rows is None else block.spans[np.array(rows, np.int64)]
+        return splice(block.data, spans, encode_lines(additions))
+
+    def _without(self, stale: StaleFields) -> LineBlock:
+        lines = [b"{}" if row in self.faults else self.block.line(row) for row in range(self.size)]
+        for row, names in stale.items():
+            lines[row] = without_fields(lines[row], names)
+        return LineBlock.of(b"\n".join(lines))
+
 
 class ObjectBatch(Batch):
     """Records that a Python program handed over."""
@@ -193,6 +252,29 @@ class ObjectBatch(Batch):
 
     def place(self, row: int) -> Place:
         return Place("<records>", self.first + row)
+
+    def line(self, row: int) -> bytes:
+        try:
+            return encode_lines([self._records[row]])[:-1]
+        except TypeError as error:
+            self.faults.setdefault(row, BadRecord(f"the record cannot be written as JSON ({error})"))
+            return b"{}"
+
+    def head(self, rows: int) -> "ObjectBatch":
+        return ObjectBatch(self._records[:rows], self.first)
+
+    def unchanged(self, rows: Sequence[int]) -> list[Record]:
+        return [dict(self._records[row]) for row in rows]
+
+    def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> list[Record]:
+        extended = []
+        for row, addition in zip(range(self.size) if rows is None else rows, additions, strict=True):
+            record = dict(self._records[row])  # the program's own dict is never changed
+            for name in stale.get(row, ()):
+                record.pop(name, None)
+            record.update(addition)
+            extended.append(record)
+        return extended
 
 
 def _as_record(value: Any) -> Record:

@@ -26,7 +26,7 @@ LIST_LIMIT = 256 << 20
 
 
 @dataclass(frozen=True)
-class Block:
+class LineBlock:
     source: str
     first_line: int
     data: memoryview
@@ -36,11 +36,11 @@ class Block:
     utf8: bool  # if not, it still may be
 
     @classmethod
-    def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "Block":
+    def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "LineBlock":
         return cls(source, first_line, memoryview(data), *find_lines(data))
 
-    def head(self, rows: int) -> "Block":
-        return Block.of(self.data[: self.spans[rows - 1, 1]] if rows else b"\n", self.source, self.first_line)
+    def head(self, rows: int) -> "LineBlock":
+        return LineBlock.of(self.data[: self.spans[rows - 1, 1]] if rows else b"\n", self.source, self.first_line)
 
     def line(self, row: int) -> bytes:
         start, end, _ = self.spans[row].tolist()
@@ -64,7 +64,7 @@ def class_names(folder: str) -> list[str]:
     return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))
 
 
-def read_blocks(paths: Sequence[str]) -> Iterator[Block]:
+def read_blocks(paths: Sequence[str]) -> Iterator[LineBlock]:
     """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
     check_readable(paths)
     paths = paths or [STDIN]
@@ -119,7 +119,7 @@ def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     return read_some
 
 
-def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
+def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[LineBlock]:
     line = 1
     unfinished: list[bytes | memoryview] = []
     unfinished_size = 0
@@ -130,7 +130,7 @@ def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
             advice = fault if isinstance(fault, WrongFormat) else "put one record a line"
             raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; {advice}")
         if end:
-            block = Block.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
+            block = LineBlock.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
             line += block.lines
             unfinished, unfinished_size = [], 0
             yield block
@@ -141,4 +141,7 @@ def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[Block]:
             check_last_line(last := b"".join(unfinished))
         except UpstreamFailed as fault:
             raise DataError(f"{source}:{line}: {fault}") from None
-        yield Block.of(last, source, line)
+        yield LineBlock.of(last, source, line)
+
+
+Block = LineBlock  # until its importers are renamed

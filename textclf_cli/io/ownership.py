@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from textclf_cli.errors import quote
-from textclf_cli.io.batch import LineBatch
+from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
 
 
@@ -59,7 +59,7 @@ class OwnedFields:
         ours = {name for one in self.sets + self.outdated if one.made(nested) for name in one.names}
         return [] if self.sets[0].made(nested) and ours.issuperset(nested) else [self.into]
 
-    def claim(self, batch: LineBatch) -> dict[int, tuple[str, ...]]:
+    def claim(self, batch: Batch) -> dict[int, tuple[str, ...]]:
         """The fields to take out of each row that has any. A row with a collision is bad."""
         stale = {}
         for row in batch.rows_with(self.top_level):

@@ -25,19 +25,22 @@ class Rejects:
     def stops_at(self, reject: Reject) -> bool:
         return reject.fatal or self.write is None
 
+    def raise_if_fatal(self, reject: Reject) -> None:
+        if self.stops_at(reject):
+            raise DataError(reject.message)
+
     def take(self, rows: int, rejects: Sequence[Reject]) -> None:
         """Accounts for a batch of rows, of which some were bad."""
         self.rows += rows
         for reject in rejects:
-            message = f"{reject.source}:{reject.line}: {reject.cause}"
             if self.write is None or reject.fatal:
-                raise DataError(message)
+                raise DataError(reject.message)
             kept = {"file": reject.source, "line": reject.line, "error": reject.cause}
             self.write(encode_lines([kept | {"record": reject.content.decode(errors="surrogateescape")}]))
             if self.kept is not None:
                 self.kept.append(reject)
             self.count += 1
-            self.first = self.first or message
+            self.first = self.first or reject.message
             if self.count > self.most:
                 raise self._too_many(f"more than --max-rejects {self.most} rows were bad")
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from textclf_cli.core.scratch import scratch_file
 from textclf_cli.io.batch import FastSchema, LineBatch
-from textclf_cli.io.blocks import Block
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.rejects import Rejects
 
 Value = TypeVar("Value")
@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 class Spool:
     """Keeps the blocks in a temporary file."""
 
-    def __init__(self, blocks: Iterable[Block]) -> None:
+    def __init__(self, blocks: Iterable[LineBlock]) -> None:
         self.unread = iter(blocks)
         self.kept: list[tuple[int, str, int]] = []
         self.file = scratch_file()
@@ -23,7 +23,7 @@ class Spool:
         """All of the stream, each time. One pass must end before the next starts."""
         self.file.seek(0)
         for size, source, first_line in self.kept:
-            yield LineBatch(Block.of(self.file.read(size), source, first_line), shape)
+            yield LineBatch(LineBlock.of(self.file.read(size), source, first_line), shape)
         for block in self.unread:
             self.kept.append((self.file.write(block.data), block.source, block.first_line))
             yield LineBatch(block, shape)

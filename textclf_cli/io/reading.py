@@ -1,0 +1,123 @@
+"""The one way to open records, and the one loop that reads them and accounts for the bad ones."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+from textclf_cli.core.scratch import scratch_file
+from textclf_cli.core.threads import feeding, ordered_map
+from textclf_cli.io.batch import Batch, FastSchema, LineBatch, ObjectBatch, object_batches
+from textclf_cli.io.blocks import LineBlock, check_readable, read_blocks
+from textclf_cli.io.rejects import Rejects
+
+Value = TypeVar("Value")
+
+
+class RecordSource(ABC):
+    """Records that can be read in batches, wherever they come from."""
+
+    @abstractmethod
+    def batches(self, schema: FastSchema) -> Iterator[Batch]:
+        """The records, in order. `schema` names the fields that will be read, which only makes reading faster."""
+
+    @abstractmethod
+    def rereadable(self) -> "RecordSource":
+        """The same records, from a source whose `batches` may be called again once a pass has ended."""
+
+
+def open_inputs(paths: Sequence[str]) -> RecordSource:
+    """The records of these files, in order; "-" is standard input. A missing file is reported at once."""
+    check_readable(paths)
+    return _JsonlFiles(paths)
+
+
+def open_objects(objects: Iterable[Any]) -> RecordSource:
+    """The records that a Python program holds, as dicts or other mappings."""
+    return _Objects(objects)
+
+
+def scan(
+    batches: Iterable[Batch], read: Callable[[Batch], Value], rejects: Rejects, jobs: int = 1
+) -> Iterator[tuple[Batch, Value]]:
+    """Yields each batch, in order, with what `read` made of it on one of `jobs` threads.
+
+    The rows that `read` found bad go to `rejects` first, which may stop the run. `batch.good` leaves them out.
+    """
+    for batch, value in map_batches(batches, read, jobs):
+        rejects.take(batch.size, batch.rejects())
+        yield batch, value
+    rejects.finish()
+
+
+def prescan(batches: Iterable[Batch], read: Callable[[Batch], list[Value]], rejects: Rejects) -> Iterator[list[Value]]:
+    """A first pass: yields the values that `read` gives for the good rows of each batch.
+
+    It stops at any record that would stop the second pass, and leaves the counting of rejects to that pass.
+    """
+    for batch in batches:
+        values = read(batch)
+        for reject in batch.rejects():
+            rejects.raise_if_fatal(reject)
+        yield batch.good(values)
+
+
+def map_batches(batches: Iterable[Batch], read: Callable[[Batch], Value], jobs: int) -> Iterator[tuple[Batch, Value]]:
+    """Yields each batch, in order, with what `read` made of it on one of `jobs` threads."""
+    rest = iter(batches)
+    with feeding(jobs):
+        first = list(islice(rest, 1))
+    if first and isinstance(first[0], ObjectBatch):
+        jobs = 1  # a program's iterator may belong to this thread, as a database cursor does
+    yield from ordered_map(lambda batch: (batch, read(batch)), chain(first, rest), jobs)
+
+
+class _JsonlFiles(RecordSource):
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.paths = paths
+
+    def batches(self, schema: FastSchema) -> Iterator[Batch]:
+        return (LineBatch(block, schema) for block in self._blocks())
+
+    def rereadable(self) -> RecordSource:
+        return _SpooledBlocks(self._blocks())
+
+    def _blocks(self) -> Iterator[LineBlock]:
+        return read_blocks(self.paths) if self.paths else iter([])
+
+
+class _SpooledBlock(NamedTuple):
+    size: int
+    source: str
+    first_line: int
+
+
+class _SpooledBlocks(RecordSource):
+    """Copies the blocks to a temporary file as they are read, since a pipe can be read only once."""
+
+    def __init__(self, blocks: Iterator[LineBlock]) -> None:
+        self.unread = blocks
+        self.spooled: list[_SpooledBlock] = []
+        self.file = scratch_file()
+
+    def batches(self, schema: FastSchema) -> Iterator[Batch]:
+        self.file.seek(0)
+        for size, source, first_line in self.spooled:
+            yield LineBatch(LineBlock.of(self.file.read(size), source, first_line), schema)
+        for block in self.unread:
+            self.spooled.append(_SpooledBlock(self.file.write(block.data), block.source, block.first_line))
+            yield LineBatch(block, schema)
+
+    def rereadable(self) -> RecordSource:
+        return self
+
+
+class _Objects(RecordSource):
+    def __init__(self, objects: Iterable[Any]) -> None:
+        self.objects = objects
+
+    def batches(self, schema: FastSchema) -> Iterator[Batch]:
+        return object_batches(self.objects)
+
+    def rereadable(self) -> RecordSource:
+        return _Objects(list(self.objects))

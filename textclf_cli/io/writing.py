@@ -1,0 +1,49 @@
+"""The one way to open an output of records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from textclf_cli.io.batch import Rows
+from textclf_cli.io.decoding import Record, decode_record, encode_lines
+from textclf_cli.io.output import open_records
+
+
+class RecordWriter(ABC):
+    """Somewhere to put records. It takes them as JSONL or as dicts, whichever the caller has."""
+
+    @abstractmethod
+    def write(self, rows: Rows) -> None: ...
+
+
+class JsonlWriter(RecordWriter):
+    """Passes records on as JSONL. Lines stay as they were written."""
+
+    def __init__(self, write_bytes: Callable[[bytes], object]) -> None:
+        self._write_bytes = write_bytes
+
+    def write(self, rows: Rows) -> None:
+        self._write_bytes(encode_lines(rows) if isinstance(rows, list) else rows)
+
+
+class ListWriter(RecordWriter):
+    """Collects the records in `records`, for a Python program."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    def write(self, rows: Rows) -> None:
+        if isinstance(rows, list):
+            self.records += rows
+        else:
+            self.records += [decode_record(line) for line in rows.split(b"\n") if line]
+
+
+@contextmanager
+def open_output(path: str | None, drafts: str | None = None) -> Iterator[RecordWriter]:
+    """Opens a file, or standard output for None or "-", to write records as the file's suffix says.
+
+    A file appears only if the `with` block ends well. Until then it is a draft, beside it or in the folder `drafts`.
+    """
+    with open_records(path, drafts) as stream:
+        yield JsonlWriter(stream.write)

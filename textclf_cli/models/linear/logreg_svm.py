@@ -1,45 +1,19 @@
 """`--arch maxent` and `--arch svm`: L2-regularised logistic regression and SVM, solved to convergence."""
 
-from typing import Annotated, Any, Literal
-
-from msgspec import Meta
+from typing import Any
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.training_set import HeldOut, Task
-from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, Job, Learner, Scorer
 from textclf_cli.models.linear.fit import Fit, LinearLearner, Report
 from textclf_cli.models.linear.scorer import LinearScorer, restore
-from textclf_cli.models.linear.settings import FeatureSettings
+from textclf_cli.models.linear.settings import MaxentSettings, SvmSettings
 from textclf_cli.models.linear.solver_kernel import Solver
 from textclf_cli.models.tensors import Tensors
 
-Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 MOST_EPOCHS = 150
 TOLERANCE = 0.003  # of the mean change of a row's scores by its own step
-RBF_ONLY = ("vectors", "vector_limit", "gamma", "landmarks")
-
-
-class MaxentSettings(FeatureSettings, frozen=True):
-    cost: Positive = 10
-
-
-class SvmSettings(FeatureSettings, frozen=True):
-    cost: Positive = 1
-    kernel: Literal["linear", "rbf"] = "linear"
-    vectors: str | None = None
-    vector_limit: Annotated[int, Meta(ge=1)] | None = None
-    gamma: Positive | None = None
-    landmarks: Annotated[int, Meta(ge=0)] | None = None
-
-    def check(self, given: set[str]) -> None:
-        allowed = {"cost", "kernel", *RBF_ONLY} if self.kernel == "rbf" else given - set(RBF_ONLY)
-        self.refuse(given - allowed, f"--kernel {self.kernel}")
-        if self.kernel == "rbf" and not self.vectors:
-            raise UsageError(
-                "--kernel rbf works on word vectors; pass --vectors FILE, which `textclf vectors train` makes"
-            )
 
 
 class ConvergingLearner(LinearLearner):

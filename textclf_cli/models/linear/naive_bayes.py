@@ -1,24 +1,16 @@
 """`--arch nb`: multinomial naive Bayes with add-delta smoothing; for multi-label, each label against the rest."""
 
-from typing import Annotated
-
 import numpy as np
-from msgspec import Meta
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.data.training_set import HeldOut
 from textclf_cli.models.architecture import Architecture, Job
 from textclf_cli.models.linear.fit import Counts, Fit, LinearLearner, Report
 from textclf_cli.models.linear.scorer import LinearScorer, restore
-from textclf_cli.models.linear.settings import FeatureSettings, Values
+from textclf_cli.models.linear.settings import BayesSettings
 
 DELTAS = (1.0, 0.3, 3.0, 0.1, 0.03, 0.01)  # the earlier wins a tie
 FOLDS, ENOUGH_ROWS = 5, 4000
-
-
-class BayesSettings(FeatureSettings, frozen=True):
-    values: Values = "count"
-    delta: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
 
 
 class BayesLearner(LinearLearner):

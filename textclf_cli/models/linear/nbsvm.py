@@ -4,10 +4,9 @@ The constants were chosen by cross-validation on training files; docs/model.md g
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from msgspec import Meta
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.data.training_set import HeldOut
@@ -16,7 +15,7 @@ from textclf_cli.models.architecture import Architecture, Job
 from textclf_cli.models.linear import many_labels as sparse
 from textclf_cli.models.linear.fit import Counts, Fit, Floats, LinearLearner, Report
 from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, restore
-from textclf_cli.models.linear.settings import FeatureSettings, Values
+from textclf_cli.models.linear.settings import NbsvmSettings
 from textclf_cli.models.linear.solver_kernel import Solver
 
 # The cost C of a training error, by the error rate (as a share of chance's) after the first epoch.
@@ -30,15 +29,6 @@ EVIDENCE_FLOOR = 0.1
 MOST_DENSE_LABELS = 256
 # Naive Bayes counts overlapping evidence twice, which matters more the longer the text is.
 BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
-
-
-class NbsvmSettings(FeatureSettings, frozen=True):
-    char_ngrams: bool | None = None
-    values: Values = "binary"
-    cost: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None
-    evidence: Annotated[float, Meta(ge=0, le=4)] = 0.75
-    bayes_share: Annotated[float, Meta(ge=0, le=100)] | None = None
-    char_weight: Annotated[float, Meta(ge=0.01, le=10)] = 0.42  # a word's twenty character n-grams would drown it
 
 
 class NbsvmLearner(LinearLearner):

@@ -15,8 +15,9 @@ from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
-from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, FeatureSpec
+from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.scoring_kernel import Table
+from textclf_cli.models.linear.settings import LONGEST_NGRAM
 from textclf_cli.models.tensors import Tensors, checked
 from textclf_cli.text.keys import Keys
 

@@ -19,7 +19,7 @@ from textclf_cli.io.output import open_file
 from textclf_cli.models.model import load_model
 from textclf_cli.models.neural import cnn
 from textclf_cli.models.neural.device import choose_device, device_errors
-from textclf_cli.models.neural.process_group import joined
+from textclf_cli.models.neural.process_group import joined_process_group
 
 pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
 ON_CUDA = Runtime(jobs=1, device="cuda")
@@ -115,7 +115,7 @@ def test_nccl_is_told_the_gpu():
         mock.patch("textclf_cli.models.neural.process_group.distributed") as distributed,
         mock.patch("torch.cuda.set_device"),
     ):
-        with joined(Runtime(rank=1, processes=2), device):
+        with joined_process_group(Runtime(rank=1, processes=2), device):
             distributed.init_process_group.assert_called_once_with("nccl", device_id=device)
         distributed.barrier.assert_called_once()
 

@@ -11,8 +11,9 @@ from torch import nn
 
 import textclf_cli
 from textclf_cli.commands.arch_options import PANELS
-from textclf_cli.models.neural import cnn, vdcnn
+from textclf_cli.models.neural import boe, cnn, rnn, vdcnn
 from textclf_cli.models.neural.network import k_max
+from textclf_cli.models.neural.settings import VDCNN_ALPHABET
 from textclf_cli.models.neural.train_step import TrainStep
 from textclf_cli.models.registry import ARCHITECTURES, architecture, parse_settings
 from textclf_cli.training.options import SearchSettings
@@ -24,7 +25,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 def build(arch, **options):
     torch.manual_seed(0)
-    return parse_settings(arch, options).build(3).eval()
+    kind = {"boe": boe.BagOfEmbeddings, "rnn": rnn.Recurrent, "cnn": cnn.Convolutional, "vdcnn": vdcnn.VeryDeep}[arch]
+    return kind(parse_settings(arch, options), 3).eval()
 
 
 def batch(lengths, dim, width):
@@ -85,7 +87,7 @@ def test_vdcnn_has_the_papers_shapes(depth, blocks, pooling):
         network(torch.zeros(70, 16), torch.zeros(1, 1014, dtype=torch.long), torch.ones(1))
     stages = zip([(64, 1014), (128, 507), (256, 254), (512, 127)], blocks, strict=True)
     assert shapes == [(64, 1014)] + [shape for shape, count in stages for _ in range(2 * count)]
-    assert len(shapes) == depth and convolutions[0].in_channels == 16 and len(vdcnn.ALPHABET) == 69
+    assert len(shapes) == depth and convolutions[0].in_channels == 16 and len(VDCNN_ALPHABET) == 69
     assert sum(isinstance(m, nn.BatchNorm1d) for m in network.modules()) == depth - 1
     dense = [tuple(m.weight.shape) for m in network.modules() if isinstance(m, nn.Linear)]
     assert dense == [(2048, 512 * 8), (2048, 2048), (3, 2048)]

@@ -88,7 +88,7 @@ def test_the_filters_of_a_cnn_are_the_same_on_either_device():
 
 
 def test_recurrent_cells_stay_in_float32_under_cudas_autocast():
-    network, types = parse_settings("rnn", {"dim": 4, "hidden": 4}).build(2), set()
+    network, types = rnn.Recurrent(parse_settings("rnn", {"dim": 4, "hidden": 4}), 2), set()
     for module in network.modules():
         if isinstance(module, torch.nn.LSTM):
             module.register_forward_pre_hook(lambda *_: types.add(torch.is_autocast_enabled("cpu")))

@@ -14,11 +14,12 @@ from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.targets import targets
 from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Architecture, Job
+from textclf_cli.models.architecture import Job
+from textclf_cli.models.encoder.architecture import ENCODER  # noqa: F401
 from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
 from textclf_cli.models.encoder.pretrained import fetch, half_weights
 from textclf_cli.models.encoder.probe import fit_head
-from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer, restore
+from textclf_cli.models.encoder.scorer import Encoder, EncoderScorer
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.encoder.train_step import EncoderStepper
 from textclf_cli.models.hub import loading
@@ -136,6 +137,3 @@ def _report_freezing(job: Job, settings: EncoderSettings) -> None:
         raise UsageError(f"{cause}, which takes one process; pass --no-freeze, or run textclf without torchrun")
     if unused := settings.fine_tuning_options():
         job.runtime.notify(f"{cause}; to fine-tune it with {', '.join(map(flag, unused))}, pass --no-freeze")
-
-
-ENCODER = Architecture(EncoderSettings, EncoderLearner, restore, tokenizer=None)

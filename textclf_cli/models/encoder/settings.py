@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from textclf_cli.models.neural.network import Count, LoopSettings, Positive
+from textclf_cli.models.neural.settings import Count, LoopSettings, Positive
 from textclf_cli.models.registry import DEFAULT_ENCODER
 
 FINE_TUNING_ONLY = {"epochs", "patience", "budget", "batch_size", "learning_rate", "clip", "checkpoint", "log"}
@@ -19,10 +19,11 @@ class EncoderSettings(LoopSettings, frozen=True):
     clip: Positive = 1
 
     def check(self, given: set[str]) -> None:
-        self.refuse(given & FINE_TUNING_ONLY if self.freeze else (), "a frozen encoder")
+        if self.freeze:
+            self.refuse(given & FINE_TUNING_ONLY, "a frozen encoder")
         super().check(given)
 
     def fine_tuning_options(self) -> list[str]:
-        """Those that differ from their defaults."""
+        """The names of the options for fine-tuning that differ from their defaults."""
         defaults = EncoderSettings()
         return [name for name in sorted(FINE_TUNING_ONLY) if getattr(self, name) != getattr(defaults, name)]

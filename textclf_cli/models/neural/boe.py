@@ -1,27 +1,11 @@
 """`--arch boe`: a bag of embeddings, or the first few side by side, into a linear layer."""
 
-from typing import Literal
-
-from msgspec.structs import force_setattr
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Length, Network, NetworkSettings, Positive, Share
-
-
-class BoeSettings(NetworkSettings, frozen=True):
-    pooling: Literal["mean", "sum", "tfidf", "concat"] = "mean"
-    max_length: Length | None = None  # type: ignore[assignment]
-    learning_rate: Positive = 0.02
-    word_dropout: Share = 0.2
-    layer_dropout: Share = 0.1
-
-    def __post_init__(self) -> None:
-        force_setattr(self, "max_length", self.max_length or (32 if self.pooling == "concat" else 10_000))
-
-    def build(self, labels: int) -> Network:
-        return BagOfEmbeddings(self, labels)
+from textclf_cli.models.neural.architectures import BOE  # noqa: F401
+from textclf_cli.models.neural.network import Network
+from textclf_cli.models.neural.settings import BoeSettings
 
 
 class BagOfEmbeddings(Network):
@@ -40,6 +24,3 @@ class BagOfEmbeddings(Network):
             return functional.embedding(ids, vectors).flatten(1)
         total = functional.embedding_bag(ids, vectors, mode="sum")
         return total if self.pooling == "sum" else total / lengths[:, None]
-
-
-BOE = network_architecture(BoeSettings)

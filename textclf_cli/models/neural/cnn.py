@@ -1,32 +1,14 @@
 """`--arch cnn`: convolutions of several widths, pooled over time (Kim 2014)."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Network, NetworkSettings, Size, Small, k_max, within
-
-
-class CnnSettings(NetworkSettings, frozen=True):
-    widths: Annotated[tuple[Small, ...], Meta(min_length=1, max_length=16)] = (3, 4, 5)
-    filters: Size = 100
-    pooling: Literal["max", "mean", "kmax"] = "max"
-    k: Small = 3
-    blocks: Small = 1
-    pool_size: Small = 2
-    pool_stride: Small = 2
-
-    def check(self, given: set[str]) -> None:
-        super().check(given)
-        self.refuse(given & {"k"} if self.pooling != "kmax" else [], f"--pooling {self.pooling}")
-        self.refuse(given & {"pool_size", "pool_stride"} if self.blocks == 1 else [], "one block")
-
-    def build(self, labels: int) -> Network:
-        return Convolutional(self, labels)
+from textclf_cli.models.neural.architectures import CNN  # noqa: F401
+from textclf_cli.models.neural.network import Network, k_max, within
+from textclf_cli.models.neural.settings import CnnSettings
 
 
 class Convolutional(Network):
@@ -91,6 +73,3 @@ def convolve(convolution: nn.Conv1d, vectors: Tensor, ids: Tensor) -> Tensor:
     )
     sums = functional.embedding_bag(slots.flatten(0, 1), table.flatten(0, 1), mode="sum")
     return sums.view(len(ids), -1, table.shape[2])
-
-
-CNN = network_architecture(CnnSettings)

@@ -11,8 +11,8 @@ from textclf_cli.errors import DataError
 from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.models.neural.network import NetworkSettings
 from textclf_cli.models.neural.sequences import ROWS_AT_ONCE, Tokenized, in_blocks
+from textclf_cli.models.neural.settings import NetworkSettings
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus
 from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.keys import Keys, word_keys
@@ -74,7 +74,7 @@ def initial_embeddings(
     """Those of the training rows, and the pretrained ones that only prediction will use: `most` in all."""
     tokenizer, texts = data.task.tokenizer, data.inputs.take(rows).texts
     seen, counts, occurrences = take_census(tokenizer, texts, settings.max_length)
-    alphabet = settings.alphabet_of() if tokenizer.settings.name == "char" else None
+    alphabet = settings.fixed_alphabet() if tokenizer.settings.name == "char" else None
     their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
     if pretrained:
         their_keys, their_values = pretrained[0], pretrained[1].values

@@ -1,7 +1,6 @@
 """From a training set to a trained network: its tokens, the loop, and the saved form."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,17 @@ from msgspec.structs import replace
 from textclf_cli.core.arrays import Rows
 from textclf_cli.data.training_set import HeldOut
 from textclf_cli.errors import UsageError
-from textclf_cli.models.architecture import Architecture, Job
+from textclf_cli.models.architecture import Job
 from textclf_cli.models.coverage import Coverage
+from textclf_cli.models.neural.architectures import BuildNetwork
 from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop, labelled_rows
-from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network, NetworkSettings
+from textclf_cli.models.neural.network import FIRST_WORD, PADDING, Network
 from textclf_cli.models.neural.process_group import ProcessGroup, joined_process_group
-from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore, weight_bytes
+from textclf_cli.models.neural.scorer import NetworkScorer, half_table, weight_bytes
 from textclf_cli.models.neural.sequences import by_keys
+from textclf_cli.models.neural.settings import NetworkSettings
 from textclf_cli.models.neural.train_step import EmbeddingTrainStep
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
@@ -32,7 +33,8 @@ class NetworkLearner:
     may_shift = shares_work = True
     fits_at_once = 1
 
-    def __init__(self, job: Job, settings: NetworkSettings) -> None:
+    def __init__(self, job: Job, settings: NetworkSettings, build: BuildNetwork) -> None:
+        self.build = build
         self.job, self.task, self.device = job, job.data.task, choose_device(job.runtime)
         self.pretrained = None
         if settings.vectors:
@@ -51,7 +53,7 @@ class NetworkLearner:
 
     def _fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None], group: ProcessGroup) -> NetworkScorer:
         data, settings, tokenizer = self.job.data, self.settings, self.task.tokenizer
-        network = settings.build(self.task.labels).to(self.device)
+        network = self.build(settings, self.task.labels).to(self.device)
         most, random = most_tokens(self.job, network, settings), np.random.default_rng(self.job.seed)
         most_learned = self.job.runtime.memory // 3 // (TABLES * 4 * settings.dim)
         coverage = Coverage.of(data).with_learned_unknown()
@@ -93,7 +95,3 @@ def most_tokens(job: Job, network: Network, settings: NetworkSettings) -> int:
             f"--max-size is too small; raise it by {(100 - most) * (4 + 2 * settings.dim):,} bytes or more"
         )
     return most
-
-
-def network_architecture(kind: type[NetworkSettings], tokenizer: str = "word") -> Architecture:
-    return Architecture(kind, NetworkLearner, partial(restore, kind), tokenizer)

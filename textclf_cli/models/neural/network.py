@@ -1,65 +1,11 @@
-"""What a network is, the options that all share, and pieces that several use."""
-
-from typing import Annotated, Literal
+"""The base class of networks, and the operations that several of them use."""
 
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 
-from textclf_cli.core.units import parse_seconds
-from textclf_cli.models.settings import Settings
+from textclf_cli.models.neural.settings import NetworkSettings
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; padding has a zero vector
-
-Size = Annotated[int, Meta(ge=1, le=8192)]
-Small = Annotated[int, Meta(ge=1, le=32)]
-Count = Annotated[int, Meta(ge=1, le=10**9)]
-Length = Annotated[int, Meta(ge=1, le=100_000)]
-Share = Annotated[float, Meta(ge=0, lt=1)]
-Positive = Annotated[float, Meta(gt=0, le=1e30)]
-
-
-class LoopSettings(Settings, frozen=True):
-    epochs: Count | None = None
-    patience: Count | None = None
-    budget: str | float | None = None
-    batch_size: Count = 64
-    learning_rate: Positive = 0.001
-    clip: Positive = 5
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    checkpoint: str | None = None
-    log: str | None = None
-
-    def check(self, given: set[str]) -> None:
-        self.seconds()
-
-    def seconds(self) -> float:
-        return float("inf") if self.budget is None else parse_seconds(self.budget)
-
-
-class NetworkSettings(LoopSettings, frozen=True):
-    dim: Size = 128
-    vectors: str | None = None
-    vector_limit: Count | None = None
-    freeze: bool = False
-    min_count: Count | None = None
-    max_length: Length = 400
-    word_dropout: Share = 0.1
-    layer_dropout: Share = 0.5
-
-    def check(self, given: set[str]) -> None:
-        self.refuse(
-            given & ({"dim"} if self.vectors else {"freeze", "vector_limit"}),
-            f"a run with{'' if self.vectors else 'out'} --vectors",
-        )
-        super().check(given)
-
-    def alphabet_of(self) -> str | None:
-        """The tokens to know, if they do not come from the data."""
-        return None
-
-    def build(self, labels: int) -> "Network":
-        raise NotImplementedError
 
 
 class Network(nn.Module):

@@ -5,7 +5,7 @@ It is saved and run as a network, but solved directly.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,30 +13,37 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.sources import LEAST_SOURCES
-from textclf_cli.data.training_set import HeldOut
+from textclf_cli.data.training_set import HeldOut, Task
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.models.linear.logreg_svm import SvmSettings
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.learner import most_tokens
-from textclf_cli.models.neural.network import FIRST_WORD, Count, Length, Network, NetworkSettings, Positive
-from textclf_cli.models.neural.scorer import NetworkScorer, half_table
+from textclf_cli.models.neural.network import FIRST_WORD, Network
+from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore_network
+from textclf_cli.models.neural.settings import RbfSettings
+from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
 
 DEFAULT_LANDMARKS, MOST_LANDMARKS = 1000, 10_000
 
 
-class RbfSettings(NetworkSettings, frozen=True):
-    kernel: str = "rbf"
-    gamma: Positive = 1
-    landmarks: Count = 1
-    max_length: Length = 10_000
+class RbfOptions(Protocol):
+    """The options of `--arch svm` that apply to the RBF kernel."""
 
-    def build(self, labels: int) -> "KernelMachine":
-        return KernelMachine(self, labels)
+    @property
+    def cost(self) -> float: ...
+    @property
+    def vectors(self) -> str | None: ...
+    @property
+    def vector_limit(self) -> int | None: ...
+    @property
+    def gamma(self) -> float | None: ...
+    @property
+    def landmarks(self) -> int | None: ...
 
 
 class KernelMachine(Network):
@@ -69,7 +76,7 @@ class RbfLearner:
     cross_validates = may_shift = shares_work = False
     fits_at_once = 1
 
-    def __init__(self, job: Job, settings: SvmSettings) -> None:
+    def __init__(self, job: Job, settings: RbfOptions) -> None:
         self.job, self.settings, self.device = job, settings, choose_device(job.runtime)
         self.facts: dict[str, Any] = {"device": str(self.device)}
         self.coverage = Coverage.of(job.data)
@@ -116,11 +123,16 @@ class RbfLearner:
 
     def _scorer(self, landmarks: int, gamma: float) -> NetworkScorer:
         settings = RbfSettings(dim=self.vectors.values.shape[1], gamma=gamma, landmarks=landmarks)
-        machine = settings.build(self.job.data.task.labels).to(self.device)
+        machine = KernelMachine(settings, self.job.data.task.labels).to(self.device)
         order = np.argsort(self.keys[: most_tokens(self.job, machine, settings)])
         table = half_table(np.pad(self.vectors.values[order], ((FIRST_WORD, 0), (0, 0))), self.device)
         words = encode_vocabulary(self.vectors.words) if self.job.max_bytes is None else b""
         return NetworkScorer(self.job.data.task, settings, machine, self.keys[order], table, words, self.coverage)
+
+
+def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> NetworkScorer:
+    """Rebuilds a saved RBF-kernel SVM."""
+    return restore_network(RbfSettings, KernelMachine, task, saved, tensors, runtime)
 
 
 def _landmarks(points: Tensor, count: int) -> Tensor:

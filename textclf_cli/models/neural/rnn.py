@@ -1,36 +1,16 @@
 """`--arch rnn`: stacked recurrent layers, each reading forward, backward or both ways."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.errors import UsageError
-from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Network, NetworkSettings, Positive, Size, Small
+from textclf_cli.models.neural.architectures import RNN  # noqa: F401
+from textclf_cli.models.neural.network import Network
+from textclf_cli.models.neural.settings import RnnSettings
 
 CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "vanilla": nn.RNN}
-Direction = Literal["forward", "backward", "both"]
-
-
-class RnnSettings(NetworkSettings, frozen=True):
-    cell: Literal["lstm", "gru", "vanilla"] = "lstm"
-    hidden: Size = 128
-    layers: Small | None = None
-    directions: Annotated[tuple[Direction, ...], Meta(min_length=1, max_length=32)] = ("both",)
-    merge: Literal["concat", "sum"] = "concat"
-    learning_rate: Positive = 0.002
-
-    def check(self, given: set[str]) -> None:
-        super().check(given)
-        if self.layers and len(self.directions) not in (1, self.layers):
-            raise UsageError("--directions needs one value for all layers, or one for each of --layers")
-        self.refuse(given & {"merge"} if "both" not in self.directions else [], "layers with one direction")
-
-    def build(self, labels: int) -> Network:
-        return Recurrent(self, labels)
 
 
 class Recurrent(Network):
@@ -47,7 +27,7 @@ class Recurrent(Network):
         self.summed = settings.merge == "sum"
         self.layers = nn.ModuleList()
         size = settings.dim
-        for direction in settings.directions * ((settings.layers or 1) if len(settings.directions) == 1 else 1):
+        for direction in settings.layer_directions():
             ways = ("forward", "backward") if direction == "both" else (direction,)
             self.layers.append(nn.ModuleDict({f"{way}s": _cell(settings, size) for way in ways}))
             size = settings.hidden * (1 if self.summed else len(ways))
@@ -90,6 +70,3 @@ def _cell(settings: RnnSettings, size: int) -> Any:
         else:
             cell.bias_hh_l0[hidden : 2 * hidden] = torch.linspace(0, 4, hidden)
     return cell
-
-
-RNN = network_architecture(RnnSettings)

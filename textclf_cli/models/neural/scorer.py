@@ -19,10 +19,12 @@ from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
+from textclf_cli.models.neural.architectures import BuildNetwork
 from textclf_cli.models.neural.device import choose_device, device_errors, full_float32, threads_apart
 from textclf_cli.models.neural.gradients import token_weights
-from textclf_cli.models.neural.network import FIRST_WORD, Network, NetworkSettings
+from textclf_cli.models.neural.network import FIRST_WORD, Network
 from textclf_cli.models.neural.sequences import Sequences, by_keys, distinct_tokens
+from textclf_cli.models.neural.settings import NetworkSettings
 from textclf_cli.models.settings import PATH_SETTINGS, Settings, is_path
 from textclf_cli.models.tensors import Tensors, checked
 from textclf_cli.text.keys import Keys
@@ -147,9 +149,20 @@ def half_table(embeddings: NDArray[Any], device: torch.device) -> Tensor:
     return torch.from_numpy(embeddings.astype(np.float16)).to(device)
 
 
+def restore(kind: Any, task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> NetworkScorer:
+    from textclf_cli.models.neural import rbf
+
+    return rbf.restore(task, saved, tensors, runtime)
+
+
 @device_errors()
-def restore(
-    kind: type[NetworkSettings], task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime
+def restore_network(
+    kind: type[NetworkSettings],
+    build: BuildNetwork,
+    task: Task,
+    saved: dict[str, Any],
+    tensors: Tensors,
+    runtime: Runtime,
 ) -> NetworkScorer:
     device, settings = choose_device(runtime), msgspec.convert(saved, kind)
     try:
@@ -157,7 +170,7 @@ def restore(
     except UsageError as error:
         raise ModelError(f"its settings are invalid ({error})") from None
     with torch.device("meta"):  # nothing is allocated before the shapes are checked
-        network = settings.build(task.labels)
+        network = build(settings, task.labels)
     state = {name: torch.zeros((), dtype=torch.long) for name in network.state_dict()}  # batch norm's counters
     for name, value in _weights(network).items():
         state[name] = torch.tensor(checked(tensors, f"network/{name}", np.float32, *value.shape))

@@ -14,9 +14,10 @@ from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.data.targets import SoftLabels, targets
 from textclf_cli.data.training_set import Task
 from textclf_cli.models.neural.device import autocast
-from textclf_cli.models.neural.network import PADDING, UNKNOWN, LoopSettings, Network, NetworkSettings
+from textclf_cli.models.neural.network import PADDING, UNKNOWN, Network
 from textclf_cli.models.neural.process_group import ProcessGroup
 from textclf_cli.models.neural.sequences import Sequences, distinct_tokens
+from textclf_cli.models.neural.settings import LoopSettings, NetworkSettings
 
 FINE_TUNING = 0.2  # pretrained vectors move this much slower, so that they stay in touch with those never seen
 EMBEDDING_NOISE = 0.2  # the share of an embedding's numbers that are dropped

@@ -1,48 +1,11 @@
 """`--arch vdcnn`: the very deep network on characters of Conneau et al. (2017)."""
 
-import string
-from typing import Literal
-
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.errors import UsageError
-from textclf_cli.models.neural.learner import network_architecture
-from textclf_cli.models.neural.network import Length, Network, NetworkSettings, Positive, Share, Size, Small, k_max
-
-ALPHABET = string.ascii_lowercase + string.digits + string.punctuation + " "
-BLOCKS = {9: (1, 1, 1, 1), 17: (2, 2, 2, 2), 29: (5, 5, 2, 2), 49: (8, 8, 5, 3)}
-
-
-class VdcnnSettings(NetworkSettings, frozen=True):
-    dim: Size = 16
-    max_length: Length = 1014
-    depth: int = 9
-    filters: Size = 64
-    hidden: Size = 2048
-    pooling: Literal["max", "kmax", "stride"] = "max"
-    k: Small = 8
-    shortcuts: bool = False
-    alphabet: Literal["fixed", "learned"] = "fixed"
-    learning_rate: Positive = 0.001
-    word_dropout: Share = 0.03
-    layer_dropout: Share = 0.1
-
-    def check(self, given: set[str]) -> None:
-        super().check(given)
-        self.refuse(given & {"min_count"} if self.alphabet == "fixed" else [], "--alphabet fixed")
-        if self.depth not in BLOCKS:
-            raise UsageError("--depth is 9, 17, 29 or 49")
-        if self.max_length < 8 * max(self.k, 2):
-            raise UsageError(
-                f"--max-length must be at least {8 * max(self.k, 2)}: it is halved three times before --k are kept"
-            )
-
-    def alphabet_of(self) -> str | None:
-        return ALPHABET if self.alphabet == "fixed" else None
-
-    def build(self, labels: int) -> Network:
-        return VeryDeep(self, labels)
+from textclf_cli.models.neural.architectures import VDCNN  # noqa: F401
+from textclf_cli.models.neural.network import Network, k_max
+from textclf_cli.models.neural.settings import VDCNN_BLOCKS, VdcnnSettings
 
 
 class Block(nn.Module):
@@ -80,7 +43,9 @@ class VeryDeep(Network):
         super().__init__(settings)
         self.least_length, self.k = settings.max_length, settings.k
         self.first = nn.Conv1d(settings.dim, settings.filters, 3, padding=1)
-        widths = [settings.filters << stage for stage, count in enumerate(BLOCKS[settings.depth]) for _ in range(count)]
+        widths = [
+            settings.filters << stage for stage, count in enumerate(VDCNN_BLOCKS[settings.depth]) for _ in range(count)
+        ]
         self.blocks = nn.Sequential(
             *(Block(*pair, settings) for pair in zip(widths[:1] + widths, widths, strict=False))
         )
@@ -94,6 +59,3 @@ class VeryDeep(Network):
         values = self.blocks(self.first(functional.embedding(ids, vectors).transpose(1, 2)))
         encoded: Tensor = self.dense(k_max(values, self.k, 2).flatten(1))
         return encoded
-
-
-VDCNN = network_architecture(VdcnnSettings, tokenizer="char")

@@ -193,7 +193,8 @@ def test_the_cheap_methods_import_nothing_heavy(tmp_path):
     command = [sys.executable, "-v", *COMMAND[1:], "augment", *options, "--thesaurus", "groups.txt"]
     done = subprocess.run(command, input=jsonl(topic_rows(3)), capture_output=True, check=True)
     imported = {line.split("'")[1] for line in done.stderr.decode().splitlines() if line.startswith("import '")}
-    assert "textclf_cli.augmentation.synonyms" in imported and not imported & {
+    assert "textclf_cli.augmentation.synonyms" in imported
+    assert not imported & {
         "torch",
         "nlpaug",
         "nltk",

@@ -13,15 +13,16 @@ from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.label_values import Label, Labelling, as_labelling
 
-MOST_COPIES = 100  # past this, a few records would drown in their own echoes
+MOST_COPIES = 100  # of one record; more would only teach the model that record
 
 
 def read_labels(batch: Batch, field: str) -> list[Labelling]:
+    """Each row's label or list of labels. A row whose value is neither is marked bad."""
     return batch.convert(as_labelling, batch.column(field), None)
 
 
 class Balance:
-    """The commonest label's records get `copies`, and the others enough to catch up."""
+    """Oversampling: the commonest label's records get `copies` copies, and the others enough to catch up."""
 
     def __init__(
         self,
@@ -32,7 +33,8 @@ class Balance:
         originals: bool,
         notify: Notify,
     ) -> None:
-        self.field, self.copies = field, copies
+        self.field = field
+        self.copies = copies
         spellings: Counter[tuple[type, Label]] = Counter()
         rows = 0
         for labellings in batches:
@@ -43,7 +45,9 @@ class Balance:
         self.labels = LabelSet()
         self.labels.add(spellings, case, notify)
         counts = np.bincount(self.labels.number([label for _, label in spellings]).ids, list(spellings.values()))
-        needed = counts.max(initial=0) * (copies + originals) / counts - originals
+        written_as_is = 1 if originals else 0
+        target_rows = counts.max(initial=0) * (copies + written_as_is)
+        needed = target_rows / counts - written_as_is
         self.by_label = np.minimum(needed, max(copies, MOST_COPIES))
         if short := np.count_nonzero(needed > self.by_label):
             notify(
@@ -51,7 +55,7 @@ class Balance:
             )
 
     def wanted(self, batch: Batch, keys: Keys) -> Indexes:
-        """A record goes by its rarest label. A fraction of a copy is its chance of one more."""
+        """The number of copies for each row, by its rarest label. A fraction of a copy is the chance of one more."""
         labellings = read_labels(batch, self.field)
         labels = self.labels.number([None if row in batch.faults else label for row, label in enumerate(labellings)])
         wanted = np.full(batch.size, float(self.copies))

@@ -3,7 +3,7 @@
 import torch
 
 from textclf_cli.augmentation.hash_rng import Draws, pick
-from textclf_cli.augmentation.methods import Method, Settings
+from textclf_cli.augmentation.methods import DEFAULT_MASKED_MODEL, Method, Settings
 from textclf_cli.augmentation.words import Indexes, Words, cased_like
 from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.fields import Text
@@ -11,19 +11,20 @@ from textclf_cli.models.hub import encodable, load_with_tokenizer
 from textclf_cli.models.neural.device import device_errors
 from textclf_cli.text.stop_words import NEGATIONS
 
-DEFAULT_MODEL = "distilbert/distilbert-base-uncased"
 OPTION = "--masked-model"
 GUESSES = 10
-SPARE_POSITIONS = 10  # for the model's own marks
+SPARE_POSITIONS = 10  # for the model's special tokens
 CONTEXT = 200  # characters on each side, which keeps the work linear in a text's length
 
 
 class Contextual(Method):
+    """Contextual augmentation (Kobayashi, 2018), with a masked language model such as BERT."""
+
     serial = True
 
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
-        name = settings.masked_model or DEFAULT_MODEL
+        name = settings.masked_model or DEFAULT_MASKED_MODEL
         self.model, self.tokenizer = load_with_tokenizer("AutoModelForMaskedLM", name, OPTION, settings.runtime)
         if self.tokenizer.mask_token is None:
             raise ModelError(f"{quote(name, 200)} has no mask token; name a masked language model with {OPTION}")
@@ -51,8 +52,11 @@ class Contextual(Method):
         return [guess for guess in guesses if guess.startswith(" ") or not self.marks_word_starts]
 
     def _masked(self, words: Words, word: int) -> str:
-        (first, last), start, end = words.span_of_text(word), words.starts[word], words.ends[word]
-        mask, width = self.tokenizer.mask_token, CONTEXT
+        """The text round a word, with the mask in the word's place, cut to fit the model."""
+        first, last = words.span_of_text(word)
+        start, end = words.starts[word], words.ends[word]
+        mask = self.tokenizer.mask_token
+        width = CONTEXT
         while True:
             sides = words.joined[max(first, start - width) : start], words.joined[end : min(last, end + width)]
             masked: str = mask.join(encodable(side).replace(mask, " ") for side in sides)
@@ -62,5 +66,5 @@ class Contextual(Method):
 
 
 def _is_plain(word: str) -> bool:
-    """Negations neither come nor go, since that would change the label."""
+    """Whether a word may be replaced or be a replacement: letters only, and no negation."""
     return word.isalpha() and word.lower() not in NEGATIONS

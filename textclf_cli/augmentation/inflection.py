@@ -1,4 +1,4 @@
-"""English endings: takes them off a word, and puts them on another."""
+"""English inflection: takes an ending off a word, and puts it on another."""
 
 import re
 from collections import defaultdict
@@ -10,14 +10,14 @@ _UNDOING = {"s": [("s", ""), ("es", ""), ("ies", "y")], "ing": [("ing", ""), ("i
     ending: [(ending, ""), (ending, "e"), ("i" + ending, "y")] for ending in ("ed", "er", "est")
 }
 # Irregular, though WordNet's lists of exceptions do not show it, or show one form where there are two.
-_ODD_PASTS = re.compile(r"(cast|cost|hurt|burst|spread|thrust|read|shed|beat|come|run|work)$")
-_ODD_PLURALS = re.compile(
+_IRREGULAR_PASTS = re.compile(r"(cast|cost|hurt|burst|spread|thrust|read|shed|beat|come|run|work)$")
+_IRREGULAR_PLURALS = re.compile(
     r"([^us]s|ics|people|police|folk|cattle|sheep|deer|fish|craft|ware|ness|information|advice|merchandise)$"
 )
 
 
 class Inflections:
-    """Of one part of speech. `exceptions` has lines of an irregular form and then its base forms."""
+    """Inflects the words of one part of speech. Each of `exceptions` is an irregular form, then its base forms."""
 
     def __init__(self, part: str, exceptions: list[str]) -> None:
         self.part = part
@@ -39,18 +39,18 @@ class Inflections:
         return readings
 
     def inflect(self, base: str, ending: str) -> str | None:
-        """None unless there is one sure form."""
+        """The base form with this ending, or None unless there is exactly one sure form."""
         if not ending:
             return base
         listed = self.irregular.get(base, [])
         forms = [form for form in listed if self._ending(form) == ending]
-        if ending == "ed" and _ODD_PASTS.search(base):
+        if ending == "ed" and _IRREGULAR_PASTS.search(base):
             return None
         if forms:
             return forms[0] if len(forms) == 1 else None
         if ending == "ed" and base + base[-1] + "ing" in listed:  # put, set, cut
             return None
-        if self.part == "noun" and _ODD_PLURALS.search(base):
+        if self.part == "noun" and _IRREGULAR_PLURALS.search(base):
             return None
         if self.part == "adj" and len(re.findall("[aeiouy]+", base.removesuffix("e"))) > 1:  # takes "more"
             return None
@@ -59,7 +59,7 @@ class Inflections:
         return _regular(base, ending, self.part)
 
     def _ending(self, form: str) -> str:
-        """That which an irregular form stands for."""
+        """The regular ending that an irregular form stands for: `ed` for `went`."""
         usual = {"noun": "s", "verb": "ed"}.get(self.part, "er")
         return next(filter(form.endswith, ENDINGS[self.part]), usual)
 
@@ -68,8 +68,8 @@ def _regular(base: str, ending: str, part: str) -> str:
     if ending != "ing" and re.search("[^aeiou]y$", base):
         return base[:-1] + ("ies" if ending == "s" else "i" + ending)
     if ending == "s":
-        hisses = base.endswith(("s", "x", "z", "ch", "sh")) or (part == "verb" and re.search("[^aeiou]o$", base))
-        return base + ("es" if hisses else "s")
+        takes_es = base.endswith(("s", "x", "z", "ch", "sh")) or (part == "verb" and re.search("[^aeiou]o$", base))
+        return base + ("es" if takes_es else "s")
     if ending == "ing" and base.endswith(("ee", "oe", "ye")):
         return base + ending
     return base.removesuffix("e") + ending

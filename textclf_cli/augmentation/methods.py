@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    where: str  # a class in this package, imported only when chosen
+    import_path: str  # a class in this package, imported only when chosen
     help: str | None = None  # of the option `--NAME P`, which the command makes from this line
 
 
@@ -36,16 +36,21 @@ METHODS = {
     "punctuation": Entry("punctuation:Punctuation", "Insert a punctuation mark before words."),
 }
 
-DRAWS = 10
+DRAWS = 10  # attempts at a copy that differs from its source
+DEFAULT_LANGUAGE = "en"
+DEFAULT_MASKED_MODEL = "distilbert/distilbert-base-uncased"
+DEFAULT_TRANSLATION_MODEL = "Helsinki-NLP/opus-mt-{from}-{to}"
 
 DropoutWith = Literal["unk", "random", "delete"]
 
 
 @dataclass
 class Settings:
+    """What the methods are built from."""
+
     rates: Mapping[str, float]  # the chosen methods, each with its probability for a word
     runtime: Runtime = field(default_factory=Runtime)
-    language: str = "en"
+    language: str = DEFAULT_LANGUAGE
     dropout_with: DropoutWith = "unk"
     vocabulary: Sequence[str] = ()
     thesaurus_path: str | None = None
@@ -62,24 +67,31 @@ class Settings:
 
 
 class Method:
+    """One way to change texts. A subclass supplies `change`, or `apply` if it works on whole texts."""
+
     variants: float = np.inf  # how many different results one text can have
     serial = False  # takes one batch at a time, since it runs a model or a command
 
     def __init__(self, rate: float, settings: Settings) -> None:
         self.rates = [rate] * DRAWS  # for each draw, until one changes the text
 
-    def apply(self, words: Words, keys: Keys, numbers: Indexes, draw: int) -> list[Text]:
+    def apply(self, words: Words, keys: Keys, copy_numbers: Indexes, draw: int) -> list[Text]:
         """Changes each text. Its key is all its randomness, and its number says which copy it is, from 0."""
-        return self.change(words, *words.choose(keys, self.rates[: draw + 1][-1]))
+        rate = self.rates[min(draw, len(self.rates) - 1)]
+        chosen, draws = words.choose(keys, rate)
+        return self.change(words, chosen, draws)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
-        """For a method that acts on chosen words. Each comes with a random number from 0 up to 1."""
+        """Changes the chosen words. Each comes with a uniform random number in [0, 1)."""
         raise NotImplementedError
 
 
 def make_methods(settings: Settings) -> dict[str, Method]:
+    """Builds the chosen methods, in the order in which they apply."""
     methods = {}
-    for name in filter(settings.rates.__contains__, METHODS):
-        module, kind = METHODS[name].where.split(":")
-        methods[name] = getattr(import_module(f"{__package__}.{module}"), kind)(settings.rates[name], settings)
+    for name, entry in METHODS.items():
+        if name in settings.rates:
+            module_name, class_name = entry.import_path.split(":")
+            method_class = getattr(import_module(f"{__package__}.{module_name}"), class_name)
+            methods[name] = method_class(settings.rates[name], settings)
     return methods

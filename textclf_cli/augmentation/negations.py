@@ -30,6 +30,6 @@ _PARTS = re.compile(r"[\s▁,.:;!?/-]+")
 
 @lru_cache(1 << 16)
 def is_negation(word: str) -> bool:
-    """Also true of a phrase or compound with one in it, such as `not-so-good`."""
+    """Whether a word negates, or is a phrase or compound with a negation in it, such as `not-so-good`."""
     parts = _PARTS.split(composed(word).lower().translate(_APOSTROPHES))
     return any(part in _WORDS or "n't" in part or part.startswith("n'") for part in parts)  # the last is French

@@ -20,7 +20,7 @@ from textclf_cli.io.fields import Text
 from textclf_cli.text.stop_words import STOP_WORDS
 
 LONGEST_PHRASE = 8  # words
-REMEMBERED = 1 << 17
+CACHE_SIZE = 1 << 17
 _SENTENCE_START = re.compile(r"""(\n|[.!?:] )[ "'“‘(¿¡]*\Z""")
 _CAPITAL_NEXT = re.compile(" [A-Z]")
 _GAP = re.compile(" ")
@@ -28,6 +28,8 @@ _ARTICLE = re.compile(r"(?<![\w'’-])(an?) \Z", re.IGNORECASE)
 
 
 class Sites(NamedTuple):
+    """The places in some texts where a synonym can go, and the synonyms for each."""
+
     indexes: Indexes  # among the chosen words
     starts: Indexes
     ends: Indexes
@@ -35,6 +37,8 @@ class Sites(NamedTuple):
 
 
 class Synonyms(Method):
+    """Replaces chosen words, or the phrases that they start, by synonyms. Names and stop words stay."""
+
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
         # Few words of a text have synonyms, so redraws at the same rate would often all fail.
@@ -42,20 +46,23 @@ class Synonyms(Method):
         self.thesaurus = settings.thesaurus
         self.language = settings.language
         self.capitals_mark_names = settings.language != "de"  # German gives one to every noun
-        self.options = lru_cache(REMEMBERED)(self._options)
-        self.phrases = lru_cache(REMEMBERED)(self._phrases)
-        self.is_name = lru_cache(REMEMBERED)(self.thesaurus.is_name)
+        self.options = lru_cache(CACHE_SIZE)(self._options)
+        self.phrases = lru_cache(CACHE_SIZE)(self._phrases)
+        self.is_name = lru_cache(CACHE_SIZE)(self.thesaurus.is_name)
         self.with_options = LookupPrefilter(lambda word: [word] if self.options(word) else [])
         self.in_phrases = LookupPrefilter(self.phrases)
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         indexes, starts, ends, options = self.find(words, chosen)
         old = cut(words.joined, starts, ends)
-        for at in np.flatnonzero(_is_any_of(words.codes[starts - 2], "anAN") & (self.language == "en")).tolist():
-            if article := _ARTICLE.search(words.joined, starts.item(at) - 3, starts.item(at)):
-                # The article stays as it is, so the synonym must agree with it.
-                agreeing = [word for word in options[at] if (word[0] in "aeiou") == (len(article[1]) == 2)]
-                options[at] = agreeing or [old[at]]
+        if self.language == "en":
+            # An article stays as it is, so the synonym must agree with it.
+            may_follow_article = _is_any_of(words.codes[starts - 2], "anAN")
+            for at in np.flatnonzero(may_follow_article).tolist():
+                if article := _ARTICLE.search(words.joined, starts.item(at) - 3, starts.item(at)):
+                    needs_vowel = article[1].lower() == "an"
+                    agreeing = [word for word in options[at] if (word[0] in "aeiou") == needs_vowel]
+                    options[at] = agreeing or [old[at]]
         new = map(pick, options, draws[indexes].tolist())
         return words.edit(starts, ends, list(map(cased_like, old, new)))
 
@@ -64,7 +71,8 @@ class Synonyms(Method):
         indexes = np.flatnonzero(self._may_be_common(words, chosen))
         may_lead = self.in_phrases.passes(words, chosen[indexes], 2)
         kept = may_lead | self.with_options.passes(words, chosen[indexes], 1)
-        indexes, may_lead, chosen = indexes[kept], may_lead[kept], chosen[indexes[kept]]
+        indexes, may_lead = indexes[kept], may_lead[kept]
+        chosen = chosen[indexes]
         starts, ends = words.starts[chosen], words.ends[chosen]
         ends[may_lead] = [self._end_of_phrase(words, word) for word in chosen[may_lead].tolist()]
         keys = cut(words.lowered, starts, ends)
@@ -78,11 +86,12 @@ class Synonyms(Method):
             left = np.flatnonzero(good)
             for at in left[self.in_phrases.passes(words, chosen[left] - back, back + 1)].tolist():
                 good[at] = chosen[at] < back or self._end_of_phrase(words, chosen.item(at) - back) <= starts[at]
-        good[1:] &= starts[1:] >= np.maximum.accumulate(ends * good)[:-1]
+        covered_until = np.maximum.accumulate(np.where(good, ends, 0))
+        good[1:] &= starts[1:] >= covered_until[:-1]  # no site starts inside an earlier one
         return Sites(indexes[good], starts[good], ends[good], list(compress(options, good)))
 
     def _may_be_common(self, words: Words, chosen: Indexes) -> NDArray[np.bool_]:
-        """Spares the thesaurus most names: those written as one, just after a word."""
+        """False for a capitalised word just after a lower-case one. This spares the thesaurus most names."""
         starts = words.starts[chosen]
         first, second, gap, before = (words.codes[starts + shift] for shift in (0, 1, -1, -2))
         # Subtracting wraps round for a code below the alphabet.
@@ -90,14 +99,17 @@ class Synonyms(Method):
         return np.asarray(~(names & self.capitals_mark_names), bool)
 
     def _end_of_phrase(self, words: Words, word: int) -> int:
-        """Of the longest phrase that starts with a word, or of the word alone."""
+        """Where the longest phrase that starts with a word ends, or else where the word does."""
         start, end = words.starts.item(word), words.ends.item(word)
         phrases = self.phrases(words.lowered[start:end])
-        for further in words.ends[word + 1 : word + LONGEST_PHRASE].tolist() if phrases else ():
+        if not phrases:
+            return end
+        for further in words.ends[word + 1 : word + LONGEST_PHRASE].tolist():
             whole = phrases.get(words.lowered[start:further])
             if whole is None:
                 break
-            end = further if whole else end
+            if whole:
+                end = further
         return end
 
     def _phrases(self, first: str) -> dict[str, bool]:
@@ -114,10 +126,12 @@ class Synonyms(Method):
 
     def _options(self, phrase: str) -> list[str]:
         synonyms = self.thesaurus.synonyms(composed(phrase))
-        return [other for other in synonyms if _is_open(other.lower())] if synonyms and _is_open(phrase) else []
+        if not synonyms or not _is_replaceable(phrase):
+            return []
+        return [other for other in synonyms if _is_replaceable(other.lower())]
 
     def _is_a_name(self, text: str, start: int, end: int) -> bool:
-        """For a word or phrase with a capital."""
+        """Whether a word or phrase with a capital is probably a proper noun."""
         spelt = text[start:end]
         if self.is_name(spelt.lower()):
             return True
@@ -128,6 +142,8 @@ class Synonyms(Method):
 
 
 class Insertion(Synonyms):
+    """Inserts a synonym of each chosen word at a random place in its text."""
+
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         sites = self.find(words, chosen)
         chosen, draws = chosen[sites.indexes], draws[sites.indexes]
@@ -143,8 +159,8 @@ def _is_any_of(codes: NDArray[np.uint32], characters: str) -> NDArray[np.bool_]:
     return np.isin(codes, list(map(ord, characters)))
 
 
-def _is_open(phrase: str) -> bool:
-    """False for what must neither go nor come: stop words, negations, numbers and abbreviations."""
+def _is_replaceable(phrase: str) -> bool:
+    """Whether a phrase may be replaced or be a replacement: no stop word, negation, number or abbreviation."""
     parts = re.split("[ -]", phrase.replace("’", "'"))
     too_short = len(phrase) < 3 and phrase != phrase.upper()
     return not (too_short or parts[0] in STOP_WORDS or is_negation(phrase) or re.search(r"[\d.]", phrase))

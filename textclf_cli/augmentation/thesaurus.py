@@ -18,10 +18,10 @@ _MYTHES_START = re.compile(rb"([\w-]+)\s*\n[^\n|]*\|[0-9]+\s*\n")  # the encodin
 
 
 class Thesaurus(Protocol):
-    """Words and phrases are asked for in lower case, as they stand in a text."""
+    """A source of synonyms. Words and phrases are asked for in lower case, inflected as they stand in a text."""
 
     def synonyms(self, phrase: str) -> Sequence[str]:
-        """Those that can take its place."""
+        """The words and phrases that can take this one's place."""
 
     def phrases(self, first: str) -> Collection[str]:
         """The phrases that start with a word."""
@@ -31,6 +31,7 @@ class Thesaurus(Protocol):
 
 
 def open_thesaurus(path: str | None, language: str, notify: Notify) -> Thesaurus:
+    """Opens WordNet, a MyThes file or a file of groups, whichever is at the path. With no path, finds WordNet."""
     from textclf_cli.augmentation.wordnet import WordNet
     from textclf_cli.augmentation.wordnet_files import find_wordnet
 
@@ -49,10 +50,12 @@ def open_thesaurus(path: str | None, language: str, notify: Notify) -> Thesaurus
     listed = _read_mythes(text) if mythes else _read_groups(text)
     if not any(len(words) > 1 for words in listed.values()):
         raise DataError(f"{path}: found no synonyms; give a MyThes .dat file, or one group a line with commas between")
-    return Listed(listed)
+    return ListThesaurus(listed)
 
 
-class Listed:
+class ListThesaurus:
+    """A thesaurus held as a list of synonyms for each headword."""
+
     def __init__(self, groups: dict[str, list[str]]) -> None:
         self.groups = groups
         self.headwords = sorted(groups)
@@ -70,7 +73,7 @@ class Listed:
 
 
 def _read_mythes(text: str) -> dict[str, list[str]]:
-    """A line `word|n` comes before its n senses, `part of speech|synonym|...`. The first is taken as the usual."""
+    """Reads the first sense of each word. A line `word|n` comes before n lines `part of speech|synonym|...`."""
     entries = re.findall(r"^([^|\n]+)\|[0-9]+\s*\n[^|\n]*\|([^\r\n]*)", text, re.MULTILINE)
     return {word.lower(): [word, *sense.split("|")] for word, sense in reversed(entries)}
 
@@ -78,12 +81,14 @@ def _read_mythes(text: str) -> dict[str, list[str]]:
 def _read_groups(text: str) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = defaultdict(list)
     for line in text.splitlines():
-        group = [] if line.startswith("#") else [word.strip() for word in re.split(r"[,;|\t，]", line) if word.strip()]
+        if line.startswith("#"):
+            continue
+        group = [word.strip() for word in re.split(r"[,;|\t，]", line) if word.strip()]
         for word in group:
             groups[word.lower()] += group
     return groups
 
 
 def is_unspaced(word: str) -> bool:
-    """In scripts without spaces each character is a word, so that their real words are phrases."""
+    """Whether this is one character of a script without spaces, whose real words are then looked up as phrases."""
     return len(word) == 1 and word.isalpha() and word == word.upper() == word.lower()

@@ -21,7 +21,7 @@ _KEPT = re.compile(r"([\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|(?<![\w.+-])(?:[\w.+-]
 
 
 class BackTranslation(Method):
-    """The copies of a text take the routes in turn."""
+    """Paraphrases by translating there and back. A text's first copy takes the first route, and so on."""
 
     serial = True
 
@@ -33,13 +33,14 @@ class BackTranslation(Method):
             from textclf_cli.augmentation.translation_models import round_trips
 
             self.routes = round_trips(settings)
-        self.variants, self.rates = len(self.routes), [rate]
+        self.variants = len(self.routes)
+        self.rates = [rate]  # a second draw would give the same text
         self.recent: list[dict[str, str]] = [{} for _ in self.routes]  # another method's redraw asks again
 
-    def apply(self, words: Words, keys: Keys, numbers: Indexes, draw: int) -> list[Text]:
+    def apply(self, words: Words, keys: Keys, copy_numbers: Indexes, draw: int) -> list[Text]:
         texts = list(words.texts)
         for route in range(len(self.routes)):
-            rows = np.flatnonzero(numbers % len(self.routes) == route).tolist()
+            rows = np.flatnonzero(copy_numbers % len(self.routes) == route).tolist()
             cut = [_KEPT.split(_as_string(texts[row])) for row in rows]
             translations = self._translate(route, [line.strip() for parts in cut for line in parts[::2]])
             for row, parts in zip(rows, cut, strict=True):
@@ -50,6 +51,7 @@ class BackTranslation(Method):
         return texts
 
     def _translate(self, route: int, lines: list[str]) -> dict[str, str]:
+        """The round trip of each line that has a letter, reusing the last call's results."""
         known = self.recent[route]
         wanted = [line for line in dict.fromkeys(lines) if any(map(str.isalpha, line))]
         if new := [line for line in wanted if line not in known]:
@@ -64,13 +66,13 @@ def _as_string(text: Text) -> str:
 
 
 def _translated(line: str, translations: dict[str, str]) -> str:
-    """With its outer spaces. A line that came back blank stays as it was."""
+    """The line's translation, with the line's outer spaces. A line that came back blank stays as it was."""
     inside = line.strip()
     return line.replace(inside, translations.get(inside) or inside, 1)
 
 
 def _run_command(command: str, lines: list[str]) -> list[str]:
-    """One process for each batch, read to its end, so that a command which buffers cannot stall the run."""
+    """Sends lines through a shell command. It runs once a batch, so one that buffers cannot stall the run."""
     sent = "".join(line + "\n" for line in lines).encode()
     done = subprocess.run(command, shell=True, input=sent, stdout=subprocess.PIPE)
     name = f"the translator {quote(command)}"

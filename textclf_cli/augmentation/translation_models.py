@@ -6,13 +6,12 @@ from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
 
-from textclf_cli.augmentation.methods import Settings
+from textclf_cli.augmentation.methods import DEFAULT_TRANSLATION_MODEL, Settings
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.models.hub import load_with_tokenizer
 from textclf_cli.models.neural.device import device_errors
 
-DEFAULT_MODEL = "Helsinki-NLP/opus-mt-{from}-{to}"
 OPTION = "--translation-model"
 SENTENCES_AT_ONCE = 16
 LONGEST_SENTENCE = 400  # characters; the models drop the end of much longer ones
@@ -52,15 +51,17 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+(?![a-z\s])|(?<=[。！？])")
 
 
 class Translator:
+    """One sequence-to-sequence model, decoded greedily."""
+
     def __init__(self, name: str, runtime: Runtime) -> None:
         self.name = name
         self.model, self.tokenizer = load_with_tokenizer("AutoModelForSeq2SeqLM", name, OPTION, runtime)
-        self.takes_orders = "t5" in self.model.config.model_type
+        self.is_t5 = "t5" in self.model.config.model_type
         self.target_codes = [piece[2:-2] for piece in self.tokenizer.get_vocab() if _TARGET_MARK.fullmatch(piece)]
 
-    def order(self, source: str, target: str) -> str:
+    def prompt(self, source: str, target: str) -> str:
         """What goes before each sentence to say which language is wanted. A model with one target needs nothing."""
-        if self.takes_orders:
+        if self.is_t5:
             return f"translate {LANGUAGES.get(source, source)} to {LANGUAGES.get(target, target)}: "
         if not self.target_codes:
             return ""
@@ -74,10 +75,15 @@ class Translator:
 
     @device_errors()
     def translate(self, sentences: list[str], source: str, target: str) -> list[str]:
-        order = self.order(source, target)
-        waiting, results = iter(sorted(dict.fromkeys(sentences), key=len)), {"": ""}  # like lengths need less padding
-        while some := list(islice(filter(None, waiting), SENTENCES_AT_ONCE)):
-            tokens = self.tokenizer([order + text for text in some], return_tensors="pt", padding=True, truncation=True)
+        """The translation of each sentence, or an empty string where the model did not finish."""
+        prompt = self.prompt(source, target)
+        results = {"": ""}
+        distinct = dict.fromkeys(sentence for sentence in sentences if sentence)
+        waiting = iter(sorted(distinct, key=len))  # like lengths need less padding
+        while some := list(islice(waiting, SENTENCES_AT_ONCE)):
+            tokens = self.tokenizer(
+                [prompt + text for text in some], return_tensors="pt", padding=True, truncation=True
+            )
             limits = (2 * tokens["attention_mask"].sum(dim=1) + 10).clamp(max=500).tolist()
             outputs = self.model.generate(
                 **tokens.to(self.model.device), max_new_tokens=max(limits), num_beams=1, do_sample=False
@@ -90,8 +96,8 @@ class Translator:
 
 
 def round_trips(settings: Settings) -> list[Callable[[list[str]], list[str]]]:
-    """One for each pivot language."""
-    names = settings.translation_models or [DEFAULT_MODEL]
+    """For each pivot language, a function that translates lines into it and back."""
+    names = settings.translation_models or [DEFAULT_TRANSLATION_MODEL]
     load = cache(partial(Translator, runtime=settings.runtime))
 
     def one_way(pattern: str, source: str, target: str) -> Translator:
@@ -100,7 +106,7 @@ def round_trips(settings: Settings) -> list[Callable[[list[str]], list[str]]]:
     trips: list[Callable[[list[str]], list[str]]] = []
     for pivot in settings.pivots:
         there, back = one_way(names[0], settings.language, pivot), one_way(names[-1], pivot, settings.language)
-        if there is back and not there.takes_orders:
+        if there is back and not there.is_t5:
             raise UsageError(
                 f"{quote(names[0])} is not a T5, which translates both ways; "
                 f"give {OPTION} twice, there and back, or put {{from}} and {{to}} in the name"

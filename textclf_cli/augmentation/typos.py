@@ -17,17 +17,17 @@ from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.fields import Text
 
 
-class _Slips(Method):
+class _Typos(Method):
     """Makes one mistake in each chosen word: by default, in one character."""
 
     mistaken_for: Mapping[str, Sequence[str]]
 
     def change(self, words: Words, chosen: Indexes, draws: Draws) -> list[Text]:
         old = words.spell(chosen)
-        slips = zip(old, map(self._slip, old, draws.tolist()), strict=True)
-        return words.replace(chosen, [word if is_negation(slip) else slip for word, slip in slips])  # `now` as `not`
+        pairs = zip(old, map(self._mistype, old, draws.tolist()), strict=True)
+        return words.replace(chosen, [word if is_negation(typo) else typo for word, typo in pairs])  # `now` as `not`
 
-    def _slip(self, word: str, draw: float) -> str:
+    def _mistype(self, word: str, draw: float) -> str:
         places = [at for at, character in enumerate(word) if self.mistaken_for.get(character)]
         if not places:
             return word
@@ -36,7 +36,9 @@ class _Slips(Method):
         return word[:at] + pick(self.mistaken_for[word[at]], draw) + word[at + 1 :]
 
 
-class KeyboardTypos(_Slips):
+class KeyboardTypos(_Typos):
+    """Replaces one letter of a word by that of a neighbouring key."""
+
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
         try:
@@ -49,13 +51,17 @@ class KeyboardTypos(_Slips):
         self.mistaken_for = {key.upper(): [near.upper() for near in keys] for key, keys in letters.items()} | letters
 
 
-class OcrErrors(_Slips):
+class OcrErrors(_Typos):
+    """Replaces one character of a word by one that looks like it."""
+
     def __init__(self, rate: float, settings: Settings) -> None:
         super().__init__(rate, settings)
         self.mistaken_for = {seen: sorted(read) for seen, read in OcrAug().model.model.items()}
 
 
-class Misspellings(_Slips):
+class Misspellings(_Typos):
+    """Replaces an English word by one of its common misspellings."""
+
     def __init__(self, rate: float, settings: Settings) -> None:
         from nlpaug.model.word_dict import Spelling  # imports nltk
 
@@ -65,7 +71,7 @@ class Misspellings(_Slips):
         path = os.path.join(LibraryUtil.get_res_dir(), "word", "spelling", "spelling_en.txt")
         self.spelling = Spelling(path, include_reverse=False)
 
-    def _slip(self, word: str, draw: float) -> str:
+    def _mistype(self, word: str, draw: float) -> str:
         known = {wrong.lower() for wrong in self.spelling.predict(word.lower()) or [] if wrong.isalpha()}
         options = sorted(known - {word.lower()})  # nlpaug's own order is a set's, which changes from run to run
         return cased_like(word, pick(options, draw)) if options else word

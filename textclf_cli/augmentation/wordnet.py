@@ -15,9 +15,9 @@ from typing import NamedTuple
 from textclf_cli.augmentation.inflection import ENDINGS, Inflections
 from textclf_cli.augmentation.wordnet_files import damaged, read_file
 
-USUAL = 0.5  # of the uses of a word, for it to be replaced
-OFTEN = 0.35  # of the uses of its replacement
-QUAINT = 0.2  # of the uses of the commonest replacement
+MIN_SENSE_FRACTION = 0.5  # of the uses of a word, for it to be replaced
+MIN_REPLACEMENT_FRACTION = 0.35  # of the uses of its replacement
+MIN_RELATIVE_USES = 0.2  # of the uses of the commonest replacement
 PART_OF_KEY = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}
 NUMBERS_AND_UNITS = b"23"  # the lexicographer file noun.quantity
 USAGE_NOTE = b";u"  # slang, slurs, trade names
@@ -28,6 +28,8 @@ _UNSAFE = re.compile(
 
 
 class Sense(NamedTuple):
+    """One meaning of a word. Senses sort by how often they were seen in tagged text."""
+
     uses: int
     part: str
     offset: int  # of its line in the data file
@@ -36,13 +38,17 @@ class Sense(NamedTuple):
 
 
 class WordNet:
+    """A `Thesaurus` over a WordNet folder or NLTK's zip file of one."""
+
     def __init__(self, place: str) -> None:
         self.place = place
         # An entry is parsed only when its word is asked for.
         self.index = {part: {line[: line.find(" ")]: line for line in self._lines(f"index.{part}")} for part in ENDINGS}
         self.compounds: dict[str, list[str]] = defaultdict(list)  # by their first word
-        for base in (base for index in self.index.values() for base in index if "_" in base):
-            self.compounds[base[: base.find("_")]].append(base)
+        for index in self.index.values():
+            for base in index:
+                if "_" in base:
+                    self.compounds[base[: base.find("_")]].append(base)
         self.data = {part: read_file(place, f"data.{part}") for part in ENDINGS}
         self.counts: dict[str, list[str]] = defaultdict(list)
         for base, _, rest in map(methodcaller("partition", "%"), self._lines("cntlist.rev")):
@@ -51,13 +57,16 @@ class WordNet:
         self._senses = lru_cache(1 << 16)(self._read_senses)
 
     def _lines(self, name: str) -> list[str]:
-        """Less the indented licence at the top."""
+        """The lines of one file, less the indented licence at the top."""
         lines = read_file(self.place, name).decode("latin-1").rstrip().split("\n")
         return list(dropwhile(lambda line: line.startswith(" "), lines))
 
     def synonyms(self, phrase: str) -> Sequence[str]:
         senses = self._senses(phrase.replace(" ", "_"))
-        if not senses or _share(usual := max(senses), senses) < USUAL:
+        if not senses:
+            return []
+        usual = max(senses)
+        if _fraction_of_uses(usual, senses) < MIN_SENSE_FRACTION:
             return []
         words, plain = self._synset(usual)
         seen = [word for word in words if word != usual.base and word in self.counts]
@@ -69,7 +78,7 @@ class WordNet:
         for other in seen:
             if _is_another_word(other, usual) and (form := self._inflect(other, usual)):
                 uses[form.replace("_", " ")] = self._uses_as(form, usual)
-        return [form for form, count in uses.items() if count > QUAINT * max(uses.values())]
+        return [form for form, count in uses.items() if count > MIN_RELATIVE_USES * max(uses.values())]
 
     def phrases(self, first: str) -> Collection[str]:
         found = set()
@@ -92,16 +101,16 @@ class WordNet:
             return None
         before, head, after = _around_head(word, like.part)
         form = self.forms[like.part].inflect(head, like.ending)
-        return form and before + form + after
+        return before + form + after if form else None
 
     def _uses_as(self, word: str, wanted: Sense) -> int:
         """How often a word was seen in this sense; 0 if it mostly means something else."""
         senses = [sense for sense in self._senses(word) if sense.part == wanted.part or sense.ending != wanted.ending]
         same = [sense for sense in senses if (sense.part, sense.offset) == (wanted.part, wanted.offset)]
-        return same[0].uses if same and _share(same[0], senses) >= OFTEN else 0
+        return same[0].uses if same and _fraction_of_uses(same[0], senses) >= MIN_REPLACEMENT_FRACTION else 0
 
     def _read_senses(self, word: str) -> list[Sense]:
-        """Those of every base form that the word may have."""
+        """The senses of every base form that the word may have."""
         senses = []
         for part, forms in self.forms.items():
             before, head, after = _around_head(word, part) if "_" in word else ("", word, "")
@@ -135,13 +144,13 @@ class WordNet:
         return words, plain
 
 
-def _share(sense: Sense, senses: list[Sense]) -> float:
-    """Senses that were never tagged still count a little."""
+def _fraction_of_uses(sense: Sense, senses: list[Sense]) -> float:
+    """The fraction of a word's uses that have this sense, with additive smoothing for senses never tagged."""
     return (sense.uses + 0.25) / (sum(map(attrgetter("uses"), senses)) + 0.25 * len(senses))
 
 
 def _is_another_word(other: str, sense: Sense) -> bool:
-    """Not a name, the word made longer (`gun barrel`, `powerfulness`), or its abbreviation (`yr`, `min`)."""
+    """False for a name, for the word made longer (`gun barrel`), and for its abbreviation (`yr`, `min`)."""
     abbreviates = sense.part == "noun" and len(other) <= 3 < len(sense.base) and other[0] == sense.base[0]
     extends = _letters(sense.base) in _letters(other)
     return other.islower() and not (abbreviates or extends or _UNSAFE.search(other))

@@ -24,6 +24,7 @@ NLTK_FOLDERS = (
 
 
 def find_wordnet(notify: Notify) -> str:
+    """The path of an installed WordNet. If there is none, fetches one into the user's cache."""
     cache = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "textclf", "nltk_data")
     found = next(_installed(cache), None)
     if found is None:
@@ -55,7 +56,7 @@ def _download(cache: str) -> None:
 
 
 def read_file(place: str, name: str) -> bytes:
-    """From a folder, or from NLTK's zip file."""
+    """Reads one of WordNet's files from a folder, or from NLTK's zip file."""
     try:
         if os.path.isdir(place):
             return Path(place, name).read_bytes()
@@ -66,4 +67,5 @@ def read_file(place: str, name: str) -> bytes:
 
 
 def damaged(place: str, name: str) -> DataError:
+    """The error for a WordNet with a file missing or unreadable."""
     return DataError(f"{place}: this is not a whole WordNet: its file {name} is missing or damaged")

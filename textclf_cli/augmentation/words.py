@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.augmentation.hash_rng import Draws, Keys, branch, uniform
 from textclf_cli.augmentation.negations import is_negation
+from textclf_cli.core.csr import offsets, positions_in_rows
 from textclf_cli.io.fields import Text
 from textclf_cli.text.alphabet import UNSPACED, alphabet
 from textclf_cli.text.tokenizer import WORDS
@@ -22,7 +23,7 @@ _REST_OF_URL = re.compile(r"://\S+")
 
 
 class Words:
-    """The texts are lines of one string, `joined`, in which word i runs from `starts[i]` to `ends[i]`.
+    """The words of some texts. The texts are lines of `joined`, where word i runs from `starts[i]` to `ends[i]`.
 
     Words are the word tokenizer's, less punctuation and emoji. But `e-mail` and `3.50` are one word each, and an
     address has none. In a list of tokens, a word is a whole token.
@@ -30,8 +31,8 @@ class Words:
 
     def __init__(self, texts: Sequence[Text], known: tuple[Indexes, Indexes] | None = None) -> None:
         self.texts = texts
-        self._listed = np.array([type(text) is list for text in texts], bool)
-        lines: Sequence[Any] = list(map(_flat, texts)) if self._listed.any() else texts
+        self._is_token_list = np.array([type(text) is list for text in texts], bool)
+        lines: Sequence[Any] = list(map(_flat, texts)) if self._is_token_list.any() else texts
         self._marked = "\n".join(["", *lines, ""])  # the outer newlines give each word two neighbours
         self.joined = self._marked.replace(BETWEEN_TOKENS, " ")
         self.lengths = np.fromiter(map(len, lines), np.int64)
@@ -43,23 +44,26 @@ class Words:
         self.owners = np.repeat(np.arange(len(texts)), self.counts)
 
     def _find(self) -> tuple[Indexes, Indexes]:
+        """Where each word starts and ends in `joined`."""
         (spans,) = WORDS.spans([self.joined])
         starts, ends = spans.T.copy()
         heads = self.codes[starts]
-        lettered = np.char.isalnum(heads.view("U1"))
+        alphanumeric = np.char.isalnum(heads.view("U1"))
         spaced = alphabet(False).letters[heads] & UNSPACED == 0
         glued = np.zeros(len(starts), bool)  # to the token before
         glued[1:] = (starts[1:] == ends[:-1]) & spaced[1:] & spaced[:-1]
 
-        inner = np.flatnonzero(~lettered[1:-1] & glued[1:-1] & glued[2:] & lettered[:-2] & lettered[2:]) + 1
+        # A sign between two alphanumeric tokens may join them into one word: `e-mail`, `3.50`.
+        inner = np.flatnonzero(~alphanumeric[1:-1] & glued[1:-1] & glued[2:] & alphanumeric[:-2] & alphanumeric[2:]) + 1
         before_digit = np.char.isdigit(heads[inner + 1].view("U1"))
         joiners = inner[(heads[inner] == ord("-")) | before_digit & np.isin(heads[inner], list(b".,:/"))]
         continues = np.zeros(len(starts), bool)
         continues[joiners] = continues[joiners + 1] = True
-        if self._listed.any():
-            in_list = self._listed[np.searchsorted(self._bounds, starts, "right") - 1]
+        if self._is_token_list.any():
+            in_list = self._is_token_list[np.searchsorted(self._bounds, starts, "right") - 1]
             continues[1:] |= in_list[1:] & (starts[1:] == ends[:-1])
 
+        # A run of tokens with no space in it is an address if it has an @, a dot between letters, or ://.
         in_address = heads == ord("@")
         in_address[inner[(heads[inner] == ord(".")) & ~before_digit]] = True
         for url in _REST_OF_URL.finditer(self.joined):
@@ -67,8 +71,9 @@ class Words:
         runs = np.cumsum(~(glued | continues))
         addresses = np.zeros(len(starts) + 1, bool)
         addresses[runs[in_address]] = True
-        usable = lettered & ~addresses[runs]
+        usable = alphanumeric & ~addresses[runs]
 
+        # Joined tokens are a word if any of them is usable.
         groups = np.cumsum(~continues)
         is_word = np.zeros(len(starts) + 1, bool)
         is_word[groups[usable]] = True
@@ -84,18 +89,18 @@ class Words:
         if np.array_equal(texts, np.arange(len(self.texts))):
             return self
         counts, sizes = self.counts[texts], self.lengths[texts] + 1
-        words = np.repeat(self.firsts[texts], counts) + ranks(counts)
-        moved = np.repeat(np.cumsum(sizes) - sizes + 1 - self._bounds[texts], counts)
+        words = np.repeat(self.firsts[texts], counts) + positions_in_rows(counts)
+        moved = np.repeat(offsets(sizes)[:-1] + 1 - self._bounds[texts], counts)
         return Words(
             [self.texts[text] for text in texts.tolist()], (self.starts[words] + moved, self.ends[words] + moved)
         )
 
     def choose(self, keys: Keys, rate: float) -> tuple[Indexes, Draws]:
-        """Each word with this probability, given a key for each text; and a fresh draw for each chosen word.
+        """Chooses each word but a negation with this probability, given a key for each text.
 
-        A negation is never chosen.
+        Returns the chosen words, and a fresh random number for each.
         """
-        own = branch(np.repeat(keys, self.counts), ranks(self.counts))
+        own = branch(np.repeat(keys, self.counts), positions_in_rows(self.counts))
         chosen = np.flatnonzero(uniform(own) < rate)
         chosen = chosen[~self.are_negations(chosen)]
         return chosen, uniform(branch(own[chosen], "again"))
@@ -104,11 +109,11 @@ class Words:
         return np.fromiter(map(is_negation, self.spell(words)), bool, len(words))
 
     def follow_negations(self, words: Indexes) -> NDArray[np.bool_]:
-        """True for `good` in `not good`."""
+        """Whether each word comes just after a negation in its text, as `good` does in `not good`."""
         return np.asarray(self.are_negations(words - 1) & (words > self.firsts[self.owners[words]]), bool)
 
     def negation_counts(self) -> Indexes:
-        """For each text."""
+        """The number of negations in each text."""
         negations = self.are_negations(np.arange(len(self.starts)))
         return np.bincount(self.owners[negations], minlength=len(self.texts))
 
@@ -123,9 +128,11 @@ class Words:
         return (np.char.isspace(before) | np.char.isalpha(before)) & ~self.follow_negations(words)
 
     def spell(self, words: Indexes) -> list[str]:
+        """The words with these indexes, as strings."""
         return cut(self.joined, self.starts[words], self.ends[words])
 
     def span_of_text(self, word: int) -> tuple[int, int]:
+        """Where the text that holds this word starts and ends in `joined`."""
         owner = self.owners[word]
         return int(self._bounds[owner]), int(self._bounds[owner + 1]) - 1
 
@@ -135,24 +142,19 @@ class Words:
     def edit(self, starts: Indexes, ends: Indexes, replacements: list[str]) -> list[Text]:
         """The texts with some spans of `joined` replaced. The spans are in order and do not overlap."""
         owners = np.searchsorted(self._bounds, starts, "right") - 1
-        for index in np.flatnonzero(self._listed[owners]).tolist():
+        for index in np.flatnonzero(self._is_token_list[owners]).tolist():
             replacements[index] = replacements[index].replace(" ", BETWEEN_TOKENS)
         pieces = [""] * (2 * len(starts) + 1)
         pieces[::2] = cut(self._marked, np.append(0, ends), np.append(starts, len(self._marked)))
         pieces[1::2] = replacements
         edited = "".join(pieces)
-        growth = np.cumsum(np.append(0, np.fromiter(map(len, replacements), np.int64) - (ends - starts)))
+        growth = offsets(np.fromiter(map(len, replacements), np.int64) - (ends - starts))
         bounds = self._bounds + growth[np.searchsorted(starts, self._bounds)]
         texts: list[Any] = [edited[start : end - 1] for start, end in pairwise(bounds.tolist())]
-        for index in np.flatnonzero(self._listed).tolist():
+        for index in np.flatnonzero(self._is_token_list).tolist():
             same = texts[index] == _flat(self.texts[index])
             texts[index] = self.texts[index] if same else texts[index].split(BETWEEN_TOKENS)
         return texts
-
-
-def ranks(counts: Indexes) -> Indexes:
-    """0 up to each count, one range after another."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
 def _flat(text: Text) -> str:
@@ -160,10 +162,12 @@ def _flat(text: Text) -> str:
 
 
 def cut(text: str, starts: Indexes, ends: Indexes) -> list[str]:
+    """The substring for each start and end."""
     return [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
 def cased_like(word: str, replacement: str) -> str:
+    """The replacement in capitals, or with a capital, if the word is."""
     if word.isupper() and len(word) > 1:
         return replacement.upper()
     return replacement[:1].upper() + replacement[1:] if word[0].isupper() else replacement

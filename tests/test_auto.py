@@ -12,9 +12,9 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.batch import object_batches
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.training import search
-from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.fitting import fit
 from textclf_cli.training.options import Invocation, TrainOptions
+from textclf_cli.training.plan import read_plan
 from textclf_cli.training.recipes import Recipe
 
 QUICK = ["--arch", "auto", "--encoder", "none", "--budget", "6s"]
@@ -43,10 +43,10 @@ def test_it_finds_what_the_default_misses_and_its_command_gives_the_same_bytes()
 
 def test_an_augmented_trial_learns_what_its_pipe_would():
     rows = topic_rows(200, noise=0.2)
-    dataset, examples = load_dataset(object_batches(rows), None, TrainOptions(seed=3), Rejects(), Runtime())
-    recipe = Recipe(dataset.options).changed(augmented=True)
+    plan, raw = read_plan(object_batches(rows), None, TrainOptions(seed=3), Rejects(), Runtime())
+    recipe = Recipe(plan.options).changed(augmented=True)
     shell(recipe.command(Invocation([write_jsonl("in", rows)], {"-o": "m"})))
-    tried = fit(recipe.dataset(dataset, examples, Runtime()), Runtime()).scorer
+    tried = fit(recipe.plan(plan, raw, Runtime()), Runtime()).scorer
     assert (textclf_cli.load("m").scorer.weights == tried.weights).all()
 
 
@@ -105,10 +105,10 @@ def test_the_command_keeps_the_old_tokenizer_and_the_none_label():
 
 @pytest.mark.parametrize("error", [RuntimeError("out of memory"), textclf_cli.ModelError("no such encoder")])
 def test_a_failed_trial_costs_only_itself(short_search, monkeypatch, caplog, error):
-    def failing(dataset, *rest):
-        if dataset.options.arch in ("encoder", "cnn"):
+    def failing(plan, *rest):
+        if plan.options.arch in ("encoder", "cnn"):
             raise error
-        return fit(dataset, *rest)
+        return fit(plan, *rest)
 
     monkeypatch.setattr(search, "fit", failing)
     monkeypatch.setattr(search, "NETWORKS", ("cnn",))

@@ -15,8 +15,8 @@ from textclf_cli.io.batch import object_batches
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.training import holdout
 from textclf_cli.training.class_weights import balanced_weights, sources_by_label
-from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.plan import read_plan
 
 WORDS = ["".join(random.Random(seed).choices("abcdefghijklmnopqrstuvwxyz", k=6)) for seed in range(400)]
 
@@ -63,7 +63,7 @@ def test_all_rows_of_a_rare_label_are_scored_and_it_is_found():
 @pytest.mark.parametrize(("several", "scored", "in_sample"), [(True, 40, 20), (False, 12, 2)])
 def test_further_rare_rows_calibrate_but_leave_the_mix_true(several, scored, in_sample, monkeypatch):
     monkeypatch.setattr(holdout, "MOST_ROWS", 102)  # so there are 20 parts, as with large data
-    data = load_dataset(object_batches(rare_rows(2000, 40)), None, TrainOptions(), Rejects(), Runtime())[0].data
+    data = read_plan(object_batches(rare_rows(2000, 40)), None, TrainOptions(), Rejects(), Runtime())[0].data
     folds = holdout.folds(data, several, balanced=True)
     rare = np.concatenate([data.labels.ids[fold.scored] == 1 for fold in folds])
     sample = np.concatenate([fold.in_sample for fold in folds])

@@ -8,10 +8,10 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.io.batch import object_batches
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.training.dataset import load_dataset
 from textclf_cli.training.fitting import fit
 from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.plan import read_plan
 
 ROWS = [row | {"text": row["text"].capitalize()} for row in topic_rows(150)]
 
@@ -35,8 +35,8 @@ def test_the_naive_bayes_baseline_reads_words_whatever_the_tokenizer(choice, dev
     def figures(tokenizer):
         options = TrainOptions(arch="nb", tokenizer=tokenizer)
         rows, dev_rows = object_batches(topic_rows(150, noise=0.3)), dev and object_batches(dev)
-        dataset = load_dataset(rows, dev_rows, options, Rejects(), Runtime())[0]
-        return naive_bayes_figures(dataset, fit(dataset, Runtime()))
+        plan = read_plan(rows, dev_rows, options, Rejects(), Runtime())[0]
+        return naive_bayes_figures(plan, fit(plan, Runtime()))
 
     on_words = figures(TokenizerChoice())
     assert figures(choice) == on_words and on_words["accuracy"] > 0.65

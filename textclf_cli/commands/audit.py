@@ -19,9 +19,9 @@ from textclf_cli.io.output import open_records
 from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.io.spool import rehearse
 from textclf_cli.operations.audit import audit
-from textclf_cli.training.dataset import load_dataset
-from textclf_cli.training.examples import shape
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.plan import read_plan
+from textclf_cli.training.reading import fast_schema
 
 EXAMPLES = """
 textclf audit history.jsonl | head -n 200 > to-check.jsonl
@@ -69,8 +69,8 @@ def command(
         sink, report_sink = (stack.enter_context(open_records(path)) for path in (output, report or "/dev/null"))
         bad = stack.enter_context(guarded([*paths, test], output, rejects, max_rejects, report))
         with showing_progress(runtime, quiet) as shown:
-            batches = map(claimed, read_batches(paths, shape(chosen)))
-            (chosen, data, label_set, *_), examples = load_dataset(batches, None, chosen, bad, shown, lines=True)
+            batches = map(claimed, read_batches(paths, fast_schema(chosen)))
+            (chosen, data, label_set, *_), raw = read_plan(batches, None, chosen, bad, shown, lines=True)
             others = read_batches([test], FastSchema(chosen.text)) if test else []
             texts = [
                 one for part in rehearse(others, lambda batch: read_texts(batch, chosen.text), bad) for one in part
@@ -80,7 +80,7 @@ def command(
         for name, title in (("similar_labels", "are nearly the same"), ("thin_labels", "have too few rows")):
             if summary[name]:
                 runtime.notify(f"these labels {title}: {quote(summary[name], 400)}")
-        lines = [examples.lines[place] for place in data.places[np.array(list(findings), np.int64)].tolist()]
+        lines = [raw.lines[place] for place in data.places[np.array(list(findings), np.int64)].tolist()]
         sink.write(
             with_fields(LineBatch(Block.of(b"\n".join(lines) + b"\n"), FastSchema([])), owned, list(findings.values()))
         )

@@ -22,8 +22,8 @@ from textclf_cli.models import file
 from textclf_cli.models.model import load_model
 from textclf_cli.models.registry import ARCHITECTURES
 from textclf_cli.operations.train import train_model
-from textclf_cli.training.examples import shape
 from textclf_cli.training.options import Invocation
+from textclf_cli.training.reading import fast_schema
 from textclf_cli.training.retraining import options_like
 
 PLACE = "RANK", "WORLD_SIZE"
@@ -134,8 +134,8 @@ def command(
     check_readable([dev] if dev else [])
     if processes > 1 and not all(map(os.path.isfile, [*paths, dev or paths[0]])):
         raise UsageError("under torchrun every process reads the records, so name files, not pipes")
-    batches = read_batches(paths, shape(chosen))
-    dev_batches = read_batches([dev], shape(chosen.for_dev())) if dev else None
+    batches = read_batches(paths, fast_schema(chosen))
+    dev_batches = read_batches([dev], fast_schema(chosen.for_dev())) if dev else None
     if rank:
         with open_rejects(os.devnull if rejects else None, max_rejects, runtime.notify) as bad:
             train_model(batches, dev_batches, chosen, bad, runtime, Invocation())

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.training_set import HeldOut, Task, TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.models.settings import Settings
 from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.keys import Keys
 
 
 class Job(NamedTuple):
-    data: TrainingSet
+    data: LabelledRows
     seed: int
     max_bytes: int | None  # for the tensors
     runtime: Runtime
@@ -74,7 +74,7 @@ class Learner(Protocol):
     shares_work: bool  # whether the processes that torchrun starts can train it together
     facts: dict[str, Any]  # for the summary
 
-    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> Scorer:
+    def fit(self, rows: Rows, watched: LabelledRows, report: Callable[[float], None]) -> Scorer:
         """Learns from `rows`. `watched` may only decide when to stop. The shares reported add up to 1."""
 
 

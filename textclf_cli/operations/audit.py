@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import all_source_hashes
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.labels import lookalikes
-from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.io.label_values import Label
@@ -28,7 +28,7 @@ class LabelCheck(NamedTuple):
     trust: NDArray[np.float64]  # in the given labels, from 0 to 1
 
 
-def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> LabelCheck:
+def _opinion(data: LabelledRows, options: TrainOptions, runtime: Runtime) -> LabelCheck:
     opinion = LabelCheck({}, np.ones(len(data.inputs)))
     for rows, probabilities, chosen, known in cross_validate(data, options, runtime):
         truth = data.labels.take(rows).dense(data.task.labels)
@@ -44,11 +44,11 @@ def _opinion(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Labe
     return opinion
 
 
-def _given(data: TrainingSet, row: int) -> list[int]:
+def _given(data: LabelledRows, row: int) -> list[int]:
     return sorted(data.labels.ids[data.labels.starts[row] : data.labels.starts[row + 1]].tolist())
 
 
-def _conflicts(data: TrainingSet) -> NDArray[np.bool_]:
+def _conflicts(data: LabelledRows) -> NDArray[np.bool_]:
     """Originals whose very text also comes with other labels. A near-duplicate may rightly have another."""
     has_company = np.bincount(data.source_numbers, data.originals)[data.source_numbers] > 1
     rows = np.flatnonzero(data.originals & has_company)
@@ -62,7 +62,7 @@ def _conflicts(data: TrainingSet) -> NDArray[np.bool_]:
 
 
 def audit(
-    data: TrainingSet, labels: list[Label], options: TrainOptions, test_texts: Sequence[Text], runtime: Runtime
+    data: LabelledRows, labels: list[Label], options: TrainOptions, test_texts: Sequence[Text], runtime: Runtime
 ) -> tuple[dict[int, Record], Record]:
     """The fields for each row with a finding, worst first, and a report on the whole."""
     suggested, trust = _opinion(data, options, runtime)
@@ -91,7 +91,7 @@ def audit(
     }
 
 
-def _similar_labels(data: TrainingSet, labels: list[Label], suggested: dict[int, list[int]]) -> list[list[int]]:
+def _similar_labels(data: LabelledRows, labels: list[Label], suggested: dict[int, list[int]]) -> list[list[int]]:
     """By their spelling, or because the rows of one are so often taken for the other."""
     groups, counts = lookalikes(labels), np.bincount(data.labels.ids, minlength=len(labels))
     if suggested and not data.task.multi_label and len(labels) > 2:

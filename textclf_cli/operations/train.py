@@ -7,8 +7,8 @@ from dataclasses import replace
 import msgspec
 
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.labels import LabelSet
-from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.signals import measure, summarise
 from textclf_cli.io.batch import Batch
@@ -18,11 +18,11 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
 from textclf_cli.models.model import Model
-from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
 from textclf_cli.training.never_given import labels_never_given
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
+from textclf_cli.training.plan import TrainingPlan, read_plan
 from textclf_cli.training.validation import held_out_figures, profile, thin_labels
 
 
@@ -38,21 +38,21 @@ def train_model(
     if options.arch == AUTO:
         from textclf_cli.training.search import search  # it is slow to import
 
-        dataset, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation)
+        plan, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation)
     else:
-        dataset = load_dataset(batches, dev_batches, options, rejects, runtime)[0]
-        fitted, found = fit(dataset, runtime), {}
-    model = _assemble(dataset, fitted, runtime)
+        plan = read_plan(batches, dev_batches, options, rejects, runtime)[0]
+        fitted, found = fit(plan, runtime), {}
+    model = _assemble(plan, fitted, runtime)
     timed = {"rejected": rejects.count, "seconds": round(time.monotonic() - started, 2)}
     return replace(model, summary=(model.summary or {}) | timed | found)
 
 
-def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
-    options, data, labels = dataset.options, dataset.data, dataset.data.label_names
+def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
+    options, data, labels = plan.options, plan.data, plan.data.label_names
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
-    figures = held_out_figures(fitted.held_out, answered, data, dataset.label_set, fitted.none_label)
+    figures = held_out_figures(fitted.held_out, answered, data, plan.label_set, fitted.none_label)
     if not fitted.cross_validates and figures["held_out"]:
-        figures["naive_bayes"] = naive_bayes_figures(dataset, fitted)
+        figures["naive_bayes"] = naive_bayes_figures(plan, fitted)
 
     promise = options.like and options.like.header.promise
     header = file.Header(
@@ -74,7 +74,7 @@ def _assemble(dataset: Dataset, fitted: Fitted, runtime: Runtime) -> Model:
         ),
     )
     summary = {"arch": options.arch, "rows": len(data.inputs), "labels": labels, "multi_label": data.task.multi_label}
-    summary |= dataset.counts | _label_changes(data, labels, options.like, runtime) | _label_facts(fitted, runtime)
+    summary |= plan.counts | _label_changes(data, labels, options.like, runtime) | _label_facts(fitted, runtime)
     summary |= fitted.facts | figures
     if promise:
         runtime.notify(
@@ -96,7 +96,7 @@ def _label_facts(fitted: Fitted, runtime: Runtime) -> Record:
     return {"labels_never_given": never, "none_label": fitted.none_label}
 
 
-def _label_changes(data: TrainingSet, labels: list[Label], old: Model | None, runtime: Runtime) -> Record:
+def _label_changes(data: LabelledRows, labels: list[Label], old: Model | None, runtime: Runtime) -> Record:
     changes = {"thin_labels": thin_labels(data, labels)}
     for name, these, those in (("new", labels, old.labels), ("gone", old.labels, labels)) if old else ():
         others = LabelSet(those)

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.training_set import HeldOut
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.training.class_weights import RARE_SOURCES, RARER
-from textclf_cli.training.dataset import Dataset
+from textclf_cli.training.plan import TrainingPlan
 
 LEAST_STANDARD_ERRORS = 1.645  # a one-sided test at 5%
 MOST_NONE_BOOST = 3
 
 
 def calibration_weights(
-    held_out: HeldOut, scores: NDArray[np.float32], dataset: Dataset, none_id: int | None
+    held_out: LabelledRows, scores: NDArray[np.float32], plan: TrainingPlan, none_id: int | None
 ) -> NDArray[np.float64]:
     """The rows' own weights, adjusted for `--class-weight balanced` and `--none-label`. Each row has one label."""
-    data, ids, weights = dataset.data, held_out.labels.ids, held_out.weights.astype(float)
+    data, ids, weights = plan.data, held_out.labels.ids, held_out.weights.astype(float)
     natural = weights
-    if dataset.options.class_weight == "balanced":
+    if plan.options.class_weight == "balanced":
         natural = np.ones(len(ids))
         weights = _balanced(weights, ids, scores, np.bincount(data.labels.ids, data.weights))
     is_none = ids == none_id
@@ -27,7 +27,7 @@ def calibration_weights(
         # Out of scope is no label to be balanced, and about half of real traffic. A training file seldom has that
         # much of it, so its rows count for more, up to half of all. A --dev file is taken for a fair sample.
         odds = natural[is_none].sum() / natural[~is_none].sum()
-        if dataset.dev is None and odds < 1:
+        if plan.dev is None and odds < 1:
             odds = min(odds * MOST_NONE_BOOST, 1)
         weights[is_none] *= odds * weights[~is_none].sum() / weights[is_none].sum()
     return np.asarray(weights / weights.mean())

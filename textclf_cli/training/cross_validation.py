@@ -10,7 +10,7 @@ from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.data.training_set import HeldOut, TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Job, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
@@ -45,7 +45,7 @@ class Judged(NamedTuple):
     known: NDArray[np.bool_]  # whether the model knew anything in the text
 
 
-def cross_validate(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> Iterator[Judged]:
+def cross_validate(data: LabelledRows, options: TrainOptions, runtime: Runtime) -> Iterator[Judged]:
     """Yields every row once, a few at a time."""
     folds = _fit_folds(data, options, runtime)
     calibration = _calibrate(folds, data, runtime.memory)
@@ -61,23 +61,23 @@ def _parts(rows: int, labels: int, step: int = 1) -> list[slice]:
     return [slice(start, start + size, step) for start in range(0, rows, size)]
 
 
-def _fit_folds(data: TrainingSet, options: TrainOptions, runtime: Runtime) -> list[Fold]:
+def _fit_folds(data: LabelledRows, options: TrainOptions, runtime: Runtime) -> list[Fold]:
     learner = architecture(options.arch).learner(Job(data, options.seed, None, runtime), options.settings)
     count = MOST_FOLDS if len(data.inputs) < MANY_ROWS else FEWEST_FOLDS
-    dealt, everything = stratified_group_folds(data, count), HeldOut(data.inputs, data.labels, data.weights)
+    dealt = stratified_group_folds(data, count)
     if not dealt.any():
         raise DataError("an audit needs at least two different texts")
 
     def fit(fold: int) -> Fold:
         scorer = learner.fit(
-            np.flatnonzero(dealt != fold), everything, lambda share: runtime.progress("Learning", share / count)
+            np.flatnonzero(dealt != fold), data, lambda share: runtime.advance("Learning", share / count)
         )
         return _score(scorer, data, np.flatnonzero(dealt == fold), runtime.memory // SCORES_IN_MEMORY // count)
 
     return list(ordered_map(fit, range(dealt.max() + 1), min(runtime.jobs, learner.fits_at_once)))
 
 
-def _score(scorer: Scorer, data: TrainingSet, rows: Rows, room: int) -> Fold:
+def _score(scorer: Scorer, data: LabelledRows, rows: Rows, room: int) -> Fold:
     spill, other_columns = SpillArray(np.float32, room), []
     for part in _parts(len(rows), data.task.labels):
         values, *others = scorer.scores(data.inputs.take(rows[part]))
@@ -87,11 +87,11 @@ def _score(scorer: Scorer, data: TrainingSet, rows: Rows, room: int) -> Fold:
     return Fold(rows, Scores(values, *map(np.concatenate, zip(*other_columns, strict=True))), spill)
 
 
-def _calibrate(folds: list[Fold], data: TrainingSet, memory: int) -> Calibration:
+def _calibrate(folds: list[Fold], data: LabelledRows, memory: int) -> Calibration:
     """On an even sample of the rows, if they are too many."""
     most_scores = min(MOST_CALIBRATED_SCORES, memory // MEMORY_FOR_A_CALIBRATED_SCORE)
     step = len(data.inputs) * data.task.labels // most_scores + 1
     samples = [fold.take(part) for fold in folds for part in _parts(len(fold.rows), data.task.labels, step)]
     rows = np.concatenate([rows for rows, _ in samples])
     scores = Scores(*map(np.concatenate, zip(*(scores for _, scores in samples), strict=True)))
-    return fit_calibration(data.held_out(rows), scores, data.task, balanced=False, may_shift=False)
+    return fit_calibration(data.take(rows), scores, data.task, balanced=False, may_shift=False)

@@ -8,16 +8,17 @@ import numpy as np
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.data.training_set import HeldOut
+from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.data.training_sketch import sketch_of
 from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.signals import Unknowns
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
-from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.holdout import folds
 from textclf_cli.training.none_label import find_none_label
+from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.validation import calibrate_as_asked
 from textclf_cli.training.words import common_words
 
@@ -29,7 +30,7 @@ class Fitted(NamedTuple):
     scorer: Scorer
     rows: Rows  # that it learned from
     held_rows: Rows  # none, with --dev
-    held_out: HeldOut
+    held_out: LabelledRows
     scores: Scores  # of those, by weights that had not seen them
     calibration: Calibration
     unknown_shares: Any
@@ -40,12 +41,12 @@ class Fitted(NamedTuple):
     none_label: Label | None  # as the data spells it
 
 
-def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
+def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
     """A trial holds out about `trial_rows`, if fits are cheap, and then makes no fit on all rows."""
-    options, data, dev = dataset.options, dataset.data, dataset.dev
-    none_label = find_none_label(dataset)
-    words, sketch = common_words(data, options.max_size), data.sketch(options.max_size)
-    overhead = _most_header_bytes(dataset) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
+    options, data, dev = plan.options, plan.data, plan.dev
+    none_label = find_none_label(plan)
+    words, sketch = common_words(data, options.max_size), sketch_of(plan.wordings, options.max_size)
+    overhead = _most_header_bytes(plan) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
     job = Job(data, options.seed, None if options.max_size is None else options.max_size - overhead, runtime)
     learner = architecture(options.arch).learner(job, options.settings)
     if runtime.processes > 1 and not learner.shares_work:
@@ -53,26 +54,39 @@ def fit(dataset: Dataset, runtime: Runtime, trial_rows: int | None = None) -> Fi
 
     balanced = options.class_weight == "balanced"
     splits = [] if dev else folds(data, learner.cross_validates, trial_rows, balanced)
-    fits = [(fold.learned, data.held_out(fold.scored)) for fold in splits]
+    fits = [(fold.learned, data.take(fold.scored)) for fold in splits]
     if (learner.cross_validates and not trial_rows) or not fits:
-        fits.insert(0, (np.arange(len(data.inputs)), dev or data.held_out(NO_ROWS)))
+        fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
     scorer, scores, unknown_shares = _fit_all(learner, job, fits)
     held_rows = np.concatenate([NO_ROWS, *(fold.scored for fold in splits)])
-    held_out = dev or data.held_out(held_rows)
-    calibration = calibrate_as_asked(dataset, held_out, scores, none_label, learner.may_shift)
+    held_out = dev or data.take(held_rows)
+    calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
         sample = np.concatenate([fold.in_sample for fold in splits])
         held_rows, unknown_shares = held_rows[sample], unknown_shares[sample]
-        held_out, scores = data.held_out(held_rows), Scores._make(values[sample] for values in scores)
-    judged = held_rows, held_out, scores, calibration, unknown_shares
-    return Fitted(job, scorer, fits[0][0], *judged, learner.cross_validates, learner.facts, words, sketch, none_label)
+        held_out, scores = data.take(held_rows), Scores._make(values[sample] for values in scores)
+    return Fitted(
+        job=job,
+        scorer=scorer,
+        rows=fits[0][0],
+        held_rows=held_rows,
+        held_out=held_out,
+        scores=scores,
+        calibration=calibration,
+        unknown_shares=unknown_shares,
+        cross_validates=learner.cross_validates,
+        facts=learner.facts,
+        words=words,
+        sketch=sketch,
+        none_label=none_label,
+    )
 
 
-def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tuple[Scorer, Scores, Any]:
+def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]]) -> tuple[Scorer, Scores, Any]:
     """The first fit's weights, and what each fit makes of its own held-out rows."""
 
     def fit_one(index: int) -> tuple[Scorer | None, tuple[Any, ...]]:
-        scorer = learner.fit(*fits[index], lambda share: job.runtime.progress("Learning", share / len(fits)))
+        scorer = learner.fit(*fits[index], lambda share: job.runtime.advance("Learning", share / len(fits)))
         inputs = fits[index][1].inputs
         unknowns = Unknowns.of(job.data.task.tokenizer, scorer.keys, inputs.texts)
         return None if index else scorer, (*scorer.scores(inputs), unknowns.shares)
@@ -83,9 +97,9 @@ def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, HeldOut]]) -> tu
     return scorers[0], Scores(*scores), unknown_shares
 
 
-def _most_header_bytes(dataset: Dataset) -> int:
+def _most_header_bytes(plan: TrainingPlan) -> int:
     """The names are JSON within JSON. Each label also has a count and four short numbers."""
-    options, labels = dataset.options, dataset.data.label_names
+    options, labels = plan.options, plan.data.label_names
     names = json.dumps(
         [labels, options.none_label, options.text, options.label, options.feature_fields, options.recorded()]
     )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
-from textclf_cli.data.training_set import TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     in_sample: NDArray[np.bool_]
 
 
-def stratified_group_folds(data: TrainingSet, parts: int) -> Rows:
+def stratified_group_folds(data: LabelledRows, parts: int) -> Rows:
     """Each row's part. The parts are stratified, and keep each source whole."""
     firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     dealt = np.empty(len(firsts), np.int64)
@@ -35,7 +35,7 @@ def stratified_group_folds(data: TrainingSet, parts: int) -> Rows:
     return dealt[data.source_numbers]
 
 
-def folds(data: TrainingSet, several: bool, enough: int | None = None, balanced: bool = False) -> list[Fold]:
+def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced: bool = False) -> list[Fold]:
     """The folds of a stratified cross-validation, as many as it takes to score `enough` rows, or only one.
 
     With `balanced`, where a rare label begins depends on its few rows, so the folds score all of them.
@@ -69,20 +69,20 @@ def folds(data: TrainingSet, several: bool, enough: int | None = None, balanced:
     return result
 
 
-def _rows_of_rare_labels(data: TrainingSet) -> NDArray[np.bool_]:
+def _rows_of_rare_labels(data: LabelledRows) -> NDArray[np.bool_]:
     return _sources_with(rare_labels(data.labels, data.sources, data.task.multi_label), data)
 
 
-def _sole_sources(data: TrainingSet) -> NDArray[np.bool_]:
+def _sole_sources(data: LabelledRows) -> NDArray[np.bool_]:
     return _sources_with(data.labels.has_one_source(data.sources, data.task.labels), data)
 
 
-def _spared(data: TrainingSet, dealt: Rows) -> NDArray[np.bool_]:
+def _spared(data: LabelledRows, dealt: Rows) -> NDArray[np.bool_]:
     """The rows that a single fit can do without: three tenths of each label that has ten sources or more."""
     too_few = sources_by_label(data.labels, data.sources) < PARTS
     return np.asarray((dealt % PARTS < RARE_PARTS) & ~_sources_with(too_few, data))
 
 
-def _sources_with(chosen_labels: NDArray[np.bool_], data: TrainingSet) -> NDArray[np.bool_]:
+def _sources_with(chosen_labels: NDArray[np.bool_], data: LabelledRows) -> NDArray[np.bool_]:
     """For each row, whether some row of its source has one of the chosen labels."""
     return np.isin(data.sources, data.sources[data.labels.owners[chosen_labels[data.labels.ids]]])

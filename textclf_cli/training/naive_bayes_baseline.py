@@ -7,8 +7,8 @@ import numpy as np
 
 from textclf_cli.core.runtime import Runtime, ignore
 from textclf_cli.core.threads import slices
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.text_store import TextStore
-from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import answers
@@ -16,15 +16,15 @@ from textclf_cli.models.architecture import Job
 from textclf_cli.models.registry import architecture
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.dataset import Dataset
 from textclf_cli.training.fitting import Fitted
+from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.validation import HEADLINE, calibrate_as_asked, held_out_figures
 
 TOKENS_AT_ONCE = 1 << 16
 WORD_START = "▁"  # sentencepiece's mark for a space
 
 
-def naive_bayes_figures(dataset: Dataset, fitted: Fitted) -> Record:
+def naive_bayes_figures(plan: TrainingPlan, fitted: Fitted) -> Record:
     """The headline figures of naive Bayes on the model's own rows. It reads words, whatever the model's tokenizer."""
     job, held_out, nb = fitted.job, fitted.held_out, architecture("nb")
     runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
@@ -33,13 +33,13 @@ def naive_bayes_figures(dataset: Dataset, fitted: Fitted) -> Record:
 
     learner = nb.learner(Job(data, job.seed, None, runtime), nb.settings())
     scores = learner.fit(fitted.rows, held_out, ignore).scores(held_inputs)
-    calibration = calibrate_as_asked(dataset, held_out, scores, fitted.none_label, may_shift=False)
+    calibration = calibrate_as_asked(plan, held_out, scores, fitted.none_label, may_shift=False)
     answered = answers(scores, calibration, data.label_names, none_label=fitted.none_label)
-    figures = held_out_figures(held_out, answered, data, dataset.label_set, fitted.none_label)
+    figures = held_out_figures(held_out, answered, data, plan.label_set, fitted.none_label)
     return {name: figures["held_out"][name] for name in HEADLINE}
 
 
-def _in_words(data: TrainingSet, runtime: Runtime) -> TrainingSet:
+def _in_words(data: LabelledRows, runtime: Runtime) -> LabelledRows:
     """The same training set for the word tokenizer."""
     task = data.task._replace(tokenizer=WORDS)
     if data.task.tokenizer.settings.name == WORDS.settings.name:

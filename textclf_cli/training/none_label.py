@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.label_values import Label, label_key
-from textclf_cli.training.dataset import Dataset
+from textclf_cli.training.plan import TrainingPlan
 
 
-def find_none_label(dataset: Dataset) -> Label | None:
+def find_none_label(plan: TrainingPlan) -> Label | None:
     """The none label as the data spells it, or None if there is no such option.
 
     One that no row has is a typo, unless it comes from the old model: then the new model must remember it.
     """
-    options, label_set = dataset.options, dataset.label_set
+    options, label_set = plan.options, plan.label_set
     if options.none_label is None:
         return None
     for spelling in _spellings(options.none_label):

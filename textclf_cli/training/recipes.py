@@ -16,9 +16,9 @@ from textclf_cli.data.text_store import take
 from textclf_cli.models.registry import architecture
 from textclf_cli.models.settings import PATH_SETTINGS, flag
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.dataset import Dataset, make_dataset
-from textclf_cli.training.examples import Examples
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
+from textclf_cli.training.plan import TrainingPlan, make_plan
+from textclf_cli.training.reading import RawRows
 from textclf_cli.training.retraining import options_like
 
 COPIES, DROPOUT = 2, 0.15
@@ -58,23 +58,21 @@ class Recipe(NamedTuple):
         common = {name: changes.pop(name) for name in ("arch", "class_weight", "tokenizer") if name in changes}
         return Recipe(replace(options, given={**options.given, **changes}, **common), augmented)
 
-    def dataset(self, plain: Dataset, examples: Examples, runtime: Runtime) -> Dataset:
-        options, tokenizer = self.options, self._tokenizer(plain, examples)
+    def plan(self, plain: TrainingPlan, raw: RawRows, runtime: Runtime) -> TrainingPlan:
+        options, tokenizer = self.options, self._tokenizer(plain, raw)
         same = tokenizer.settings == plain.data.task.tokenizer.settings
         if same and not self.augmented and options.class_weight == plain.options.class_weight:
             return plain._replace(options=options)
         runtime = replace(runtime, notify=ignore)  # it has all been said
-        made = make_dataset(
-            _augmented(examples, options.seed) if self.augmented else examples, options, tokenizer, runtime
-        )
+        made = make_plan(_augmented(raw, options.seed) if self.augmented else raw, options, tokenizer, runtime)
         return plain._replace(options=options, data=made.data)
 
-    def _tokenizer(self, plain: Dataset, examples: Examples) -> Tokenizer:
+    def _tokenizer(self, plain: TrainingPlan, raw: RawRows) -> Tokenizer:
         """The one that this recipe's command would use."""
         choice, like, usual = self.options.tokenizer, self.options.like, architecture(self.options.arch).tokenizer
         if usual is None:
             return WORDS
-        if examples.stamped_by or (choice.given and choice == plain.options.tokenizer):
+        if raw.stamped_by or (choice.given and choice == plain.options.tokenizer):
             return plain.data.task.tokenizer
         if like and not choice.given and like.header.arch == self.options.arch:
             return like.tokenizer
@@ -116,19 +114,19 @@ def _as_arguments(name: str, value: Any) -> list[str]:
     return [flag(name), str(value)]
 
 
-def _augmented(examples: Examples, seed: int) -> Examples:
+def _augmented(raw: RawRows, seed: int) -> RawRows:
     """As `augment` would make them of one text field."""
-    texts, (hashes, originals, _) = list(examples.inputs.texts), examples.lineage
+    texts, (hashes, originals, _) = list(raw.inputs.texts), raw.lineage
     methods = make_methods(Settings({"dropout": DROPOUT}))
     copies = make_copies(methods, [texts], branch(hashes, seed), np.full(len(texts), COPIES))
     rows = np.concatenate([np.arange(len(texts)), copies.rows]).astype(np.int64)
     originals = np.arange(len(rows)) < len(texts)
     return replace(
-        examples,
-        inputs=Inputs(texts + copies.columns[0], examples.inputs.take(rows).categories),
-        labels=take(examples.labels, rows),
-        weights=examples.weights[rows],
+        raw,
+        inputs=Inputs(texts + copies.columns[0], raw.inputs.take(rows).categories),
+        labels=take(raw.labels, rows),
+        weights=raw.weights[rows],
         lineage=Lineage(hashes[rows], originals, ~originals),
-        lengths=examples.lengths[rows],
-        soft_targets=examples.soft_targets and take(examples.soft_targets, rows),
+        lengths=raw.lengths[rows],
+        soft_targets=raw.soft_targets and take(raw.soft_targets, rows),
     )

@@ -16,10 +16,10 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.hub import is_at_hand, quiet_transformers
 from textclf_cli.models.registry import DEFAULT_ENCODER
-from textclf_cli.training.dataset import Dataset, load_dataset
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.holdout import PARTS
 from textclf_cli.training.options import Invocation, SearchSettings, TrainOptions
+from textclf_cli.training.plan import TrainingPlan, read_plan
 from textclf_cli.training.recipes import Recipe
 from textclf_cli.training.trials import Trial
 
@@ -94,18 +94,18 @@ class Search:
         given = {"feature": list(options.feature_fields)} if options.feature_fields else {}
         bare = Recipe(replace(options, arch="linear", given=given))
         plain = bare.of_arch("linear").options
-        self.dataset, self.examples = load_dataset(batches, dev_batches, plain, rejects, runtime)
-        self.plain = Recipe(self.dataset.options)
-        self.bare = Recipe(replace(self.dataset.options, given=given))  # what the other architectures start from
-        self.metric = self.goal.metric or ("micro_f1" if self.dataset.data.task.multi_label else "accuracy")
+        self.plan, self.raw = read_plan(batches, dev_batches, plain, rejects, runtime)
+        self.plain = Recipe(self.plan.options)
+        self.bare = Recipe(replace(self.plan.options, given=given))  # what the other architectures start from
+        self.metric = self.goal.metric or ("micro_f1" if self.plan.data.task.multi_label else "accuracy")
         self.board: list[dict[str, Any]] = []
         self.tried: list[Recipe] = []
         self.failures: list[Record] = []
         # The default comes first, whatever the time, so that there is a model.
         started = time.monotonic()
-        self.whole: tuple[Recipe, Fitted] = self.plain, fit(self.dataset, runtime)
+        self.whole: tuple[Recipe, Fitted] = self.plain, fit(self.plan, runtime)
         self.first_seconds = time.monotonic() - started
-        self.best = Trial.of(*self.whole, self.dataset.label_set, self.metric, self.first_seconds)
+        self.best = Trial.of(*self.whole, self.plan.label_set, self.metric, self.first_seconds)
         self.best_record = self.best.record()
         self.whole_record = self.best_record
         self.reserve = 0.0  # for the best trial's last fit
@@ -132,8 +132,8 @@ class Search:
         deadline = Deadline(self.runtime, title, seconds, foresee="budget" not in recipe.options.given)
         runtime = replace(self.runtime, notify=ignore, progress=deadline, epoch_done=ignore)
         try:
-            fitted = fit(recipe.dataset(self.dataset, self.examples, runtime), runtime, trial_rows)
-            trial = Trial.of(recipe, fitted, self.dataset.label_set, self.metric, time.monotonic() - started)
+            fitted = fit(recipe.plan(self.plan, self.raw, runtime), runtime, trial_rows)
+            trial = Trial.of(recipe, fitted, self.plan.label_set, self.metric, time.monotonic() - started)
         except OutOfTime:
             return None
         except Exception as error:  # torch and transformers raise errors of every kind
@@ -148,7 +148,7 @@ class Search:
                 self.whole = recipe, fitted
             if self.whole[0] == recipe:
                 self.whole_record = self.best_record
-            folds = max(len(trial.sources) * PARTS / self.dataset.data.source_count, 1)
+            folds = max(len(trial.sources) * PARTS / self.plan.data.source_count, 1)
             self.reserve = 0 if self.whole[0] == recipe else trial.seconds * min(5 / folds, 2) + self.first_seconds / 2
         return trial
 
@@ -166,7 +166,7 @@ class Search:
         return self._is_fast(trial) and trial.beats(self.best)
 
     def linear_family(self, share: float) -> None:
-        data, seconds = self.dataset.data, self.left() * share
+        data, seconds = self.plan.data, self.left() * share
         ends = self.left() - seconds
         held = max(len(self.best.sources), 1)
         fold_seconds = self.first_seconds / (1 + held * PARTS / data.source_count)
@@ -189,12 +189,12 @@ class Search:
                 break
 
     def _allows(self, changes: dict[str, Any]) -> bool:
-        options, examples = self.plain.options, self.examples
+        options, raw = self.plain.options, self.raw
         if "keep_case" in changes:
-            return not (options.tokenizer.given or options.like or examples.stamped_by)
+            return not (options.tokenizer.given or options.like or raw.stamped_by)
         if "augmented" in changes:
-            plain = len(options.text) == 1 and not examples.stamped_by and examples.lineage.originals.all()
-            return bool(plain and examples.lengths.sum() <= MOST_AUGMENTED_TOKENS)
+            plain = len(options.text) == 1 and not raw.stamped_by and raw.lineage.originals.all()
+            return bool(plain and raw.lengths.sum() <= MOST_AUGMENTED_TOKENS)
         return True
 
     def encoders(self) -> None:
@@ -218,7 +218,7 @@ class Search:
         if learning >= LEAST_NETWORK_SECONDS / 2:
             self.attempt(recipe.changed(budget=f"{learning:.0f}s"), self.left() - self.first_seconds)
 
-    def outcome(self, invocation: Invocation) -> tuple[Dataset, Fitted, Record]:
+    def outcome(self, invocation: Invocation) -> tuple[TrainingPlan, Fitted, Record]:
         if not self._is_fast(self.best):
             raise UsageError(f"no model reaches --min-speed; the fastest scores {self.best.speed:,} rows a second")
         self._fit_best_on_all_rows()
@@ -231,7 +231,7 @@ class Search:
             "failed_trials": self.failures,
             "command": recipe.command(invocation),
         }
-        return self.dataset._replace(options=recipe.options, data=fitted.job.data), fitted, found
+        return self.plan._replace(options=recipe.options, data=fitted.job.data), fitted, found
 
     def _fit_best_on_all_rows(self) -> None:
         """If that fails, the last model that was fitted on all rows stands."""
@@ -239,7 +239,7 @@ class Search:
         if recipe == self.whole[0]:
             return
         try:
-            self.whole = recipe, fit(recipe.dataset(self.dataset, self.examples, self.runtime), self.runtime)
+            self.whole = recipe, fit(recipe.plan(self.plan, self.raw, self.runtime), self.runtime)
             self.whole_record = self.best_record
         except (TextclfError, MemoryError) as error:
             self._note_failure(recipe, error)
@@ -252,7 +252,7 @@ def search(
     rejects: Rejects,
     runtime: Runtime,
     invocation: Invocation,
-) -> tuple[Dataset, Fitted, Record]:
+) -> tuple[TrainingPlan, Fitted, Record]:
     """The winner, and what the summary says of the search."""
     found = Search(batches, dev_batches, options, rejects, runtime)
     if found.left() < 0:

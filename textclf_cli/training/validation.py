@@ -1,11 +1,12 @@
 """Calibrates and scores weights on held-out rows, and profiles the training data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import LabelSet
-from textclf_cli.data.targets import targets
-from textclf_cli.data.training_set import HeldOut, Task, TrainingSet
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, Labelling
@@ -15,7 +16,7 @@ from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softma
 from textclf_cli.models.damping import with_damping
 from textclf_cli.training.calibration_weights import calibration_weights
 from textclf_cli.training.class_weights import sources_by_label
-from textclf_cli.training.dataset import Dataset
+from textclf_cli.training.plan import TrainingPlan
 
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
 THIN_ROWS = 10
@@ -23,31 +24,31 @@ MOST_CALIBRATED_SCORES = 1 << 23
 
 
 def calibrate_as_asked(
-    dataset: Dataset, held_out: HeldOut, scores: Scores, none_label: Label | None, may_shift: bool
+    plan: TrainingPlan, held_out: LabelledRows, scores: Scores, none_label: Label | None, may_shift: bool
 ) -> Calibration:
     """`fit_calibration`, favouring labels as `--class-weight` and `--none-label` ask."""
-    task, balanced = dataset.data.task, dataset.options.class_weight == "balanced"
-    none_id = id_of_none_label(none_label, dataset.data.label_names)
+    task, balanced = plan.data.task, plan.options.class_weight == "balanced"
+    none_id = id_of_none_label(none_label, plan.data.label_names)
     rows = _calibrating_rows(held_out, scores, task)
     if not task.multi_label and len(rows) and (balanced or none_id is not None):
-        usable = held_out._replace(labels=held_out.labels.take(rows), weights=held_out.weights[rows])
         weights = np.zeros_like(held_out.weights)
-        weights[rows] = calibration_weights(usable, scores.values[rows], dataset, none_id)
-        held_out, may_shift = held_out._replace(weights=weights), True
+        weights[rows] = calibration_weights(held_out.take(rows), scores.values[rows], plan, none_id)
+        held_out = replace(held_out, weights=weights)
+        may_shift = True
     return fit_calibration(held_out, scores, task, balanced, may_shift)
 
 
-def fit_calibration(held_out: HeldOut, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
+def fit_calibration(held_out: LabelledRows, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
     """Fits a calibration to held-out scores. With `balanced`, each of several labels a row has its own threshold."""
     rows = _calibrating_rows(held_out, scores, task)
     labels, values, weights = held_out.labels.take(rows), scores.values[rows], held_out.weights[rows].astype(float)
     if task.multi_label:
         return fit_sigmoids(values, labels.dense(task.labels), weights, each_label=balanced)
-    wanted = targets(labels, held_out.soft and held_out.soft.take(rows), task.labels, False)
+    wanted = held_out.targets(rows)
     return with_damping(fit_softmax(values, wanted, weights, may_shift), values, wanted, weights)
 
 
-def _calibrating_rows(held_out: HeldOut, scores: Scores, task: Task) -> Rows:
+def _calibrating_rows(held_out: LabelledRows, scores: Scores, task: Task) -> Rows:
     """The rows that the model can read and could get right, thinned out if they are too many."""
     rows = np.flatnonzero(scores.known > 0)
     if not task.multi_label:
@@ -56,7 +57,7 @@ def _calibrating_rows(held_out: HeldOut, scores: Scores, task: Task) -> Rows:
 
 
 def held_out_figures(
-    held_out: HeldOut, answered: list[Record], data: TrainingSet, label_set: LabelSet, none_label: Label | None
+    held_out: LabelledRows, answered: list[Record], data: LabelledRows, label_set: LabelSet, none_label: Label | None
 ) -> Record:
     """The model's figures on the held-out rows, and those of always answering the commonest label."""
     if not len(held_out.weights):
@@ -75,7 +76,7 @@ def held_out_figures(
     return {"held_out": score(outcomes, label_set, none_label), "baseline": {"label": commonest} | figures}
 
 
-def profile(data: TrainingSet, held_out: Record | None, signals: Record | None) -> Record:
+def profile(data: LabelledRows, held_out: Record | None, signals: Record | None) -> Record:
     quantiles = np.sort(data.lengths)[np.array([5, 25, 50, 75, 95]) * len(data.lengths) // 100].tolist()
     return {
         "rows": len(data.inputs),
@@ -86,7 +87,7 @@ def profile(data: TrainingSet, held_out: Record | None, signals: Record | None) 
     }
 
 
-def thin_labels(data: TrainingSet, labels: list[Label]) -> list[Label]:
+def thin_labels(data: LabelledRows, labels: list[Label]) -> list[Label]:
     """Those with too few different texts to learn well. Copies and near-duplicates count once."""
     counts = sources_by_label(data.labels, data.sources)
     return [label for label, count in zip(labels, counts, strict=True) if count < THIN_ROWS]

@@ -1,4 +1,4 @@
-"""Makes a TrainingSet of the examples, and checks that there is something to learn."""
+"""Turns the rows as read into those that a model learns from, and checks that there is something to learn."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,11 +11,11 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.data.inputs import Inputs, all_source_hashes
 from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes
 from textclf_cli.data.sources import shuffling_ranks
 from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.text_store import TextStore
-from textclf_cli.data.training_set import HeldOut, Task, TrainingSet
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.fields import Text
@@ -24,30 +24,33 @@ from textclf_cli.models.registry import architecture
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.class_weights import balanced_weights
-from textclf_cli.training.examples import MOST_LABELS, Examples, as_held_out, read_examples, with_text_fields
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.overlap import find_overlap
+from textclf_cli.training.reading import MOST_LABELS, RawRows, read_rows, rows_to_score, with_text_fields
 from textclf_cli.training.soft_labels import number_soft_targets
 
 ENOUGH_DEV_ROWS = 50
 
 
-class Dataset(NamedTuple):
+class TrainingPlan(NamedTuple):
+    """All that a fit needs: the options, the rows to learn from, and those of --dev."""
+
     options: TrainOptions  # with the text fields settled
-    data: TrainingSet
+    data: LabelledRows
     label_set: LabelSet  # also has the labels that only `dev` has
     counts: dict[str, int]  # of rows, for the summary
-    dev: HeldOut | None = None
+    wordings: NDArray[np.uint64]  # hashes of the training texts, from which the model's sketch is made
+    dev: LabelledRows | None = None
 
 
-def load_dataset(
+def read_plan(
     batches: Iterable[Batch],
     dev_batches: Iterable[Batch] | None,
     options: TrainOptions,
     rejects: Rejects,
     runtime: Runtime,
     lines: bool = False,
-) -> tuple[Dataset, Examples]:
+) -> tuple[TrainingPlan, RawRows]:
     choice, like, usual = options.tokenizer, options.like, architecture(options.arch).tokenizer
     if choice.given and usual is None:
         raise UsageError(f"the tokenizer options do not apply to --arch {options.arch}, which has its own")
@@ -55,30 +58,32 @@ def load_dataset(
     if like and not choice.given and like.header.arch == options.arch:
         named = like.tokenizer.latest()
     options, batches = with_text_fields(options, batches)
-    examples = read_examples(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
-    stamped = examples.stamped_by if usual else None
+    raw = read_rows(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
+    stamped = raw.stamped_by if usual else None
     if stamped and choice.given and not (named.settings == stamped.settings if named else stamped.learned):
         raise UsageError(f"the records were tokenized by {stamped.settings}; drop the tokenizer options, or the stamps")
-    tokenizer = stamped or named or choice.learn(examples.originals().inputs.texts)
-    dataset = make_dataset(examples, options, tokenizer, runtime)
+    tokenizer = stamped or named or choice.learn(raw.originals().inputs.texts)
+    plan = make_plan(raw, options, tokenizer, runtime)
     if dev_batches is not None:
-        dataset = dataset._replace(dev=_read_dev(dev_batches, dataset, examples, rejects, runtime))
-    return dataset, examples
+        plan = plan._replace(dev=_read_dev(dev_batches, plan, raw, rejects, runtime))
+    return plan, raw
 
 
 def _read_dev(
-    batches: Iterable[Batch], dataset: Dataset, training: Examples, rejects: Rejects, runtime: Runtime
-) -> HeldOut:
-    options, task = dataset.options.for_dev(), dataset.data.task
+    batches: Iterable[Batch], plan: TrainingPlan, training: RawRows, rejects: Rejects, runtime: Runtime
+) -> LabelledRows:
+    options, task = plan.options.for_dev(), plan.data.task
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
-        dev = read_examples(batches, options, Stamps(task.tokenizer), rejects, about_dev)
-        return as_held_out(_new_rows(dev, training, about_dev), task, dataset.label_set, options, about_dev)
+        dev = read_rows(batches, options, Stamps(task.tokenizer), rejects, about_dev)
+        return rows_to_score(
+            _new_rows(dev, training, about_dev), task, plan.label_set, options.label_case, about_dev.notify
+        )
     except DataError as error:
         raise DataError(f"{error} (in --dev)") from None
 
 
-def _new_rows(dev: Examples, training: Examples, runtime: Runtime) -> Examples:
+def _new_rows(dev: RawRows, training: RawRows, runtime: Runtime) -> RawRows:
     """Without the rows that the model learns from, which would flatter it."""
     sources, originals, _ = training.lineage
     learned = find_overlap(training.inputs.texts, sources, originals, dev.inputs.texts, runtime.memory).others
@@ -103,7 +108,7 @@ def _tokenized(
 
     def prepare(part: slice) -> tuple[Any, Any]:
         prepared = tokenizer.prepare(texts[part])
-        runtime.progress("Tokenizing", len(prepared) / len(texts))
+        runtime.advance("Tokenizing", len(prepared) / len(texts))
         return prepared, fingerprints(tokenizer.scanner(prepared))[1]
 
     store, lengths = TextStore(runtime.memory // 6), []
@@ -113,15 +118,15 @@ def _tokenized(
     return store.finish(), np.concatenate(lengths)
 
 
-def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime) -> Dataset:
+def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime) -> TrainingPlan:
     label_set = LabelSet()
-    label_set.add(count_spellings(examples.labels), options.label_case, runtime.notify)
+    label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
     label_set.sort()
-    labels = label_set.number(examples.labels)
-    task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, examples.labels)))
-    (sources, originals, _), weights = examples.lineage, examples.weights / examples.weights.max()
+    labels = label_set.number(raw.labels)
+    task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, raw.labels)))
+    (sources, originals, _), weights = raw.lineage, raw.weights / raw.weights.max()
 
-    order = _shuffled(examples.inputs, sources, labels, weights, options.seed)
+    order = _shuffled(raw.inputs, sources, labels, weights, options.seed)
     labels, sources, weights = labels.take(order), sources[order], weights[order]
     _check_labels(labels, sources, label_set, task, options.label)
     counts = np.bincount(labels.ids)
@@ -132,11 +137,11 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
     if options.class_weight == "balanced" and not task.multi_label:
         weights = balanced_weights(weights, labels, sources)
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
-    inputs = examples.inputs.take(order)
-    texts, lengths = _tokenized(inputs.texts, examples.lengths[order], tokenizer, runtime)
+    inputs = raw.inputs.take(order)
+    texts, lengths = _tokenized(inputs.texts, raw.lengths[order], tokenizer, runtime)
     inputs = Inputs(texts, inputs.categories)
-    soft = number_soft_targets(examples.soft_targets, label_set)
-    data = TrainingSet(
+    soft = number_soft_targets(raw.soft_targets, label_set)
+    data = LabelledRows(
         task=task,
         inputs=inputs,
         labels=labels,
@@ -146,13 +151,12 @@ def make_dataset(examples: Examples, options: TrainOptions, tokenizer: Tokenizer
         lengths=lengths,
         places=order,
         label_names=list(label_set.labels),
-        wordings=examples.wordings,
         soft=soft and soft.take(order),
     )
-    counted = {cause: examples.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
+    counted = {cause: raw.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
-        counted["soft_labelled"] = sum(map(bool, examples.soft_targets))
-    return Dataset(options, data, label_set, counted)
+        counted["soft_labelled"] = sum(map(bool, raw.soft_targets))
+    return TrainingPlan(options, data, label_set, counted, raw.wordings)
 
 
 def _shuffled(

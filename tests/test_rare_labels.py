@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import textclf_cli
+from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.io.batch import object_batches
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.training import holdout
@@ -32,7 +32,7 @@ def rare_rows(common, rare, seed=0):
 
 def test_weights_on_paper():
     ids = np.repeat([0, 1, 2], [1000, 10, 2])
-    labels = LabelRows.of(np.ones(len(ids), np.int64), ids)
+    labels = Csr.from_sizes(np.ones(len(ids), np.int64), ids)
     weights = balanced_weights(np.ones(len(ids)), labels, np.arange(len(ids), dtype=np.uint64))
     np.testing.assert_allclose(np.unique(weights / weights[0]), [1, 2**3, 1000 / 10])
 
@@ -41,7 +41,7 @@ def test_weights_on_paper():
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=1))
 def test_a_source_counts_once_for_each_of_its_labels(pairs):
     sources, ids = np.array(sorted(pairs, key=lambda pair: pair[0])).T
-    counts = sources_by_label(LabelRows.of(np.ones(len(ids), np.int64), ids), sources.astype(np.uint64))
+    counts = sources_by_label(Csr.from_sizes(np.ones(len(ids), np.int64), ids), sources.astype(np.uint64))
     assert counts.tolist() == [len(set(sources[ids == label])) for label in range(ids.max() + 1)]
 
 

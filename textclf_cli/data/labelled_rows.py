@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.core.csr import Csr
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.data.sources import representatives
-from textclf_cli.data.targets import SoftLabels, Truth, listed_targets, targets
+from textclf_cli.data.strata import strata
+from textclf_cli.data.targets import SoftLabels, sparse_targets, targets
 from textclf_cli.io.label_values import Label
 from textclf_cli.text.tokenizer import Tokenizer
 
@@ -36,7 +37,7 @@ class LabelledRows:
     task: Task
     label_names: list[Label]  # of the task's labels
     inputs: Inputs
-    labels: LabelRows  # rows that are only scored may have other labels, numbered after the task's
+    labels: Csr  # rows that are only scored may have other labels, numbered after the task's
     weights: NDArray[np.float32]  # positive, with mean 1 over all the rows read
     sources: NDArray[np.uint64]
     originals: NDArray[np.bool_]  # false for an augmented copy
@@ -69,9 +70,9 @@ class LabelledRows:
         return None if self.soft is None else self.soft.take(rows)
 
     @cached_property
-    def truth(self) -> Truth:
+    def truth(self) -> Csr:
         """The targets of all rows, as a sparse matrix."""
-        return listed_targets(self.labels, self.soft, self.task.multi_label)
+        return sparse_targets(self.labels, self.soft, self.task.multi_label)
 
     @cached_property
     def source_numbers(self) -> Rows:
@@ -102,7 +103,7 @@ class LabelledRows:
             return np.ones(len(self), np.float32)
         source = self.source_numbers
         weights = (np.maximum(np.bincount(source, self.originals), 1) / np.bincount(source))[source]
-        stratum = np.unique(self.labels.strata(), return_inverse=True)[1]
+        stratum = np.unique(strata(self.labels), return_inverse=True)[1]
         return np.asarray(weights * (np.bincount(stratum) / np.bincount(stratum, weights))[stratum], np.float32)
 
     # Until the callers have moved:

@@ -16,7 +16,7 @@ ARCHITECTURES = {
     "linear": "linear.nbsvm:LINEAR",
     "nb": "linear.naive_bayes:NB",
     "maxent": "linear.logreg_svm:MAXENT",
-    "svm": "linear.logreg_svm:SVM",
+    "svm": "svm:SVM",
     "boe": "neural.boe:BOE",
     "rnn": "neural.rnn:RNN",
     "cnn": "neural.cnn:CNN",

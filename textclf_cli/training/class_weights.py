@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 
 RARE_SOURCES = 300  # with fewer, a tenth of a label's rows is too few to place its boundary by
 RARER = 10  # than the commonest label, or for multi-label data than the rows
 
 
-def sources_by_label(labels: LabelRows, sources: NDArray[np.uint64]) -> NDArray[np.int64]:
+def sources_by_label(labels: Csr, sources: NDArray[np.uint64]) -> NDArray[np.int64]:
     """How many different sources each label has. The rows of a source must be next to each other."""
     order = np.argsort(labels.ids, kind="stable")
     ids, owners = labels.ids[order], sources[labels.owners][order]
@@ -18,16 +18,14 @@ def sources_by_label(labels: LabelRows, sources: NDArray[np.uint64]) -> NDArray[
     return np.bincount(ids[is_first])
 
 
-def rare_labels(labels: LabelRows, sources: NDArray[np.uint64], multi_label: bool) -> NDArray[np.bool_]:
+def rare_labels(labels: Csr, sources: NDArray[np.uint64], multi_label: bool) -> NDArray[np.bool_]:
     """For each label, whether it has few sources, and far fewer than what it must be told from."""
     counts = sources_by_label(labels, sources)
     rest = len(np.unique(sources)) if multi_label else counts.max()
     return np.asarray((counts < RARE_SOURCES) & (counts * RARER <= rest))
 
 
-def balanced_weights(
-    weights: NDArray[np.float64], labels: LabelRows, sources: NDArray[np.uint64]
-) -> NDArray[np.float64]:
+def balanced_weights(weights: NDArray[np.float64], labels: Csr, sources: NDArray[np.uint64]) -> NDArray[np.float64]:
     """Scales the weights of single-label rows so that every label has the same total, within a limit.
 
     A label with n different texts is boosted at most n ** 3 times. Ten texts may thus outweigh 10,000, but

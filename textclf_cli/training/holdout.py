@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.data.strata import has_one_source, strata
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
@@ -31,7 +32,7 @@ def stratified_group_folds(data: LabelledRows, parts: int) -> Rows:
     """Each row's part. The parts are stratified, and keep each source whole."""
     firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     dealt = np.empty(len(firsts), np.int64)
-    dealt[np.argsort(data.labels.strata()[firsts], kind="stable")] = np.arange(len(firsts)) % parts
+    dealt[np.argsort(strata(data.labels)[firsts], kind="stable")] = np.arange(len(firsts)) % parts
     return dealt[data.source_numbers]
 
 
@@ -74,7 +75,7 @@ def _rows_of_rare_labels(data: LabelledRows) -> NDArray[np.bool_]:
 
 
 def _sole_sources(data: LabelledRows) -> NDArray[np.bool_]:
-    return _sources_with(data.labels.has_one_source(data.sources, data.task.labels), data)
+    return _sources_with(has_one_source(data.labels, data.sources, data.task.labels), data)
 
 
 def _spared(data: LabelledRows, dealt: Rows) -> NDArray[np.bool_]:

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.data.inputs import Inputs, all_source_hashes
-from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes
 from textclf_cli.data.sources import shuffling_ranks
 from textclf_cli.data.stamps import Stamps
+from textclf_cli.data.strata import has_one_source
 from textclf_cli.data.text_store import TextStore
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import Batch
@@ -160,7 +161,7 @@ def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime
 
 
 def _shuffled(
-    inputs: Inputs, sources: NDArray[np.uint64], labels: LabelRows, weights: NDArray[Any], seed: int
+    inputs: Inputs, sources: NDArray[np.uint64], labels: Csr, weights: NDArray[Any], seed: int
 ) -> NDArray[Any]:
     """An order that the file's own order has no part in, so that sorted data trains the same model."""
     ranks = shuffling_ranks(sources, seed)
@@ -175,7 +176,7 @@ def _shuffled(
     return order
 
 
-def _check_labels(labels: LabelRows, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
+def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
     advice = "name the right field with --label FIELD"
     counts = np.bincount(labels.ids, minlength=task.labels)
     if not task.labels:
@@ -183,7 +184,7 @@ def _check_labels(labels: LabelRows, sources: NDArray[np.uint64], label_set: Lab
     if (counts == len(sources)).all():
         only = label_set.labels if task.multi_label else label_set.labels[0]
         raise DataError(f"every row has the label {quote(only)}; a classifier needs two or more, so {advice}")
-    if task.labels >= 10 and counts[labels.has_one_source(sources, task.labels)].sum() > 0.75 * counts.sum():
+    if task.labels >= 10 and counts[has_one_source(labels, sources, task.labels)].sum() > 0.75 * counts.sum():
         raise DataError(
             f"{quote(field)} looks like an id: it has {task.labels:,} values in {len(sources):,} rows, "
             f"most of them for one text only; {advice}"

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import Csr
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.marking import Marks, mark, pairs
 from textclf_cli.io.decoding import Record
@@ -90,7 +90,7 @@ def _marks(fitted: Fitted, probabilities: NDArray[np.float32], label_set: LabelS
     chosen, refused = decisions(probabilities, fitted.calibration, learned_none_id)
     answered = (fitted.scores.known > 0) & ~refused
     chosen &= answered[:, None]
-    predicted = LabelRows.of(chosen.sum(axis=1), chosen.nonzero()[1])
+    predicted = Csr.from_sizes(chosen.sum(axis=1), chosen.nonzero()[1])
     none_id = id_of_none_label(fitted.none_label, label_set.labels)  # --dev may have it, though training has not
     return mark(fitted.held_out.labels, predicted, answered, len(label_set.labels), none_id)
 

@@ -1,6 +1,7 @@
-"""From scores to the fields that `predict` writes."""
+"""Turns scores into the fields that `predict` writes."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,19 +37,41 @@ def answers(
     `floors` has the least confidence for each label; `min_confidence` can only raise them.
     Where `none_label` wins, the model abstains as out of scope.
     """
-    check_answer_options(top, min_confidence)
-    least = np.maximum(floors or np.zeros(len(labels)), min_confidence) if floors or min_confidence else None
-    none_id = id_of_none_label(none_label, labels)
-    if calibration.thresholds is None and least is None and not top and none_id is None:
-        results: list[Record] = calibration.softmax.best(scores.values, labels)
-    else:
-        results = _with_options(scores, calibration, labels, top, least, min_confidence, none_id)
-    for index in zeros_among(scores.known):
-        cause = "unknown" if scores.tokens[index] else "empty"
-        results[index] = {"prediction": None, "confidence": None, "abstained": cause}
-        if top:
-            results[index]["top"] = []
+    if calibration.thresholds is not None or top or min_confidence or floors or none_label is not None:
+        return answers_with_probabilities(scores, calibration, labels, top, min_confidence, floors, none_label)[0]
+    results: list[Record] = calibration.softmax.best(scores.values, labels)  # keeps no table of probabilities
+    _abstain_on_unreadable(results, scores, top)
     return results
+
+
+def answers_with_probabilities(
+    scores: Scores,
+    calibration: Calibration,
+    labels: list[Label],
+    top: int = 0,
+    min_confidence: float = 0,
+    floors: Sequence[float] | None = None,
+    none_label: Label | None = None,
+) -> tuple[list[Record], NDArray[Any]]:
+    """The result of `answers`, and the probabilities (rows by labels) that it came from."""
+    check_answer_options(top, min_confidence)
+    least = None
+    if floors or min_confidence:
+        least = np.maximum(floors or np.zeros(len(labels)), min_confidence)
+    none_id = id_of_none_label(none_label, labels)
+    if calibration.thresholds is None:
+        results, probabilities = calibration.softmax.best_with_probabilities(scores.values, labels)
+        _abstain_on_single_labels(results, probabilities, least, none_id)
+    else:
+        probabilities = calibration.probabilities(scores.values)
+        chosen, refused = decisions(probabilities, calibration, none_id)
+        results = _multi_label_answers(probabilities, labels, chosen, least, min_confidence)
+        for row in np.flatnonzero(refused).tolist():
+            results[row] = _out_of_scope(None)
+    if top:
+        _add_top(results, probabilities, labels, top)
+    _abstain_on_unreadable(results, scores, top)
+    return results, probabilities
 
 
 def id_of_none_label(none_label: Label | None, labels: Sequence[Label]) -> int | None:
@@ -70,41 +93,42 @@ def decisions(probabilities: NDArray[Any], calibration: Calibration, none_id: in
     return chosen, refused
 
 
-def _with_options(
-    scores: Scores,
-    calibration: Calibration,
-    labels: list[Label],
-    top: int,
-    least: NDArray[Any] | None,
-    min_confidence: float,
-    none_id: int | None,
-) -> list[Record]:
-    probabilities = calibration.probabilities(scores.values)
-    if calibration.thresholds is None:
-        results: list[Record] = calibration.softmax.best(scores.values, labels)
-        if least is not None:
-            doubted = shown(probabilities.max(axis=1)) < least[probabilities.argmax(axis=1)]
-            for index in np.flatnonzero(doubted).tolist():
-                results[index] = _unsure(results[index])
-        if none_id is not None:
-            for index in np.flatnonzero(probabilities.argmax(axis=1) == none_id).tolist():
-                results[index] = _out_of_scope(results[index]["confidence"])
-    else:
-        chosen, refused = decisions(probabilities, calibration, none_id)
-        results = _many_labels(probabilities, labels, chosen, least, min_confidence)
-        for index in np.flatnonzero(refused).tolist():
-            results[index] = _out_of_scope(None)
-    if top:
-        order = _likeliest(probabilities, top)
-        values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
-        for result, ids, row in zip(results, order.tolist(), values, strict=True):
-            result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
-    return results
+def _abstain_on_unreadable(results: list[Record], scores: Scores, top: int) -> None:
+    """Replaces the answers for texts that are empty, or in which the model knows nothing."""
+    for row in zeros_among(scores.known):
+        cause = "unknown" if scores.tokens[row] else "empty"
+        results[row] = {"prediction": None, "confidence": None, "abstained": cause}
+        if top:
+            results[row]["top"] = []
+
+
+def _abstain_on_single_labels(
+    results: list[Record], probabilities: NDArray[Any], least: NDArray[Any] | None, none_id: int | None
+) -> None:
+    """Replaces the answers whose label is under its floor in `least`, or is the none label."""
+    if least is None and none_id is None:
+        return
+    best = probabilities.argmax(axis=1)
+    if least is not None:
+        confidences = shown(probabilities[np.arange(len(best)), best])
+        for row in np.flatnonzero(confidences < least[best]).tolist():
+            results[row] = _unsure(results[row])
+    if none_id is not None:
+        for row in np.flatnonzero(best == none_id).tolist():
+            results[row] = _out_of_scope(results[row]["confidence"])
+
+
+def _add_top(results: list[Record], probabilities: NDArray[Any], labels: list[Label], count: int) -> None:
+    order = _likeliest(probabilities, count)
+    values = shown(np.take_along_axis(probabilities, order, axis=1)).tolist()
+    for result, ids, row in zip(results, order.tolist(), values, strict=True):
+        result["top"] = [{"label": labels[id], "probability": p} for id, p in zip(ids, row, strict=True)]
 
 
 def _likeliest(probabilities: NDArray[Any], count: int) -> NDArray[Any]:
-    """The first `count` labels of each row. Of equal ones, the earlier."""
-    keys = (~probabilities.view(np.uint32)).astype(np.uint64) << np.uint64(32)  # their bits sort as they do
+    """The ids of each row's `count` likeliest labels, likeliest first. A tie goes to the lower id."""
+    # A positive float sorts as its bits do. Each key is those bits inverted, then the label's id.
+    keys = (~probabilities.view(np.uint32)).astype(np.uint64) << np.uint64(32)
     keys |= np.arange(keys.shape[1], dtype=np.uint64)
     if 4 * count < keys.shape[1]:
         keys = np.partition(keys, count, axis=1)[:, :count]
@@ -112,7 +136,8 @@ def _likeliest(probabilities: NDArray[Any], count: int) -> NDArray[Any]:
 
 
 def _unsure(answer: Record) -> Record:
-    guess, confidence = answer["prediction"], answer["confidence"]
+    guess = answer["prediction"]
+    confidence = answer["confidence"]
     return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
 
 
@@ -120,14 +145,17 @@ def _out_of_scope(confidence: float | None) -> Record:
     return {"prediction": None, "confidence": confidence, "abstained": OUT_OF_SCOPE}
 
 
-def _many_labels(
+def _multi_label_answers(
     probabilities: NDArray[Any],
     labels: Sequence[Label],
     chosen: NDArray[Any],
     least: NDArray[Any] | None,
     min_confidence: float,
 ) -> list[Record]:
-    """Labels under their floor are dropped. If that leaves none, or "none" is under `min_confidence`, it abstains."""
+    """Lists each row's chosen labels, likeliest first, without those under their floor in `least`.
+
+    A row abstains if that drops all its labels, or if it had none and is less sure of that than `min_confidence`.
+    """
     unsure = np.zeros(len(chosen), bool)
     if least is not None:
         sure = chosen & (shown(probabilities) >= least)
@@ -137,10 +165,11 @@ def _many_labels(
     rows, ids = np.nonzero(chosen)
     values = probabilities[rows, ids]
     order = np.lexsort((-values, rows))
-    names, confidences = [labels[id] for id in ids[order].tolist()], shown(values[order]).tolist()
+    names = [labels[id] for id in ids[order].tolist()]
+    confidences = shown(values[order]).tolist()
     bounds = np.searchsorted(rows, np.arange(len(chosen) + 1)).tolist()
     results: list[Record] = [
-        {"prediction": names[part], "confidence": confidences[part]} for part in map(slice, bounds, bounds[1:])
+        {"prediction": names[start:end], "confidence": confidences[start:end]} for start, end in pairwise(bounds)
     ]
     for index in np.flatnonzero(unsure).tolist():
         results[index] = _unsure(results[index])
@@ -148,6 +177,7 @@ def _many_labels(
 
 
 def label_named(name: str, labels: Sequence[Label]) -> int:
+    """The id of the label that a user named. Raises UsageError if the model has no such label."""
     if (id := LabelSet(labels).find(name)) is None:
         raise UsageError(f"the model has no label {quote(name)}; it has {quote(list(labels), 300)}")
     return id
@@ -156,7 +186,7 @@ def label_named(name: str, labels: Sequence[Label]) -> int:
 def selector(
     names: Sequence[str], labels: Sequence[Label], none_labels: Sequence[Label | None] = ()
 ) -> Callable[[Record], bool]:
-    """Tells whether an answer has one of the labels that a user named.
+    """Makes a function that tells whether an answer has one of the labels that a user named.
 
     To name one of the models' `none_labels` selects the answers that abstain as out of scope.
     """

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
-"""The softmax, and the answer for one label a row. NumPy is slow on short rows, and on a single one."""
+"""Computes the softmax and each row's best label. NumPy is slow on short rows, and on a single one."""
 
 from typing import Any
 
@@ -23,7 +23,10 @@ MINUS_INFINITY = cython.declare(uint32_t, 0xFF800000)
 @cython.nogil
 @cython.exceptval(check=False)
 def exp_of_negative(value: cython.float) -> cython.float:
-    """Within 1e-5 of the truth, relatively. Unlike expf, compilers vectorise it."""
+    """exp(value) for value <= 0, by range reduction and a Taylor polynomial, to a relative error of 1e-5.
+
+    Unlike expf, compilers vectorise it.
+    """
     bits: uint32_t = 0
     memcpy(cython.address(bits), cython.address(value), 4)
     bits = min(bits, MINUS_SIXTY) if bits <= MINUS_INFINITY else bits  # NaN stays
@@ -47,9 +50,10 @@ def as_float(constant: double) -> cython.float:
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class Softmax:
-    """Of `scale * score + shift`, damped as `Calibration` describes."""
+    """Computes the softmax of `scale * score + shift`, damped as `Calibration` describes."""
 
     scales: cython.float[::1]
     shifts: cython.float[::1]
@@ -58,7 +62,8 @@ class Softmax:
 
     def __init__(self, scales: Any, shifts: Any, damping: float = 0, damped_from: float = 1) -> None:
         self.scales, self.shifts = np.array([scales, shifts], np.float32)
-        self.damping, self.damped_from = damping, damped_from
+        self.damping = damping
+        self.damped_from = damped_from
 
     def probabilities(self, scores: cython.const[cython.float][:, ::1]) -> Any:
         result = np.empty((scores.shape[0], self._labels(scores)), np.float32)
@@ -79,6 +84,20 @@ class Softmax:
             results.append({"prediction": labels[best], "confidence": _shown(probabilities[best])})
         return results
 
+    def best_with_probabilities(self, scores: cython.const[cython.float][:, ::1], labels: list) -> Any:  # type: ignore[type-arg]
+        """The results of `best` and of `probabilities`, from one softmax."""
+        table = np.empty((scores.shape[0], self._labels(scores)), np.float32)
+        probabilities: cython.float[:, ::1] = table
+        best: Py_ssize_t[::1] = np.empty(scores.shape[0], np.intp)
+        row: Py_ssize_t
+        with cython.nogil:
+            for row in range(scores.shape[0]):
+                best[row] = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[row, 0]))
+        results = []
+        for row in range(scores.shape[0]):
+            results.append({"prediction": labels[best[row]], "confidence": _shown(probabilities[row, best[row]])})
+        return results, table
+
     @cython.cfunc
     def _labels(self, scores: cython.const[cython.float][:, ::1]) -> Py_ssize_t:
         if scores.shape[1] != self.scales.shape[0]:
@@ -89,7 +108,7 @@ class Softmax:
     @cython.nogil
     @cython.exceptval(check=False)
     def _fill(self, scores: cython.pointer[cython.const[cython.float]], out: p_float) -> Py_ssize_t:
-        """Returns the best label."""
+        """Writes one row's probabilities to `out`, and returns its best label."""
         best: Py_ssize_t = 0
         label: Py_ssize_t
         for label in range(self.scales.shape[0]):
@@ -131,7 +150,7 @@ def _shown(probability: double) -> double:
 
 
 def shown(probabilities: Any) -> Any:
-    """Six decimals, and never certainty."""
+    """Rounds probabilities as output shows them: to six decimals, and never to 0 or 1."""
     result = np.array(probabilities, float, order="C")
     values: double[::1] = result.reshape(-1)
     at: Py_ssize_t
@@ -141,4 +160,5 @@ def shown(probabilities: Any) -> Any:
 
 
 def zeros_among(values: cython.const[int32_t][:]) -> list:  # type: ignore[type-arg]
+    """The indexes of the values that are 0."""
     return [at for at in range(values.shape[0]) if not values[at]]

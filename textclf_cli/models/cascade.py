@@ -22,9 +22,11 @@ USUAL_THRESHOLD = 0.85
 
 @dataclass(frozen=True)
 class Cascade:
+    """Answers with `first`, and asks `fallback` about the rows where its confidence is under `threshold`."""
+
     first: Model
     fallback: Model
-    names: tuple[str, str]
+    names: tuple[str, str]  # of the two models, for `answered_by` and for messages
     threshold: float
 
     def __post_init__(self) -> None:
@@ -35,7 +37,7 @@ class Cascade:
 
     @classmethod
     def checked(cls, first: Model, fallback: Model, names: tuple[str, str], threshold: float | None) -> "Cascade":
-        """The pair to predict with. `threshold` is --fallback-below, if that was given.
+        """Makes the pair to predict with. `threshold` is --fallback-below, if that was given.
 
         If either model promises a precision, the pair must have been calibrated together. A model's own thresholds
         were proved on all traffic, and say nothing of the hard rows that a fallback gets.
@@ -63,7 +65,7 @@ class Cascade:
         )
 
     def answer(self, inputs: Inputs, second_inputs: Inputs, top: int, min_confidence: float) -> list[Record]:
-        """The models may read different fields of the same records."""
+        """The answer for each record. Each model has its own inputs, since they may read different fields."""
         results: list[Record] = []
         for scores in self.first.scores_in_parts(inputs):
             part = slice(len(results), len(results) + len(scores.values))
@@ -72,10 +74,10 @@ class Cascade:
 
     def answers(self, scores: Scores, second_inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`answer`, for rows that the first model has scored."""
-        results = self.first.answers(scores, top, min_confidence)
+        results, probabilities = self.first.answers_with_probabilities(scores, top, min_confidence)
         for result in results:
             result[ANSWERED_BY] = self.names[0]
-        rows = np.flatnonzero(self._passed_on(scores, results))
+        rows = np.flatnonzero(self._passed_on(probabilities, results))
         answers = self._second.answer(second_inputs.take(rows), top, min_confidence)
         for row, answer in zip(rows.tolist(), answers, strict=True):
             if answer.get("abstained") not in ("empty", "unknown"):  # it cannot read the text, so has no better idea
@@ -89,9 +91,8 @@ class Cascade:
             return self.fallback.with_header(none_label=self.first.header.none_label)
         return self.fallback
 
-    def _passed_on(self, scores: Scores, results: list[Record]) -> NDArray[np.bool_]:
+    def _passed_on(self, probabilities: NDArray[np.float32], results: list[Record]) -> NDArray[np.bool_]:
         """For each of the first model's answers, whether the fallback is asked."""
-        probabilities = self.first.header.calibration.probabilities(scores.values)
         if self.first.header.multi_label:  # the least sure of its decisions, for a label or against it
             doubted = np.maximum(probabilities, 1 - probabilities).min(axis=1) < self.threshold
         else:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
-from typing import Annotated, Any, Literal
+from io import FileIO
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -26,30 +28,32 @@ _LARGEST_FACTOR = 1e12  # of a calibration; products of two must fit in a float3
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
 _Rows = Annotated[int, msgspec.Meta(gt=0, lt=1 << 40)]
-_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Signal = Literal["unknown_words", "low_confidence", "abstentions", "long", "short"]
 
 
 class FallbackPromise(msgspec.Struct, frozen=True):
-    """What makes a promise hold for the model together with one fallback."""
+    """The thresholds with which a model and one particular fallback meet the precision target together."""
 
     sha256: str  # of the fallback's file
-    below: _Share  # the model passes on the rows that it is less sure of
-    thresholds: list[_Share]  # one for each of the fallback's labels, in place of its own
+    below: _Fraction  # the model passes on the rows that it is less sure of
+    thresholds: list[_Fraction]  # one for each of the fallback's labels, in place of its own
 
 
 class PrecisionTarget(msgspec.Struct, frozen=True):
-    """The model abstains so that its answers have this precision."""
+    """The precision that the model's answers must have, and the thresholds under which it abstains to reach it."""
 
     precision: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     assurance: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     per_label: bool
-    thresholds: list[_Share] | None = None  # one for each label; None until calibrated
-    out_of_scope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0  # the share of such rows at the last calibration
+    thresholds: list[_Fraction] | None = None  # one for each label; None until calibrated
+    out_of_scope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0  # the fraction of such rows at the last calibration
     fallback: FallbackPromise | None = None
 
 
 class Header(msgspec.Struct, frozen=True):
+    """Everything in a model file but its tensors."""
+
     arch: str
     labels: list[Label]
     multi_label: bool
@@ -64,6 +68,12 @@ class Header(msgspec.Struct, frozen=True):
     feature_fields: list[str] = []
     promise: PrecisionTarget | None = None
     none_label: Label | None = None  # rows with this label are out of scope
+
+
+class Contents(NamedTuple):
+    header: Header
+    tensors: Tensors
+    facts: dict[str, Any]  # about the file itself: its format, size and checksum
 
 
 class _Signals(msgspec.Struct):
@@ -90,26 +100,55 @@ class _Training(msgspec.Struct):
     max_size: int | None = None
 
 
-def encode(header: Header, tensors: Tensors) -> bytearray:
+def encode_in_parts(header: Header, tensors: Tensors) -> tuple[bytes, memoryview]:
+    """The bytes of a model file in two parts: up to the end of the checksum, and the rest.
+
+    The checksum is that of the file with zeros in its place. Filling it in would copy all the weights again.
+    """
     fields = {"format": FORMAT, "sha256": _BLANK_CHECKSUM.decode()} | msgspec.to_builtins(header)
     metadata = {METADATA_KEY: json.dumps(fields, separators=(",", ":"))}
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    data = bytearray(safetensors.numpy.save(contiguous, metadata))
+    data = safetensors.numpy.save(contiguous, metadata)
     at = data.index(_BLANK_CHECKSUM)
-    data[at : at + 64] = hashlib.sha256(data).hexdigest().encode()
-    return data
+    checksum = hashlib.sha256(data).hexdigest().encode()
+    return data[:at] + checksum, memoryview(data)[at + len(checksum) :]
 
 
-def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
-    """Also returns facts about the file itself."""
-    with open(path, "rb") as file:
-        head = file.read(_START_WITHIN)
-        start = _START.search(head)
-        if not start:
-            raise ModelError("it is not a textclf model; `textclf train -o FILE` writes one")
-        if int(start[1]) > FORMAT:
-            raise ModelError(f"it has format {int(start[1])}, and this textclf reads up to {FORMAT}; upgrade textclf")
-        data = head + file.read()
+def encode(header: Header, tensors: Tensors) -> bytes:
+    """The bytes of a model file."""
+    return b"".join(encode_in_parts(header, tensors))
+
+
+def read(path: str) -> Contents:
+    """Reads and verifies a model file. Any other file is refused by its first bytes, however long it is."""
+    with open(path, "rb", buffering=0) as file:
+        data = _read_whole(file)
+    return decode(data)
+
+
+def _read_whole(file: FileIO) -> bytes:
+    head = b""
+    while len(head) < _START_WITHIN and (more := file.read(_START_WITHIN - len(head))):
+        head += more
+    _format_and_checksum(head)
+    if not file.seekable():
+        return head + file.readall()
+    file.seek(-len(head), os.SEEK_CUR)
+    return file.readall()
+
+
+def _format_and_checksum(data: bytes) -> re.Match[bytes]:
+    start = _START.search(data, 0, _START_WITHIN)
+    if not start:
+        raise ModelError("it is not a textclf model; `textclf train -o FILE` writes one")
+    if int(start[1]) > FORMAT:
+        raise ModelError(f"it has format {int(start[1])}, and this textclf reads up to {FORMAT}; upgrade textclf")
+    return start
+
+
+def decode(data: bytes) -> Contents:
+    """Verifies and parses the bytes of a model file. The result holds no reference to them."""
+    start = _format_and_checksum(data)
     checksum = hashlib.sha256(data[: start.start(2)] + _BLANK_CHECKSUM)
     checksum.update(memoryview(data)[start.end(2) :])
     if checksum.hexdigest().encode() != start[2]:
@@ -125,14 +164,18 @@ def read(path: str) -> tuple[Header, Tensors, dict[str, Any]]:
         raise ModelError("its header is inconsistent")
     if not header.tokenizer.is_supported():
         raise ModelError("its tokenizer is from a newer textclf; upgrade textclf")
-    return header, tensors, {"format": int(start[1]), "bytes": len(data), "sha256": start[2].decode()}
+    return Contents(header, tensors, {"format": int(start[1]), "bytes": len(data), "sha256": start[2].decode()})
 
 
 def _is_consistent(header: Header) -> bool:
-    """Raises ValueError or OverflowError for a value of the wrong kind. An architecture checks its own settings."""
+    """Whether the header's fields agree with each other and are in range. An architecture checks its own settings.
+
+    Raises ValueError or OverflowError for a value of the wrong kind.
+    """
     msgspec.json.encode(header.settings)  # refuses half an emoji, which would trip up that check
     msgspec.convert(header.training, _Training)
-    profile, calibration = msgspec.convert(header.profile, _Profile), header.calibration
+    profile = msgspec.convert(header.profile, _Profile)
+    calibration = header.calibration
     signals = profile.signals or _Signals(1, {})
     promised = header.promise.thresholds if header.promise else None
     per_label = [calibration.scales, calibration.shifts, calibration.thresholds, promised, profile.label_rows]

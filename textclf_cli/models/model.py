@@ -1,34 +1,38 @@
 """A trained model of any architecture: what the commands and the Python API predict with."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.core.threads import cores_for, ordered_map
 from textclf_cli.data.inputs import Inputs, read_inputs
 from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.training_set import Task
-from textclf_cli.errors import DataError, ModelError, UsageError, quote
-from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
+from textclf_cli.errors import ModelError, quote
+from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.fields import Text
+from textclf_cli.io.frames import Fields, as_fields, batches_of, listed, raise_first_fault
 from textclf_cli.io.label_values import Label
-from textclf_cli.io.output import open_file
+from textclf_cli.io.output import Sink, open_file
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
-from textclf_cli.models.answers import answers, id_of_none_label
+from textclf_cli.models.answers import answers, answers_with_probabilities, id_of_none_label
 from textclf_cli.models.architecture import Scorer, Scores
 from textclf_cli.models.registry import ARCHITECTURES, architecture
+from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
-Result = TypeVar("Result")
 SCORER = "scorer/"  # the namespace of the architecture's tensors
 BLOBS = "tokenizer/model", "tokenizer/words", "profile/sketch"
 MOST_SCORES_AT_ONCE = 1 << 20
@@ -36,7 +40,7 @@ MOST_SCORES_AT_ONCE = 1 << 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Immutable, and safe to share between threads."""
+    """A trained classifier. It is immutable, so threads may use one at once, and it can be pickled."""
 
     header: file.Header
     tokenizer: Tokenizer
@@ -45,6 +49,7 @@ class Model:
     sketch: bytes = b""  # of the training texts' hashes
     facts: Record = field(default_factory=dict)  # about the file that it came from
     summary: Record | None = None  # `train`'s, on a model fresh from training
+    device: str = "auto"  # as it was asked for; a copy of the model asks for the same
 
     @cached_property
     def _stamps(self) -> Stamps:
@@ -67,20 +72,26 @@ class Model:
         """A copy in which these fields of the header are changed."""
         return replace(self, header=msgspec.structs.replace(self.header, **changes))
 
+    @checks_keywords
     def predict(
-        self, texts: Iterable[Any], *, top: int = 0, min_confidence: float = 0, jobs: int | None = None
+        self, texts: Any, *, text: Fields = (), top: int = 0, min_confidence: float = 0, jobs: int | None = None
     ) -> list[Record]:
-        """For each text, list of tokens or record, the fields that `textclf predict` would add."""
+        """For each text, list of tokens, record or table row, the fields that `textclf predict` would add.
+
+        `text` names the fields to read, if they are not those that the model was trained on.
+        """
         self.check_calibrated()
-        inputs = self._as_inputs(texts)
-        if len(inputs.texts) <= OBJECTS_A_BATCH:
+        inputs = self.inputs_of(texts, text)
+        if len(inputs) <= OBJECTS_A_BATCH:
             return self.answer(inputs, top, min_confidence)
         parts = _in_parts(inputs, OBJECTS_A_BATCH)
-        return list(chain(*ordered_map(lambda part: self.answer(part, top, min_confidence), parts, cores_for(jobs))))
+        answered = ordered_map(lambda part: self.answer(part, top, min_confidence), parts, cores_for(jobs))
+        return list(chain.from_iterable(answered))
 
-    def probabilities(self, texts: Iterable[Any]) -> NDArray[np.float32]:
+    @checks_keywords
+    def probabilities(self, texts: Any, *, text: Fields = ()) -> NDArray[np.float32]:
         """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
-        return self.header.calibration.probabilities(self.scorer.scores(self._as_inputs(texts)).values)
+        return self.header.calibration.probabilities(self.scorer.scores(self.inputs_of(texts, text)).values)
 
     def read(self, batch: Batch, fields: Sequence[str]) -> Inputs:
         """What to predict from, for each record."""
@@ -88,7 +99,9 @@ class Model:
         return read_inputs(batch, fields, self.header.feature_fields)
 
     def read_all(self, batches: Iterable[Batch], fields: Sequence[str], rejects: Rejects) -> Inputs:
-        texts, categories = [], []
+        """What to predict from, for each good record. The bad ones go to `rejects`."""
+        texts: list[Text] = []
+        categories: list[list[str]] = []
         for batch in batches:
             inputs = self.read(batch, fields)
             rejects.take(batch.size, batch.rejects())
@@ -97,7 +110,10 @@ class Model:
         return Inputs(texts, categories or None)
 
     def check_calibrated(self) -> None:
-        """A retrained model would otherwise answer everything, and nobody would notice."""
+        """Raises ModelError if the model has a precision target but no thresholds yet, as after retraining.
+
+        It would otherwise answer everything, and nobody would notice.
+        """
         if (promise := self.header.promise) and promise.thresholds is None:
             raise ModelError(
                 f"the model promises a precision of {promise.precision:g} but is not calibrated yet; "
@@ -112,79 +128,130 @@ class Model:
         return results
 
     def scores_in_parts(self, inputs: Inputs) -> Iterator[Scores]:
+        """Scores the inputs some rows at a time, so that many labels do not take much memory."""
         return map(self.scorer.scores, _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))))
 
     def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
+        """`answer`, for rows that are already scored."""
         header = self.header
-        floors = header.promise.thresholds if header.promise else None
-        results = answers(scores, header.calibration, header.labels, top, min_confidence, floors, header.none_label)
-        for row in scores.cut.nonzero()[0].tolist():
-            results[row]["text_truncated"] = True
-        return results
+        results = answers(
+            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
+        )
+        return _mark_truncated(results, scores)
+
+    def answers_with_probabilities(
+        self, scores: Scores, top: int = 0, min_confidence: float = 0
+    ) -> tuple[list[Record], NDArray[np.float32]]:
+        """The result of `answers`, and the probabilities that it came from."""
+        header = self.header
+        results, probabilities = answers_with_probabilities(
+            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
+        )
+        return _mark_truncated(results, scores), probabilities
+
+    @cached_property
+    def _floors(self) -> list[float] | None:
+        return self.header.promise.thresholds if self.header.promise else None
 
     def describe(self) -> Record:
         """What `textclf inspect` writes."""
         described: Record = msgspec.to_builtins(self.header)
         return described | self.facts
 
-    def to_bytes(self) -> bytearray:
-        tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
-        blobs = dict(zip(BLOBS, (self.tokenizer.learned, self.word_list, self.sketch), strict=True))
-        tensors |= {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items() if blob}
-        return file.encode(self.header, tensors)
+    def to_bytes(self) -> bytes:
+        """The bytes of the model's file. `from_bytes` reads them."""
+        return file.encode(self.header, self._tensors())
+
+    def write(self, sink: Sink) -> int:
+        """Writes the model's file, and returns its size. It holds one copy of the weights fewer than `to_bytes`."""
+        return sum(sink.write(part) for part in file.encode_in_parts(self.header, self._tensors()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The file appears whole or not at all."""
+        """Writes the model's file, which appears whole or not at all."""
         with open_file(os.fspath(path)) as sink:
-            sink.write(self.to_bytes())
+            self.write(sink)
 
-    def _as_inputs(self, values: Iterable[Any]) -> Inputs:
-        values = _listed(values)
-        if set(map(type, values)) <= {str} and not self.header.feature_fields:
+    def _tensors(self) -> Tensors:
+        tensors = {SCORER + name: tensor for name, tensor in self.scorer.tensors().items()}
+        blobs = dict(zip(BLOBS, (self.tokenizer.learned, self.word_list, self.sketch), strict=True))
+        return tensors | {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items() if blob}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles and copies the model as the bytes of its file: kernels and devices cannot be pickled."""
+        return _unpickle, (self.to_bytes(), self.device, self.facts, self.summary)
+
+    def inputs_of(self, data: Any, text: Fields = ()) -> Inputs:
+        """What to predict from, for a Python program's texts, records or table. A bad row raises DataError."""
+        values = listed(data)
+        if values is not None and set(map(type, values)) <= {str} and not self.header.feature_fields:
             return Inputs(values)
-        return self.through_batch(values, lambda batch: self.read(batch, self.header.text_fields))
+        fields = as_fields(text) or self.header.text_fields
+        texts: list[Text] = []
+        categories: list[list[str]] = []
+        for batch in batches_of(data if values is None else values, fields[0]):
+            inputs = self.read(batch, fields)
+            raise_first_fault(batch)
+            texts += inputs.texts
+            categories += inputs.categories or []
+        return Inputs(texts, categories or None)
 
-    def through_batch(self, values: Iterable[Any], read: Callable[[Batch], Result]) -> Result:
-        """Applies `read` to texts or records from a Python program, none of which may be bad."""
-        field = self.header.text_fields[0]
-        batch = ObjectBatch([value if hasattr(value, "keys") else {field: value} for value in _listed(values)], 1)
-        result = read(batch)
-        for reject in batch.rejects():
-            raise DataError(f"text {reject.line}: {reject.cause}")
-        return result
 
-
-def _listed(values: Iterable[Any]) -> list[Any]:
-    if isinstance(values, (str, bytes, dict)):
-        raise UsageError("pass a list of texts; for one text, predict([text])[0]")
-    return list(values)
+def _mark_truncated(results: list[Record], scores: Scores) -> list[Record]:
+    for row in scores.cut.nonzero()[0].tolist():
+        results[row]["text_truncated"] = True
+    return results
 
 
 def _in_parts(inputs: Inputs, size: int) -> list[Inputs]:
-    return [inputs] if 0 < len(inputs.texts) <= size else [inputs[at : at + size] for at in range(0, len(inputs), size)]
+    if 0 < len(inputs) <= size:
+        return [inputs]
+    return [inputs[start : start + size] for start in range(0, len(inputs), size)]
 
 
+@checks_keywords
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> Model:
     """Reads and verifies a model file. The model does not need the file afterwards."""
     return load_model(os.fspath(path), Runtime(cores_for(None), check_device(device)))
 
 
+@checks_keywords
+def from_bytes(data: bytes, *, device: str = "auto") -> Model:
+    """`load`, for the bytes of a model file."""
+    return model_from_bytes(bytes(data), Runtime(cores_for(None), check_device(device)))
+
+
 def load_model(path: str, runtime: Runtime) -> Model:
+    """`load`, with the threads and the device of a runtime."""
+    with _blaming(path):
+        return _restore(file.read(path), runtime)
+
+
+def model_from_bytes(data: bytes, runtime: Runtime) -> Model:
+    """`from_bytes`, with the threads and the device of a runtime."""
+    with _blaming("<bytes>"):
+        return _restore(file.decode(data), runtime)
+
+
+def _unpickle(data: bytes, device: str, facts: Record, summary: Record | None) -> Model:
+    return replace(from_bytes(data, device=device), facts=facts, summary=summary)
+
+
+@contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    """Names the source in the error of a model that cannot be used."""
     try:
-        header, tensors, facts = file.read(path)
-        if header.arch not in ARCHITECTURES:
-            raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
-        learned, words, sketch = (tensors[name].tobytes() if name in tensors else b"" for name in BLOBS)
-        tokenizer = make_tokenizer(header.tokenizer, learned)
-        task = Task(tokenizer, len(header.labels), header.multi_label)
-        own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
-        return Model(
-            header,
-            tokenizer,
-            architecture(header.arch).restore(task, header.settings, own, runtime),
-            words,
-            sketch,
-            facts,
-        )
+        yield
     except (ModelError, msgspec.ValidationError) as error:
-        raise ModelError(f"{path}: cannot use this model: {error}") from None
+        raise ModelError(f"{source}: cannot use this model: {error}") from None
+
+
+def _restore(contents: file.Contents, runtime: Runtime) -> Model:
+    header, tensors, facts = contents
+    if header.arch not in ARCHITECTURES:
+        raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
+    learned, words, sketch = (tensors[name].tobytes() if name in tensors else b"" for name in BLOBS)
+    tokenizer = make_tokenizer(header.tokenizer, learned)
+    task = Task(tokenizer, len(header.labels), header.multi_label)
+    own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
+    scorer = architecture(header.arch).restore(task, header.settings, own, runtime)
+    return Model(header, tokenizer, scorer, word_list=words, sketch=sketch, facts=facts, device=runtime.device)

@@ -16,8 +16,8 @@ from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.core.threads import cores_for, ordered_map
 from textclf_cli.data.inputs import Inputs, read_inputs
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.stamps import Stamps
-from textclf_cli.data.training_set import Task
 from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record

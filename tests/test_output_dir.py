@@ -26,9 +26,9 @@ def put(path, text):
 def shout(*paths, recipe="one", limit=None, folder="out"):
     """Runs a filter that writes its lines in capitals, and rejects the line `bad`."""
 
-    def process(path, write, rejects, jobs):
+    def process(path, output, rejects, jobs):
         lines = Path(path).read_bytes().split()
-        write(b" ".join(line.upper() for line in lines if line != b"bad"))
+        output.write(b" ".join(line.upper() for line in lines if line != b"bad"))
         rejects.take(len(lines), [Reject(path, 1, "bad", line, False) for line in lines if line == b"bad"])
         return Counter(read=len(lines))
 

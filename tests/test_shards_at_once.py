@@ -25,7 +25,7 @@ def write_shards(*parts):
 def test_shards_overlap():
     all_working = threading.Barrier(3, timeout=60)
 
-    def process(path, write, rejects, jobs):
+    def process(path, output, rejects, jobs):
         all_working.wait()
         return Counter(read=1)
 

@@ -10,7 +10,7 @@ from textclf_cli.core.runtime import DEFAULT_MEMORY, Notify, Runtime, check_devi
 from textclf_cli.core.threads import cores_for
 from textclf_cli.errors import UsageError
 from textclf_cli.io.blocks import STDIN, check_readable
-from textclf_cli.io.decoding import Record, encode_lines
+from textclf_cli.io.decoding import Record
 from textclf_cli.io.output import STDOUT, Sink, open_file, open_records, refuse_overwriting
 from textclf_cli.io.reading import RecordSource, open_inputs
 from textclf_cli.io.rejects import Rejects, open_rejects
@@ -116,6 +116,7 @@ def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:
 
 @contextmanager
 def showing_progress(runtime: Runtime, quiet: bool) -> Iterator[Runtime]:
+    """Gives a runtime that draws a progress bar, if stderr is a terminal."""
     if quiet or not os.isatty(2):
         yield runtime
         return
@@ -137,14 +138,14 @@ def on_terminal(output: str | None) -> bool:
 
 
 def put_record(record: Record, output: str | None) -> None:
-    """As JSON, or on a terminal as a list of its fields."""
+    """Writes one record as JSON, or on a terminal as a list of its fields."""
     if on_terminal(output):
         from textclf_cli.display.reports import show_fields
 
         show_fields(record)
     else:
-        with open_records(output) as sink:
-            sink.write(encode_lines([record]))
+        with open_output(output) as writer:
+            writer.write([record])
 
 
 @contextmanager

@@ -1,25 +1,14 @@
-import io
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, on_terminal
-from textclf_cli.commands.main import say
-from textclf_cli.core.runtime import Notify, ignore
-from textclf_cli.core.scratch import scratch_file
+from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.display.escaping import printable
-from textclf_cli.errors import UsageError, quote
-from textclf_cli.io.blocks import STDIN, check_readable
-from textclf_cli.io.formats.sniffing import Format, format_suffix
-from textclf_cli.io.formats.table_input import TableOptions
-from textclf_cli.io.formats.writers import FastTextWriter, TableWriter, Write, Writer
-from textclf_cli.io.output import open_records
-from textclf_cli.operations.convert import DELIMITERS, Reading, convert, is_folder
+from textclf_cli.io.formats.sniffing import Format
+from textclf_cli.io.formats.writers import Write
+from textclf_cli.operations.convert import ConvertOptions, Target, convert, target_of
 
 EXAMPLES = """
 textclf convert export.csv | textclf train -o router.tclf
@@ -28,9 +17,7 @@ textclf convert --label tags --label-separator '|' posts.csv
 textclf predict -m router.tclf tonight.jsonl | textclf convert -o tonight.csv
 """
 
-Target = Literal["jsonl", "csv", "tsv", "fasttext"]
 TABLES = "Reading CSV and TSV"
-_TARGET_OF_SUFFIX = {"csv": "csv", "tsv": "tsv", "ft": "fasttext", "fasttext": "fasttext"}
 
 
 def command(
@@ -101,59 +88,30 @@ def command(
     CSV and TSV output has a column for every field of any record, and an apostrophe before each cell that
     a spreadsheet would run as a formula.
     """
-    target = to or _TARGET_OF_SUFFIX.get(format_suffix(output or ""), "jsonl")
-    table = TableOptions(_delimiter(delimiter), _columns(columns), header, no_quotes, pad)
-    if table != TableOptions() and source_format not in (None, *DELIMITERS):
-        raise UsageError("--columns, --header, --delimiter, --no-quotes and --pad apply only to CSV and TSV input")
-    if target != "fasttext" and (text or (label and not label_separator)):
-        raise UsageError(
-            "convert keeps the fields' names, so give --text and --label to the next command; "
-            "here they serve --to fasttext and --label-separator"
-        )
-    if label_separator == "":
-        raise UsageError("--label-separator is empty; give the text that stands between labels, such as '|'")
-    reading = Reading(source_format, _encoding(encoding), table, label or "label", label_separator)
-    notify = ignore if quiet else say
-    paths = files or [STDIN]
-    if source_format and any(map(is_folder, paths)):
-        raise UsageError("--from is for files; in a folder, each file is one text")
-    check_readable([path for path in paths if not is_folder(path)])
-    if not files and os.isatty(0):
-        notify("reading from the terminal; Ctrl-D ends the input")
-    with open_records(output) as sink, guarded(paths, output, rejects, max_rejects) as bad:
-        write = _escaping(sink.write) if on_terminal(output) else sink.write
-        with _writer(target, write, text or ["text"], reading.label, notify) as writer:
-            convert(paths, reading, writer, bad, notify)
-
-
-@contextmanager
-def _writer(target: str, write: Write, text: list[str], label: str, notify: Notify) -> Iterator[Writer]:
-    if target in DELIMITERS:
-        with scratch_file() as spool:
-            yield TableWriter(write, DELIMITERS[target], spool)
-    else:
-        yield FastTextWriter(write, text, label, notify) if target == "fasttext" else Writer(write)
+    chosen = ConvertOptions(
+        source_format=source_format,
+        to=to or target_of(output),
+        encoding=encoding,
+        label_separator=label_separator,
+        columns=() if columns is None else columns.split(","),
+        header=header,
+        delimiter=delimiter,
+        no_quotes=no_quotes,
+        pad=pad,
+        text=text or (),
+        label=label,
+    )
+    with start_run(files, output=output, rejects=rejects, max_rejects=max_rejects, quiet=quiet) as run:
+        stream = run.open_stream(output)
+        write = _escaping(stream.write) if on_terminal(output) else stream.write
+        convert(run.paths, write, chosen, run.rejects, run.runtime.notify)
 
 
 def _escaping(write: Write) -> Write:
-    """CSV and fastText's lines hold a text's control characters as they are, which a terminal would obey."""
-    return lambda data: write(re.sub(r"[^\t\n]+", lambda run: printable(run[0]), data.decode()).encode())
+    """Wraps `write` to escape control characters, which CSV and fastText's lines hold and a terminal would obey."""
 
+    def write_escaped(data: bytes) -> None:
+        escaped = re.sub(r"[^\t\n]+", lambda match: printable(match[0]), data.decode())
+        write(escaped.encode())
 
-def _delimiter(given: str | None) -> str | None:
-    delimiter = "\t" if given in ("tab", r"\t") else given
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise UsageError(f"--delimiter takes one character other than a quote, or tab, not {quote(given)}")
-    return delimiter
-
-
-def _columns(given: str | None) -> tuple[str, ...]:
-    return () if given is None else tuple(given.split(","))
-
-
-def _encoding(name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name)  # unlike codecs.lookup, refuses codecs such as hex
-    except (LookupError, ValueError):
-        raise UsageError(f"--encoding takes a name such as utf-8, cp1252 or utf-16, not {quote(name)}") from None
-    return name
+    return write_escaped

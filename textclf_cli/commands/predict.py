@@ -1,26 +1,14 @@
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Option
 
-from textclf_cli import __version__
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime
-from textclf_cli.data.stamps import STAMP
+from textclf_cli.commands.common import start_run
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import FastSchema, LineBatch, read_batches
-from textclf_cli.io.decoding import Record, encode_lines
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
-from textclf_cli.io.filtering import run_filter, with_fields
-from textclf_cli.io.output import open_records
-from textclf_cli.io.ownership import OwnedFields
-from textclf_cli.io.rejects import Rejects
-from textclf_cli.io.shards import run_shards, shard_outputs
-from textclf_cli.models.answers import selector
+from textclf_cli.io.output import shard_outputs
 from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
 from textclf_cli.models.model import load_model
+from textclf_cli.operations.predict import COUNT_NAMES, PredictOptions, Predictor, predict, predict_shards
 
 EXAMPLES = """
 textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction
@@ -29,7 +17,6 @@ textclf predict -m fast.tclf --fallback big.tclf tonight.jsonl
 textclf predict -m spam.tclf --keep ham --rejects bad.jsonl -o ok.jsonl.zst in/*.gz
 textclf predict -m router.tclf --output-dir labelled --stats stats.json in/*.gz
 """
-COUNTS = "read", "written", "abstained", "not_kept", "rejected", "blank"
 
 
 def command(
@@ -89,60 +76,31 @@ def command(
         raise UsageError("give -o or --output-dir, not both")
     if fallback_below is not None and not fallback:
         raise UsageError("--fallback-below needs --fallback MODEL")
-    runtime = make_runtime(jobs, device, quiet)
-    paths = inputs(files, runtime.notify)
-    model = load_model(model_file, runtime)
-    model.check_calibrated()
-    fields, models, cascade = text or model.header.text_fields, [model], None
-    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=(EXPLAINED, CASCADED))
-    if fallback:
-        models.append(load_model(fallback, runtime))
-        cascade = Cascade.checked(model, models[1], (model_file, fallback), fallback_below)
-        owned = OwnedFields((PREDICTED, CASCADED), into, overwrite, outdated=(EXPLAINED,))
-    labels = [label for one in models for label in one.labels]
-    select = selector(keep, labels, [one.header.none_label for one in models]) if keep else None
-
-    needed = [name for one in models for name in (*(text or one.header.text_fields), *one.header.feature_fields)]
-    shape, counting = FastSchema(needed, [*owned.top_level, STAMP]), stats or output_dir
-
-    def label(batch: LineBatch) -> tuple[bytes, dict[str, int]]:
-        read = [one.read(batch, text or one.header.text_fields) for one in models]
-        if cascade:
-            answers = cascade.answer(read[0], read[1], top or 0, min_confidence)
+    chosen = PredictOptions(
+        text=text or (), top=top or 0, min_confidence=min_confidence, keep=keep or (), into=into, overwrite=overwrite
+    )
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        reads=[model_file, fallback],
+        writes=[stats],
+    ) as run:
+        model = load_model(model_file, run.runtime)
+        cascade = None
+        if fallback:
+            cascade = Cascade.checked(model, load_model(fallback, run.runtime), (model_file, fallback), fallback_below)
+        predictor = Predictor(model, chosen, cascade)
+        stats_output = run.open_output(stats) if stats else None
+        if output_dir:
+            run.protect(shard_outputs(run.paths, output_dir))
+            counts = predict_shards(predictor, run.paths, output_dir, run.rejects, run.runtime.jobs)
         else:
-            answers = model.answer(read[0], top or 0, min_confidence)
-        lines = with_fields(batch, owned, answers, select)
-        return lines, _counts(batch, batch.good(answers), lines) if counting else {}
-
-    def run(sources: list[str], write: Callable[[bytes], object], bad: Rejects, jobs: int) -> Counter[str]:
-        counts = Counter(dict.fromkeys(COUNTS, 0))
-
-        def deliver(done: tuple[bytes, dict[str, int]]) -> None:
-            write(done[0])
-            counts.update(done[1])
-
-        run_filter(read_batches(sources, shape), label, deliver, bad, jobs)
-        return counts
-
-    with ExitStack() as stack:
-        stats_sink = stack.enter_context(open_records(stats)) if stats else None
-        sink = None if output_dir else stack.enter_context(open_records(output))
-        shards = shard_outputs(paths, output_dir) if output_dir else []
-        bad = stack.enter_context(guarded([*paths, model_file, fallback, *shards], output, rejects, max_rejects, stats))
-        if sink:
-            totals = run(paths, sink.write, bad, runtime.jobs)
-        else:
-            recipe = [__version__, model.facts["sha256"], fields, top, min_confidence, keep, into, overwrite]
-            if cascade:
-                recipe += [cascade.fallback.facts["sha256"], cascade.threshold, cascade.names]
-            totals = run_shards(
-                paths, str(output_dir), recipe, lambda path, *rest: run([path], *rest), bad, runtime.jobs
-            )
-        if stats_sink:
-            stats_sink.write(encode_lines([{name: totals[name] for name in (*COUNTS, "skipped_files")}]))
-
-
-def _counts(batch: LineBatch, answers: list[Record], lines: bytes) -> dict[str, int]:
-    written, abstained = lines.count(b"\n"), sum("abstained" in answer for answer in answers)
-    counts = batch.size, written, abstained, len(answers) - written, len(batch.faults), batch.block.lines - batch.size
-    return dict(zip(COUNTS, counts, strict=True))
+            records = run.open_output(output)
+            counts = predict(predictor, run.source, records, run.rejects, run.runtime.jobs, count=bool(stats))
+        if stats_output:
+            stats_output.write([{name: counts[name] for name in COUNT_NAMES}])

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from threading import Event, Thread
-from typing import IO
 
+from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.decompression import SIGNATURE_SIZE, compression_of
 
 MOST_FILES = 16
@@ -17,7 +17,7 @@ DISK_A_FILE = 1 << 30
 
 
 def is_compressed_file(path: str) -> bool:
-    """Never opens a pipe, which would lose what is read from it."""
+    """Whether this is a regular file with compressed data. Never opens a pipe, since what is read would be lost."""
     with suppress(OSError):  # left for the real read to report, in its turn
         if path != "-" and os.path.isfile(path):
             with open(path, "rb") as file:
@@ -45,59 +45,57 @@ class _HeadStart:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks = chunks
-        self.kept: deque[bytes | int] = deque()  # a chunk, or the size of the next one in `spill`
-        self.spill: IO[bytes] | None = None
+        self.kept: deque[bytes | Extent] = deque()  # each chunk, or its place in `spill`
+        self.spill = SpillFile()
         self.error: BaseException | None = None
         self.stop = Event()
         self.thread = Thread(target=self._fill, daemon=True)
         self.thread.start()
 
     def take_over(self) -> Iterator[bytes]:
+        """Stops the thread, and returns all of the file's chunks: first those kept, then the rest."""
         self.stop.set()
         self.thread.join()
         return self._replay()
 
     def _replay(self) -> Iterator[bytes]:
-        offset = 0
         try:
             while self.kept:
                 chunk = self.kept.popleft()
-                if isinstance(chunk, int):
-                    assert self.spill
-                    chunk = os.pread(self.spill.fileno(), chunk, offset)
-                    offset += len(chunk)
-                yield chunk
+                yield self.spill.read(chunk) if isinstance(chunk, Extent) else chunk
         finally:
-            if self.spill:
-                self.spill.close()
+            self.spill.close()
         if self.error:
             raise self.error
         yield from self.chunks
 
     def _fill(self) -> None:
-        size, most = 0, MEMORY_A_FILE + _disk_allowance()
+        size = 0
+        most_size = MEMORY_A_FILE + _disk_allowance()
         try:
             for chunk in self.chunks:
                 size += len(chunk)
-                spilled = MEMORY_A_FILE < size <= most and self._spilled(chunk)
-                self.kept.append(len(chunk) if spilled else chunk)
-                if self.stop.is_set() or (size > MEMORY_A_FILE and not spilled):
+                if size <= MEMORY_A_FILE:
+                    self.kept.append(chunk)
+                elif size > most_size or not self._keep_on_disk(chunk):
+                    self.kept.append(chunk)  # it has been read, so it must be kept; the head start ends here
+                    return
+                if self.stop.is_set():
                     return
         except BaseException as error:
             self.error = error
 
-    def _spilled(self, chunk: bytes) -> bool:
-        """A full or read-only disk only shortens the head start."""
+    def _keep_on_disk(self, chunk: bytes) -> bool:
+        """Returns False if the disk is full or read-only, which only shortens the head start."""
         try:
-            # The file has no name, so it goes however the process ends.
-            self.spill = self.spill or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            return self.spill.write(chunk) == len(chunk)
+            self.kept.append(self.spill.append(chunk))
         except OSError:
             return False
+        return True
 
 
 def _disk_allowance() -> int:
-    """All the files together leave most of the free space to the output."""
+    """The bytes that one file may spill. All the files together leave most of the free space to the output."""
     try:
         return min(DISK_A_FILE, shutil.disk_usage(tempfile.gettempdir()).free // (4 * MOST_FILES))
     except OSError:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from textclf_cli.core.scratch import scratch_file
+from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.core.threads import feeding, ordered_map
 from textclf_cli.io.batch import Batch, FastSchema, LineBatch, ObjectBatch, object_batches
 from textclf_cli.io.blocks import LineBlock, check_readable, read_blocks
@@ -87,7 +87,7 @@ class _JsonlFiles(RecordSource):
 
 
 class _SpooledBlock(NamedTuple):
-    size: int
+    extent: Extent
     source: str
     first_line: int
 
@@ -98,14 +98,13 @@ class _SpooledBlocks(RecordSource):
     def __init__(self, blocks: Iterator[LineBlock]) -> None:
         self.unread = blocks
         self.spooled: list[_SpooledBlock] = []
-        self.file = scratch_file()
+        self.file = SpillFile()
 
     def batches(self, schema: FastSchema) -> Iterator[Batch]:
-        self.file.seek(0)
-        for size, source, first_line in self.spooled:
-            yield LineBatch(LineBlock.of(self.file.read(size), source, first_line), schema)
+        for extent, source, first_line in self.spooled:
+            yield LineBatch(LineBlock.of(self.file.read(extent), source, first_line), schema)
         for block in self.unread:
-            self.spooled.append(_SpooledBlock(self.file.write(block.data), block.source, block.first_line))
+            self.spooled.append(_SpooledBlock(self.file.append(block.data), block.source, block.first_line))
             yield LineBatch(block, schema)
 
     def rereadable(self) -> RecordSource:

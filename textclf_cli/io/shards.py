@@ -11,39 +11,35 @@ from typing import Any
 
 import msgspec
 
+from textclf_cli.core.runtime import ignore
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import Reject
-from textclf_cli.io.blocks import check_readable
-from textclf_cli.io.output import refuse_overwriting
+from textclf_cli.io.batch import Reject, Rows
+from textclf_cli.io.output import shard_outputs
 from textclf_cli.io.read_ahead import MOST_FILES, is_compressed_file
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.writing import RecordWriter, open_output
 
-Process = Callable[[str, Callable[[bytes], object], Rejects, int], Counter[str]]  # path, write, rejects, jobs
-
-
-def shard_outputs(paths: Sequence[str], folder: str) -> list[str]:
-    check_readable(paths)
-    names = [os.path.basename(path) for path in paths]
-    if not all(map(os.path.isfile, paths)) or len(set(names)) < len(names):
-        raise UsageError("--output-dir needs input files, not pipes, and no two with the same name")
-    outputs = [os.path.join(folder, name) for name in names]
-    for path, output in zip(paths, outputs, strict=True):
-        refuse_overwriting(output, [path])
-    return outputs
+# Takes a path, its output, its rejects and a number of threads. Returns counts, of which one is "read".
+Process = Callable[[str, RecordWriter, Rejects, int], Counter[str]]
 
 
 def run_shards(
     paths: Sequence[str], output_dir: str, recipe: Any, process: Process, rejects: Rejects, jobs: int
 ) -> Counter[str]:
-    """`recipe` is all that an output depends on but its input. A skipped shard's counts and rejects still count."""
+    """Runs `process` on each file, to an output of the same name in `output_dir`, and adds up the counts.
+
+    `recipe` is all that an output depends on besides its input. A shard that was finished with the same recipe
+    is skipped, but its counts and rejects still count.
+    """
     shard_outputs(paths, output_dir)
     totals = Counter[str]()
     # A shard has one decompressor and one compressor, which cannot keep many cores busy.
     at_once = min(jobs, MOST_FILES, max(1, sum(map(is_compressed_file, paths))))
     with open_folder(output_dir) as folder, ThreadPoolExecutor(at_once) as pool:
         receipts = [_earlier_receipt(folder, path) for path in paths]  # any refusal comes before the work
-        run = _Run(folder, recipe, process, rejects, jobs=min(jobs, 2 * jobs // at_once))
+        jobs_per_shard = min(jobs, 2 * jobs // at_once)  # twice its part, since shards also wait for each other
+        run = _Run(folder, recipe, process, rejects, jobs_per_shard)
         try:
             shards: list[Future[Counter[str]]] = []
             for path, receipt in zip(paths, receipts, strict=True):
@@ -61,12 +57,15 @@ def run_shards(
 
 
 def _source(folder: OutputFolder, path: str) -> str:
-    """Where an input is. It stays the same if the input and the folder move together."""
+    """The path from the folder to an input. It stays the same if the input and the folder move together."""
     return os.path.relpath(os.path.realpath(path), folder.path.resolve())
 
 
 def _earlier_receipt(folder: OutputFolder, path: str) -> Receipt | None:
-    """Refuses to replace the output of another input: one that had neither this place nor these bytes."""
+    """The receipt of the output that `path` would replace, if there is one.
+
+    Refuses to replace the output of another input: one that had neither this place nor these bytes.
+    """
     name = os.path.basename(path)
     receipt = folder.check(name)
     if receipt is None or receipt.source == _source(folder, path):
@@ -84,12 +83,25 @@ class _ShardRejects(Rejects):
     """Holds one shard's bad records until those of the shards before it are written."""
 
     def __init__(self, of_run: Rejects) -> None:
-        super().__init__(len if of_run.write else None)
+        super().__init__(ignore if of_run.write else None)
         self.most = of_run.most
         self.kept: list[Reject] = []
 
     def finish(self) -> None:
-        """A share of bad rows is judged over the run."""
+        """Does nothing, since the fraction of bad rows is judged over the whole run."""
+
+
+@dataclass
+class _StoppableWriter(RecordWriter):
+    """Ends a shard's work at its next write, once the run has stopped."""
+
+    output: RecordWriter
+    stopped: Event
+
+    def write(self, rows: Rows) -> None:
+        if self.stopped.is_set():
+            raise CancelledError
+        self.output.write(rows)
 
 
 @dataclass
@@ -100,29 +112,28 @@ class _Run:
     rejects: Rejects
     jobs: int  # for each shard
     stopped: Event = field(default_factory=Event)
-    # Shards with too great a share of bad rows. They appear only if the whole run is within the limit.
+    # Shards with too great a fraction of bad rows. They appear only if the whole run is within the limit.
     held: dict[str, Receipt] = field(default_factory=dict)
 
     def shard(self, path: str, earlier: Receipt | None, previous: Future[Counter[str]] | None) -> Counter[str]:
-        """Works beside other shards, but counts and appears only after the previous one."""
-        self._check_running()
-        name, source = os.path.basename(path), _source(self.folder, path)
+        """Processes one file. It runs beside other shards, but its output and rejects wait for the previous one."""
+        if self.stopped.is_set():
+            raise CancelledError
+        name = os.path.basename(path)
+        source = _source(self.folder, path)
         made_from = json.loads(json.dumps([self.recipe, digest(path)]))
         if earlier and earlier.output and earlier.made_from == made_from:
-            kept = [Reject(path, line, cause, text.encode("latin-1"), False) for line, cause, text in earlier.rejects]
+            kept = [
+                Reject(path, line, cause, text.encode("latin-1"), fatal=False) for line, cause, text in earlier.rejects
+            ]
             self._take_after(previous, earlier.counts["read"], kept)
             if earlier.source is None:
                 self.folder.keep_receipt(name, msgspec.structs.replace(earlier, source=source))
             return Counter(earlier.counts | {"skipped_files": 1})
         own = _ShardRejects(self.rejects)
-        with self.folder.draft(name) as sink:
-
-            def write(lines: bytes) -> None:
-                self._check_running()
-                sink.write(lines)
-
+        with open_output(str(self.folder.draft_path(name))) as draft:
             try:
-                counts = self.process(path, write, own, self.jobs)
+                counts = self.process(path, _StoppableWriter(draft, self.stopped), own, self.jobs)
             finally:
                 self._take_after(previous, own.rows, own.kept)
         bad = [(reject.line, reject.cause, reject.content.decode("latin-1")) for reject in own.kept]
@@ -137,7 +148,3 @@ class _Run:
         if previous and previous.exception():
             raise CancelledError
         self.rejects.take(rows, kept)
-
-    def _check_running(self) -> None:
-        if self.stopped.is_set():
-            raise CancelledError

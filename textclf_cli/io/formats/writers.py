@@ -5,11 +5,11 @@ import io
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import IO, Any
+from typing import Any
 
 from textclf_cli.core.runtime import Notify
+from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.errors import quote
-from textclf_cli.io.blocks import BLOCK_SIZE
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import MISSING, as_text, find, no_such_field
 from textclf_cli.io.formats.sniffing import LABEL_WORD
@@ -42,6 +42,8 @@ class Writer:
 
 
 class FastTextWriter(Writer):
+    """Writes each record as one line for fastText: its `__label__` words, then its text."""
+
     def __init__(self, write: Write, text_fields: Sequence[str], label_field: str, notify: Notify) -> None:
         super().__init__(write)
         self.text_fields = text_fields
@@ -60,9 +62,12 @@ class FastTextWriter(Writer):
         if word := re.search(LABEL_WORD, text):
             raise BadRecord(f"fastText would take {quote(word[0])} in the text for a label; take it out")
         labelling = as_labelling(find(record, self.label_field))
-        labels = labelling if isinstance(labelling, list) else [] if labelling is None else [labelling]
-        self.lines.append(_utf8(" ".join([*(self._word(label_key(label)) for label in labels), text]).rstrip()))
-        self.unlabelled += labelling is None
+        if labelling is None:
+            self.unlabelled += 1
+            labelling = []
+        labels = labelling if isinstance(labelling, list) else [labelling]
+        words = [self._word(label_key(label)) for label in labels]
+        self.lines.append(_utf8(" ".join([*words, text]).rstrip()))
 
     def _word(self, label: str) -> str:
         word = "__label__" + re.sub(r"[\s\0]", "_", label)
@@ -77,28 +82,36 @@ class FastTextWriter(Writer):
 
 
 class TableWriter(Writer):
-    """The last record may bring a new column, so the rows wait in `spool` until the header is known."""
+    """Writes CSV or TSV. The last record may bring a new column, so the rows wait on disk until the header is known."""
 
-    def __init__(self, write: Write, delimiter: str, spool: IO[bytes]) -> None:
+    def __init__(self, write: Write, delimiter: str) -> None:
         super().__init__(write)
-        self.spool = spool
+        self.spill = SpillFile()
+        self.spilled: list[Extent] = []
+        self.waiting: list[bytes] = []  # the cells of each row that is not spilled yet, as a JSON array
         self.columns: dict[str, None] = {}
         self.buffer = io.StringIO()
         self.csv = csv.writer(self.buffer, delimiter=delimiter)
 
     def add(self, record: Record) -> None:
         self.columns.update(dict.fromkeys(record))
-        self.spool.write(to_json([_cell(record.get(name)) for name in self.columns]) + b"\n")
+        self.waiting.append(to_json([_cell(record.get(name)) for name in self.columns]))
+
+    def flush(self) -> None:
+        rows, self.waiting = self.waiting, []
+        if rows:
+            self.spilled.append(self.spill.append(b"\n".join(rows)))
 
     def finish(self) -> None:
         if not self.columns:
             return
         self._add_line([_cell(name) for name in self.columns])
-        self.spool.seek(0)
-        while lines := self.spool.readlines(BLOCK_SIZE):
-            for cells in map(json.loads, lines):
+        self.flush()
+        for extent in self.spilled:
+            for cells in map(json.loads, self.spill.read(extent).split(b"\n")):
                 self._add_line(cells + [""] * (len(self.columns) - len(cells)))
-            self.flush()
+            super().flush()
+        self.spill.close()
 
     def _add_line(self, cells: list[str]) -> None:
         # Told to end lines with LF, csv would leave a CR in a cell unquoted.
@@ -109,6 +122,7 @@ class TableWriter(Writer):
 
 
 def _cell(value: Any) -> str:
+    """A value as the text of a cell, which no spreadsheet will run as a formula."""
     if value is None:
         return ""
     text = value if isinstance(value, str) else to_json(value).decode()

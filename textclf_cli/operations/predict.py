@@ -1,0 +1,137 @@
+"""Labels records with a model. The `predict` command, the Python API and Spark all run this."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textclf_cli import __version__
+from textclf_cli.data.stamps import STAMP
+from textclf_cli.io.batch import Batch, FastSchema, Rows
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.reading import RecordSource, open_inputs
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.writing import RecordWriter
+from textclf_cli.models.answers import check_answer_options, selector
+from textclf_cli.models.cascade import Cascade
+from textclf_cli.models.model import Model
+
+# The fields of `--stats`, in order.
+COUNT_NAMES = "read", "written", "abstained", "not_kept", "rejected", "blank", "skipped_files"
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """The options of `textclf predict` that decide what is written."""
+
+    text: Sequence[str] = ()  # by default, the fields that the model was trained on
+    top: int = 0
+    min_confidence: float = 0
+    keep: Sequence[str] = ()
+    into: str | None = None
+    overwrite: bool = False
+
+
+class Predictor:
+    """A model, or a cascade that starts with it, checked and ready to label batches on any thread."""
+
+    def __init__(self, model: Model, options: PredictOptions, cascade: Cascade | None = None) -> None:
+        check_answer_options(options.top, options.min_confidence)
+        model.check_calibrated()
+        self.model = model
+        self.options = options
+        self.cascade = cascade
+        if cascade:
+            models = [model, cascade.fallback]
+            self.owned = OwnedFields((PREDICTED, CASCADED), options.into, options.overwrite, outdated=(EXPLAINED,))
+        else:
+            models = [model]
+            self.owned = OwnedFields((PREDICTED,), options.into, options.overwrite, outdated=(EXPLAINED, CASCADED))
+        self.select = None
+        if options.keep:
+            labels = [label for one in models for label in one.labels]
+            self.select = selector(options.keep, labels, [one.header.none_label for one in models])
+        needed = [field for one in models for field in (*self.text_fields(one), *one.header.feature_fields)]
+        self.schema = FastSchema(needed, [*self.owned.top_level, STAMP])
+
+    def text_fields(self, model: Model) -> Sequence[str]:
+        return self.options.text or model.header.text_fields
+
+    def answers(self, batch: Batch) -> list[Record]:
+        """The fields to add to each row. Rows that cannot be read are noted in `batch.faults`."""
+        top, min_confidence = self.options.top, self.options.min_confidence
+        inputs = self.model.read(batch, self.text_fields(self.model))
+        if self.cascade is None:
+            return self.model.answer(inputs, top, min_confidence)
+        fallback = self.cascade.fallback
+        return self.cascade.answer(inputs, fallback.read(batch, self.text_fields(fallback)), top, min_confidence)
+
+    def process(self, batch: Batch) -> Rows:
+        """The good rows that `keep` selects, each with its answer."""
+        return with_fields(batch, self.owned, self.answers(batch), self.select)
+
+    def process_and_count(self, batch: Batch) -> tuple[Rows, dict[str, int]]:
+        """As `process`, with what became of each line of the batch."""
+        answers = self.answers(batch)
+        rows = with_fields(batch, self.owned, answers, self.select)
+        answered = batch.good(answers)
+        written = len(rows) if isinstance(rows, list) else rows.count(b"\n")
+        return rows, {
+            "read": batch.size,
+            "written": written,
+            "abstained": sum("abstained" in answer for answer in answered),
+            "not_kept": len(answered) - written,
+            "rejected": len(batch.faults),
+            "blank": batch.blank_lines,
+        }
+
+    def recipe(self) -> list[Any]:
+        """All that the output depends on, besides the input. Receipts store it, so its form must not change."""
+        options = self.options
+        recipe = [
+            __version__,
+            self.model.facts["sha256"],
+            self.text_fields(self.model),
+            options.top or None,
+            options.min_confidence,
+            options.keep or None,
+            options.into,
+            options.overwrite,
+        ]
+        if self.cascade:
+            recipe += [self.cascade.fallback.facts["sha256"], self.cascade.threshold, self.cascade.names]
+        return recipe
+
+
+def predict(
+    predictor: Predictor, source: RecordSource, output: RecordWriter, rejects: Rejects, jobs: int, count: bool = True
+) -> Counter[str]:
+    """Writes each record with its answer, and returns the counts of `--stats`. Without `count` they stay 0."""
+    counts = Counter(dict.fromkeys(COUNT_NAMES, 0))
+
+    def write_and_count(processed: tuple[Rows, dict[str, int]]) -> None:
+        rows, batch_counts = processed
+        output.write(rows)
+        counts.update(batch_counts)
+
+    batches = source.batches(predictor.schema)
+    if count:
+        run_filter(batches, predictor.process_and_count, write_and_count, rejects, jobs)
+    else:
+        run_filter(batches, predictor.process, output.write, rejects, jobs)
+    return counts
+
+
+def predict_shards(
+    predictor: Predictor, paths: Sequence[str], output_dir: str, rejects: Rejects, jobs: int
+) -> Counter[str]:
+    """As `predict`, with an output in `output_dir` for each file. Those that an earlier run finished are skipped."""
+    from textclf_cli.io.shards import run_shards  # slow to import, and most runs do without it
+
+    def predict_shard(path: str, output: RecordWriter, shard_rejects: Rejects, shard_jobs: int) -> Counter[str]:
+        return predict(predictor, open_inputs([path]), output, shard_rejects, shard_jobs)
+
+    return run_shards(paths, output_dir, predictor.recipe(), predict_shard, rejects, jobs)

@@ -13,7 +13,7 @@ from textclf_cli.core.units import parse_memory, parse_size
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.frames import batches_of, raise_first_fault
+from textclf_cli.io.frames import open_data, raise_first_fault
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
@@ -54,8 +54,8 @@ def train(
     asked |= {"text": fields, "max_size": parse_size(max_size)}
     chosen = options_like(like, asked, options)
     runtime = Runtime(cores_for(jobs), check_device(device), _notify, memory=parse_memory(memory))
-    dev_batches = None if dev is None else batches_of(dev)
-    return train_model(batches_of(records), dev_batches, chosen, Rejects(), runtime, Invocation())
+    dev_batches = None if dev is None else open_data(dev).batches()
+    return train_model(open_data(records).batches(), dev_batches, chosen, Rejects(), runtime, Invocation())
 
 
 def evaluate(
@@ -71,14 +71,14 @@ def evaluate(
     assessment = Assessment(
         model, label=label, label_case=label_case, none_label=none_label, min_confidence=min_confidence
     )
-    return assessment.run(batches_of(records), Rejects(), Runtime(notify=_notify))
+    return assessment.run(open_data(records).batches(), Rejects(), Runtime(notify=_notify))
 
 
 def explanations(model: Model, texts: Iterable[Any], **options: Any) -> list[Record]:
     """The fields that `textclf explain` would add. Keywords are its options; `label` stands for `--for`."""
     explainer = Explainer(model, model.header.text_fields, **options)
     results: list[Record] = []
-    for batch in batches_of(texts, model.header.text_fields[0]):
+    for batch in open_data(texts, model.header.text_fields[0]).batches():
         results += explainer.explain(batch)[0]
         raise_first_fault(batch)
     return results

@@ -4,25 +4,20 @@ pandas, Polars, Arrow, NumPy and Hugging Face objects are recognised by their me
 imported. A table is read a batch of rows at a time, and only the columns that are asked for become Python values.
 """
 
-import datetime
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
+from itertools import compress, islice
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import numpy as np
 
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch, ObjectBatch
+from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch, FastSchema, ObjectBatch
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.fields import MISSING, find
+from textclf_cli.io.frame_values import column_values, is_column, plain_values
+from textclf_cli.io.reading import RecordSource
 
 Fields = str | Sequence[str] | None  # the names of fields, as a keyword gives them
-
-_SCALARS = frozenset({str, int, float, bool, type(None), type(MISSING)})
 
 
 class Table(NamedTuple):
@@ -30,135 +25,81 @@ class Table(NamedTuple):
 
     names: list[str]
     size: int
-    cells: Callable[[int, int, int], Any]  # (column number, first row, end row) -> that part of the column
+    cells: Callable[[int, slice], Any]  # some rows of the column with this number, in the library's own type
+    may_nest: list[bool]  # for each column, whether its type can hold dicts
 
 
 def as_table(data: Any) -> Table | None:
     """The table that `data` is, or None if it is not one."""
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        fields = data.dtype.names
-        return Table(list(fields), len(data), lambda column, start, end: data[fields[column]][start:end])
     # Attributes are looked up on the type: a pandas object also has one for each of its column or index labels.
     kind = type(data)
     if hasattr(kind, "columns") and hasattr(kind, "iat"):  # pandas
         names = [str(name) for name in data.columns]
-        return Table(names, len(data), lambda column, start, end: data.iloc[start:end, column])
+        return Table(names, len(data), lambda column, rows: data.iloc[rows, column], _may_nest(data.dtypes))
     if hasattr(kind, "collect_schema") and hasattr(kind, "collect"):  # a Polars LazyFrame
         return as_table(data.collect())
     if hasattr(kind, "columns") and hasattr(kind, "to_series"):  # Polars
-        return Table(list(data.columns), len(data), lambda column, start, end: data.to_series(column)[start:end])
+        return Table(data.columns, len(data), lambda column, rows: data.to_series(column)[rows], _may_nest(data.dtypes))
     if hasattr(kind, "schema") and hasattr(kind, "column"):  # an Arrow Table or RecordBatch
-        return Table(list(data.schema.names), len(data), lambda column, start, end: data.column(column)[start:end])
-    if hasattr(kind, "select_columns") and hasattr(kind, "__len__") and not isinstance(data, Mapping):  # Hugging Face
-        names = list(data.column_names)
-        alone = [data.select_columns([name]) for name in names]  # so that no image or sound is decoded in vain
-        return Table(names, len(data), lambda column, start, end: alone[column][start:end][names[column]])
+        schema = data.schema
+        return Table(schema.names, len(data), lambda column, rows: data.column(column)[rows], _may_nest(schema.types))
+    if hasattr(kind, "select_columns") and hasattr(kind, "__len__") and not isinstance(data, Mapping):
+        return _hugging_face_table(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:  # a structured array
+        names = list(data.dtype.names)
+        types = [data.dtype[name] for name in names]
+        return Table(names, len(data), lambda column, rows: data[names[column]][rows], _may_nest(types))
     return None
 
 
-def column_values(column: Any) -> list[Any]:
-    """The values of a column or another iterable as a list of plain values, with None for a missing one."""
-    if getattr(column, "ndim", 1) > 1:
-        column = _only_column(column)
-    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        column = column.astype("datetime64[us]")  # in nanoseconds, `tolist` would give integers
-    for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(type(column), method):
-            values = getattr(column, method)()
-            break
-    else:
-        values = list(column)
-    if hasattr(type(column), "isna"):
-        for row in np.flatnonzero(column.isna()).tolist():
-            values[row] = None
-    return _plain_values(values)
+def _may_nest(column_types: Iterable[Any]) -> list[bool]:
+    return [str(column_type).lower().startswith(("object", "struct")) for column_type in column_types]
 
 
-def _only_column(array: Any) -> Any:
-    if array.shape[1:] != (1,):
-        raise UsageError(
-            f"an array of shape {tuple(array.shape)} is not a column of texts; "
-            "pass one column, or a table with named columns"
-        )
-    return np.asarray(array)[:, 0]
+def _hugging_face_table(dataset: Any) -> Table:
+    names = list(dataset.column_names)
+
+    @cache
+    def alone(column: int) -> Any:
+        """A dataset of one column. Rows of the whole would decode the images and sounds beside the text."""
+        return dataset.select_columns([names[column]])
+
+    may_nest = [isinstance(dataset.features[name], dict) for name in names]
+    return Table(names, len(dataset), lambda column, rows: alone(column)[rows][names[column]], may_nest)
 
 
-def _plain_values(values: list[Any]) -> list[Any]:
-    return values if _SCALARS.issuperset(map(type, values)) else list(map(plain_value, values))
-
-
-def plain_value(value: Any) -> Any:
-    """A value as JSON would hold it: None for `pd.NA`, a list for an array, ISO 8601 for a date.
-
-    A value with no such form is returned as it is, and refused by whatever reads it.
-    """
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, list | tuple):
-        return _plain_values(list(value))
-    if isinstance(value, dict):
-        return dict(zip(value, _plain_values(list(value.values())), strict=True))
-    if isinstance(value, np.ndarray):
-        return plain_value(value.tolist())
-    if isinstance(value, np.datetime64):
-        return plain_value(value.astype("datetime64[us]").item())
-    if isinstance(value, np.floating):
-        return float(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    if hasattr(type(value), "as_py"):  # an Arrow scalar
-        return plain_value(value.as_py())
-    pandas = sys.modules.get("pandas")
-    if pandas and (value is pandas.NA or value is pandas.NaT):
-        return None
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, Decimal):
-        is_whole = value.is_finite() and value == value.to_integral_value()
-        return int(value) if is_whole else float(value)
-    return str(value) if isinstance(value, UUID) else value
-
-
-class RecordBatch(ObjectBatch):
+class _RecordBatch(ObjectBatch):
     """Dicts whose values may have come out of a data frame."""
 
     def column(self, field: str) -> list[Any]:
-        return _plain_values(super().column(field))
-
-    def may_have(self, key: str) -> bool:
-        return any(key in record for record in self.records)
+        return plain_values(super().column(field))
 
 
-class TableBatch(ObjectBatch):
+class _TableBatch(ObjectBatch):
     """Some consecutive rows of a table. `first` is the number that messages give the first of them."""
 
-    def __init__(self, table: Table, rows: range, first: int) -> None:
-        super().__init__([], first)
-        self.size = len(rows)
+    def __init__(self, table: Table, start: int, size: int, first: int) -> None:
+        Batch.__init__(self, size)  # not ObjectBatch's, which would make the records at once
+        self.first = first
         self.table = table
-        self.rows = rows
+        self.rows = slice(start, start + size)
 
     @cached_property
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:  # type: ignore[override]
         columns = [self._values(name) for name in self.table.names]
         if not columns:
-            return [{} for _ in self.rows]
+            return [{} for _ in range(self.size)]
         return [dict(zip(self.table.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _values(self, name: str) -> list[Any]:
         if self.table.names.count(name) > 1:
             raise UsageError(f"the table has several columns named {quote(name)}; rename or drop all but one")
-        return column_values(self.table.cells(self.table.names.index(name), self.rows.start, self.rows.stop))
+        return column_values(self.table.cells(self.table.names.index(name), self.rows))
 
     def column(self, field: str) -> list[Any]:
         if field in self.table.names:
             return self._values(field)
-        alike = [name for name in self.table.names if name.strip().casefold() == field.strip().casefold()]
-        if len(alike) == 1 and "." not in field:
-            return self._values(alike[0])
-        if not alike and "." not in field:
-            return [MISSING] * self.size
-        return self.convert(lambda record: find(record, field), self.records, MISSING)
+        return super().column(field)  # a dotted path, or a name in another case
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
         if all(field in self.table.names for field in fields):
@@ -166,82 +107,91 @@ class TableBatch(ObjectBatch):
         return super().required_columns(fields, option)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
-        return list(range(self.size)) if any(map(self.may_have, keys)) else []
+        if set(keys).isdisjoint(self.table.names):
+            return []
+        return list(range(self.size))
 
     def may_have(self, key: str) -> bool:
-        return key in self.table.names
+        return key in self.table.names or self._holds_dicts
+
+    @cached_property
+    def _holds_dicts(self) -> bool:
+        nesting = compress(range(len(self.table.names)), self.table.may_nest)
+        return any(dict in map(type, column_values(self.table.cells(column, self.rows))) for column in nesting)
 
 
-def batches_of(data: Any, text_field: str | None = None) -> Iterator[Batch]:
-    """Batches of a table, an Arrow stream, or an iterable of records.
+class _Tables(RecordSource):
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self.tables = tables
+
+    def batches(self, schema: FastSchema | None = None) -> Iterator[Batch]:
+        first = 1
+        for table in self.tables:
+            for start in range(0, table.size, OBJECTS_A_BATCH):
+                size = min(OBJECTS_A_BATCH, table.size - start)
+                yield _TableBatch(table, start, size, first)
+                first += size
+
+    def rereadable(self) -> RecordSource:
+        return _Tables(list(self.tables))
+
+
+class _Records(RecordSource):
+    def __init__(self, values: Iterable[Any], text_field: str | None) -> None:
+        self.values = values
+        self.text_field = text_field
+
+    def batches(self, schema: FastSchema | None = None) -> Iterator[Batch]:
+        remaining = iter(self.values)
+        first = 1
+        while some := list(islice(remaining, OBJECTS_A_BATCH)):
+            if self.text_field:
+                some = [value if hasattr(value, "keys") else {self.text_field: value} for value in some]
+            yield _RecordBatch(some, first)
+            first += len(some)
+
+    def rereadable(self) -> RecordSource:
+        return _Records(list(self.values), self.text_field)
+
+
+def open_data(data: Any, text_field: str | None = None) -> _Tables | _Records:
+    """The rows of a table, an Arrow stream, or an iterable of records.
 
     With `text_field`, a value that is not a record stands for a record that has it in that field.
     """
     if table := as_table(data):
-        return _table_batches([table])
-    if hasattr(type(data), "read_next_batch"):
-        return _table_batches(filter(None, map(as_table, data)))
+        return _Tables([table])
+    if _is_arrow_stream(data):
+        return _Tables(filter(None, map(as_table, data)))
     _check_iterable(data, "texts" if text_field else "records")
-    if _is_column(data):
-        data = column_values(data)
-    return _record_batches(iter(data), text_field)
-
-
-def _table_batches(tables: Iterable[Table]) -> Iterator[Batch]:
-    first = 1
-    for table in tables:
-        for start in range(0, table.size, OBJECTS_A_BATCH):
-            rows = range(start, min(start + OBJECTS_A_BATCH, table.size))
-            yield TableBatch(table, rows, first)
-            first += len(rows)
-
-
-def _record_batches(values: Iterator[Any], text_field: str | None) -> Iterator[Batch]:
-    first = 1
-    while some := list(islice(values, OBJECTS_A_BATCH)):
-        if text_field:
-            some = [value if hasattr(value, "keys") else {text_field: value} for value in some]
-        yield RecordBatch(some, first)
-        first += len(some)
+    return _Records(column_values(data) if is_column(data) else data, text_field)
 
 
 def listed(data: Any) -> list[Any] | None:
     """The items of a column or another iterable, or None for a table or a stream of tables."""
     if type(data) is list:
         return data
-    if _is_table(data):
+    is_lazy_frame = hasattr(type(data), "collect_schema")  # `as_table` would run its query
+    if is_lazy_frame or _is_arrow_stream(data) or as_table(data):
         return None
     _check_iterable(data, "texts")
-    return column_values(data) if _is_column(data) else list(data)
+    return column_values(data) if is_column(data) else list(data)
 
 
-def records_of(data: Any, text_field: str | None = None) -> list[Record]:
-    """Every row of `data` as a new dict of plain values."""
-    records: list[Record] = []
-    for batch in batches_of(data, text_field):
-        raise_first_fault(batch, "record")
-        records += batch.records if isinstance(batch, TableBatch) else map(plain_value, batch.records)
-    return records
-
-
-def raise_first_fault(batch: Batch, item: str = "text") -> None:
+def raise_first_fault(batch: Batch) -> None:
     """Raises DataError if a row of the batch is bad."""
     if batch.faults:
         reject = batch.reject(min(batch.faults))
-        raise DataError(f"{item} {reject.line}: {reject.cause}")
+        raise DataError(f"text {reject.line}: {reject.cause}")
 
 
 def as_fields(names: Fields) -> tuple[str, ...]:
+    """The names that a keyword gives, as one name or as several."""
     return (names,) if isinstance(names, str) else tuple(names or ())
 
 
-def _is_table(data: Any) -> bool:
-    is_lazy = hasattr(type(data), "read_next_batch") or hasattr(type(data), "collect_schema")
-    return is_lazy or as_table(data) is not None
-
-
-def _is_column(data: Any) -> bool:
-    return any(hasattr(type(data), method) for method in ("to_pylist", "to_list", "tolist"))
+def _is_arrow_stream(data: Any) -> bool:
+    return hasattr(type(data), "read_next_batch")
 
 
 def _check_iterable(data: Any, items: str) -> None:

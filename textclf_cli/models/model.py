@@ -22,7 +22,7 @@ from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
-from textclf_cli.io.frames import Fields, as_fields, batches_of, listed, raise_first_fault
+from textclf_cli.io.frames import Fields, as_fields, listed, open_data, raise_first_fault
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.output import Sink, open_file
 from textclf_cli.io.rejects import Rejects
@@ -188,7 +188,7 @@ class Model:
         fields = as_fields(text) or self.header.text_fields
         texts: list[Text] = []
         categories: list[list[str]] = []
-        for batch in batches_of(data if values is None else values, fields[0]):
+        for batch in open_data(data if values is None else values, fields[0]).batches():
             inputs = self.read(batch, fields)
             raise_first_fault(batch)
             texts += inputs.texts

@@ -17,11 +17,11 @@ ARCHITECTURES = {
     "nb": "linear.naive_bayes:NB",
     "maxent": "linear.logreg_svm:MAXENT",
     "svm": "svm:SVM",
-    "boe": "neural.boe:BOE",
-    "rnn": "neural.rnn:RNN",
-    "cnn": "neural.cnn:CNN",
-    "vdcnn": "neural.vdcnn:VDCNN",
-    "encoder": "encoder.learner:ENCODER",
+    "boe": "neural.architectures:BOE",
+    "rnn": "neural.architectures:RNN",
+    "cnn": "neural.architectures:CNN",
+    "vdcnn": "neural.architectures:VDCNN",
+    "encoder": "encoder.architecture:ENCODER",
 }
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 

@@ -8,10 +8,13 @@ Command = Callable[..., None]
 
 
 def with_options(table: dict[str, tuple[Any, Any]], first: bool = False) -> Callable[[Command], Command]:
-    """Puts a (type, Option) for each name in place of a command's `**` parameter. Each defaults to None."""
+    """Puts a (type, Option) for each name in place of a command's `**` parameter. Each defaults to None.
+
+    They go last or, with `first`, right after the first parameter.
+    """
 
     def change(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
+        own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
         added = [
             inspect.Parameter(name, own[-1].kind, default=None, annotation=Annotated[kind | None, option])
             for name, (kind, option) in table.items()

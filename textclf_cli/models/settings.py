@@ -8,7 +8,10 @@ import msgspec
 
 from textclf_cli.errors import UsageError
 
-PATH_SETTINGS = ("stop_words", "vectors", "checkpoint", "log")
+# The settings that name a file which training reads, or writes.
+READ_PATHS = ("vectors", "stop_words")
+WRITTEN_PATHS = ("checkpoint", "log")
+PATH_SETTINGS = (*READ_PATHS, *WRITTEN_PATHS)
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -19,8 +22,9 @@ class Settings(msgspec.Struct, frozen=True):
 
     @staticmethod
     def refuse(names: Iterable[str], context: str) -> None:
-        for name in sorted(names):
-            raise UsageError(f"{flag(name)} does not apply to {context}")
+        """Raises UsageError if there are any `names`, which are options that do not apply to `context`."""
+        if first := min(names, default=None):
+            raise UsageError(f"{flag(first)} does not apply to {context}")
 
 
 def is_path(name: str, value: Any) -> bool:
@@ -31,4 +35,5 @@ def is_path(name: str, value: Any) -> bool:
 
 
 def flag(name: str) -> str:
+    """An option as the command line spells it."""
     return "--" + name.replace("_", "-")

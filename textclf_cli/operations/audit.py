@@ -1,102 +1,62 @@
-"""Finds what is probably wrong with labelled data, from predictions by models that did not learn from the row."""
+"""Finds the labelled records that are probably wrong, and the labels that are hard to learn."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.inputs import all_source_hashes
-from textclf_cli.data.labelled_rows import LabelledRows
-from textclf_cli.data.labels import lookalikes
+from textclf_cli.data.inputs import read_texts
+from textclf_cli.errors import quote
+from textclf_cli.io.batch import Batch, FastSchema, LineBatch, Rows
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.field_sets import AUDITED
 from textclf_cli.io.fields import Text
-from textclf_cli.io.label_values import Label
-from textclf_cli.training.cross_validation import cross_validate
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.reading import RecordSource, prescan
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.training.label_noise import find_problems
 from textclf_cli.training.options import TrainOptions
-from textclf_cli.training.overlap import find_overlap
-from textclf_cli.training.validation import thin_labels
-
-LEAST_SUSPICION = 0.85
-CONFUSED_SHARE = 0.3
+from textclf_cli.training.plan import read_plan
+from textclf_cli.training.reading import fast_schema
 
 
-class LabelCheck(NamedTuple):
-    suggested: dict[int, list[int]]  # label ids, for the rows where they differ from those given
-    trust: NDArray[np.float64]  # in the given labels, from 0 to 1
-
-
-def _opinion(data: LabelledRows, options: TrainOptions, runtime: Runtime) -> LabelCheck:
-    opinion = LabelCheck({}, np.ones(len(data.inputs)))
-    for rows, probabilities, chosen, known in cross_validate(data, options, runtime):
-        truth = data.labels.take(rows).dense(data.task.labels)
-        if data.task.multi_label:
-            suggested, trust = probabilities > 0.5, np.where(truth, probabilities, 1 - probabilities).min(axis=1)
-        else:  # a label far down the ranking is a slip; the runner-up is more often a hard case
-            given = probabilities[truth]
-            suggested, trust = chosen, given / (1 + (probabilities > given[:, None]).sum(axis=1))
-        doubted = np.flatnonzero(known & (suggested != truth).any(axis=1))
-        opinion.trust[rows[doubted]] = trust[doubted]
-        for place in doubted:
-            opinion.suggested[int(rows[place])] = np.flatnonzero(suggested[place]).tolist()
-    return opinion
-
-
-def _given(data: LabelledRows, row: int) -> list[int]:
-    return sorted(data.labels.ids[data.labels.starts[row] : data.labels.starts[row + 1]].tolist())
-
-
-def _conflicts(data: LabelledRows) -> NDArray[np.bool_]:
-    """Originals whose very text also comes with other labels. A near-duplicate may rightly have another."""
-    has_company = np.bincount(data.source_numbers, data.originals)[data.source_numbers] > 1
-    rows = np.flatnonzero(data.originals & has_company)
-    hashes = all_source_hashes(data.inputs.take(rows).texts).tolist()
-    labellings: dict[int, set[tuple[int, ...]]] = defaultdict(set)
-    for row, text_hash in zip(rows.tolist(), hashes, strict=True):
-        labellings[text_hash].add(tuple(_given(data, row)))
-    conflicts = np.zeros(len(data.inputs), bool)
-    conflicts[rows] = [len(labellings[text_hash]) > 1 for text_hash in hashes]
-    return conflicts
+class Audit(NamedTuple):
+    records: Rows  # those with a finding, worst first, ready for a RecordWriter
+    report: Record  # counts, similar labels and thin labels
 
 
 def audit(
-    data: LabelledRows, labels: list[Label], options: TrainOptions, test_texts: Sequence[Text], runtime: Runtime
-) -> tuple[dict[int, Record], Record]:
-    """The fields for each row with a finding, worst first, and a report on the whole."""
-    suggested, trust = _opinion(data, options, runtime)
-    suspicion, shown = 1 - trust, data.representatives
-    kinds = {
-        "label": suspicion >= LEAST_SUSPICION,
-        "conflict": _conflicts(data),
-        "overlap": find_overlap(data.inputs.texts, data.sources, data.originals, test_texts, runtime.memory).training,
-    }
-    rows = np.flatnonzero(shown & np.any(list(kinds.values()), axis=0))
-    findings = {}
-    for row in rows[np.argsort(trust[rows], kind="stable")].tolist():
-        names = [labels[id] for id in suggested.get(row, _given(data, row))]
-        findings[row] = {
-            "suggested": names if data.task.multi_label else names[0],
-            "suspicion": round(min(float(suspicion[row]), 0.999999), 6),
-            "findings": [kind for kind, found in kinds.items() if found[row]],
-        }
-    counts = {kind: int((found & shown).sum()) for kind, found in kinds.items()}
-    similar = [[labels[id] for id in ids] for ids in _similar_labels(data, labels, suggested)]
-    return findings, {
-        "rows": int(shown.sum()),
-        "findings": counts,
-        "similar_labels": similar,
-        "thin_labels": thin_labels(data, labels),
-    }
+    source: RecordSource,
+    options: TrainOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+    *,
+    test: RecordSource | None = None,
+    into: str | None = None,
+    overwrite: bool = False,
+) -> Audit:
+    """Finds the records whose label is doubtful, whose text also has other labels, or whose text is in `test`."""
+    owned = OwnedFields((AUDITED,), into, overwrite)
+    batches = _claimed(source.batches(fast_schema(options)), owned)
+    plan, raw = read_plan(batches, None, options, rejects, runtime, lines=True)
+    test_texts = [] if test is None else _read_texts(test, plan.options.text, rejects)
+    findings, report = find_problems(plan.data, plan.options, test_texts, runtime)
+    for name, problem in (("similar_labels", "are nearly the same"), ("thin_labels", "have too few rows")):
+        if report[name]:
+            runtime.notify(f"these labels {problem}: {quote(report[name], 400)}")
+    lines = [raw.lines[plan.data.places[row]] for row in findings]
+    found = LineBatch(LineBlock.of(b"\n".join(lines) + b"\n"), FastSchema([]))
+    return Audit(with_fields(found, owned, list(findings.values())), report)
 
 
-def _similar_labels(data: LabelledRows, labels: list[Label], suggested: dict[int, list[int]]) -> list[list[int]]:
-    """By their spelling, or because the rows of one are so often taken for the other."""
-    groups, counts = lookalikes(labels), np.bincount(data.labels.ids, minlength=len(labels))
-    if suggested and not data.task.multi_label and len(labels) > 2:
-        confused = [sorted([data.labels.ids[row], ids[0]]) for row, ids in suggested.items()]
-        pairs, confusions = np.unique(confused, axis=0, return_counts=True)
-        often = confusions >= np.maximum(CONFUSED_SHARE * counts[pairs].sum(axis=1), 5)
-        groups += [pair for pair in pairs[often].tolist() if pair not in groups]
-    return groups
+def _claimed(batches: Iterable[Batch], owned: OwnedFields) -> Iterator[Batch]:
+    """Marks as bad, before any slow work, the records whose own fields a finding would replace."""
+    for batch in batches:
+        owned.claim(batch)
+        yield batch
+
+
+def _read_texts(source: RecordSource, fields: tuple[str, ...], rejects: Rejects) -> list[Text]:
+    parts = prescan(source.batches(FastSchema(fields)), lambda batch: read_texts(batch, fields), rejects)
+    return [text for part in parts for text in part]

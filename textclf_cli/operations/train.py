@@ -1,7 +1,6 @@
 """Makes a model, with its summary, of labelled records."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 
 import msgspec
@@ -11,9 +10,9 @@ from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.signals import measure, summarise
-from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
+from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers
@@ -23,17 +22,28 @@ from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
 from textclf_cli.training.never_given import labels_never_given
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
 from textclf_cli.training.plan import TrainingPlan, read_plan
+from textclf_cli.training.reading import fast_schema
 from textclf_cli.training.validation import held_out_figures, profile, thin_labels
 
 
-def train_model(
-    batches: Iterable[Batch],
-    dev_batches: Iterable[Batch] | None,
+def train(
+    source: RecordSource,
     options: TrainOptions,
     rejects: Rejects,
     runtime: Runtime,
-    invocation: Invocation,
+    dev: RecordSource | None = None,
+    invocation: Invocation | None = None,
 ) -> Model:
+    """Learns a model from labelled records. It is calibrated and scored on `dev`, or else on rows held out.
+
+    `invocation` completes the command that a search reports for its winner.
+    """
+    batches = source.batches(fast_schema(options))
+    dev_batches = None if dev is None else dev.batches(fast_schema(options.for_dev()))
+    return train_model(batches, dev_batches, options, rejects, runtime, invocation or Invocation())
+
+
+def train_model(batches, dev_batches, options, rejects, runtime, invocation):  # type: ignore
     started = time.monotonic()
     if options.arch == AUTO:
         from textclf_cli.training.search import search  # it is slow to import

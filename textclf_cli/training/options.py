@@ -1,26 +1,59 @@
-"""The options of training, as the command and the Python API share them."""
+"""The options of training, each declared once.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+To add one that every architecture takes, add a field to TrainOptions with `option(...)`. The command and its help,
+the Python keyword, the model's record of it, `--like` and the command that a search prints all follow from that.
+"""
+# ruff: noqa: RUF009
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
+import msgspec
 from msgspec import Meta
 
-from textclf_cli.core.units import parse_seconds
+from textclf_cli.core.units import parse_seconds, parse_size
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.label_values import Label, as_labelling
 from textclf_cli.models.model import Model
-from textclf_cli.models.registry import parse_settings
+from textclf_cli.models.registry import ARCHITECTURES, architecture, parse_settings
 from textclf_cli.models.settings import Settings, is_path
 
 AUTO = "auto"  # in place of an architecture: search for the best
+# Every model file has these, in this order. It has any other option only if that differs from its default.
+ALWAYS_RECORDED = ("seed", "weight", "id", "class_weight", "max_size")
+
+
+class Declaration(NamedTuple):
+    """What is declared about an option that every architecture takes."""
+
+    default: Any
+    takes: str | None = None  # the help's name for its value; None for a flag
+    help: str = ""  # empty if other commands share the option, and so commands/options.py has its help
+    parse: Callable[[Any], Any] | None = None  # makes the field's value of what a user gives
+    header_field: str | None = None  # where a model's header keeps it, if not in `training`
+    applies_to_dev: bool = True
+
+    def convert(self, value: Any) -> Any:
+        """The field's value for what a user or a model file gives."""
+        if isinstance(self.default, tuple):
+            return (value,) if isinstance(value, str) else tuple(value)
+        return self.parse(value) if self.parse else value
+
+
+def option(default: Any, takes: str | None = None, help: str = "", **more: Any) -> Any:
+    """A field of TrainOptions that users can set. The arguments are those of Declaration."""
+    return field(default=default, metadata={"declaration": Declaration(default, takes, help, **more)})
 
 
 class SearchSettings(Settings, frozen=True):
+    """The options of `--arch auto`."""
+
     budget: str | float = "5m"
     metric: Literal["accuracy", "macro_f1", "micro_f1"] | None = None
     min_speed: Annotated[float, Meta(gt=0, le=1e9)] | None = None
@@ -33,37 +66,57 @@ class SearchSettings(Settings, frozen=True):
 
 @dataclass(frozen=True)
 class TrainOptions:
-    arch: str = "linear"
-    text: tuple[str, ...] = ()  # by default, the fields that the tokenizer stamp names, or "text"
+    """All that decides which model is learned from some records."""
+
+    arch: str = option("linear", "NAME", f"One of {', '.join(ARCHITECTURES)}; or auto, to search.", header_field="arch")
+    # With none, the fields that the tokenizer stamp names, or else "text".
+    text: tuple[str, ...] = option((), header_field="text_fields")
+    label: str = option("label", header_field="label_field")
+    label_case: LabelCase = option("auto", header_field="label_case")
+    none_label: Label | None = option(None, header_field="none_label")
+    weight: str | None = option(
+        None, "FIELD", "The field that holds each row's weight, 0 or more.", applies_to_dev=False
+    )
+    id: str | None = option(None, applies_to_dev=False)
+    soft_labels: str | None = option(
+        None,
+        "FIELD",
+        "Learn rows without a label from the probabilities that predict --top put here.",
+        applies_to_dev=False,
+    )
+    class_weight: str = option("none", "none|balanced", "With balanced, rare labels count as much as common ones.")
+    max_size: int | None = option(
+        None, "SIZE", "Drop the least useful features to fit a size such as 2MB.", parse=parse_size
+    )
+    seed: int = option(0)
+
     tokenizer: TokenizerChoice = field(default_factory=TokenizerChoice)
-    label: str = "label"
-    label_case: LabelCase = "auto"
-    none_label: Label | None = None  # rows with this label are out of scope
-    weight: str | None = None
-    id: str | None = None
-    soft_labels: str | None = None
     like: Model | None = None  # the model that this one succeeds
-    class_weight: str = "none"
-    max_size: int | None = None
-    seed: int = 0
     given: Mapping[str, Any] = field(default_factory=dict)  # the architecture's own options
 
     @cached_property
     def settings(self) -> Settings:
+        """The architecture's own options, checked, with its defaults for those not given."""
         if self.arch == AUTO:
             return parse_settings(AUTO, self.given, SearchSettings)
         return parse_settings(self.arch, self.given)
 
     def for_dev(self) -> "TrainOptions":
-        return replace(self, weight=None, id=None, soft_labels=None)
+        """The options by which the rows of `--dev` are read."""
+        unset = {name: declared.default for name, declared in COMMON_OPTIONS.items() if not declared.applies_to_dev}
+        return replace(self, **unset)
 
     def recorded(self) -> dict[str, Any]:
-        """The options as they were given, with true in place of a path."""
-        values = {name: getattr(self.settings, name) for name in sorted(self.given)}
-        values |= {name: True for name, value in values.items() if is_path(name, value)}
-        common = {name: getattr(self, name) for name in ("seed", "weight", "id", "class_weight", "max_size")}
-        optional = {"soft_labels": self.soft_labels, "sentencepiece": self._sentencepiece_options()}
-        return common | {name: value for name, value in optional.items() if value} | {"options": values}
+        """The `training` of a model's header: the options as they were given, with true in place of a path."""
+        record = {name: getattr(self, name) for name in ALWAYS_RECORDED}
+        for name, declared in COMMON_OPTIONS.items():
+            if declared.header_field is None and getattr(self, name) != declared.default:
+                record[name] = getattr(self, name)
+        if sentencepiece := self._sentencepiece_options():
+            record["sentencepiece"] = sentencepiece
+        own = {name: getattr(self.settings, name) for name in sorted(self.given)}
+        record["options"] = {name: True if is_path(name, value) else value for name, value in own.items()}
+        return record
 
     def _sentencepiece_options(self) -> Any:
         """How the sentencepiece vocabulary was learned, if `train` learned it for this model or the old one."""
@@ -88,6 +141,23 @@ class TrainOptions:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
         if self.label.casefold() in map(str.casefold, self.text + self.feature_fields):
             raise UsageError("--text and --feature must not name the field that holds the label")
+
+
+COMMON_OPTIONS: dict[str, Declaration] = {
+    one.name: one.metadata["declaration"] for one in fields(TrainOptions) if one.metadata
+}
+TOKENIZER_OPTIONS = tuple(one.name for one in fields(TokenizerChoice))
+
+
+@cache
+def architecture_defaults() -> dict[str, dict[str, Any]]:
+    """For each option that some architecture has, its default in each architecture that has it, `auto` included."""
+    kinds = {name: architecture(name).settings for name in ARCHITECTURES} | {AUTO: SearchSettings}
+    defaults: dict[str, dict[str, Any]] = defaultdict(dict)
+    for arch, kind in kinds.items():
+        for name, default in msgspec.structs.asdict(kind()).items():
+            defaults[name][arch] = default
+    return dict(defaults)
 
 
 def _is_one_label(value: Any) -> bool:

@@ -1,20 +1,20 @@
 """Reads labelled records, and accounts for those that cannot be learned from."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify, Runtime
-from textclf_cli.core.threads import ordered_map
 from textclf_cli.data.inputs import Inputs, read_inputs, source_hashes
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings, read_labellings
-from textclf_cli.data.near_duplicates import MEMORY_PARTS, Shingled, ShingleStore, join_near_duplicates
+from textclf_cli.data.near_duplicates import MEMORY_PARTS, ShingleStore, join_near_duplicates
 from textclf_cli.data.shingles import Wordings, read_wordings
 from textclf_cli.data.sources import (
     AUGMENTED,
@@ -28,10 +28,11 @@ from textclf_cli.data.sources import (
 from textclf_cli.data.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import Batch, FastSchema, LineBatch
+from textclf_cli.io.batch import Batch, FastSchema
 from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.fields import as_weight
 from textclf_cli.io.label_values import Labelling, as_key, label_key
+from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.corrections import winners
@@ -64,17 +65,23 @@ class RawRows:
             weights=self.weights[rows],
             lineage=self.lineage.take(rows),
             lengths=self.lengths[rows],
-            lines=self.lines and take(self.lines, rows),
-            soft_targets=self.soft_targets and take(self.soft_targets, rows),
+            lines=_take_if_any(self.lines, rows),
+            soft_targets=_take_if_any(self.soft_targets, rows),
         )
 
     def originals(self) -> "RawRows":
-        """Without augmented copies, which are no sample of real traffic. One copy stands for an absent source."""
+        """Drops augmented copies, which are no sample of real traffic. One copy stands for an absent source."""
         rows = np.flatnonzero(representatives(self.lineage.hashes, self.lineage.originals))
         return self if len(rows) == len(self.labels) else self.take(rows)
 
 
+def _take_if_any(column: list[Any], rows: NDArray[np.int64]) -> list[Any]:
+    """Some rows of a column that is empty unless an option asks for it."""
+    return take(column, rows) if column else []
+
+
 def fast_schema(options: TrainOptions) -> FastSchema:
+    """The fields that training reads of each record."""
     optional = filter(None, [options.weight, options.id, options.soft_labels])
     return FastSchema(
         [*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED]
@@ -85,9 +92,12 @@ def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[T
     """Settles the default of `--text` by the first record."""
     rest = (batch for batch in batches if batch.size)
     first = list(islice(rest, 1))
-    stamp = first and first[0].rows_with([STAMP])[:1] == [0] and stamp_of(first[0].records[0])
-    stamped = stamp["text"] if stamp and isinstance(stamp["text"], list) else []
-    return replace(options, text=options.text or tuple(map(str, stamped)) or ("text",)), chain(first, rest)
+    fields = options.text
+    if not fields and first and 0 in first[0].rows_with([STAMP]):
+        stamp = stamp_of(first[0].records[0])
+        if stamp and isinstance(stamp["text"], list):
+            fields = tuple(map(str, stamp["text"]))
+    return replace(options, text=fields or ("text",)), chain(first, rest)
 
 
 def read_rows(
@@ -98,64 +108,143 @@ def read_rows(
     runtime: Runtime,
     lines: bool = False,
 ) -> RawRows:
-    def read(batch: Batch) -> tuple[Batch, dict[int, Recipe], dict[str, Any], list[Any], Wordings]:
-        recipes, inputs = stamps.check(batch, options.text), read_inputs(batch, options.text, options.feature_fields)
-        columns: dict[str, Any] = {
-            "texts": inputs.texts,
-            "labels": read_labellings(batch, options.label),
-        }
-        if options.soft_labels:
-            columns["opinions"] = read_soft_targets(batch, options.soft_labels, columns["labels"], options.label)
-        if inputs.categories:
-            columns["categories"] = inputs.categories
-        if options.weight:
-            columns["weights"] = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
-        if options.id:
-            columns["ids"] = batch.convert(as_key, batch.required_columns([options.id], "--id")[0], None)
-        if lines and isinstance(batch, LineBatch):
-            columns["lines"] = list(map(batch.block.line, range(batch.size)))
-        hashes, lengths = source_hashes(inputs.texts)
-        return (
-            batch,
-            recipes,
-            columns,
-            [lengths, *read_lineage(batch, hashes)],
-            read_wordings(batch.good(columns["texts"])),
-        )
+    """Reads labelled records, and says how many it leaves out. With `lines`, it also keeps each record's JSON."""
+    collected = _Accumulator(options, runtime.memory)
+    for batch, columns in scan(batches, partial(_read_columns, options, stamps, lines), rejects, runtime.jobs):
+        collected.add(batch, columns)
+        runtime.advance(f"Reading: {rejects.rows:,} rows")
+    raw = collected.finish()
+    _report_left_out(raw, options, runtime)
+    return raw
 
-    lists: dict[str, list[Any]] = defaultdict(list)
-    stores = {name: TextStore(runtime.memory // 6) for name in ("texts", "categories")}
-    shingles = ShingleStore(runtime.memory // MEMORY_PARTS)
-    absent: set[int] = set()  # a model that learns from copies has as good as seen their sources
-    arrays, stamped_by, spellings = [], None, set[Any]()
-    # A program's iterator may belong to this thread, as a database cursor does.
-    first = list(islice(rest := iter(batches), 1))
-    jobs = runtime.jobs if first and isinstance(first[0], LineBatch) else 1
-    for batch, recipes, columns, numbers, wordings in ordered_map(read, chain(first, rest), jobs):
-        rejects.take(batch.size, batch.rejects())
-        stamped_by = _one_tokenizer(stamped_by, batch, recipes)
-        arrays.append([np.delete(values, list(batch.faults)) for values in numbers] if batch.faults else numbers)
-        shingles.extend(wordings)
-        absent.update(absent_wordings(batch))
-        _count_labels(spellings, batch.good(columns["labels"]), options)
-        for name, column in columns.items():
-            if name in stores:
-                stores[name].extend(batch.good(column), shuffling_ranks(arrays[-1][1], options.seed))
-            else:
-                lists[name] += batch.good(column)
-        runtime.advance(f"Reading: {rejects.rows:,} rows", None)
-    rejects.finish()
-    if not lists["labels"]:
-        raise DataError("there are no rows to learn from")
-    lengths, lineage = np.concatenate([part[0] for part in arrays]), linked([Lineage(*part[1:]) for part in arrays])
-    inputs = Inputs(stores["texts"].finish(), stores["categories"].finish() or None)  # type: ignore[arg-type]
-    raw = _usable(inputs, lists, lengths, lineage, shingles.finish(), stamped_by)
-    _account(raw, options, runtime)
-    return replace(raw, wordings=np.append(raw.wordings, np.fromiter(absent, np.uint64)))
+
+class _Columns(NamedTuple):
+    """What is read of one batch, bad rows included. A column that no option asks for is empty."""
+
+    inputs: Inputs
+    labels: list[Labelling]
+    soft_targets: list[SoftTarget]
+    weights: list[float]
+    ids: list[str | None]
+    lines: list[bytes]
+    lengths: NDArray[np.int64]
+    lineage: Lineage
+    recipes: dict[int, Recipe]  # of the rows that have a tokenizer stamp
+    wordings: Wordings  # of the good rows only
+
+
+def _read_columns(options: TrainOptions, stamps: Stamps, keep_lines: bool, batch: Batch) -> _Columns:
+    """The part of reading that threads can do side by side."""
+    recipes = stamps.check(batch, options.text)
+    inputs = read_inputs(batch, options.text, options.feature_fields)
+    labels = read_labellings(batch, options.label)
+    soft_targets: list[SoftTarget] = []
+    weights: list[float] = []
+    ids: list[str | None] = []
+    if options.soft_labels:
+        soft_targets = read_soft_targets(batch, options.soft_labels, labels, options.label)
+    if options.weight:
+        weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
+    if options.id:
+        ids = batch.convert(as_key, batch.required_columns([options.id], "--id")[0], None)
+    lines = [batch.line(row) for row in range(batch.size)] if keep_lines else []
+    hashes, lengths = source_hashes(inputs.texts)
+    lineage = read_lineage(batch, hashes)
+    return _Columns(
+        inputs=inputs,
+        labels=labels,
+        soft_targets=soft_targets,
+        weights=weights,
+        ids=ids,
+        lines=lines,
+        lengths=lengths,
+        lineage=lineage,
+        recipes=recipes,
+        wordings=read_wordings(batch.good(list(inputs.texts))),
+    )
+
+
+class _Accumulator:
+    """Collects the good rows of each batch. Texts move to temporary files past their part of the memory."""
+
+    def __init__(self, options: TrainOptions, memory: int) -> None:
+        self.options = options
+        self.texts = TextStore(memory // 6)
+        self.categories = TextStore(memory // 6)
+        self.shingles = ShingleStore(memory // MEMORY_PARTS)
+        self.labels: list[Labelling] = []
+        self.soft_targets: list[SoftTarget] = []
+        self.weights: list[float] = []
+        self.ids: list[str | None] = []
+        self.lines: list[bytes] = []
+        self.lengths: list[NDArray[np.int64]] = []
+        self.lineages: list[Lineage] = []
+        self.absent: set[int] = set()  # a model that learns from copies has as good as seen their sources
+        self.spellings: set[Any] = set()
+        self.stamped_by: Tokenizer | None = None
+
+    def add(self, batch: Batch, columns: _Columns) -> None:
+        self.stamped_by = _one_tokenizer(self.stamped_by, batch, columns.recipes)
+        good = np.delete(np.arange(batch.size), list(batch.faults))
+        lineage = columns.lineage.take(good)
+        labels = batch.good(columns.labels)
+        _count_labels(self.spellings, labels, self.options)
+
+        ranks = shuffling_ranks(lineage.hashes, self.options.seed)
+        self.texts.extend(batch.good(list(columns.inputs.texts)), ranks)
+        if columns.inputs.categories:
+            self.categories.extend(batch.good(list(columns.inputs.categories)), ranks)
+        self.shingles.extend(columns.wordings)
+        self.labels += labels
+        self.soft_targets += batch.good(columns.soft_targets)
+        self.weights += batch.good(columns.weights)
+        self.ids += batch.good(columns.ids)
+        self.lines += batch.good(columns.lines)
+        self.lengths.append(columns.lengths[good])
+        self.lineages.append(lineage)
+        self.absent.update(absent_wordings(batch))
+
+    def finish(self) -> RawRows:
+        """The rows to learn from, with their near-duplicates joined."""
+        if not self.labels:
+            raise DataError("there are no rows to learn from")
+        lengths = np.concatenate(self.lengths)
+        lineage = linked(self.lineages)
+        labels = self.labels
+        soft_targets = self.soft_targets
+        weights = np.array(self.weights) if self.weights else np.ones(len(labels))
+        superseded = np.zeros(len(labels), bool)
+        if self.ids:
+            chosen = winners(self.ids, lineage)
+            labels = take(labels, chosen)
+            soft_targets = _take_if_any(soft_targets, chosen)
+            weights = weights[chosen]
+            superseded = chosen < 0
+
+        keep, left_out = _usable_rows(labels, weights, lengths, superseded)
+        shingled = self.shingles.finish()
+        raw = RawRows(
+            inputs=Inputs(self.texts.finish(), self.categories.finish() or None),  # type: ignore[arg-type]
+            labels=labels,
+            weights=weights,
+            lineage=lineage,
+            lengths=lengths,
+            lines=self.lines,
+            soft_targets=soft_targets,
+            stamped_by=self.stamped_by,
+            left_out=left_out,
+            wordings=np.append(shingled.wordings[keep], np.fromiter(self.absent, np.uint64)),
+        )
+        if not keep.all():
+            rows = np.flatnonzero(keep)
+            raw = raw.take(rows)
+            shingled = shingled.take(rows)
+        sources = join_near_duplicates(raw.lineage, shingled)
+        return replace(raw, lineage=raw.lineage._replace(hashes=sources))
 
 
 def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOptions) -> None:
-    """So that a file of ids is refused at once. Spellings that may turn out to be one label count as one."""
+    """Refuses a file of ids as soon as it has too many labels. Spellings that may be one label count as one."""
     spellings.update(label for _, label in count_spellings(labels))
     if len(spellings) > MOST_LABELS:
         keys = {label_key(label).casefold() for label in spellings}
@@ -167,6 +256,7 @@ def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOp
 
 
 def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Recipe]) -> Tokenizer | None:
+    """The tokenizer that the stamps so far name. A stamp that names another stops the run."""
     for row, recipe in recipes.items():
         tokenizer = recipe.tokenizer.latest()
         first = first or tokenizer
@@ -177,47 +267,23 @@ def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Rec
     return first
 
 
-def _usable(
-    inputs: Inputs,
-    lists: dict[str, list[Any]],
-    lengths: NDArray[np.int64],
-    lineage: Lineage,
-    shingled: Shingled,
-    stamped_by: Tokenizer | None,
-) -> RawRows:
-    """The rows to learn from, with their near-duplicates joined. Each other row is counted under its first cause."""
-    labels, weights = lists["labels"], np.array(lists["weights"]) if lists["weights"] else np.ones(len(lengths))
-    superseded, lines, soft_targets = np.zeros(len(lengths), bool), lists["lines"], lists["opinions"]
-    if lists["ids"]:
-        chosen = winners(lists["ids"], lineage)
-        labels, weights, superseded = take(labels, chosen), weights[chosen], chosen < 0
-        soft_targets = soft_targets and take(soft_targets, chosen)
-    unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
+def _usable_rows(
+    labels: list[Labelling], weights: NDArray[np.float64], lengths: NDArray[np.int64], superseded: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], Counter[str]]:
+    """Marks the rows to learn from, and counts each other row under its first cause."""
+    unlabelled = np.zeros(len(labels), bool)
+    if None in labels:
+        unlabelled = np.array([label is None for label in labels])
     causes = {"superseded": superseded, "unlabelled": unlabelled, "empty": lengths == 0, "weightless": weights == 0}
-    keep, left_out = np.ones(len(lengths), bool), Counter[str]()
+    keep = np.ones(len(labels), bool)
+    left_out: Counter[str] = Counter()
     for cause, rows in causes.items():
         left_out[cause] = int((keep & rows).sum())
         keep &= ~rows
-    raw = RawRows(
-        inputs=inputs,
-        labels=labels,
-        weights=weights,
-        lineage=lineage,
-        lengths=lengths,
-        lines=lines,
-        soft_targets=soft_targets,
-        stamped_by=stamped_by,
-        left_out=left_out,
-        wordings=shingled.wordings[keep],
-    )
-    if not keep.all():
-        rows = np.flatnonzero(keep)
-        raw, shingled = raw.take(rows), shingled.take(rows)
-    sources = join_near_duplicates(raw.lineage, shingled)
-    return replace(raw, lineage=raw.lineage._replace(hashes=sources))
+    return keep, left_out
 
 
-def _account(raw: RawRows, options: TrainOptions, runtime: Runtime) -> None:
+def _report_left_out(raw: RawRows, options: TrainOptions, runtime: Runtime) -> None:
     causes = {
         "unlabelled": f"no label in {quote(options.label)}",
         "empty": "an empty text",

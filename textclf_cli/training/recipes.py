@@ -16,60 +16,58 @@ from textclf_cli.data.text_store import take
 from textclf_cli.models.registry import architecture
 from textclf_cli.models.settings import PATH_SETTINGS, flag
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
-from textclf_cli.training.options import AUTO, Invocation, TrainOptions
+from textclf_cli.training.options import AUTO, COMMON_OPTIONS, Invocation, TrainOptions
 from textclf_cli.training.plan import TrainingPlan, make_plan
 from textclf_cli.training.reading import RawRows
 from textclf_cli.training.retraining import options_like
 
-COPIES, DROPOUT = 2, 0.15
+COPIES = 2  # of each row, in an augmented trial
+DROPOUT = 0.15
 NOT_INHERITED = (*PATH_SETTINGS, "encoder", "feature")  # a model keeps no path, and the search sets the other two
-# The options of `train` that every architecture takes.
-COMMON = (
-    "text",
-    "label",
-    "label_case",
-    "none_label",
-    "weight",
-    "id",
-    "soft_labels",
-    "class_weight",
-    "max_size",
-    "seed",
-)
 
 
 class Recipe(NamedTuple):
+    """The options of one candidate, and whether it also learns from augmented copies."""
+
     options: TrainOptions
     augmented: bool = False
 
     def of_arch(self, arch: str) -> "Recipe":
-        """With --like, the old model's architecture starts from its options, as it would outside a search."""
-        like, inherited = self.options.like, {}
+        """A copy for another architecture. That of the --like model starts from that model's options."""
+        like = self.options.like
+        inherited = {}
         if like and like.header.arch == arch:
             old = like.header.training["options"]
             inherited = {name: value for name, value in old.items() if name not in NOT_INHERITED}
         return self.changed(arch=arch, **inherited)
 
     def changed(self, **changes: Any) -> "Recipe":
+        """A copy with other values for some options, or for `augmented`."""
         options = self.options
-        augmented, keep_case = changes.pop("augmented", self.augmented), changes.pop("keep_case", None)
-        if keep_case:
+        augmented = changes.pop("augmented", self.augmented)
+        if changes.pop("keep_case", False):
             options = replace(options, tokenizer=replace(options.tokenizer, keep_case=True))
-        common = {name: changes.pop(name) for name in ("arch", "class_weight", "tokenizer") if name in changes}
+        common = {name: changes.pop(name) for name in (*COMMON_OPTIONS, "tokenizer") if name in changes}
         return Recipe(replace(options, given={**options.given, **changes}, **common), augmented)
 
     def plan(self, plain: TrainingPlan, raw: RawRows, runtime: Runtime) -> TrainingPlan:
-        options, tokenizer = self.options, self._tokenizer(plain, raw)
+        """The plan for this recipe. It reuses the rows of the default recipe's `plain` plan where it can."""
+        options = self.options
+        tokenizer = self._tokenizer(plain, raw)
         same = tokenizer.settings == plain.data.task.tokenizer.settings
         if same and not self.augmented and options.class_weight == plain.options.class_weight:
             return plain._replace(options=options)
         runtime = replace(runtime, notify=ignore)  # it has all been said
-        made = make_plan(_augmented(raw, options.seed) if self.augmented else raw, options, tokenizer, runtime)
+        if self.augmented:
+            raw = _augmented(raw, options.seed)
+        made = make_plan(raw, options, tokenizer, runtime)
         return plain._replace(options=options, data=made.data)
 
     def _tokenizer(self, plain: TrainingPlan, raw: RawRows) -> Tokenizer:
-        """The one that this recipe's command would use."""
-        choice, like, usual = self.options.tokenizer, self.options.like, architecture(self.options.arch).tokenizer
+        """The tokenizer that this recipe's command would use."""
+        choice = self.options.tokenizer
+        like = self.options.like
+        usual = architecture(self.options.arch).tokenizer
         if usual is None:
             return WORDS
         if raw.stamped_by or (choice.given and choice == plain.options.tokenizer):
@@ -79,15 +77,15 @@ class Recipe(NamedTuple):
         return choice.ready(usual)
 
     def arguments(self) -> list[str]:
-        """Of `train`: the options that differ from the defaults, or from those of the --like model."""
+        """The arguments of `train` for the options that differ from the defaults, or from those of the --like model."""
         options = self.options
         implied = [TrainOptions(text=("text",))]
         if options.like:
             implied.append(options_like(options.like, {"arch": AUTO}, {}))
         values = {}
-        for name in COMMON:
+        for name in COMMON_OPTIONS:
             value = getattr(options, name)
-            if any(value != getattr(other, name) for other in implied):
+            if name != "arch" and any(value != getattr(other, name) for other in implied):
                 values[name] = value
         values |= {name: value for name, value in vars(options.tokenizer).items() if value} | dict(options.given)
         arguments = ["--arch", options.arch]
@@ -96,7 +94,9 @@ class Recipe(NamedTuple):
         return arguments
 
     def command(self, invocation: Invocation) -> str:
-        files, train = invocation.files, ["textclf", "train", *self.arguments()]
+        """The shell command that trains this recipe's model again."""
+        files = invocation.files
+        train = ["textclf", "train", *self.arguments()]
         for option, value in invocation.others.items():
             if value:
                 train += [option, str(value)]
@@ -115,8 +115,9 @@ def _as_arguments(name: str, value: Any) -> list[str]:
 
 
 def _augmented(raw: RawRows, seed: int) -> RawRows:
-    """As `augment` would make them of one text field."""
-    texts, (hashes, originals, _) = list(raw.inputs.texts), raw.lineage
+    """The rows followed by their copies, as `augment` would make them of one text field."""
+    texts = list(raw.inputs.texts)
+    hashes = raw.lineage.hashes
     methods = make_methods(Settings({"dropout": DROPOUT}))
     copies = make_copies(methods, [texts], branch(hashes, seed), np.full(len(texts), COPIES))
     rows = np.concatenate([np.arange(len(texts)), copies.rows]).astype(np.int64)

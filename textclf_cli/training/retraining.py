@@ -7,11 +7,10 @@ import msgspec
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
+from textclf_cli.models.file import Header
 from textclf_cli.models.model import Model
-from textclf_cli.models.settings import flag
-from textclf_cli.training.options import AUTO, TrainOptions
-
-TOKENIZER_OPTIONS = tuple(vars(TokenizerChoice()))
+from textclf_cli.models.settings import READ_PATHS, WRITTEN_PATHS, flag
+from textclf_cli.training.options import AUTO, COMMON_OPTIONS, TOKENIZER_OPTIONS, TrainOptions
 
 
 class _Sentencepiece(msgspec.Struct):
@@ -23,28 +22,44 @@ class _Sentencepiece(msgspec.Struct):
 
 
 def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]) -> TrainOptions:
-    """What is `asked` or `given` (the architecture's own options) wins. None asks for nothing."""
+    """The options of a new model, with those of the `old` one as the defaults.
+
+    `asked` has the common and the tokenizer options, and `given` the architecture's own. None asks for nothing.
+    """
     asked = {name: value for name, value in asked.items() if value is not None and value != ()}
     tokenizer_options = {name: asked.pop(name) for name in TOKENIZER_OPTIONS if name in asked}
     if old is None:
         return TrainOptions(given=given, tokenizer=TokenizerChoice(**tokenizer_options), **asked)
     header = old.header
-    inherited: dict[str, Any] = {"arch": header.arch, "text": tuple(header.text_fields), "label": header.label_field}
-    inherited |= {"label_case": header.label_case, "none_label": header.none_label}
-    inherited |= {name: header.training.get(name) for name in ("weight", "id", "max_size", "soft_labels")}
-    inherited |= {name: header.training[name] for name in ("seed", "class_weight")}
-    if asked.get("arch", header.arch) == header.arch:
-        old_given = {
-            name: value for name, value in header.training["options"].items() if name not in ("checkpoint", "log")
-        }
-        given = old_given | given
-        for name in ("vectors", "stop_words", "encoder"):
-            if given.get(name) is True:
-                raise UsageError(f"the old model had a path for {flag(name)}, and keeps no path; pass it again")
     arch = asked.get("arch", header.arch)
+    if arch == header.arch:
+        given = _architecture_options_like(header, given)
     if arch == header.arch or (arch == AUTO and header.arch == "linear"):  # a search starts from `linear`
         tokenizer_options = _tokenizer_options_like(old, tokenizer_options)
-    return TrainOptions(given=given, like=old, tokenizer=TokenizerChoice(**tokenizer_options), **inherited | asked)
+    common = _common_options_of(header) | asked
+    return TrainOptions(given=given, like=old, tokenizer=TokenizerChoice(**tokenizer_options), **common)
+
+
+def _common_options_of(header: Header) -> dict[str, Any]:
+    """Those that a model's header records. A list becomes a tuple again."""
+    found = {}
+    for name, declared in COMMON_OPTIONS.items():
+        if declared.header_field:
+            value = getattr(header, declared.header_field)
+        else:
+            value = header.training.get(name, declared.default)
+        found[name] = tuple(value) if isinstance(value, list) else value
+    return found
+
+
+def _architecture_options_like(header: Header, given: dict[str, Any]) -> dict[str, Any]:
+    """Fills in the architecture's own options that were not given. The old run's output files are not reused."""
+    inherited = {name: value for name, value in header.training["options"].items() if name not in WRITTEN_PATHS}
+    given = inherited | given
+    for name in (*READ_PATHS, "encoder"):
+        if given.get(name) is True:
+            raise UsageError(f"the old model had a path for {flag(name)}, and keeps no path; pass it again")
+    return given
 
 
 def _tokenizer_options_like(old: Model, asked: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +82,7 @@ def _tokenizer_options_like(old: Model, asked: dict[str, Any]) -> dict[str, Any]
 def options_for_reading(
     model: Model, text: list[str] | None, label: str | None, case: LabelCase | None
 ) -> TrainOptions:
-    """Those by which labelled rows are read as the model's own were."""
+    """The options by which labelled rows are read as the model's own were."""
     header = model.header
     given = {"feature": header.feature_fields} if header.feature_fields else {}
     fields = tuple(text or header.text_fields)

@@ -10,3 +10,10 @@ class LabelRows(Csr):
     @classmethod
     def of(cls, sizes, ids):  # type: ignore
         return cls.from_sizes(sizes, ids.astype("int32"))
+
+    def take(self, rows):  # type: ignore
+        taken = super().take(rows)
+        return LabelRows(taken.starts, taken.ids)
+
+    def __iter__(self):  # type: ignore
+        return iter((self.starts, self.ids))

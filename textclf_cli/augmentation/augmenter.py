@@ -1,4 +1,4 @@
-"""Makes the output for a batch of records: each line as it came in, then its copies."""
+"""Makes the output for a batch of records: each as it came in, then its copies."""
 
 import os
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from textclf_cli.augmentation.balance import Balance
 from textclf_cli.augmentation.copies import Copies, make_copies
+from textclf_cli.augmentation.editors import Editor, editor_for
 from textclf_cli.augmentation.hash_rng import Keys, branch
 from textclf_cli.augmentation.methods import Method
 from textclf_cli.augmentation.reader import Reader, Sources
@@ -19,17 +20,14 @@ from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.data.sources import AUGMENTED, format_source
 from textclf_cli.data.stamps import STAMP, Recipe
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import LineBatch, ObjectBatch
-from textclf_cli.io.blocks import Block
-from textclf_cli.io.decoding import Record, decode_record, encode_lines
-from textclf_cli.io.editing import with_value, without_fields
+from textclf_cli.io.batch import Batch, ObjectBatch, Rows
+from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import stamped_fields
-from textclf_cli.io.lines_kernel import splice
 
 
 @dataclass
 class Augmenter:
-    """Safe to call from several threads, unless a method is serial."""
+    """Turns batches into output. Several threads may call `process`, unless a method is serial."""
 
     reader: Reader
     methods: dict[str, Method]
@@ -41,17 +39,20 @@ class Augmenter:
     skipped: int = 0
     counting: Lock = field(default_factory=Lock)
 
-    def process(self, batch: LineBatch) -> bytes:
-        outputs = self.reader.map(batch, self._outputs)
-        return b"\n".join([*batch.good(outputs), b""])
+    def process(self, batch: Batch) -> Rows:
+        """The good rows of a batch, each followed by its copies."""
+        families = batch.good(self.reader.map(batch, self._families))
+        return editor_for(batch).joined([row for family in families for row in family])
 
     def report(self, notify: Notify) -> None:
+        """Says how many copies could not be made."""
         if self.too_short:
             notify(f"made no copies of {self.too_short:,} records with fewer than two words")
         if self.skipped:
             notify(f"skipped {self.skipped:,} copies in which the methods found nothing new to change")
 
-    def _outputs(self, sources: Sources) -> list[bytes]:
+    def _families(self, sources: Sources) -> list[list[Any]]:
+        """For each record, the rows to write: itself and its copies. One with no copy is always written."""
         batch = sources.batch
         hashes, _ = source_hashes(join_columns(sources.columns))
         keys = branch(hashes, self.seed)
@@ -62,36 +63,40 @@ class Augmenter:
             self.too_short += copies.too_short
             self.skipped += copies.skipped
 
-        data = bytes(batch.block.data)
-        lines = [data[start:end] for start, end, _ in batch.block.spans.tolist()]
-        outputs: list[list[bytes]] = [[line] if self.originals else [] for line in lines]
+        editor = editor_for(batch)
+        originals = editor.rows(batch)
+        families = [[original] if self.originals else [] for original in originals]
         if copies.rows:
-            edited = Block.of(b"\n".join(self._edited(sources, lines, copies)))
-            marked = splice(edited.data, edited.spans, encode_lines(self._marks(sources, hashes, copies)))
-            for row, line in zip(copies.rows, marked.split(b"\n"), strict=False):
-                outputs[row].append(line)
-        return [b"\n".join(output) or line for output, line in zip(outputs, lines, strict=True)]
+            edited = self._edited(editor, sources, originals, copies)
+            marked = editor.with_fields(edited, self._marks(sources, hashes, copies))
+            for row, copy in zip(copies.rows, marked, strict=True):
+                families[row].append(copy)
+        return [family or [original] for family, original in zip(families, originals, strict=True)]
 
-    def _edited(self, sources: Sources, lines: list[bytes], copies: Copies) -> list[bytes]:
-        unmarked = {row: without_fields(lines[row], [self.reader.owned]) for row in sources.marks}
-        edited = [unmarked.get(row) or lines[row] for row in copies.rows]
+    def _edited(self, editor: Editor, sources: Sources, originals: list[Any], copies: Copies) -> list[Any]:
+        """For each copy, its record with the new texts, and without the mark of an earlier run."""
+        unmarked = {row: editor.without(originals[row], [self.reader.owned]) for row in sources.marks}
+        edited = [unmarked.get(row, originals[row]) for row in copies.rows]
         for name, old, new in zip(sources.fields, sources.columns, copies.columns, strict=True):
             # A field that did not change keeps its spelling, and its type if it is a number or null.
-            edited = [
-                line if text == old[row] else with_value(line, name, value)
-                for row, line, text, value in zip(copies.rows, edited, new, _encoded(new), strict=True)
-            ]
-        return _tokenized_again(edited, sources.recipe, sources.fields) if sources.recipe else edited
+            changed = [at for at, row in enumerate(copies.rows) if new[at] != old[row]]
+            replaced = editor.with_values([edited[at] for at in changed], name, [new[at] for at in changed])
+            for at, copy in zip(changed, replaced, strict=True):
+                edited[at] = copy
+        if sources.recipe:
+            return _tokenized_again(editor, edited, sources.recipe, sources.fields)
+        return edited
 
     def _marks(self, sources: Sources, hashes: Keys, copies: Copies) -> list[Record]:
+        """The `augmented` field of each copy: the hash of its source text, and the methods that changed it."""
         names = {
             used: [name for bit, name in enumerate(self.methods) if used >> bit & 1] for used in set(copies.methods)
         }
-        # Without its source, only this can tell a model that it learned from a copy's source.
+        # When the original is left out, only the hash of its wording lets a model recognise it later.
         wordings = [] if self.originals else wording_hashes(join_columns(sources.columns)).tolist()
         marks: list[Record] = []
         for row, source, used in zip(copies.rows, hashes[copies.rows].tolist(), copies.methods, strict=True):
-            mark: Record = {"source": format_source(source), "methods": names[used]}
+            mark: Record = {"source": format_source(source), "methods": list(names[used])}
             if earlier := sources.marks.get(row):
                 methods = earlier.get("methods", []) + names[used]
                 mark = {"source": earlier["source"], "methods": list(dict.fromkeys(methods))}
@@ -101,23 +106,20 @@ class Augmenter:
         return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
 
 
-def _encoded(values: list[Any]) -> list[bytes]:
-    return encode_lines(values).split(b"\n")[:-1]
-
-
-def _tokenized_again(lines: list[bytes], recipe: Recipe, text_fields: Sequence[str]) -> list[bytes]:
-    """Brings those token fields that a line has into step with its new text."""
+def _tokenized_again(editor: Editor, rows: list[Any], recipe: Recipe, text_fields: Sequence[str]) -> list[Any]:
+    """Brings those token fields that a row has into step with its new text."""
     if "tokens" in text_fields:  # the others cannot be made from edited tokens
-        return [without_fields(line, set(stamped_fields(recipe.stamp)) - set(text_fields)) for line in lines]
+        outdated = set(stamped_fields(recipe.stamp)) - set(text_fields)
+        return [editor.without(row, outdated) for row in rows]
     if (vocab := recipe.stamp.vocab) and not os.path.isfile(vocab):  # the name comes from the data
         raise DataError(
             f"the vocabulary that made token_ids is no longer at {quote(vocab, 200)}; put it back, or tokenize again"
         )
-    records = list(map(decode_record, lines))
+    records = [editor.record(row) for row in rows]
     results = []
-    for line, record, fresh in zip(lines, records, recipe.fields(ObjectBatch(records, 1)), strict=True):
-        names = [name for name in fresh if name in record and name != STAMP]
-        for name, value in zip(names, _encoded([fresh[name] for name in names]), strict=True):
-            line = with_value(line, name, value)
-        results.append(line)
+    for row, record, fresh in zip(rows, records, recipe.fields(ObjectBatch(records, 1)), strict=True):
+        for name, value in fresh.items():
+            if name in record and name != STAMP:
+                (row,) = editor.with_values([row], name, [value])
+        results.append(row)
     return results

@@ -8,22 +8,24 @@ from textclf_cli.augmentation.reader import Reader
 from textclf_cli.data.inputs import join_columns
 from textclf_cli.errors import DataError
 from textclf_cli.io.label_values import Labelling
+from textclf_cli.io.reading import RecordSource, prescan
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.io.spool import Spool, rehearse
 from textclf_cli.text.tokenizer import WORDS
 
 
-def labels_of(spool: Spool, reader: Reader, field: str, rejects: Rejects) -> Iterator[list[Labelling]]:
-    return rehearse(
-        spool.batches(reader.shape),
+def labels_of(source: RecordSource, reader: Reader, field: str, rejects: Rejects) -> Iterator[list[Labelling]]:
+    """The labels of the good records, a batch at a time."""
+    return prescan(
+        source.batches(reader.shape),
         lambda batch: reader.map(batch, lambda sources: read_labels(sources.batch, field)),
         rejects,
     )
 
 
-def words_of(spool: Spool, reader: Reader, rejects: Rejects) -> list[str]:
-    batches = rehearse(
-        spool.batches(reader.shape),
+def words_of(source: RecordSource, reader: Reader, rejects: Rejects) -> list[str]:
+    """The distinct words of the good records' texts."""
+    batches = prescan(
+        source.batches(reader.shape),
         lambda batch: reader.map(batch, lambda sources: join_columns(sources.columns)),
         rejects,
     )
@@ -31,7 +33,7 @@ def words_of(spool: Spool, reader: Reader, rejects: Rejects) -> list[str]:
 
 
 def words_in(tokens: Iterable[str], path: str) -> list[str]:
-    """Of a vocabulary file or a model."""
+    """The words among the tokens of a vocabulary file or a model. `path` names it if there are none."""
     words = real_words(tokens)
     if not words:
         raise DataError(

@@ -2,22 +2,18 @@ from typing import Annotated
 
 from typer import Option
 
-from textclf_cli.augmentation import first_pass
-from textclf_cli.augmentation.augmenter import Augmenter
-from textclf_cli.augmentation.balance import Balance
-from textclf_cli.augmentation.methods import METHODS, DropoutWith, Settings, make_methods
-from textclf_cli.augmentation.reader import Reader
+from textclf_cli.augmentation.methods import (
+    DEFAULT_LANGUAGE,
+    DEFAULT_MASKED_MODEL,
+    DEFAULT_TRANSLATION_MODEL,
+    METHODS,
+    DropoutWith,
+    Settings,
+)
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime
+from textclf_cli.commands.common import start_run
 from textclf_cli.commands.signatures import with_options
-from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import read_batches
-from textclf_cli.io.blocks import read_blocks
-from textclf_cli.io.filtering import run_filter
-from textclf_cli.io.output import open_records
-from textclf_cli.io.spool import Spool
-from textclf_cli.models.model import load_model
-from textclf_cli.text.vocabulary import read_vocabulary
+from textclf_cli.operations.augment import DEFAULT_COPIES, MOST_COPIES, RATE_NAMES, AugmentOptions, augment
 
 EXAMPLES = """
 textclf augment --dropout 0.1 --synonyms 0.1 --copies 2 rows.jsonl | textclf train -o m.tclf
@@ -27,9 +23,7 @@ textclf augment --back-translate de --back-translate fr rows.jsonl
 """
 RATES, DETAILS, COPIES = "Methods (P is the probability for each word)", "Details of the methods", "Copies"
 RATE_OPTIONS = {
-    name: (float, Option(metavar="P", help=entry.help, rich_help_panel=RATES))
-    for name, entry in reversed(METHODS.items())
-    if entry.help
+    name: (float, Option(metavar="P", help=METHODS[name].help, rich_help_panel=RATES)) for name in reversed(RATE_NAMES)
 }
 
 
@@ -52,7 +46,8 @@ def command(
         DropoutWith | None,
         Option(
             metavar="unk|random|delete",
-            help="What a dropped word becomes: <unk> (the default); a word of --vocab, -m or else the input; nothing.",
+            help="What a dropped word becomes: <unk>; a word of --vocab, -m or else the input; nothing. "
+            f"Default: {Settings.dropout_with}.",
             rich_help_panel=DETAILS,
         ),
     ] = None,
@@ -73,19 +68,23 @@ def command(
         str | None,
         Option(
             metavar="LANG",
-            help="The texts' language, for translation, synonyms and the keyboard. Default: en.",
+            help=f"The texts' language, for translation, synonyms and the keyboard. Default: {DEFAULT_LANGUAGE}.",
             rich_help_panel=DETAILS,
         ),
     ] = None,
     masked_model: Annotated[
         str | None,
-        Option(metavar="NAME", help="The model for --contextual. Default: DistilBERT.", rich_help_panel=DETAILS),
+        Option(
+            metavar="NAME",
+            help=f"The model for --contextual. Default: {DEFAULT_MASKED_MODEL}.",
+            rich_help_panel=DETAILS,
+        ),
     ] = None,
     translation_model: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="A T5; or two models, there and back; or a pattern. Default: Helsinki-NLP/opus-mt-{from}-{to}.",
+            help=f"A T5; or two models, there and back; or a pattern. Default: {DEFAULT_TRANSLATION_MODEL}.",
             rich_help_panel=DETAILS,
         ),
     ] = None,
@@ -94,8 +93,8 @@ def command(
         Option(
             metavar="N",
             min=0,
-            max=1000,
-            help="Copies of each record. Default: 1, or one for each --back-translate.",
+            max=MOST_COPIES,
+            help=f"Copies of each record. Default: {DEFAULT_COPIES}, or one for each --back-translate.",
             rich_help_panel=COPIES,
         ),
     ] = None,
@@ -126,67 +125,35 @@ def command(
     Methods combine. A record's copies depend only on its text and the seed. --balance and the input's own
     vocabulary take a first pass over the input, which is kept in a temporary file.
     """
-    rates = {name: rate for name, rate in given_rates.items() if rate is not None}
-    if back_translate or translator:
-        rates["back_translation"] = 1
-    if not rates:
-        raise UsageError("choose a method, such as --dropout 0.1 or --synonyms 0.1; --help lists them all")
-    pivots = list(dict.fromkeys(pivot.strip() for listed in back_translate or [] for pivot in listed.split(",")))
-    copies = max(len(pivots), 1) if copies is None else copies
-    spoken = pivots or rates.keys() & {"synonyms", "insert", "keyboard", "misspell"}
-    for broken, rule in [
-        (not all(0 <= rate <= 1 for rate in rates.values()), "a probability is a number from 0 to 1"),
-        (dropout_with and "dropout" not in rates, "--dropout-with needs --dropout P"),
-        ((vocab or model_file) and dropout_with != "random", "--vocab and -m need --dropout-with random"),
-        (vocab and model_file, "give --vocab or -m, not both"),
-        (thesaurus and not rates.keys() & {"synonyms", "insert"}, "--thesaurus needs --synonyms P or --insert P"),
-        (language and not spoken, "--language does not apply to these methods"),
-        (masked_model and "contextual" not in rates, "--masked-model needs --contextual P"),
-        (translator and pivots, "give --back-translate or --translator, not both"),
-        (translation_model and not pivots, "--translation-model needs --back-translate LANG"),
-        (len(translation_model or []) > 2, "give --translation-model once, or twice: there and back"),
-        ((label or label_case) and not balance, "--label and --label-case need --balance"),
-        (not copies and (no_original or not balance), "--copies 0 needs --balance, and the originals"),
-    ]:
-        if broken:
-            raise UsageError(rule)
-
-    runtime = make_runtime(jobs, device, quiet)
-    paths = inputs(files, runtime.notify)
-    model = load_model(model_file, runtime) if model_file else None
-    reader = Reader(text or (), model.header.text_fields if model else ["text"], into, overwrite)
-    own_words = dropout_with == "random" and not (vocab or model)
-    spool = Spool(read_blocks(paths)) if balance or own_words else None
-
-    with (
-        open_records(output) as sink,
-        guarded([*paths, model_file, vocab, thesaurus], output, rejects, max_rejects) as bad,
-    ):
-        words = []
-        if model_file or vocab:
-            words = first_pass.words_in(
-                model.words() if model else read_vocabulary(vocab or ""), model_file or vocab or ""
-            )
-        elif spool and own_words:
-            words = first_pass.words_of(spool, reader, bad)
-        settings = Settings(
-            rates,
-            runtime,
-            language or "en",
-            dropout_with or "unk",
-            words,
-            thesaurus,
-            masked_model,
-            pivots,
-            translation_model or (),
-            translator,
-        )
-        augmenter = Augmenter(reader, make_methods(settings), copies, not no_original, seed=seed)
-        if spool and balance:
-            label = label or (model.header.label_field if model else "label")
-            labels = first_pass.labels_of(spool, reader, label, bad)
-            augmenter.balance = Balance(labels, label, label_case or "auto", copies, not no_original, runtime.notify)
-        batches = spool.batches(reader.shape) if spool else read_batches(paths, reader.shape)
-        serial = any(method.serial for method in augmenter.methods.values())
-        run_filter(batches, augmenter.process, sink.write, bad, 1 if serial else runtime.jobs)
-        augmenter.report(runtime.notify)
+    chosen = AugmentOptions(
+        rates={name: rate for name, rate in given_rates.items() if rate is not None},
+        back_translate=back_translate,
+        translator=translator,
+        dropout_with=dropout_with,
+        vocab=vocab,
+        model=model_file,
+        thesaurus=thesaurus,
+        language=language,
+        masked_model=masked_model,
+        translation_model=translation_model,
+        copies=copies,
+        no_original=no_original,
+        balance=balance,
+        text=text,
+        label=label,
+        label_case=label_case,
+        into=into,
+        overwrite=overwrite,
+        seed=seed,
+    )
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        reads=[model_file, vocab, thesaurus],
+    ) as run:
+        augment(run.source, run.open_output(output), chosen, run.rejects, run.runtime)

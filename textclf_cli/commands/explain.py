@@ -1,20 +1,22 @@
-import os
-from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
-from textclf_cli.commands.explain_modes import Streams, explain_filters, explain_overall, explain_records
-from textclf_cli.data.stamps import STAMP
+from textclf_cli.commands.common import on_terminal, start_run
+from textclf_cli.display.explanation_page import open_explanation_page
 from textclf_cli.errors import UsageError
-from textclf_cli.explanation.explainer import Explainer
-from textclf_cli.io.batch import FastSchema, read_batches
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
-from textclf_cli.io.output import open_file, open_records
-from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.explanation.explainer import DEFAULT_ITEMS
+from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.model import load_model
+from textclf_cli.operations.explain import (
+    DEFAULT_FILTER_ITEMS,
+    DEFAULT_OVERALL_ITEMS,
+    DEFAULT_PURITY,
+    ExplainOptions,
+    Viewer,
+    explain,
+)
 
 EXAMPLES = """
 textclf explain -m router.tclf tonight.jsonl
@@ -31,7 +33,10 @@ def command(
     items: Annotated[
         int | None,
         Option(
-            metavar="N", min=0, help="How many to list; 0 for all. Default: 8, or 20 with --global, 3 with --filters."
+            metavar="N",
+            min=0,
+            help=f"How many to list; 0 for all. Default: {DEFAULT_ITEMS}, "
+            f"or {DEFAULT_OVERALL_ITEMS} with --global, {DEFAULT_FILTER_ITEMS} with --filters.",
         ),
     ] = None,
     method: Annotated[
@@ -70,7 +75,7 @@ def command(
             metavar="P",
             min=0,
             max=1,
-            help="The share of texts over a filter's threshold that get its label. Default: 0.75.",
+            help=f"The share of texts over a filter's threshold that get its label. Default: {DEFAULT_PURITY}.",
             rich_help_panel=WHOLE,
         ),
     ] = None,
@@ -90,30 +95,48 @@ def command(
 
     Weights are in log-odds, for the label in for against the one in versus. With base, all of them add up to margin.
     """
-    for_records = label_for or versus or running or top or min_confidence or into or overwrite
-    if (overall or filters) and for_records:
-        raise UsageError("--global and --filters write no records, so they take no option that shapes those")
-    if filters and (overall or method or page):
-        raise UsageError("--filters does not go with --global, --method or --html")
-    if purity is not None and not filters:
-        raise UsageError("--purity needs --filters")
-    runtime = make_runtime(jobs, device, quiet)
-    paths = [] if overall and not files and os.isatty(0) else inputs(files, runtime.notify)
-    model = load_model(model_file, runtime)
-    fields, label = text or model.header.text_fields, label or model.header.label_field
-    most = (20 if overall else 3 if filters else 8) if items is None else items
-    explainer = Explainer(model, fields, most, method or "auto", label_for, versus, running, top or 0, min_confidence)
-    owned = OwnedFields((PREDICTED, EXPLAINED), into, overwrite, outdated=(CASCADED,))
-    batches = read_batches(paths, FastSchema(fields, [*owned.top_level, STAMP])) if paths else iter([])
-
-    with ExitStack() as stack:
-        sink = stack.enter_context(open_records(output))
-        page_sink = stack.enter_context(open_file(page)) if page else None
-        bad = stack.enter_context(guarded([*paths, model_file], output, rejects, max_rejects, page))
-        streams = Streams(batches, bad, None if on_terminal(output) else sink, page_sink, label, runtime.jobs)
-        if filters:
-            explain_filters(explainer, streams, 0.75 if purity is None else purity)
-        elif overall:
-            explain_overall(explainer, streams)
+    chosen = ExplainOptions(
+        overall=overall,
+        filters=filters,
+        items=items,
+        method=method,
+        label_for=label_for,
+        versus=versus,
+        running=running,
+        top=top,
+        min_confidence=min_confidence,
+        purity=purity,
+        text=text,
+        label=label,
+        into=into,
+        overwrite=overwrite,
+    )
+    if filters and page:
+        raise UsageError("--filters does not go with --html")
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        reads=[model_file],
+        writes=[page],
+        read_terminal=not overall,
+    ) as run:
+        model = load_model(model_file, run.runtime)
+        viewers: list[Viewer] = []
+        writer: RecordWriter | None = None
+        if not on_terminal(output):
+            writer = run.open_output(output)
         else:
-            explain_records(explainer, streams, owned)
+            from textclf_cli.display.explanations import FilterTable, TerminalViewer  # rich is slow to import
+
+            if filters:
+                writer = FilterTable()
+            else:
+                viewers.append(TerminalViewer())
+        if page:
+            viewers.append(run.enter(open_explanation_page(run.open_file(page).write, model.labels, overall)))
+        explain(model, run.source, writer, chosen, run.rejects, run.runtime, viewers)

@@ -1,9 +1,11 @@
 """Explanations as HTML. Labels reach the page's script only as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from textclf_cli.display.page import escaped, opening
-from textclf_cli.display.passages import Passage, confidence_of, headline, named, segments
+from textclf_cli.display.page import CLOSING, escaped, opening
+from textclf_cli.display.passages import confidence_of, headline, named, segments
+from textclf_cli.explanation.reviewing import Passage
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 
@@ -15,21 +17,28 @@ RECORD_FILTERS = (
 )
 
 
+@contextmanager
+def open_explanation_page(
+    write: Callable[[bytes], object], labels: Sequence[Label], overall: bool
+) -> Iterator["ExplanationPage"]:
+    """Writes the top of a page with its filter controls, and the bottom when the block ends."""
+    choices = "".join(f'<option value="{n}">{escaped(named(label))}</option>' for n, label in enumerate(labels))
+    by_label = f'<label>Label <select name="label"><option value="">all</option>{choices}</select></label>'
+    form = f'<form>{by_label}{"" if overall else RECORD_FILTERS}<output name="count"></output></form>'
+    write(opening("What the model has learned" if overall else "Why these labels", form))
+    yield ExplanationPage(write, labels)
+    write(CLOSING)
+
+
 class ExplanationPage:
-    def __init__(self, labels: Sequence[Label]) -> None:
-        self.labels = labels
+    """Writes one article for each record or label."""
+
+    def __init__(self, write: Callable[[bytes], object], labels: Sequence[Label]) -> None:
+        self.write = write
         self.numbers = {repr(label): str(number) for number, label in enumerate(labels)}
 
-    def opening(self, overall: bool) -> bytes:
-        choices = "".join(
-            f'<option value="{n}">{escaped(named(label))}</option>' for n, label in enumerate(self.labels)
-        )
-        by_label = f'<label>Label <select name="label"><option value="">all</option>{choices}</select></label>'
-        form = f'<form>{by_label}{"" if overall else RECORD_FILTERS}<output name="count"></output></form>'
-        return opening("What the model has learned" if overall else "Why these labels", form)
-
-    def passages(self, passages: Sequence[Passage]) -> bytes:
-        return "".join(map(self._passage, passages)).encode()
+    def show_passages(self, passages: Sequence[Passage]) -> None:
+        self.write("".join(map(self._passage, passages)).encode())
 
     def _passage(self, passage: Passage) -> str:
         result, items = passage.result, passage.result["explanation"]
@@ -47,7 +56,7 @@ class ExplanationPage:
         data = f'data-labels="{numbers}" data-confidence="{confidence_of(result)}" data-mistake="{passage.mistake:d}"'
         return f"<article {data}><h2>{escaped(headline(result))}{gold}</h2>{body}</article>\n"
 
-    def overall(self, reports: Sequence[Record]) -> bytes:
+    def show_overall(self, reports: Sequence[Record]) -> None:
         articles = []
         for report in reports:
             strongest = max((item["weight"] for item in report["items"]), default=0)
@@ -57,7 +66,7 @@ class ExplanationPage:
             ]
             number, name = self.numbers[repr(report["label"])], escaped(named(report["label"]))
             articles.append(f'<article data-labels="{number}"><h2>{name}</h2><p>{"   ".join(marks)}</p></article>\n')
-        return "".join(articles).encode()
+        self.write("".join(articles).encode())
 
 
 def _marked(text: str, weight: float, strongest: float) -> str:

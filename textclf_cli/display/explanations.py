@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from textclf_cli.display.passages import Passage, headline, segments
+from textclf_cli.display.passages import headline, segments
 from textclf_cli.display.reports import make_table, plain
+from textclf_cli.explanation.reviewing import Passage
+from textclf_cli.io.batch import Rows
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.writing import RecordWriter
 
 
 def _style(weight: float) -> str:
@@ -35,21 +38,32 @@ def _lines(passage: Passage) -> Iterator[Text]:
     yield Text()
 
 
-def show_passages(passages: Sequence[Passage]) -> None:
-    console = Console(highlight=False)
-    for passage in passages:
-        console.print(*_lines(passage), sep="\n")
+class TerminalViewer:
+    """Prints explanations to standard output."""
+
+    def show_passages(self, passages: Sequence[Passage]) -> None:
+        console = Console(highlight=False)
+        for passage in passages:
+            console.print(*_lines(passage), sep="\n")
+
+    def show_overall(self, reports: Sequence[Record]) -> None:
+        table = make_table("label")
+        table.add_column("what matters most", overflow="fold")
+        for report in reports:
+            table.add_row(plain(report["label"], "bold"), _weighed(report["items"]))
+        Console(highlight=False).print(table)
 
 
-def show_overall(reports: Sequence[Record]) -> None:
-    table = make_table("label")
-    table.add_column("what matters most", overflow="fold")
-    for report in reports:
-        table.add_row(plain(report["label"], "bold"), _weighed(report["items"]))
-    Console(highlight=False).print(table)
+class FilterTable(RecordWriter):
+    """Prints the analysis of a cnn's filters as a table, in place of its record."""
+
+    def write(self, rows: Rows) -> None:
+        assert isinstance(rows, list)
+        for analysis in rows:
+            _show_filters(analysis)
 
 
-def show_filters(analysis: Record) -> None:
+def _show_filters(analysis: Record) -> None:
     table = make_table("label", "filter", "threshold")
     table.add_column("strongest n-grams, with each word's slot activation", overflow="fold")
     for one in sorted(analysis["filters"], key=lambda one: str(one["label"])):

@@ -1,17 +1,10 @@
 """An explained record as people see it, on a terminal or a page."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from textclf_cli.explanation.reviewing import Passage
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Labelling, label_key
-
-
-class Passage(NamedTuple):
-    result: Record
-    texts: list[tuple[str, str]]  # each field's name and text
-    gold: Labelling
-    mistake: bool
 
 
 def named(labelling: Labelling) -> str:

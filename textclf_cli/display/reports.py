@@ -123,6 +123,14 @@ def _confusions(report: Record) -> Table:
     return table
 
 
+def show_neighbours(results: list[Record]) -> None:
+    """Prints each word's nearest neighbours, with their similarities."""
+    lines = {}
+    for result in results:
+        lines[result["word"]] = ", ".join(f"{near['word']} {near['similarity']:.2f}" for near in result["nearest"])
+    show_fields(lines)
+
+
 def show_fields(record: Record) -> None:
     table = Table(Column(style="bold"), Column(overflow="fold"), box=None, show_header=False, pad_edge=False)
     for name, value in record.items():

@@ -18,6 +18,7 @@ from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.model import Model
 
 METHODS = ("auto", "occlusion")
+DEFAULT_ITEMS = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Contrast:
 class Explainer:
     model: Model
     fields: list[str]
-    items: int = 8
+    items: int = DEFAULT_ITEMS
     method: str = "auto"
     label: str | None = None
     versus: str | None = None

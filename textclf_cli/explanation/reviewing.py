@@ -1,22 +1,53 @@
-"""Tells whether an answer is a mistake."""
+"""Sets each explained record beside its texts and its gold label, for a person to review."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from textclf_cli.data.labels import LabelSet
+from textclf_cli.explanation.layout import Layout
+from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.label_values import Labelling, as_labelling
+from textclf_cli.io.label_values import Label, Labelling, as_labelling
 
 
-def review(gold_value: Any, answer: Record, label_set: LabelSet) -> tuple[Labelling, bool]:
-    """The gold label, if the record has a usable one, and whether the answer differs from it."""
+class Passage(NamedTuple):
+    """One explained record, with all that a terminal or a page shows of it."""
+
+    result: Record
+    texts: list[tuple[str, str]]  # each field's name and text
+    gold: Labelling
+    mistake: bool
+
+
+def make_passages(
+    batch: Batch, results: list[Record], layout: Layout, label_field: str, label_set: LabelSet
+) -> list[Passage]:
+    """A passage for each good row of an explained batch."""
+    gold_values = batch.column(label_field)
+    width = len(layout.fields)
+    passages = []
+    for row in batch.good_rows():
+        texts = list(zip(layout.fields, layout.parts[row * width : (row + 1) * width], strict=True))
+        gold = _usable_label(gold_values[row])
+        passages.append(Passage(results[row], texts, gold, _is_mistake(gold, results[row]["prediction"], label_set)))
+    return passages
+
+
+def _usable_label(value: Any) -> Labelling:
     try:
-        gold = as_labelling(gold_value)
+        return as_labelling(value)
     except BadRecord:
-        gold = None
-    if gold is None or answer["prediction"] is None:
-        return gold, gold is not None
-    theirs, ours = (
-        {label_set.find(label) for label in (one if isinstance(one, list) else [one])}
-        for one in (gold, answer["prediction"])
-    )
-    return gold, theirs != ours
+        return None
+
+
+def _is_mistake(gold: Labelling, prediction: Labelling, label_set: LabelSet) -> bool:
+    """Whether there is a gold label, and the model abstained or gave another."""
+    if gold is None:
+        return False
+    if prediction is None:
+        return True
+    return _label_ids(gold, label_set) != _label_ids(prediction, label_set)
+
+
+def _label_ids(labelling: Label | list[Label], label_set: LabelSet) -> set[int | None]:
+    labels = labelling if isinstance(labelling, list) else [labelling]
+    return {label_set.find(label) for label in labels}

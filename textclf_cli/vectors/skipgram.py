@@ -33,7 +33,7 @@ class SkipGram:
     seed: int = 0
 
 
-def train_vectors(batches: Iterable[list[Text]], tokenizer: Tokenizer, options: SkipGram, runtime: Runtime) -> Vectors:
+def train_skipgram(batches: Iterable[list[Text]], tokenizer: Tokenizer, options: SkipGram, runtime: Runtime) -> Vectors:
     blocks, spellings, counts = _read(batches, tokenizer, options.min_count, runtime)
     kept = np.array(sorted(spellings, key=lambda id: (-counts[id], id)), np.int64)
     if len(kept) < 2:

@@ -12,7 +12,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.models.model import Model
 from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.tokenizer import WORDS
-from textclf_cli.text.vector_files import Vectors, read_vectors
+from textclf_cli.text.vector_files import Vectors
 
 
 @runtime_checkable
@@ -33,15 +33,14 @@ def embedder(model: Model) -> Embedder:
     return model.scorer
 
 
-def from_file(path: str, limit: int | None, words: Sequence[str]) -> tuple[Vectors, NDArray[np.float32]]:
-    """All the vectors, and those of some words: as spelt, or else in any case."""
-    vectors = read_vectors(path, limit)
+def look_up(vectors: Vectors, words: Sequence[str]) -> NDArray[np.float32]:
+    """The vectors of some words: as they are spelt, or else in any case."""
     exact = {word: row for row, word in reversed(list(enumerate(vectors.words)))}
     missing = [word for word in words if word not in exact]
     if missing:
         keys = word_keys(WORDS, vectors.words)
         exact |= dict(zip(missing, _rows(keys, word_keys(WORDS, missing), missing), strict=True))
-    return vectors, vectors.values[[exact[word] for word in words]]
+    return vectors.values[[exact[word] for word in words]]
 
 
 def from_model(model: Model, words: Sequence[str]) -> tuple[Vectors, NDArray[np.float32]]:
@@ -74,7 +73,7 @@ def nearest(space: Vectors, words: Sequence[str], values: NDArray[np.float32], c
     return results
 
 
-def flatten(words: Sequence[str], values: NDArray[np.float32]) -> list[Record]:
+def project(words: Sequence[str], values: NDArray[np.float32]) -> list[Record]:
     """The first two principal components of the words' directions."""
     centred = _unit(values) - _unit(values).mean(axis=0)
     left, sizes, _ = np.linalg.svd(centred.astype(float), full_matrices=False)

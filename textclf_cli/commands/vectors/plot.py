@@ -5,9 +5,9 @@ from textclf_cli.commands.common import on_terminal
 from textclf_cli.commands.vectors import source
 from textclf_cli.display.plots import scatter_svg, scatter_text
 from textclf_cli.errors import UsageError
-from textclf_cli.io.decoding import encode_lines
 from textclf_cli.io.output import open_records
-from textclf_cli.vectors.space import flatten
+from textclf_cli.io.writing import open_output
+from textclf_cli.operations.vectors import project_words
 
 EXAMPLES = """
 textclf vectors plot --vectors glove.txt good bad great awful -o words.svg
@@ -22,11 +22,16 @@ def command(
     output: options.Output = None,
 ) -> None:
     """Draws on a terminal, or in the SVG file that -o names. Otherwise writes a record with word, x and y for each."""
-    if len(words) < 2 or (output or "").lower().endswith((".png", ".jpg", ".jpeg", ".pdf", ".html")):
-        raise UsageError("name two or more words; and for a picture, give -o a name that ends in .svg")
-    points = flatten(words, source.look_up(words, model_file, vectors, vector_limit, output)[1])
-    with open_records(output) as sink:
-        if on_terminal(output):
+    name = (output or "").lower()
+    if name.endswith((".png", ".jpg", ".jpeg", ".pdf", ".html")):
+        raise UsageError("for a picture, give -o a name that ends in .svg")
+    points = project_words(words, source.make_lookup(model_file, vectors, vector_limit, output))
+    if on_terminal(output):
+        with open_records(output) as sink:
             sink.write(scatter_text(points, shutil.get_terminal_size().columns).encode())
-        else:
-            sink.write(scatter_svg(points) if (output or "").lower().endswith(".svg") else encode_lines(points))
+    elif name.endswith(".svg"):
+        with open_records(output) as sink:
+            sink.write(scatter_svg(points))
+    else:
+        with open_output(output) as writer:
+            writer.write(points)

@@ -1,19 +1,20 @@
-from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal, showing_progress
-from textclf_cli.data.inputs import read_texts
-from textclf_cli.data.stamps import STAMP, Stamps
-from textclf_cli.data.tokenizer_choice import TokenizerChoice
+from textclf_cli.commands.common import on_terminal, showing_progress, start_run
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import FastSchema, read_batches
-from textclf_cli.io.fields import Text
-from textclf_cli.io.output import open_records
+from textclf_cli.operations.vectors import (
+    LOWEST_LEARNING_RATE,
+    MOST_EPOCHS,
+    MOST_NEGATIVES,
+    WIDEST_WINDOW,
+    VectorOptions,
+    train_vectors,
+)
 from textclf_cli.text.vector_files import LARGEST_DIMENSION, encode_vectors
-from textclf_cli.vectors.skipgram import SkipGram, train_vectors
+from textclf_cli.vectors.skipgram import SkipGram
 
 EXAMPLES = """
 textclf vectors train unlabelled.jsonl -o words.vec
@@ -25,17 +26,19 @@ def command(
     files: options.Files = None,
     output: options.Output = None,
     dim: Annotated[int, Option(metavar="N", min=1, max=LARGEST_DIMENSION, help="The size of a vector.")] = SkipGram.dim,
-    window: Annotated[int, Option(metavar="N", min=1, max=100, help="How far a context reaches.")] = SkipGram.window,
+    window: Annotated[
+        int, Option(metavar="N", min=1, max=WIDEST_WINDOW, help="How far a context reaches.")
+    ] = SkipGram.window,
     negatives: Annotated[
-        int, Option(metavar="N", min=1, max=63, help="Negative samples for each word.")
+        int, Option(metavar="N", min=1, max=MOST_NEGATIVES, help="Negative samples for each word.")
     ] = SkipGram.negatives,
     subsample: Annotated[
         float, Option(metavar="T", min=0, max=1, help="Thin out words that are commoner than this share; 0 keeps all.")
     ] = SkipGram.subsample,
     min_count: Annotated[int, Option(metavar="N", min=1, help="Leave rarer words out.")] = SkipGram.min_count,
-    epochs: Annotated[int, Option(metavar="N", min=1, max=1000, help="Passes over the text.")] = SkipGram.epochs,
+    epochs: Annotated[int, Option(metavar="N", min=1, max=MOST_EPOCHS, help="Passes over the text.")] = SkipGram.epochs,
     learning_rate: Annotated[
-        float, Option(metavar="R", min=1e-9, help="At the start; it falls to 0.")
+        float, Option(metavar="R", min=LOWEST_LEARNING_RATE, help="At the start; it falls to 0.")
     ] = SkipGram.learning_rate,
     binary: Annotated[bool, Option("--binary", help="Write word2vec's binary format, as .bin does.")] = False,
     tokenizer: options.TokenizerName = None,
@@ -48,29 +51,32 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Writes the word2vec format, for train --vectors and for other tools. Only --jobs 1 repeats exactly."""
-    choice, fields = TokenizerChoice(tokenizer, keep_case), text or ["text"]
-    if choice.must_learn:
-        raise UsageError("learn the pieces with `textclf tokenize --save-tokenizer FILE`, then pass --tokenizer FILE")
+    chosen = VectorOptions(
+        dim=dim,
+        window=window,
+        negatives=negatives,
+        subsample=subsample,
+        min_count=min_count,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        seed=seed,
+        tokenizer=tokenizer,
+        keep_case=keep_case,
+        text=text,
+    )
     if on_terminal(output):
         raise UsageError("the vectors would fill the terminal; pass -o FILE")
-    runtime, chosen = make_runtime(jobs, "cpu", quiet), choice.ready()
-    paths, stamps = inputs(files, runtime.notify), Stamps(chosen)
-    settings = SkipGram(dim, window, negatives, subsample, min_count, epochs, learning_rate, seed)
-
-    def texts() -> Iterator[list[Text]]:
-        for batch in read_batches(paths, FastSchema(fields, [STAMP])):
-            for recipe in stamps.check(batch, fields).values():
-                if recipe.stamp.settings != chosen.settings and "tokens" not in fields:
-                    raise UsageError(
-                        f"the records were tokenized by {recipe.stamp.settings}; pass the same options here"
-                    )
-            read = read_texts(batch, fields)
-            bad.take(batch.size, batch.rejects())
-            yield batch.good(read)
-        bad.finish()
-
-    with open_records(output) as sink, guarded([*paths, choice.file], output, rejects, max_rejects) as bad:
-        with showing_progress(runtime, quiet) as shown:
-            vectors = train_vectors(texts(), chosen, settings, shown)
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        reads=[chosen.choice.file],
+    ) as run:
+        sink = run.open_stream(output)
+        with showing_progress(run.runtime, quiet) as runtime:
+            vectors = train_vectors(run.source, chosen, run.rejects, runtime)
         for part in encode_vectors(vectors, binary or (output or "").endswith(".bin")):
             sink.write(part)

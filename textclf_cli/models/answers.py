@@ -61,13 +61,14 @@ def answers_with_probabilities(
     none_id = id_of_none_label(none_label, labels)
     if calibration.thresholds is None:
         results, probabilities = calibration.softmax.best_with_probabilities(scores.values, labels)
-        _abstain_on_single_labels(results, probabilities, least, none_id)
+        _abstain_on_single_labels(results, probabilities, labels, least, none_id)
     else:
         probabilities = calibration.probabilities(scores.values)
         chosen, refused = decisions(probabilities, calibration, none_id)
         results = _multi_label_answers(probabilities, labels, chosen, least, min_confidence)
-        for row in np.flatnonzero(refused).tolist():
-            results[row] = _out_of_scope(None)
+        if none_id is not None:
+            for row in np.flatnonzero(refused).tolist():
+                results[row] = _out_of_scope(None, labels[none_id])
     if top:
         _add_top(results, probabilities, labels, top)
     _abstain_on_unreadable(results, scores, top)
@@ -103,7 +104,11 @@ def _abstain_on_unreadable(results: list[Record], scores: Scores, top: int) -> N
 
 
 def _abstain_on_single_labels(
-    results: list[Record], probabilities: NDArray[Any], least: NDArray[Any] | None, none_id: int | None
+    results: list[Record],
+    probabilities: NDArray[Any],
+    labels: list[Label],
+    least: NDArray[Any] | None,
+    none_id: int | None,
 ) -> None:
     """Replaces the answers whose label is under its floor in `least`, or is the none label."""
     if least is None and none_id is None:
@@ -115,7 +120,7 @@ def _abstain_on_single_labels(
             results[row] = _unsure(results[row])
     if none_id is not None:
         for row in np.flatnonzero(best == none_id).tolist():
-            results[row] = _out_of_scope(results[row]["confidence"])
+            results[row] = _out_of_scope(results[row]["confidence"], labels[none_id])
 
 
 def _add_top(results: list[Record], probabilities: NDArray[Any], labels: list[Label], count: int) -> None:
@@ -141,8 +146,8 @@ def _unsure(answer: Record) -> Record:
     return {"prediction": None, "confidence": confidence, "abstained": "low_confidence", "guess": guess}
 
 
-def _out_of_scope(confidence: float | None) -> Record:
-    return {"prediction": None, "confidence": confidence, "abstained": OUT_OF_SCOPE}
+def _out_of_scope(confidence: float | None, none_label: Label) -> Record:
+    return {"prediction": None, "confidence": confidence, "abstained": OUT_OF_SCOPE, "guess": none_label}
 
 
 def _multi_label_answers(

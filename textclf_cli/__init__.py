@@ -23,7 +23,15 @@ __all__ = [
 ]
 
 # Imported on first use, so that each command pays only for what it runs.
-_HOMES = {"Model": "models.model", "load": "models.model", "evaluate": "api", "explanations": "api", "train": "api"}
+_HOMES = {
+    "Model": "models.model",
+    "load": "models.model",
+    "evaluate": "api",
+    "explanations": "api",
+    "train": "api",
+    "from_bytes": "models.model",
+    "TextClassifier": "estimator",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,15 +1,13 @@
 """`train`, `evaluate` and `explanations` for Python programs. The commands run the same code on files."""
 
 import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.core.threads import cores_for
-from textclf_cli.core.units import parse_memory, parse_size
+from textclf_cli.core.units import parse_memory
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.decoding import Record
@@ -17,45 +15,28 @@ from textclf_cli.io.frames import open_data, raise_first_fault
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
+from textclf_cli.operations import train as training
 from textclf_cli.operations.evaluate import Assessment
-from textclf_cli.operations.train import train_model
-from textclf_cli.training.options import Invocation
-from textclf_cli.training.retraining import TOKENIZER_OPTIONS, options_like
+from textclf_cli.training.keywords import options_from_keywords
 
 Records = Iterable[Mapping[str, Any]]
-_COMMON = ("arch", "label", "label_case", "none_label", "weight", "id", "soft_labels", "class_weight", "seed")
 _notify = logging.getLogger("textclf").warning
 
 
-def _plain(name: str, value: Any) -> Any:
-    if name in ("feature", "directions") and isinstance(value, str):
-        return [value]
-    return (
-        os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
-    )
-
-
 def train(
-    records: Records,
+    records: Any,
     *,
-    text: str | Sequence[str] = (),
-    dev: Records | None = None,
-    like: Model | None = None,
-    max_size: str | int | None = None,
+    dev: Any = None,
     memory: str | int | None = None,
     jobs: int | None = None,
     device: str = "auto",
     **options: Any,
 ) -> Model:
     """Trains on labelled records. Keywords are the options of `textclf train`, with _ for -."""
-    options = {name: _plain(name, value) for name, value in options.items()}
-    fields = (text,) if isinstance(text, str) else tuple(text)
-    asked = {name: options.pop(name) for name in _COMMON + TOKENIZER_OPTIONS if name in options}
-    asked |= {"text": fields, "max_size": parse_size(max_size)}
-    chosen = options_like(like, asked, options)
+    chosen = options_from_keywords(options)
     runtime = Runtime(cores_for(jobs), check_device(device), _notify, memory=parse_memory(memory))
-    dev_batches = None if dev is None else open_data(dev).batches()
-    return train_model(open_data(records).batches(), dev_batches, chosen, Rejects(), runtime, Invocation())
+    model = training.train(open_data(records), chosen, Rejects(), runtime, None if dev is None else open_data(dev))
+    return replace(model, device=device)
 
 
 def evaluate(

@@ -22,7 +22,7 @@ def is_column(data: Any) -> bool:
 
 def column_values(column: Any) -> list[Any]:
     """The values of a column or another iterable as a list of plain values, with None for a missing one."""
-    if getattr(column, "ndim", 1) > 1:
+    if getattr(column, "ndim", 1) != 1:
         column = _only_column(column)
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]")  # in nanoseconds, `tolist` would give integers

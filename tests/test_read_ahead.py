@@ -14,8 +14,9 @@ from helpers import jsonl, start, textclf, topic_rows
 
 from textclf_cli.core.threads import ordered_map
 from textclf_cli.io import blocks, read_ahead
-from textclf_cli.io.batch import FastSchema, read_batches
+from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.filtering import run_filter
+from textclf_cli.io.reading import open_inputs
 from textclf_cli.io.rejects import Rejects
 
 PARTS = [jsonl(topic_rows(rows, seed)) for seed, rows in enumerate([8000, 3, 0, 8000, 500, 700])]
@@ -107,7 +108,7 @@ def test_a_worker_that_raises_fails_the_run_after_the_rows_before_it(shards, job
 
     written = []
     with pytest.raises(error):
-        run_filter(read_batches(shards, FastSchema(["text"])), process, written.append, Rejects(), jobs)
+        run_filter(open_inputs(shards).batches(FastSchema(["text"])), process, written.append, Rejects(), jobs)
     assert b"".join(written) == b"".join(PARTS[:4])
 
 

@@ -181,6 +181,12 @@ def test_only_columns_of_our_shape_are_replaced(spark, frame, model):
         percentages.collect()
 
 
+def test_an_explanation_goes_even_if_no_row_had_words_in_it(spark, model):
+    explained = textclf("explain", "-m", model, "--running", stdin=ROWS[7:12]).records
+    write_jsonl("explained", [row | {"explanation": [], "running": []} for row in explained])
+    assert records(predict(spark.read.json(os.path.abspath("explained")), model)) == one_process(model, ROWS[7:12])
+
+
 def test_mistakes_fail_on_the_driver(frame, model):
     with pytest.raises(DataError, match=r'no column "body".*text=NAME'):
         predict(frame, model, text="body")

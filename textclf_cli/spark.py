@@ -4,12 +4,10 @@ import dataclasses
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
-import msgspec
 import pyarrow
 import pyarrow.compute
 from pyspark.sql import DataFrame, types
@@ -17,13 +15,13 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.errors import DataError, quote
+from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
 from textclf_cli.io.fields import MISSING, find
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.ownership import OwnedFields
-from textclf_cli.models.answers import check_answer_options
-from textclf_cli.models.model import Model, load, load_model
+from textclf_cli.models.model import Model, load, model_from_bytes
+from textclf_cli.operations.predict import PredictOptions, Predictor
 
 MODELS_A_WORKER = 4
 _EXAMPLES = {
@@ -49,30 +47,28 @@ def predict(
     overwrite: bool = False,
     device: str = "cpu",
 ) -> DataFrame:
-    """`frame` plus a column for each of `predict`'s fields. Keywords are its options; a path is on the driver."""
-    check_answer_options(top, min_confidence)
+    """Returns `frame` with a column for each field that `textclf predict` adds.
+
+    The keywords are that command's options. A path to a model is read on the driver.
+    """
     model = model if isinstance(model, Model) else load(model, device="cpu")
-    model.check_calibrated()
-    if text:
-        fields = [text] if isinstance(text, str) else list(text)
-        model = dataclasses.replace(model, header=msgspec.structs.replace(model.header, text_fields=fields))
+    fields = [text] if text and isinstance(text, str) else list(text)
+    options = PredictOptions(text=fields, top=top, min_confidence=min_confidence, into=into, overwrite=overwrite)
+    predictor = Predictor(model, options)
     answer_type = _answer_type(model, top)
     added = answer_type.fields if into is None else [types.StructField(into, answer_type)]
-    owned = OwnedFields((PREDICTED,), into, overwrite, outdated=(EXPLAINED, CASCADED))
-    replaced = _replaced_columns(frame.schema, owned)
+    replaced = _replaced_columns(frame.schema, predictor.owned)
     kept = [index for index in range(len(frame.columns)) if index not in replaced]
-    data = bytes(model.to_bytes())
+    data = model.to_bytes()
     task = _Task(
         data=data,
         checksum=hashlib.sha256(data).hexdigest(),
         device=check_device(device),
-        sources=_sources(frame.schema, model),
+        sources=_sources(frame.schema, predictor.text_fields(model), model.header.feature_fields),
         kept=kept,
         replaced=replaced,
-        owned=owned,
         answer_type=answer_type,
-        top=top,
-        min_confidence=min_confidence,
+        options=options,
     )
     columns = [*(frame.schema[index] for index in kept), *added]
     # Columns pass under their numbers, since mapInArrow trips on names that repeat or hold a dot.
@@ -85,7 +81,7 @@ def predict(
 
 
 def _label_type(labels: Sequence[Label]) -> types.DataType:
-    """A string, unless one other type holds every label exactly."""
+    """The type of a column of labels: a string, unless one other type holds every label exactly."""
     if all(isinstance(label, bool) for label in labels):
         return types.BooleanType()
     if all(type(label) is int and -(2**63) <= label < 2**63 for label in labels):
@@ -96,23 +92,35 @@ def _label_type(labels: Sequence[Label]) -> types.DataType:
 
 
 def _answer_type(model: Model, top: int) -> types.StructType:
-    label, probability = _label_type(model.labels), types.DoubleType()
-    per_answer = types.ArrayType if model.header.multi_label else lambda kind: kind
-    answer = types.StructType().add("prediction", per_answer(label)).add("confidence", per_answer(probability))
-    answer.add("abstained", types.StringType()).add("guess", per_answer(label))
+    """The type of the new columns, as one struct."""
+    label = _label_type(model.labels)
+    probability = types.DoubleType()
+    prediction = types.ArrayType(label) if model.header.multi_label else label
+    confidence = types.ArrayType(probability) if model.header.multi_label else probability
+    answer = types.StructType().add("prediction", prediction).add("confidence", confidence)
+    answer.add("abstained", types.StringType()).add("guess", prediction)
     if top:
         answer.add("top", types.ArrayType(types.StructType().add("label", label).add("probability", probability)))
     return answer.add("text_truncated", types.BooleanType())
 
 
 def _example(kind: types.DataType) -> Any:
-    """A value of this type, and one that textclf could have written if any is. The rules for records then apply."""
+    """An example value of a column type, such as textclf could have written.
+
+    The driver knows only types. With an example row it can apply the commands' rules of ownership to them.
+    """
     if isinstance(kind, types.StructType):
         record = _sorted({field.name: _example(field.dataType) for field in kind})
-        # The example is a row that was answered, so it has no guess and did not abstain.
-        for name in ("abstained", "base"):  # Spark reads a field that is always null as a string
+        # From JSON, Spark reads a field that is always null as a string, and one that is always [] as strings.
+        for name in ("base", "margin", "running"):
             if isinstance(record.get(name), str):
                 record[name] = None
+        for name in ("explanation", "running"):
+            if record.get(name) == [_EXAMPLES[types.StringType]]:
+                record[name] = []
+        # The example is a row that was answered, so it did not abstain and has no guess.
+        if isinstance(record.get("abstained"), str):
+            record["abstained"] = None
         if "guess" in record and record["guess"] == record.get("prediction"):
             record["guess"] = None
         return record
@@ -122,7 +130,7 @@ def _example(kind: types.DataType) -> Any:
 
 
 def _sorted(record: Record) -> Record:
-    """The order of columns, unlike that of a line's keys, says nothing of who wrote them."""
+    """Sorts the keys. The order of columns, unlike that of a line's keys, says nothing of who wrote them."""
     return dict(sorted(record.items()))
 
 
@@ -151,7 +159,7 @@ class _Source(NamedTuple):
 
 
 def _as_record(schema: types.StructType, path: tuple[int, ...] = ()) -> Record:
-    """Lets `find` apply the commands' rules for dots and case to a schema."""
+    """The schema as a record of `_Source`, so that `find` can apply the commands' rules for dots and case."""
     return {
         field.name: _as_record(field.dataType, (*path, index))
         if isinstance(field.dataType, types.StructType)
@@ -160,11 +168,11 @@ def _as_record(schema: types.StructType, path: tuple[int, ...] = ()) -> Record:
     }
 
 
-def _sources(schema: types.StructType, model: Model) -> dict[str, tuple[int, ...]]:
+def _sources(schema: types.StructType, texts: Sequence[str], features: Sequence[str]) -> dict[str, tuple[int, ...]]:
     """The path to each field that the model reads. As in a record, one of several text fields is enough."""
-    texts, features, record = model.header.text_fields, model.header.feature_fields, _as_record(schema)
+    record = _as_record(schema)
     try:
-        found = {field: source for field in texts + features if (source := find(record, field)) is not MISSING}
+        found = {field: source for field in (*texts, *features) if (source := find(record, field)) is not MISSING}
     except BadRecord as fault:
         raise DataError(str(fault)) from None
     among = f"among {quote(schema.names, 120)}"
@@ -190,7 +198,7 @@ def _is_readable(kind: types.DataType, as_text: bool) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class _Task:
-    """Spark pickles this, and broadcasts it if it is large."""
+    """What a worker needs to label its rows. Spark pickles it, and broadcasts it if it is large."""
 
     data: bytes  # of the model file
     checksum: str
@@ -198,33 +206,35 @@ class _Task:
     sources: dict[str, tuple[int, ...]]
     kept: list[int]
     replaced: dict[int, str]
-    owned: OwnedFields
     answer_type: types.StructType
-    top: int
-    min_confidence: float
+    options: PredictOptions
 
     def run(self, batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
-        model, answer_type = self._model(), to_arrow_type(self.answer_type)
-        spellings = _spellings(model.labels)
+        predictor = Predictor(self._model(), self.options)
+        answer_type = to_arrow_type(self.answer_type)
+        spellings = _spellings(predictor.model.labels)
         for batch in batches:
-            self._check_replaced(batch)
-            inputs = self._inputs(batch, model)
-            answers = model.predict(inputs, top=self.top, min_confidence=self.min_confidence, jobs=1)
+            self._check_replaced(batch, predictor.owned)
+            rows = _ColumnBatch(batch, self.sources)
+            answers = predictor.answers(rows)
+            if rows.faults:
+                raise DataError(str(rows.faults[min(rows.faults)]))
             if spellings:
                 _respell(answers, spellings)
-            added = pyarrow.array(answers, answer_type)
-            columns = [*map(batch.column, self.kept), *(added.flatten() if self.owned.into is None else [added])]
+            nested = pyarrow.array(answers, answer_type)
+            added = nested.flatten() if self.options.into is None else [nested]
+            columns = [*map(batch.column, self.kept), *added]
             yield pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
 
-    def _check_replaced(self, batch: pyarrow.RecordBatch) -> None:
-        """The driver saw only the types of the columns that go. Their values must be textclf's too."""
-        if self.owned.overwrite:
+    def _check_replaced(self, batch: pyarrow.RecordBatch, owned: OwnedFields) -> None:
+        """Checks that textclf wrote the values of the columns that go. The driver saw only their types."""
+        if owned.overwrite:
             return
         for row in zip(*(batch.column(index).to_pylist() for index in self.replaced), strict=True):
             record = _sorted(dict(zip(self.replaced.values(), row, strict=True)))
             filled = [name for name, value in record.items() if value is not None]
-            stale = self.owned.stale(record)
-            theirs = self.owned.collisions(record) + [name for name in filled if name not in stale]
+            stale = owned.stale(record)
+            theirs = owned.collisions(record) + [name for name in filled if name not in stale]
             if filled and theirs:
                 raise _collision(theirs[0])
 
@@ -233,24 +243,36 @@ class _Task:
         if key not in _loaded:
             if len(_loaded) == MODELS_A_WORKER:
                 del _loaded[next(iter(_loaded))]
-            with tempfile.NamedTemporaryFile(suffix=".tclf") as file:
-                file.write(self.data)
-                file.flush()
-                _loaded[key] = load_model(file.name, Runtime(1, self.device))  # Spark runs a task on each core
+            _loaded[key] = model_from_bytes(self.data, Runtime(1, self.device))  # Spark runs a task on each core
         return _loaded[key]
 
-    def _inputs(self, batch: pyarrow.RecordBatch, model: Model) -> list[Any]:
-        columns: list[list[Any]] = [
-            reduce(pyarrow.compute.struct_field, inner, batch.column(first)).to_pylist()
-            for first, *inner in self.sources.values()
-        ]
-        if len(model.header.text_fields + model.header.feature_fields) == 1:
-            return ["" if text is None else text for text in columns[0]]  # strings alone are read fastest
-        return [dict(zip(self.sources, row, strict=True)) for row in zip(*columns, strict=True)]
+
+class _ColumnBatch(Batch):
+    """The columns of an Arrow batch that the model reads. The others never become Python objects."""
+
+    def __init__(self, batch: pyarrow.RecordBatch, sources: dict[str, tuple[int, ...]]) -> None:
+        super().__init__(batch.num_rows)
+        self.columns: dict[str, list[Any]] = {
+            field: reduce(pyarrow.compute.struct_field, inner, batch.column(first)).to_pylist()
+            for field, (first, *inner) in sources.items()
+        }
+
+    @cached_property
+    def records(self) -> list[Record]:
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True)]
+
+    def column(self, field: str) -> list[Any]:
+        return self.columns.get(field) or [MISSING] * self.size
+
+    def rows_with(self, keys: Sequence[str]) -> list[int]:
+        return [] if self.columns.keys().isdisjoint(keys) else list(range(self.size))
+
+    def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
+        return [self.column(field) for field in fields]  # the driver has checked them
 
 
 def _spellings(labels: Sequence[Label]) -> dict[tuple[type, Label], str]:
-    """For the labels that a string column cannot take as they are. The key has the type, as True == 1."""
+    """How to spell each label that a string column cannot take as it is. The key has the type, as True == 1."""
     if not isinstance(_label_type(labels), types.StringType):
         return {}
     spellings = {}

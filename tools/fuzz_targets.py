@@ -34,7 +34,8 @@ from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.lines_kernel import NESTING_LIMIT
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.models.linear.feature_spec import LONGEST_NGRAM, FeatureSpec
+from textclf_cli.models.linear.feature_spec import FeatureSpec
+from textclf_cli.models.linear.settings import LONGEST_NGRAM
 from textclf_cli.models.model import Model, load_model
 from textclf_cli.operations.drift import drift_report
 from textclf_cli.text import pieces

@@ -58,6 +58,7 @@ def paragraphs(text: str | None) -> list[str]:
 
 
 def description(name: str) -> list[str]:
+    """The paragraphs that describe a command, in its help and its man page."""
     return [COMMANDS[name], *paragraphs(command_module(name).command.__doc__)]
 
 
@@ -75,7 +76,7 @@ class TextclfCommand(typer.core.TyperCommand):
         return rest
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        """Typer groups options only with rich, which is slow to import, and not for a pipe into a pager."""
+        """Lists the options under their panels' titles. Typer does so only with rich, which is slow to import."""
         groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
@@ -93,7 +94,7 @@ class TextclfCommand(typer.core.TyperCommand):
 def build_app(
     chosen: Collection[str] = COMMANDS, completion: bool = True, wrap: Callable[[Command], Command] = lambda one: one
 ) -> typer.Typer:
-    """Only the chosen commands are imported. With none, all are just listed."""
+    """Builds the Typer application. Only the chosen commands are imported; with none, all are just listed."""
     app = typer.Typer(
         name="textclf",
         help=_help(paragraphs(HELP), EXAMPLES),

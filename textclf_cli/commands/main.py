@@ -13,7 +13,8 @@ from typing import NoReturn
 from textclf_cli.display.escaping import printable
 from textclf_cli.errors import TextclfError, UsageError
 
-BUG, SYSTEM = 70, 74
+BUG = 70  # exit statuses, from sysexits.h
+SYSTEM = 74
 # What to install for each module that the lean install, or one without extras, lacks.
 REQUIREMENTS = {name: name for name in ("nlpaug", "nltk", "sentencepiece", "torch")} | {
     "transformers": "'textclf-cli[transformers]'",
@@ -31,6 +32,7 @@ class Stopped(BaseException):
 
 
 def say(message: str) -> None:
+    """Writes a notice to stderr, with its control characters escaped."""
     with suppress(OSError, AttributeError):  # stderr may be closed
         sys.stderr.write(f"textclf: {printable(message)}\n")
         sys.stderr.flush()
@@ -59,6 +61,7 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def _run() -> int:
+    """Imports and runs only the command that was named, and returns the exit status."""
     # By default torch's threads spin so long that a busy machine makes them a hundred times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's would spin for 0.1 s on import, with nothing to do
@@ -78,12 +81,14 @@ def _run() -> int:
 
 
 def _first_word() -> list[str]:
-    """Of the arguments, or of the line that a shell wants completed."""
+    """The first word of the arguments, or of the line that a shell wants completed; an empty list if none."""
     typed = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
     return [word for word in sys.argv[1:] or typed.split()[1:] if word != "--"][:1]
 
 
 def _reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """Wraps a command so that its errors become a message and an exit status."""
+
     @functools.wraps(command)
     def run(**options: object) -> None:
         gc.freeze()
@@ -108,6 +113,7 @@ def _missing_package(error: ModuleNotFoundError) -> Exception:
 
 
 def _report(error: Exception) -> int:
+    """Says what went wrong, and returns the exit status."""
     if isinstance(error, ModuleNotFoundError):
         error = _missing_package(error)
     if isinstance(error, TextclfError):

@@ -6,7 +6,11 @@ from typer import Argument, Option
 
 from textclf_cli.data.labels import LabelCase
 
-INPUT, OUTPUT, RUNNING, TOKENIZER = "Input", "Output", "Running", "Tokenizer"
+# The titles under which help lists the options.
+INPUT = "Input"
+OUTPUT = "Output"
+RUNNING = "Running"
+TOKENIZER = "Tokenizer"
 
 Files = Annotated[
     list[str] | None,

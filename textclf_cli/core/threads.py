@@ -20,7 +20,7 @@ _JOBS = ContextVar("jobs", default=1)
 
 
 def cores_for(jobs: int | None) -> int:
-    """By default, and for -1 as in other libraries, all that the process may use."""
+    """The number of threads for `--jobs`. By default, and for -1, it is all the cores that the process may use."""
     if jobs and jobs > 0:
         return int(jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -43,32 +43,37 @@ def feeding(jobs: int) -> Iterator[None]:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
-    """Like `map`, a few items ahead. A finished result never waits for the next item to arrive."""
+    """Like `map`, on `jobs` threads and a few items ahead. A finished result never waits for the next item."""
     if jobs == 1:
         return (function(item) for item in items)  # `map` would take a stray StopIteration for the end
     return _Pool(function, iter(items), jobs).results()
 
 
 class _Pool(Generic[Item, Result]):
-    """Each worker fetches its own item, so that a blocked read holds up nobody who has work."""
+    """The threads of `ordered_map`. Each fetches its own item, so that a blocked read holds up nobody with work."""
 
     def __init__(self, function: Callable[[Item], Result], items: Iterator[Item], jobs: int) -> None:
         self.function = function
         self.items = items
-        self.jobs = self.unstarted = jobs
+        self.jobs = jobs
+        self.unstarted = jobs
         self.fetching = Lock()
         self.room = Semaphore(2 * jobs)
         self.stopped = Event()
+        # A queue for each item, in the items' order, which gets that item's result or error.
         self.in_order: SimpleQueue[SimpleQueue[tuple[Result] | BaseException]] = SimpleQueue()
 
     def results(self) -> Iterator[Result]:
         self._add_worker()
         try:
-            while not isinstance(outcome := _take(_take(self.in_order)), BaseException):
+            while True:
+                outcome = _take(_take(self.in_order))
+                if isinstance(outcome, _End):
+                    return
+                if isinstance(outcome, BaseException):
+                    raise outcome
                 self.room.release()
                 yield outcome[0]
-            if not isinstance(outcome, _End):
-                raise outcome
         finally:
             self.stopped.set()
             self.room.release()
@@ -97,14 +102,14 @@ class _Pool(Generic[Item, Result]):
 
 
 def _take(queue: "SimpleQueue[Item]") -> Item:
-    """Wakes now and then: a signal that lands on another thread does not interrupt the wait."""
+    """Waits for an item. It wakes now and then, as a signal that lands on another thread would not end the wait."""
     while True:
         with suppress(Empty):
             return queue.get(timeout=0.2)
 
 
 class _End(Exception):
-    pass
+    """There are no more items."""
 
 
 def slices(sizes: NDArray[np.int64], total: int) -> list[slice]:

@@ -8,7 +8,11 @@ SHORT = 200
 
 
 def composed(text: str) -> str:
-    """As `normalize`, which orders marks by insertion, and so takes minutes over a megabyte of them."""
+    """The text in NFC.
+
+    `normalize` orders combining marks by insertion sort, which takes minutes over a megabyte of them,
+    so those of a long text are sorted first.
+    """
     if len(text) > SHORT and not is_normalized("NFC", text):
         text = "".join(normalize("NFD", text[at : at + SHORT]) for at in range(0, len(text), SHORT))
         classes = np.fromiter(map(combining, text), np.uint8, len(text))

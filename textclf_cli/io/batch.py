@@ -24,6 +24,8 @@ OBJECTS_A_BATCH = 4096
 
 
 class Reject(NamedTuple):
+    """A bad record: where it is, what is wrong with it, and its bytes."""
+
     source: str
     line: int
     cause: str
@@ -41,12 +43,15 @@ class Place(NamedTuple):
 
 
 class FastSchema:
-    """The usual record of a run. A block of only such records is decoded in one call, these fields alone."""
+    """The fields that a run reads, which lets a block of JSONL be decoded in one call and to those fields alone.
+
+    A block falls back to full decoding if any of its records lacks a `needed` field or has one of `fallback_keys`.
+    """
 
     def __init__(self, needed: Iterable[str], fallback_keys: Iterable[str] = ()) -> None:
         self.slots = {name: f"needed{index}" for index, name in enumerate(dict.fromkeys(needed))}
         self.fallback_keys = set(fallback_keys)
-        banned = {name: f"unusual{index}" for index, name in enumerate(self.fallback_keys)}
+        banned = {name: f"fallback{index}" for index, name in enumerate(self.fallback_keys)}
         self.decoder: msgspec.json.Decoder[Any] | None = None
         names = [*self.slots, *banned]
         if len(set(names)) == len(names) and all(map(_fits_a_struct, names)):
@@ -57,11 +62,15 @@ class FastSchema:
 
 
 def _fits_a_struct(name: str) -> bool:
+    """Whether msgspec can match this name as a key. A dotted one may be a path."""
     return name.isprintable() and not set(name) & set('"\\.')
 
 
 class Batch:
-    """Rows keep their index whatever is wrong with them: a bad one is noted in `faults`."""
+    """Some consecutive records, whatever their format.
+
+    A bad row keeps its index, so that columns stay aligned. It is noted in `faults`, and `good` leaves it out.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -73,9 +82,11 @@ class Batch:
         raise NotImplementedError
 
     def reject(self, row: int) -> Reject:
+        """Describes a row that is in `faults`."""
         raise NotImplementedError
 
     def place(self, row: int) -> Place:
+        """Where a row came from, for messages."""
         raise NotImplementedError
 
     @property
@@ -100,6 +111,7 @@ class Batch:
         raise NotImplementedError
 
     def column(self, field: str) -> list[Any]:
+        """Each row's value for a key or dotted path, or MISSING."""
         return self.convert(lambda record: find(record, field), self.records, MISSING)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
@@ -130,6 +142,7 @@ class Batch:
         return converted
 
     def good(self, values: list[Value]) -> list[Value]:
+        """Of one value for each row, those of the rows that are not bad."""
         if not self.faults:
             return values
         return [value for row, value in enumerate(values) if row not in self.faults]
@@ -144,15 +157,16 @@ class Batch:
 class LineBatch(Batch):
     """The records of a block of JSONL."""
 
-    def __init__(self, block: LineBlock, shape: FastSchema) -> None:
+    def __init__(self, block: LineBlock, schema: FastSchema) -> None:
         super().__init__(len(block.spans))
         self.block = block
-        self.shape = shape
+        self.schema = schema
+        self.shape = schema  # until its users are renamed
 
     @cached_property
-    def usual(self) -> list[Any] | None:
-        """The needed fields of each row, if every row has the usual shape."""
-        return self._decode_at_once(self.shape.decoder) if self.shape.decoder else None
+    def structs(self) -> list[Any] | None:
+        """The needed fields of each row as a struct, or None if any row does not fit the schema."""
+        return self._decode_at_once(self.schema.decoder) if self.schema.decoder else None
 
     def _decode_at_once(self, decoder: "msgspec.json.Decoder[Any]") -> list[Any] | None:
         # msgspec ignores line ends. With each line in braces no object can span two,
@@ -181,19 +195,19 @@ class LineBatch(Batch):
             return {}
 
     def column(self, field: str) -> list[Any]:
-        if self.usual is not None and field in self.shape.slots:
-            return list(map(attrgetter(self.shape.slots[field]), self.usual))
-        if self.usual is not None and field in self.shape.fallback_keys:
+        if self.structs is not None and field in self.schema.slots:
+            return list(map(attrgetter(self.schema.slots[field]), self.structs))
+        if self.structs is not None and field in self.schema.fallback_keys:
             return [MISSING] * self.size
         return super().column(field)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
-        if self.usual is not None and self.shape.fallback_keys.issuperset(keys):
+        if self.structs is not None and self.schema.fallback_keys.issuperset(keys):
             return []
         return super().rows_with(keys)
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
-        if self.usual is not None and all(field in self.shape.slots for field in fields):
+        if self.structs is not None and all(field in self.schema.slots for field in fields):
             return [self.column(field) for field in fields]
         return super().required_columns(fields, option)
 
@@ -216,7 +230,7 @@ class LineBatch(Batch):
         return self.block.line(row)
 
     def head(self, rows: int) -> "LineBatch":
-        return LineBatch(self.block.head(rows), self.shape)
+        return LineBatch(self.block.head(rows), self.schema)
 
     def unchanged(self, rows: Sequence[int]) -> bytes:
         return b"".join(self.block.line(row) + b"\n" for row in rows)
@@ -255,21 +269,21 @@ class ObjectBatch(Batch):
 
     def line(self, row: int) -> bytes:
         try:
-            return encode_lines([self._records[row]])[:-1]
+            return encode_lines([self.records[row]])[:-1]
         except TypeError as error:
             self.faults.setdefault(row, BadRecord(f"the record cannot be written as JSON ({error})"))
             return b"{}"
 
     def head(self, rows: int) -> "ObjectBatch":
-        return ObjectBatch(self._records[:rows], self.first)
+        return ObjectBatch(self.records[:rows], self.first)
 
     def unchanged(self, rows: Sequence[int]) -> list[Record]:
-        return [dict(self._records[row]) for row in rows]
+        return [dict(self.records[row]) for row in rows]
 
     def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> list[Record]:
         extended = []
         for row, addition in zip(range(self.size) if rows is None else rows, additions, strict=True):
-            record = dict(self._records[row])  # the program's own dict is never changed
+            record = dict(self.records[row])  # the program's own dict is never changed
             for name in stale.get(row, ()):
                 record.pop(name, None)
             record.update(addition)
@@ -292,5 +306,5 @@ def object_batches(objects: Iterable[Any]) -> Iterator[ObjectBatch]:
         first += len(some)
 
 
-def read_batches(paths: Sequence[str], shape: FastSchema) -> Iterator[LineBatch]:
-    return (LineBatch(block, shape) for block in read_blocks(paths))
+def read_batches(paths: Sequence[str], schema: FastSchema) -> Iterator[LineBatch]:
+    return (LineBatch(block, schema) for block in read_blocks(paths))

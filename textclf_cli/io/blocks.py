@@ -27,20 +27,26 @@ LIST_LIMIT = 256 << 20
 
 @dataclass(frozen=True)
 class LineBlock:
+    """Consecutive whole lines of one input, as bytes, with the place of each line."""
+
     source: str
     first_line: int
     data: memoryview
     spans: NDArray[np.int64]  # for each line that is not blank: start, end, index within the block
     lines: int
     braced: bool  # every such line starts with {, ends with } and is within the limit of nesting
-    utf8: bool  # if not, it still may be
+    utf8: bool  # the data is known to be valid UTF-8; False means not checked
 
     @classmethod
     def of(cls, data: bytes | memoryview, source: str = "", first_line: int = 1) -> "LineBlock":
-        return cls(source, first_line, memoryview(data), *find_lines(data))
+        """Finds the lines in `data`."""
+        spans, lines, braced, utf8 = find_lines(data)
+        return cls(source, first_line, memoryview(data), spans=spans, lines=lines, braced=braced, utf8=utf8)
 
     def head(self, rows: int) -> "LineBlock":
-        return LineBlock.of(self.data[: self.spans[rows - 1, 1]] if rows else b"\n", self.source, self.first_line)
+        """A block of the first `rows` lines that are not blank."""
+        data = self.data[: self.spans[rows - 1, 1]] if rows else b"\n"
+        return LineBlock.of(data, self.source, self.first_line)
 
     def line(self, row: int) -> bytes:
         start, end, _ = self.spans[row].tolist()
@@ -51,7 +57,7 @@ class LineBlock:
 
 
 def check_readable(paths: Sequence[str]) -> None:
-    """Finds a misspelt last file before the first is read. Opens nothing, which would disturb a FIFO."""
+    """Raises if any path is missing or a folder, before the first is read. Opens nothing, for a FIFO's sake."""
     for path in paths:
         if path != STDIN and stat.S_ISDIR(os.stat(path).st_mode):
             if class_names(path):
@@ -65,7 +71,7 @@ def class_names(folder: str) -> list[str]:
 
 
 def read_blocks(paths: Sequence[str]) -> Iterator[LineBlock]:
-    """The files in order, or stdin. A block holds what has arrived, so that no answer waits for more."""
+    """Reads the files in order. A block holds the lines that have arrived, so that no answer waits for more."""
     check_readable(paths)
     paths = paths or [STDIN]
     for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
@@ -83,23 +89,29 @@ def read_chunks(path: str) -> Iterator[bytes]:
 
 
 def read_whole(path: str) -> bytes:
-    """A list of words or the like, decompressed. A wrong name, such as a data set's, must not fill the memory."""
-    pieces, size = [], 0
+    """Reads a small file, such as a list of words, decompressed.
+
+    It has a limit, so that naming a data set by mistake does not fill the memory.
+    """
+    pieces = []
+    size = 0
     with open(path, "rb") as file:
         for piece in iter(_reader(file, path), b""):
             pieces.append(piece)
-            if (size := size + len(piece)) > LIST_LIMIT:
+            size += len(piece)
+            if size > LIST_LIMIT:
                 raise DataError(f"{path}: the file is over the limit of 256 MiB for a list of words")
     return b"".join(pieces)
 
 
 def widen_pipe(descriptor: int) -> None:
-    """Linux's default of 64 kB makes both ends of a busy pipe wait for each other."""
+    """Raises a pipe's buffer to 1 MiB. At Linux's default of 64 kB, both ends of a busy pipe wait for each other."""
     with suppress(AttributeError, OSError):
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
+    """A function that reads the next chunk, decompressed. From a pipe it returns what has arrived."""
     regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
     if not regular:
         widen_pipe(file.fileno())
@@ -120,25 +132,29 @@ def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
 
 
 def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[LineBlock]:
+    """Regroups chunks into blocks that end at the end of a line."""
     line = 1
     unfinished: list[bytes | memoryview] = []
     unfinished_size = 0
     for chunk in chunks:
         end = chunk.rfind(b"\n") + 1
-        if unfinished_size + (chunk.find(b"\n") if end else len(chunk)) > LINE_LIMIT:
+        rest_of_line = chunk.find(b"\n") if end else len(chunk)
+        if unfinished_size + rest_of_line > LINE_LIMIT:
             fault = wrong_format(b"".join(unfinished), source) if line == 1 else None
             advice = fault if isinstance(fault, WrongFormat) else "put one record a line"
             raise DataError(f"{source}:{line}: the line is over the limit of 64 MiB; {advice}")
         if end:
             block = LineBlock.of(b"".join([*unfinished, memoryview(chunk)[:end]]), source, line)
             line += block.lines
-            unfinished, unfinished_size = [], 0
+            unfinished = []
+            unfinished_size = 0
             yield block
         unfinished.append(chunk[end:])
         unfinished_size += len(chunk) - end
     if unfinished_size:
+        last = b"".join(unfinished)
         try:
-            check_last_line(last := b"".join(unfinished))
+            check_last_line(last)
         except UpstreamFailed as fault:
             raise DataError(f"{source}:{line}: {fault}") from None
         yield LineBlock.of(last, source, line)

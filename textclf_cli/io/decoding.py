@@ -1,4 +1,4 @@
-"""Decodes one line, words what is wrong with it, and encodes lines."""
+"""Decodes a line of JSONL or says what is wrong with it, and encodes lines."""
 
 import codecs
 import json
@@ -37,7 +37,10 @@ LENIENT = json.JSONDecoder(parse_int=_integer, strict=False)
 
 
 def check_last_line(line: bytes) -> None:
-    """For a line with no newline. A stage that is killed cannot write the mark, but may leave half a record."""
+    """Raises UpstreamFailed if a last line, which has no newline, shows that the input is not whole.
+
+    A stage that fails writes FAILURE_MARK. One that is killed cannot, but may leave half a record.
+    """
     if line.endswith(FAILURE_MARK):
         raise UpstreamFailed(UPSTREAM_FAILED)
     line = line.removeprefix(codecs.BOM_UTF8).lstrip()
@@ -46,7 +49,7 @@ def check_last_line(line: bytes) -> None:
 
 
 def decode_record(line: bytes) -> Record:
-    """The line has no space round it."""
+    """Decodes one line that has no space round it. Raises BadRecord, or UpstreamFailed for the failure mark."""
     if nests_too_deeply(line):
         raise BadRecord(TOO_DEEP)
     try:
@@ -56,6 +59,7 @@ def decode_record(line: bytes) -> Record:
 
 
 def _decode_leniently(line: bytes) -> Record:
+    """Python's parser takes what msgspec refuses: NaN, control characters, lone surrogates and huge numbers."""
     try:
         record = LENIENT.decode(line.decode())
     except ValueError as error:
@@ -74,7 +78,7 @@ def _cause(error: Exception) -> str:
 
 
 def encode_lines(records: list[Any]) -> bytes:
-    """Compact JSONL. Half an emoji, which UTF-8 cannot hold, goes out as the escape that it came in as."""
+    """Encodes compact JSONL. A lone surrogate, which UTF-8 cannot hold, goes out as the escape that it came in as."""
     try:
         return _ENCODER.encode_lines(records)
     except UnicodeEncodeError:

@@ -23,6 +23,7 @@ _SIGNATURES: dict[Compression, tuple[bytes, ...]] = {
 
 
 def compression_of(start: bytes) -> Compression | None:
+    """The compression whose magic number these first bytes have, if any."""
     return next((name for name, signatures in _SIGNATURES.items() if start.startswith(signatures)), None)
 
 
@@ -75,7 +76,7 @@ class _Streams(io.RawIOBase):
         return bytes(self.decompressor.decompress(data, most))
 
     def _start_of_next_stream(self) -> bytes:
-        """Nothing at the end of the file. xz allows null bytes after a stream, in fours."""
+        """The first bytes of the next stream, or none at the end. xz allows null bytes after a stream, in fours."""
         data: bytes = self.decompressor.unused_data or self.file.read1(READ_SIZE)
         padding = 0
         while self.padded and data.startswith(b"\0"):

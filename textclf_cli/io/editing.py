@@ -22,7 +22,7 @@ class _Member(NamedTuple):
 
 
 def _members(text: str, start: int) -> Iterator[_Member]:
-    """Of the valid object that starts there."""
+    """The members of the valid JSON object that starts at `start`, with their places."""
 
     def next_token(at: int) -> int:
         return next(_NEXT_TOKEN.finditer(text, at)).start()
@@ -31,10 +31,13 @@ def _members(text: str, start: int) -> Iterator[_Member]:
     while text[key_start := next_token(at)] != "}":
         key, key_end = LENIENT.raw_decode(text, key_start)
         value_start = next_token(key_end)
-        yield _Member(key, at, key_start, value_start, at := LENIENT.raw_decode(text, value_start)[1])
+        _, end = LENIENT.raw_decode(text, value_start)
+        yield _Member(key, gap_start=at, key_start=key_start, value_start=value_start, end=end)
+        at = end
 
 
 def without_fields(line: bytes, names: Collection[str]) -> bytes:
+    """A line less these keys. The other members keep their spelling and spacing."""
     text = line.decode()
     kept = [member for member in _members(text, 0) if member.key not in names]
     parts = (text[member.gap_start if index else member.key_start : member.end] for index, member in enumerate(kept))
@@ -42,7 +45,7 @@ def without_fields(line: bytes, names: Collection[str]) -> bytes:
 
 
 def with_value(line: bytes, field: str, value: bytes) -> bytes:
-    """`line` is a valid record that has the key or dotted path `field`, and `value` is JSON."""
+    """A line with the JSON `value` in place of a field's. The line is a valid record with that key or dotted path."""
     try:
         old = bytes(_MEMBERS.decode(line)[field])
         start = line.find(old)
@@ -64,6 +67,7 @@ class _Place(dict[str, Any]):
 def _place(text: str, start: int, end: int, depth: int) -> _Place:
     place = _Place()
     place.span = start, end
-    for member in _members(text, start) if depth and text[start] == "{" else ():
-        place[member.key] = _place(text, member.value_start, member.end, depth - 1)
+    if depth and text[start] == "{":
+        for member in _members(text, start):
+            place[member.key] = _place(text, member.value_start, member.end, depth - 1)
     return place

@@ -23,6 +23,7 @@ def find(record: Record, field: str) -> Any:
 
 
 def _follow(record: Record, path: str, exact: bool) -> Any:
+    """Tries each dot as the step into an inner object, since a key may hold dots too."""
     value = _get(record, path, exact)
     dot = path.find(".")
     while value is MISSING and dot >= 0:
@@ -44,11 +45,13 @@ def _get(record: Record, name: str, exact: bool) -> Any:
 
 
 def no_such_field(record: Record, fields: Sequence[str], option: str) -> BadRecord:
+    """The error for a record that has none of `fields`, which `option` names."""
     names = " or ".join(map(quote, fields))
     return BadRecord(f"no field {names} among {quote(list(record), 120)}; name the field with {option} FIELD")
 
 
 def as_text(value: Any) -> Text:
+    """A field's value as a string or a list of tokens. Null, NaN and a missing field are the empty text."""
     if isinstance(value, str):
         return value
     if value is None or value is MISSING or (isinstance(value, float) and math.isnan(value)):
@@ -65,6 +68,7 @@ def as_text(value: Any) -> Text:
 
 
 def as_weight(value: Any) -> float:
+    """A field's value as a finite number, 0 or more. A string, as from CSV, is parsed."""
     try:
         weight = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

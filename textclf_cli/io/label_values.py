@@ -15,6 +15,7 @@ Labelling = Label | list[Label] | None  # None is unlabelled; a list is multi-la
 
 
 def as_labelling(value: Any) -> Labelling:
+    """A field's value as a label or a list of labels. Null, NaN, a blank and a missing field are None."""
     if isinstance(value, list | tuple | np.ndarray):
         return [label for label in map(_as_label, value) if label is not None]
     return _as_label(value)
@@ -33,7 +34,7 @@ def _as_label(value: Any) -> Label | None:
 
 
 def label_key(label: Label) -> str:
-    """Equal for labels that are the same whatever else is in the data."""
+    """A label's canonical string: 1, 1.0 and "1" have the same one, as do the Unicode forms of a word."""
     if isinstance(label, str):
         return composed(label.strip())
     if isinstance(label, bool):

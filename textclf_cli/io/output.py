@@ -1,4 +1,4 @@
-"""Output that is whole or plainly not: atomic files, and a mark at the end of a failed pipe."""
+"""Writes bytes so that a failure cannot pass for success: files are atomic, and a failed pipe ends with a mark."""
 
 import errno
 import io
@@ -16,6 +16,8 @@ from textclf_cli.io.blocks import STDIN, check_readable, widen_pipe
 from textclf_cli.io.decoding import FAILURE_MARK
 
 STDOUT = "-"
+STDIN_DESCRIPTOR = 0
+STDOUT_DESCRIPTOR = 1
 OWN_FILES = "/proc/self/fd"
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
@@ -48,10 +50,10 @@ class Sink(io.RawIOBase):
 
 def refuse_overwriting(path: str | None, others: Sequence[str]) -> None:
     """Stops a run whose output file is one that it reads, or its other output."""
-    to_stdout = path is None or path == STDOUT
+    output = STDOUT_DESCRIPTOR if path is None or path == STDOUT else path
     for other in others:
-        if _same_file(1 if path is None or to_stdout else path, 0 if other == STDIN else other):
-            name = "standard output" if to_stdout else path
+        if _same_file(output, STDIN_DESCRIPTOR if other == STDIN else other):
+            name = "standard output" if output == STDOUT_DESCRIPTOR else path
             raise UsageError(f"{name} is a file that this run also uses ({other}); write to another one")
 
 
@@ -78,9 +80,9 @@ def _same_file(first: str | int, second: str | int) -> bool:
 
 @contextmanager
 def open_file(path: str | None, drafts: str | None = None) -> Iterator[Sink]:
-    """Bytes to stdout, a device or a FIFO, or to a file that appears only if the block ends well."""
+    """Opens stdout, a device, a FIFO or a file for bytes. A file appears only if the `with` block ends well."""
     if path is None or path == STDOUT:
-        yield Sink(1, "<stdout>")
+        yield Sink(STDOUT_DESCRIPTOR, "<stdout>")
     elif _is_direct(path):
         with open(path, "ab", buffering=0) as file:
             yield Sink(file.fileno(), path)
@@ -90,6 +92,7 @@ def open_file(path: str | None, drafts: str | None = None) -> Iterator[Sink]:
 
 
 def _is_direct(path: str) -> bool:
+    """Whether a path must be written in place, and not replaced by a draft."""
     # Replacing the file behind /dev/stdout would cut the shell's redirection off from it.
     descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return descriptor or path.endswith("/") or (os.path.exists(path) and not os.path.isfile(path))
@@ -97,6 +100,7 @@ def _is_direct(path: str) -> bool:
 
 @contextmanager
 def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
+    """Writes a draft, then renames it over `path` with the old file's owner and mode."""
     target = os.path.realpath(path)  # keeps a symbolic link
     draft = os.path.join(drafts or os.path.dirname(target), f".textclf-{os.urandom(8).hex()}.tmp")
     try:
@@ -123,7 +127,7 @@ def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
 
 
 def _nameless_file(folder: str) -> io.FileIO | None:
-    """A draft that not even `kill -9` leaves behind, where the system has them."""
+    """Opens an O_TMPFILE draft, which not even `kill -9` leaves behind. None where the system has no such files."""
     if os.path.isdir(OWN_FILES):
         with suppress(AttributeError, OSError):
             return io.FileIO(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "w")
@@ -131,7 +135,7 @@ def _nameless_file(folder: str) -> io.FileIO | None:
 
 
 def _sync(descriptor: int, name: str) -> None:
-    """Some file systems tell of a full disk only now."""
+    """Calls fsync, which is when some file systems first report a full disk."""
     try:
         os.fsync(descriptor)
     except OSError as error:
@@ -140,7 +144,7 @@ def _sync(descriptor: int, name: str) -> None:
 
 @contextmanager
 def open_records(path: str | None, drafts: str | None = None) -> Iterator[Any]:
-    """As `open_file`, compressed as the suffix says. A pipe learns of a failure."""
+    """As `open_file`, but compressed as the suffix says. If the run fails, a pipe gets a mark that says so."""
     suffix = os.path.splitext(path or "")[1][1:].lower()
     with open_file(path, drafts) as sink:
         mode = os.fstat(sink.descriptor).st_mode

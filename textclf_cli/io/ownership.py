@@ -16,6 +16,7 @@ class FieldSet(NamedTuple):
     fits: Callable[[Record], bool] | None = None  # none, if users' own data could have that shape
 
     def made(self, record: Any) -> bool:
+        """Whether the command wrote these fields of the record."""
         return self.fits is not None and isinstance(record, dict) and self.fits(record)
 
     def foreign(self, record: Record) -> list[str]:
@@ -31,7 +32,7 @@ class FieldSet(NamedTuple):
 
 @dataclass(frozen=True)
 class OwnedFields:
-    """What one run writes, and where."""
+    """The fields that one run adds to records, and the rules for those that a record has already."""
 
     sets: tuple[FieldSet, ...]
     into: str | None = None
@@ -40,7 +41,10 @@ class OwnedFields:
 
     @property
     def top_level(self) -> tuple[str, ...]:
-        return tuple(name for one in self.sets for name in one.names) if self.into is None else (self.into,)
+        """The keys that the run may add to the record itself."""
+        if self.into is not None:
+            return (self.into,)
+        return tuple(name for one in self.sets for name in one.names)
 
     def stale(self, record: Record) -> tuple[str, ...]:
         """The fields that make way for the new ones."""
@@ -48,7 +52,7 @@ class OwnedFields:
         return self.top_level + tuple(name for one in outdated if one.made(record) for name in one.names)
 
     def collisions(self, record: Record) -> list[str]:
-        """The user's own fields that the new ones would replace without leave."""
+        """The user's own fields that the new ones would replace, unless `overwrite` allows it."""
         if self.overwrite:
             return []
         if self.into is None:

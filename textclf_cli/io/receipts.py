@@ -14,12 +14,15 @@ from typing import Any
 import msgspec
 
 from textclf_cli.errors import UsageError
-from textclf_cli.io.output import open_file, open_records
+from textclf_cli.io.output import open_file
+from textclf_cli.io.writing import RecordWriter, open_output
 
 BOOKKEEPING = ".textclf"  # the subfolder for receipts and drafts
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):
+    """What an output file was made from, and how to tell that it is still as textclf wrote it."""
+
     made_from: Any  # any JSON by which the command knows its own work
     source: str | None = None  # the input's path from the folder, if one input made the file
     counts: dict[str, int] = {}
@@ -30,12 +33,16 @@ class Receipt(msgspec.Struct, omit_defaults=True):
 
 
 def digest(path: str | Path) -> str:
+    """The SHA-256 of a file, in hex."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class OutputFolder:
-    """Files are written as drafts and then published. One that textclf did not write is never replaced or removed."""
+    """A folder whose files are written as drafts and then published.
+
+    A file that textclf did not write is never replaced or removed.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = Path(path)
@@ -59,13 +66,14 @@ class OutputFolder:
         names = sorted(path.name.removesuffix(".json") for path in self.books.glob("*.json"))
         return {name: receipt for name in names if (receipt := self._matching_receipt(name))}
 
-    def draft(self, name: str) -> AbstractContextManager[Any]:
-        """A sink for a file's records. A draft that is not published goes when the folder is closed."""
-        return open_records(str(self.draft_path(name)))
+    def draft(self, name: str) -> AbstractContextManager[RecordWriter]:
+        """Opens a draft of a file. A draft that is not published goes when the folder is closed."""
+        return open_output(str(self.draft_path(name)))
 
     def publish(self, name: str, receipt: Receipt) -> None:
         """Moves a closed draft into place. The receipt goes first, so that a kill leaves no file without one."""
-        draft, path = self.draft_path(name), self.path / name
+        draft = self.draft_path(name)
+        path = self.path / name
         new = digest(draft)
         old = digest(path) if path.is_file() else None
         if old != new:  # the same bytes replace nothing, whoever wrote them
@@ -92,7 +100,8 @@ class OutputFolder:
             draft.unlink()
 
     def _matching_receipt(self, name: str) -> Receipt | None:
-        receipt, path = self._read_receipt(name), self.path / name
+        receipt = self._read_receipt(name)
+        path = self.path / name
         if receipt is None or not path.is_file():
             return None
         found = digest(path)

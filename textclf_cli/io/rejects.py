@@ -12,7 +12,10 @@ from textclf_cli.io.output import open_records
 
 
 class Rejects:
-    """With no `write`, the first bad record stops the run."""
+    """Counts the bad records of a run, passes each to `write` as JSONL, and stops the run past `limit`.
+
+    With no `write`, the first bad record stops the run.
+    """
 
     def __init__(self, write: Callable[[bytes], object] | None = None, limit: str | None = None) -> None:
         self.write = write
@@ -20,9 +23,10 @@ class Rejects:
         self.rows = 0
         self.count = 0
         self.first = ""
-        self.kept: list[Reject] | None = None  # for a caller that wants them too
+        self.kept: list[Reject] | None = None  # set to a list to keep them in memory too
 
     def stops_at(self, reject: Reject) -> bool:
+        """Whether this record ends the run, and is not just set aside."""
         return reject.fatal or self.write is None
 
     def raise_if_fatal(self, reject: Reject) -> None:
@@ -50,7 +54,7 @@ class Rejects:
             raise self._too_many(cause)
 
     def excess(self, count: int, rows: int) -> str | None:
-        """Why `count` bad rows out of `rows` are too great a share, or None if they are not."""
+        """Why `count` bad rows out of `rows` are too great a fraction, or None if they are not."""
         if count and count == rows:
             return f"every one of the {rows:,} rows was bad"
         if count * 100 > self.most_percent * rows:
@@ -62,6 +66,7 @@ class Rejects:
 
 
 def _parse_limit(limit: str | None) -> tuple[float, float]:
+    """The greatest count and the greatest percentage of bad rows that `--max-rejects` allows."""
     if limit is None:
         return float("inf"), 100
     if re.fullmatch(r"[0-9]{1,18}", limit):
@@ -73,7 +78,10 @@ def _parse_limit(limit: str | None) -> tuple[float, float]:
 
 @contextmanager
 def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterator[Rejects]:
-    """The file is kept even if the run fails, which is when people need it, unless writing it is what failed."""
+    """Opens the file of `--rejects`, if there is one, and reports its count at the end.
+
+    The file is kept even if the run fails, which is when people need it, unless writing it is what failed.
+    """
     if path is None:
         if limit is not None:
             raise UsageError("--max-rejects needs --rejects FILE, where the bad records are kept")

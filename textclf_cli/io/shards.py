@@ -18,7 +18,7 @@ from textclf_cli.io.output import shard_outputs
 from textclf_cli.io.read_ahead import MOST_FILES, is_compressed_file
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.io.writing import RecordWriter, open_output
+from textclf_cli.io.writing import RecordWriter
 
 # Takes a path, its output, its rejects and a number of threads. Returns counts, of which one is "read".
 Process = Callable[[str, RecordWriter, Rejects, int], Counter[str]]
@@ -131,7 +131,7 @@ class _Run:
                 self.folder.keep_receipt(name, msgspec.structs.replace(earlier, source=source))
             return Counter(earlier.counts | {"skipped_files": 1})
         own = _ShardRejects(self.rejects)
-        with open_output(str(self.folder.draft_path(name))) as draft:
+        with self.folder.draft(name) as draft:
             try:
                 counts = self.process(path, _StoppableWriter(draft, self.stopped), own, self.jobs)
             finally:

@@ -26,19 +26,26 @@ class Cells(NamedTuple):
 
 
 def usual_width(rows: list[Cells]) -> int:
+    """The commonest number of cells in a row; of two as common, the greater."""
     widths = Counter(len(row.values) for row in rows)
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
 def repeats(header: list[str], cells: list[str]) -> bool:
-    """Files joined with cat repeat their header, BOM and all. In a single column it could as well be a text."""
+    """Whether a row repeats the header, BOM and all, as in files joined with cat.
+
+    Never in a table of one column, where it could as well be a text.
+    """
     if len(cells) != len(header) or len(cells) < 2 or cells[1].strip() != header[1].strip():
         return False
     return [cell.strip(f'" {BOM}') for cell in cells] == [cell.strip('" ') for cell in header]
 
 
 def find_header(rows: list[Cells], source: Source) -> Cells:
-    """Titles above it are told by their empty cells. Stops where a row of data could be taken for it."""
+    """Finds the header row, or raises DataError where a row of data could be taken for it.
+
+    Title rows above the header are told by their empty cells.
+    """
     width = usual_width(rows)
     fullest = max(row.filled for row in rows if len(row.values) <= width)
     first = next(at for at, row in enumerate(rows) if row.filled * 2 > fullest)
@@ -67,7 +74,7 @@ def find_header(rows: list[Cells], source: Source) -> Cells:
 
 
 def may_be_data(rows: list[Cells]) -> bool:
-    """Whether nothing shows it to be a header. A few short words could as well be a text and its label."""
+    """Whether nothing shows a row to be a header. A few short words could as well be a text and its label."""
     return not (usual_fields(rows[0].values) or _heads_numbers(rows))
 
 
@@ -106,7 +113,8 @@ def _is_number(value: str) -> bool:
 def field_names(header: list[str]) -> list[str]:
     """A distinct name for each column: column_3 for one without, and text_2 for a second text."""
     given = [cell.strip() for cell in header]
-    reserved, names = set(given), dict[str, None]()
+    reserved = set(given)
+    names: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for number, cell in enumerate(given, 1):
         name = stem = cell or f"column_{number}"

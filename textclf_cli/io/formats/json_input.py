@@ -17,6 +17,7 @@ _LONGEST_WORD = len(r"\ud83d\ude00")  # an error this near the end may only mean
 
 
 def read_jsonl(source: Source) -> Iterator[Row]:
+    """Reads one object a line, and keeps its numbers as they were written."""
     for number, line in enumerate(source.lines(), 1):
         if written := line.removeprefix(BOM).strip(" \t\r\n"):
             record: Record | BadRecord
@@ -24,7 +25,7 @@ def read_jsonl(source: Source) -> Iterator[Row]:
                 data = _utf8(written)
                 if not line.endswith(("\n", "\r")):
                     check_last_line(data)
-                decode_record(data)  # words a fault as the other commands do
+                decode_record(data)  # describes a fault as the other commands do
                 record = AS_WRITTEN.decode(written)
             except BadRecord as fault:
                 record = fault
@@ -38,7 +39,7 @@ def _utf8(text: str) -> bytes:
 
 
 def read_json(source: Source) -> Iterator[Row]:
-    """Objects and arrays of objects, one after another. Only one object is in memory at a time."""
+    """Reads objects and arrays of objects, one after another. Only one object is in memory at a time."""
     cursor = _Cursor(source)
     while cursor.peek():
         if not cursor.take("["):
@@ -69,11 +70,14 @@ class _Cursor:
                 return self.text[self.at : self.at + 1]
 
     def take(self, character: str) -> bool:
-        found = self.peek() == character
-        self.at += found
-        return found
+        """Moves past the next character, if it is this one."""
+        if self.peek() != character:
+            return False
+        self.at += 1
+        return True
 
     def row(self) -> Row:
+        """Reads the next value as a record. A string is a record with only a text."""
         self.peek()
         value, end = self._value()
         record = {"text": value} if isinstance(value, str) else value
@@ -111,8 +115,12 @@ class _Cursor:
         self.at = place
 
     def _read_more(self) -> bool:
-        """One more piece, or all the rest of a long value: parsing that again for each piece would take minutes."""
-        pieces, skimmer = [self.text[self.at :]], Skimmer()
+        """Reads one more piece, or returns False at the end.
+
+        Of a long value it reads all the rest, since parsing that again for each piece would take minutes.
+        """
+        pieces = [self.text[self.at :]]
+        skimmer = Skimmer()
         size = utf8_size(pieces[0])
         long = size > BLOCK_SIZE and skimmer.is_unfinished_after(_utf8(pieces[0]))
         for piece in self.texts:
@@ -122,5 +130,8 @@ class _Cursor:
             size += utf8_size(piece)
             if not (long and skimmer.is_unfinished_after(_utf8(piece))):
                 break
-        self.text, self.at = ("".join(pieces), 0) if len(pieces) > 1 else (self.text, self.at)
-        return len(pieces) > 1
+        if len(pieces) == 1:
+            return False
+        self.text = "".join(pieces)
+        self.at = 0
+        return True

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 Format = Literal["csv", "tsv", "json", "jsonl", "fasttext", "lines"]
 
-SAMPLE_LINES, SAMPLE_SIZE = 200, 1 << 20
+SAMPLE_LINES = 200
+SAMPLE_SIZE = 1 << 20
 USUAL_FIELDS = {"text", "label"}
 LABEL_WORD = r"(?<!\S)__label__(\S+)"
 SEPARATOR_LINE = r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n?|\n)'  # a first line that tells Excel the delimiter
@@ -18,7 +19,7 @@ _JSON_START = r'\s*(\[\s*([{\[\]]|"[^\r\n]*"\s*[,\]]|\Z)|\{\s*["}])'
 
 
 def format_suffix(name: str) -> str:
-    """csv for both rows.CSV and rows.csv.gz."""
+    """The suffix that names a file's format: csv for both rows.CSV and rows.csv.gz."""
     return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower()))[1][1:]
 
 
@@ -27,11 +28,12 @@ def first_lines(text: str, count: int = SAMPLE_LINES) -> list[str]:
 
 
 def ends_lines_with_cr(text: str) -> bool:
-    """Goes by the first line, so that a stray CR in a later text ends nothing."""
+    """Whether lines end in CR alone. It goes by the first line, so a stray CR in a later text ends nothing."""
     return bool(re.match(r"[^\r\n]*+\r++[^\n]", text))
 
 
 def guess_format(sample: str, name: str = "") -> Format:
+    """The format of a file that starts with `sample`. Its content counts for more than its name."""
     lines = [line.strip() for line in first_lines(sample) if line.strip()]
     objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
     suffix = format_suffix(name)
@@ -54,6 +56,7 @@ def guess_format(sample: str, name: str = "") -> Format:
 
 
 def usual_fields(cells: Iterable[str]) -> set[str]:
+    """Which of "text" and "label" are among these cells, in any case."""
     return USUAL_FIELDS & {cell.strip().casefold() for cell in cells}
 
 
@@ -61,12 +64,12 @@ class _Fit(NamedTuple):
     """How well a delimiter splits a sample. The greater fits better."""
 
     names_fields: bool
-    even_share: float
+    even_fraction: float  # of the rows, those with the commonest number of cells
     is_tab: bool  # a text seldom holds one
 
 
 def likeliest_delimiters(sample: str, surely_a_table: bool, quoting: int = csv.QUOTE_MINIMAL) -> list[str]:
-    """The one that best splits the sample into columns: none if it is no table, and several in a tie."""
+    """The delimiter that best splits the sample into columns: none if it is no table, and several in a tie."""
     csv.field_size_limit(max(csv.field_size_limit(), SAMPLE_SIZE))
     fits = {}
     for delimiter in ",;\t|":

@@ -17,6 +17,8 @@ ENCODING_ADVICE = "name the file's encoding with --encoding, such as cp1252 or u
 
 
 class Row(NamedTuple):
+    """One record of an input, or what is wrong with it."""
+
     source: str
     line: int
     written: str  # as it stands in the file
@@ -24,7 +26,10 @@ class Row(NamedTuple):
 
 
 class Source:
-    """Bytes that are wrong for the encoding become surrogates, so that their row can be named."""
+    """One input, decoded to text as it arrives.
+
+    Bytes that are wrong for the encoding become surrogates, so that their row can be named.
+    """
 
     def __init__(self, name: str, chunks: Iterator[bytes], encoding: str) -> None:
         self.name = name
@@ -52,10 +57,13 @@ class Source:
         if self.sample(1).endswith("\r"):
             self.sample(2)  # the LF may be yet to come
         newline = "" if ends_lines_with_cr(self._start) else "\n"
-        count, size, unfinished = 0, 0, io.StringIO(newline=newline)
+        count = 0
+        size = 0  # of the unfinished line
+        unfinished = io.StringIO(newline=newline)
         for text in self.texts():
             head, end, _ = text.partition(newline or ("\r" if "\r" in text else "\n"))
-            if (size := size + utf8_size(head)) > LINE_LIMIT:
+            size += utf8_size(head)
+            if size > LINE_LIMIT:
                 raise self.error(count + 1, "the line is over the limit of 64 MiB; put one record a line")
             unfinished.write(text)
             if end:
@@ -64,7 +72,8 @@ class Source:
                 unfinished = io.StringIO(newline=newline)
                 if not lines[-1].endswith("\n"):
                     unfinished.write(lines.pop())
-                count, size = count + len(lines), utf8_size(unfinished.getvalue())
+                count += len(lines)
+                size = utf8_size(unfinished.getvalue())
                 yield from lines
         if unfinished.tell():
             yield unfinished.getvalue()
@@ -73,13 +82,16 @@ class Source:
         first = next(chunks, b"")
         if advice := container_advice(first):
             raise self.error(1, advice)
-        line, end, mark = 1, "", FAILURE_MARK.decode()
+        mark = FAILURE_MARK.decode()
+        line = 1
+        end = ""  # the last characters so far, as many as the mark has
         try:
             for text in codecs.iterdecode(chain([first], chunks), encoding, "surrogateescape"):
                 if not end and "\0" in text[:4]:  # valid UTF-8, but what UTF-16 looks like in it
                     raise UnicodeError
                 yield text
-                line, end = line + text.count("\n"), (end + text)[-len(mark) :]
+                line += text.count("\n")
+                end = (end + text)[-len(mark) :]
         except UnicodeError:
             raise self.error(line, f"the text from here on is not {encoding}; {ENCODING_ADVICE}") from None
         if end == mark:
@@ -87,13 +99,15 @@ class Source:
 
 
 def utf8_size(text: str) -> int:
-    """Limits count bytes, as they do for the commands that read the output."""
+    """The bytes that a text takes in UTF-8, which is what the limits count."""
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def is_decoded(text: str) -> bool:
     """Whether every byte behind a Source's text was right for its encoding."""
     try:
-        return text.isascii() or bool(text.encode())
+        if not text.isascii():
+            text.encode()
     except UnicodeEncodeError:
         return False
+    return True

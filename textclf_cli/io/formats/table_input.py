@@ -49,7 +49,8 @@ class Columns:
     def record(self, cells: list[str]) -> Record | BadRecord:
         width = len(self.names)
         if len(cells) != width:
-            counts = f"the row {quote(cells, 40)} has {len(cells)} cell{'s' * (len(cells) > 1)}, not {width}"
+            noun = "cells" if len(cells) > 1 else "cell"
+            counts = f"the row {quote(cells, 40)} has {len(cells)} {noun}, not {width}"
             if len(cells) < self.fewest:
                 return BadRecord(f"{counts}; pass --pad if its last cells are empty, or quote a text with line breaks")
             if len(cells) > self.most or "".join(cells[width:]).strip():
@@ -63,6 +64,7 @@ class Columns:
 
 
 def read_table(source: Source, usual_delimiter: str, options: TableOptions, notify: Notify) -> Iterator[Row]:
+    """Reads the rows under a table's header. The delimiter and header are detected unless `options` gives them."""
     csv.field_size_limit(LINE_LIMIT)
     stated = re.match(SEPARATOR_LINE, source.sample())
     dialect: Dialect = {"quoting": csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL}
@@ -74,7 +76,8 @@ def read_table(source: Source, usual_delimiter: str, options: TableOptions, noti
     if not sample:
         return
     if options.columns and not options.header:
-        rows, header = _parse(source, dialect, first_line), []
+        rows = _parse(source, dialect, first_line)
+        header = []
     else:
         found = sample[0] if options.header else find_header(sample, source)
         if found is not sample[0]:
@@ -107,11 +110,15 @@ def _delimiter(source: Source, usual: str, dialect: Dialect) -> str:
 
 def _sample_rows(source: Source, dialect: Dialect, first_line: int) -> list[Cells]:
     reader = csv.reader(first_lines(source.sample())[first_line - 1 :], **dialect)
-    rows, line, after_gap = [], first_line, False
+    rows = []
+    line = first_line
+    after_gap = False
     for values in reader:
-        if filled := bool("".join(values).strip()):
+        filled = bool("".join(values).strip())
+        if filled:
             rows.append(Cells(line, values, after_gap))
-        line, after_gap = first_line + reader.line_num, not filled
+        line = first_line + reader.line_num
+        after_gap = not filled
     return rows
 
 
@@ -125,8 +132,8 @@ def _read_header(source: Source, rows: Iterator[Parsed]) -> list[str]:
 
 
 def _parse(source: Source, dialect: Dialect, line: int) -> Iterator[Parsed]:
-    """The rows from a line on."""
-    taken: list[str] = []
+    """Parses the rows from a line on."""
+    taken: list[str] = []  # the lines of the row that is being parsed
 
     def noting(lines: Iterable[str]) -> Iterator[str]:
         size = 0

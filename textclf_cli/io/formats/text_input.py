@@ -21,7 +21,7 @@ def read_lines(source: Source) -> Iterator[Row]:
 
 
 def read_fasttext(source: Source) -> Iterator[Row]:
-    """As in fastText, a label may stand anywhere in its line."""
+    """Reads lines with `__label__` words. As in fastText, a label may stand anywhere in its line."""
     for row in read_lines(source):
         record: Record = {"text": _LABEL.sub("", row.written).rstrip()}
         if labels := _LABEL.findall(row.written):
@@ -30,7 +30,7 @@ def read_fasttext(source: Source) -> Iterator[Row]:
 
 
 def read_folder(folder: str, open_source: Callable[[str], Source], notify: Notify) -> Iterator[Row]:
-    """Each file is one text, and the name of its subfolder is its label."""
+    """Reads each file in the subfolders as one text, whose label is the name of its subfolder."""
     labels = class_names(folder)
     if not labels:
         raise DataError(f"{folder}: the folder has no subfolders, which would be the classes; name the files in it")
@@ -57,9 +57,11 @@ def _file_names(folder: str) -> list[str]:
 
 
 def _whole_text(source: Source) -> str:
-    texts, size = [], 0
+    texts = []
+    size = 0
     for text in source.texts():
         texts.append(text)
-        if (size := size + utf8_size(text)) > LINE_LIMIT:
+        size += utf8_size(text)
+        if size > LINE_LIMIT:
             raise source.error(1, "the text is over the limit of 64 MiB; move the file out of the folder")
     return "".join(texts)

@@ -14,12 +14,12 @@ AS_WRITTEN = json.JSONDecoder(parse_int=msgspec.Raw, parse_float=msgspec.Raw, pa
 def to_json(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # half an emoji, which only an escape can hold
+    except UnicodeEncodeError:  # a lone surrogate, which only an escape can hold
         return _piece_by_piece(value)
 
 
 def _piece_by_piece(value: Any) -> bytes:
-    """Plain loops, since a comprehension would double the depth of the recursion."""
+    """Encodes JSON with its lone surrogates escaped. Comprehensions here would double the depth of the recursion."""
     pieces = []
     if isinstance(value, dict):
         for key, inner in value.items():

@@ -82,7 +82,7 @@ class FastTextWriter(Writer):
 
 
 class TableWriter(Writer):
-    """Writes CSV or TSV. The last record may bring a new column, so the rows wait on disk until the header is known."""
+    """Writes CSV or TSV. Any record may bring a new column, so rows wait on disk until the header is known."""
 
     def __init__(self, write: Write, delimiter: str) -> None:
         super().__init__(write)
@@ -131,4 +131,4 @@ def _cell(value: Any) -> str:
 
 
 def _utf8(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # for half an emoji
+    return text.encode(errors="backslashreplace")  # for a lone surrogate

@@ -23,9 +23,11 @@ class WrongFormat(DataError):
 
 
 def container_advice(start: bytes) -> str | None:
-    """For the files that not even `convert` reads."""
+    """What to do with a file that not even `convert` reads, or None if it does not start like one."""
     kind = _CONTAINERS.get(start[:4])
-    return kind and f"this looks like {kind}; save its rows as CSV, which `textclf convert` reads"
+    if kind is None:
+        return None
+    return f"this looks like {kind}; save its rows as CSV, which `textclf convert` reads"
 
 
 def wrong_format(start: bytes | memoryview, source: str) -> DataError | None:
@@ -39,11 +41,14 @@ def wrong_format(start: bytes | memoryview, source: str) -> DataError | None:
     format = guess_format(sample, source)
     if format == "jsonl":
         return WrongFormat(_advice("lines that end in CR alone", source)) if ends_lines_with_cr(sample) else None
-    # Any stray line looks like plain text, so `--rejects` may go on past it.
-    return (BadRecord if format == "lines" else WrongFormat)(_advice(_LOOKS[format], source))
+    advice = _advice(_LOOKS[format], source)
+    if format == "lines":  # any stray line looks like plain text, so `--rejects` may go on past it
+        return BadRecord(advice)
+    return WrongFormat(advice)
 
 
 def class_folder(path: str) -> DataError:
+    """The error for a folder of classes that was given where JSONL is read."""
     advice = _advice("a folder with one subfolder a class", path)
     return WrongFormat(f"{path}: {advice}, or name the JSONL files in it")
 

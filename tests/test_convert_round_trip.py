@@ -31,7 +31,7 @@ def arriving(data, size):
 @given(TABLES, st.sampled_from(",;\t"), SIZES)
 def test_tables(records, delimiter, size):
     output, notices = io.BytesIO(), []
-    writer = TableWriter(output.write, delimiter, io.BytesIO())
+    writer = TableWriter(output.write, delimiter)
     for record in records:
         writer.add(record)
     writer.finish()

@@ -1,1 +1,1 @@
-"""What a terminal shows: tables and progress, drawn with rich."""
+"""What people look at: tables and progress on a terminal, HTML pages, plots and JUnit reports."""

@@ -19,7 +19,7 @@ def _table(title: str, columns: Sequence[str], rows: Iterable[Iterable[object]])
 
 
 def _matrix(report: Record) -> str:
-    """A heat map: each cell is shaded by its share of the gold label's rows."""
+    """The confusion matrix as a heat map: each cell is shaded by its fraction of the gold label's rows."""
     names = [named(row["label"]) for row in report["labels"]]
     _, counts = confusion_matrix(report)
     columns = [*names, "(abstained)"] if report["abstained"] else names
@@ -41,7 +41,7 @@ def _matrix(report: Record) -> str:
 
 
 def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -> str:
-    """Both axes end at 1. The vertical one starts at `floor`."""
+    """A line chart in SVG, with the diagonal if `ideal`. Both axes end at 1; the vertical one starts at `floor`."""
     parts = []
     for step in range(6):
         left, top = 50 + 64 * step, 250 - 48 * step
@@ -49,7 +49,8 @@ def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -
         parts.append(f'<text x="{left}" y="266" text-anchor="middle">{step / 5:.0%}</text>')
         parts.append(f'<text x="44" y="{top + 4}" text-anchor="end">{floor + (1 - floor) * step / 5:.0%}</text>')
     places = [(50 + 320 * point[x], 250 - 240 * (point[y] - floor) / (1 - floor)) for point in points]
-    parts += ['<path d="M50 250L370 10" stroke="#888" stroke-dasharray="4"/>'] * ideal
+    if ideal:
+        parts.append('<path d="M50 250L370 10" stroke="#888" stroke-dasharray="4"/>')
     parts.append(f'<polyline points="{" ".join(f"{a:.1f},{b:.1f}" for a, b in places)}" fill="none" stroke="#2582eb"/>')
     parts += [f'<circle cx="{a:.1f}" cy="{b:.1f}" r="3" fill="#2582eb"/>' for a, b in places]
     parts.append(f'<text x="210" y="286" text-anchor="middle">{y} by {x}</text>')
@@ -57,7 +58,7 @@ def _plot(points: Sequence[Record], x: str, y: str, floor: float, ideal: bool) -
 
 
 def evaluation_page(report: Record, verdicts: Sequence[Verdict], subjects: Mapping[str, str | None]) -> bytes:
-    """`subjects` says what was scored, such as {"Model": "router.tclf"}."""
+    """The whole page for one evaluation. `subjects` says what was scored, such as {"Model": "router.tclf"}."""
     about = "\n".join(f"<b>{escaped(title)}:</b> {escaped(name)}" for title, name in subjects.items() if name)
     parts = [f"<p>{about}</p>"]
     parts += [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
@@ -65,11 +66,14 @@ def evaluation_page(report: Record, verdicts: Sequence[Verdict], subjects: Mappi
     parts.append(_table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts)))
     if report["curve"]:
         floor = min(int(min(point["precision"] for point in report["curve"]) * 20) / 20, 0.95)
-        parts += ["<h2>Reliability and coverage</h2>", _plot(report["reliability"], "confidence", "precision", 0, True)]
-        parts.append(_plot(report["curve"], "coverage", "precision", floor, False))
-    shares = "precision", "recall", "f1"
-    rows = ([named(row["label"]), *(percent(row[name]) for name in shares), row["support"]] for row in report["labels"])
-    parts.append(_table("Labels", ["label", *shares, "support"], rows))
+        parts.append("<h2>Reliability and coverage</h2>")
+        parts.append(_plot(report["reliability"], "confidence", "precision", floor=0, ideal=True))
+        parts.append(_plot(report["curve"], "coverage", "precision", floor=floor, ideal=False))
+    metrics = "precision", "recall", "f1"
+    rows = (
+        [named(row["label"]), *(percent(row[name]) for name in metrics), row["support"]] for row in report["labels"]
+    )
+    parts.append(_table("Labels", ["label", *metrics, "support"], rows))
     if not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX:
         parts.append(_matrix(report))
     pairs = ([named(c["label"]), named(c["prediction"]), c["rows"]] for c in report["confusions"][:MOST_ROWS])

@@ -41,7 +41,8 @@ class ExplanationPage:
         self.write("".join(map(self._passage, passages)).encode())
 
     def _passage(self, passage: Passage) -> str:
-        result, items = passage.result, passage.result["explanation"]
+        result = passage.result
+        items = result["explanation"]
         strongest = max((abs(item["weight"]) for item in items), default=0)
         labels = result["prediction"] if isinstance(result["prediction"], list) else [result["prediction"]]
         numbers = " ".join(self.numbers.get(repr(label), "") for label in labels)
@@ -64,13 +65,16 @@ class ExplanationPage:
                 f"{_marked(item['text'], item['weight'], strongest)} <small>{item['weight']:.2f}</small>"
                 for item in report["items"]
             ]
-            number, name = self.numbers[repr(report["label"])], escaped(named(report["label"]))
+            number = self.numbers[repr(report["label"])]
+            name = escaped(named(report["label"]))
             articles.append(f'<article data-labels="{number}"><h2>{name}</h2><p>{"   ".join(marks)}</p></article>\n')
         self.write("".join(articles).encode())
 
 
 def _marked(text: str, weight: float, strongest: float) -> str:
+    """A piece of text, highlighted by the sign of its weight and by its size beside the strongest."""
     if not weight:
         return escaped(text)
-    kind, strength = "for" if weight > 0 else "against", 0.06 + 0.44 * abs(weight) / strongest
+    kind = "for" if weight > 0 else "against"
+    strength = 0.06 + 0.44 * abs(weight) / strongest
     return f'<mark class="{kind}" style="--strength:{strength:.2f}" title="{weight:+.2f}">{escaped(text)}</mark>'

@@ -17,7 +17,7 @@ def _style(weight: float) -> str:
     return "bold green" if weight > 0 else "bold red"
 
 
-def _weighed(items: Sequence[Record], name: str = "weight") -> Text:
+def _with_weights(items: Sequence[Record], name: str = "weight") -> Text:
     return Text(", ").join(plain(item["text"]) + Text(f" {item[name]:+.2f}", _style(item[name])) for item in items)
 
 
@@ -27,14 +27,20 @@ def _lines(passage: Passage) -> Iterator[Text]:
     for field, text in passage.texts:
         line = Text.assemble(plain(f"{field}: " if len(passage.texts) > 1 else "", "dim"))
         for part, weight in segments(passage, field, text):
-            shown = plain(" ".join(part.splitlines()).replace("\t", " ") + " " * part.endswith("\n"))
-            line += Text(f"{'+' if weight > 0 else '-'}[{shown.plain}]", _style(weight)) if weight else shown
+            one_line = " ".join(part.splitlines()).replace("\t", " ")
+            if part.endswith("\n"):
+                one_line += " "
+            shown = plain(one_line)
+            if weight:
+                mark = "+" if weight > 0 else "-"
+                shown = Text(f"{mark}[{shown.plain}]", _style(weight))
+            line += shown
         yield line
     for title, sign in (("for", 1), ("against", -1)):
         if items := [item for item in result["explanation"] if sign * item["weight"] > 0]:
-            yield Text(f"{title}: ") + _weighed(items)
+            yield Text(f"{title}: ") + _with_weights(items)
     if result.get("running"):
-        yield Text("running: ") + _weighed(result["running"], "margin")
+        yield Text("running: ") + _with_weights(result["running"], "margin")
     yield Text()
 
 
@@ -50,7 +56,7 @@ class TerminalViewer:
         table = make_table("label")
         table.add_column("what matters most", overflow="fold")
         for report in reports:
-            table.add_row(plain(report["label"], "bold"), _weighed(report["items"]))
+            table.add_row(plain(report["label"], "bold"), _with_weights(report["items"]))
         Console(highlight=False).print(table)
 
 
@@ -68,7 +74,7 @@ def _show_filters(analysis: Record) -> None:
     table.add_column("strongest n-grams, with each word's slot activation", overflow="fold")
     for one in sorted(analysis["filters"], key=lambda one: str(one["label"])):
         ngrams = [zip(ngram["words"], ngram["slots"], strict=True) for ngram in one["ngrams"]]
-        lines = [_weighed([{"text": word, "weight": slot} for word, slot in pairs if word]) for pairs in ngrams]
+        lines = [_with_weights([{"text": word, "weight": slot} for word, slot in pairs if word]) for pairs in ngrams]
         table.add_row(plain(one["label"]), str(one["filter"]), str(one["threshold"] or ""), Text("\n").join(lines))
     figures = f"{analysis['under_threshold']:.1%} of pooled n-grams are under their threshold"
     if analysis["accuracy"] is not None:

@@ -36,8 +36,10 @@ def headline_figures(report: Record) -> dict[str, str]:
 
 
 def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:
-    """Column headings, which are numbers so that long labels fit, and the counts for each gold label."""
-    names = [repr(row["label"]) for row in report["labels"]] + ["None"] * bool(report["abstained"])
+    """The column headings, which are numbers so that long labels fit, and a row of counts for each gold label."""
+    names = [repr(row["label"]) for row in report["labels"]]
+    if report["abstained"]:
+        names.append("None")
     cells = {(repr(c["label"]), repr(c["prediction"])): c["rows"] for c in report["confusions"]}
     matrix = [[cells.get((gold, name), 0) for name in names] for gold in names[: len(report["labels"])]]
     for index, row in enumerate(report["labels"]):
@@ -46,7 +48,9 @@ def confusion_matrix(report: Record) -> tuple[list[str], list[list[int]]]:
 
 
 def comparison_line(against: Record) -> str:
-    old, new, (low, high) = against["old"], against["new"], against["interval"]
+    """A sentence or more on how a model did against an older one."""
+    old, new = against["old"], against["new"]
+    low, high = against["interval"]
     answers = "".join(
         f" {ANSWER_TITLES[test['metric']]}: {test['old']:.1%} to {test['new']:.1%}." for test in against["answers"]
     )

@@ -8,7 +8,9 @@ from textclf_cli.evaluation.gates import Verdict
 
 
 def junit_report(verdicts: Sequence[Verdict]) -> bytes:
-    root, failures = Element("testsuites"), sum(verdict.failure is not None for verdict in verdicts)
+    """An XML document with one test case for each gate."""
+    root = Element("testsuites")
+    failures = sum(verdict.failure is not None for verdict in verdicts)
     suite = SubElement(root, "testsuite", name="textclf eval", tests=str(len(verdicts)), failures=str(failures))
     for verdict in verdicts:
         case = SubElement(suite, "testcase", classname="textclf", name=printable(verdict.name))

@@ -11,6 +11,7 @@ CLOSING = b"</main></body></html>\n"
 
 
 def escaped(text: str) -> str:
+    """Users' text as HTML. Line breaks stay, and other control characters are shown as escapes."""
     return html.escape("\n".join(map(printable, text.replace("\r", "").replace("\t", " ").split("\n"))))
 
 
@@ -19,6 +20,7 @@ def _asset(name: str) -> str:
 
 
 def opening(title: str, controls: str = "") -> bytes:
+    """The page up to the start of its content, with its style, script and Content Security Policy."""
     script = _asset("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"

@@ -1,4 +1,4 @@
-"""An explained record as people see it, on a terminal or a page."""
+"""The wording of an explained record, which a terminal and a page have in common."""
 
 from collections.abc import Iterator
 
@@ -8,18 +8,20 @@ from textclf_cli.io.label_values import Labelling, label_key
 
 
 def named(labelling: Labelling) -> str:
+    """A label, a list of labels or an abstention, as people read it."""
     if isinstance(labelling, list):
         return ", ".join(map(label_key, labelling)) or "(no label)"
     return "(abstained)" if labelling is None else label_key(labelling)
 
 
 def confidence_of(result: Record) -> float:
-    """For several labels, the highest."""
+    """The answer's confidence: the highest if there are several, and 0 if there is none."""
     confidence = result["confidence"]
     return float(max(confidence, default=0) if isinstance(confidence, list) else confidence or 0)
 
 
 def headline(result: Record) -> str:
+    """One line with the answer, and which label is explained against which."""
     answer = f"abstained ({result['abstained']})" if "abstained" in result else named(result["prediction"])
     if result["confidence"]:
         answer += f" {min(confidence_of(result), 0.999):.1%}"
@@ -30,7 +32,7 @@ def headline(result: Record) -> str:
 
 
 def segments(passage: Passage, field: str, text: str) -> Iterator[tuple[str, float]]:
-    """The whole text in pieces, each with its weight or 0."""
+    """Cuts one field's text into pieces, each with its weight, or 0 if it is no item of the explanation."""
     items = [item for item in passage.result["explanation"] if item["start"] is not None]
     at = 0
     for item in sorted((item for item in items if item.get("field", field) == field), key=lambda item: item["start"]):

@@ -10,12 +10,14 @@ from textclf_cli.io.decoding import Record
 
 
 def _placed(points: list[Record], width: int, height: int) -> NDArray[np.float64]:
+    """The points' coordinates, scaled to fill a box whose origin is at the top left."""
     places = np.array([[point["x"], -point["y"]] for point in points])
     places -= places.min(axis=0)
     return np.asarray(places / np.maximum(places.max(axis=0), 1e-9) * [width, height])
 
 
 def scatter_svg(points: list[Record]) -> bytes:
+    """A scatter plot of words, as an SVG file."""
     marks = []
     for point, (x, y) in zip(points, _placed(points, 640, 420) + 40, strict=True):
         side, shift = ("end", -7) if x > 560 else ("start", 7)
@@ -27,7 +29,7 @@ def scatter_svg(points: list[Record]) -> bytes:
 
 
 def scatter_text(points: list[Record], width: int, height: int = 20) -> str:
-    """A word that would cover another moves to the next free line."""
+    """A scatter plot of words, as lines of text. A word that would cover another moves to the next free line."""
     names = ["·" + printable(point["word"]) for point in points]
     lines: list[str] = [""] * (height + len(points))
     places = _placed(points, max(width - max(map(len, names)) - 1, 1), height - 1).round().astype(int).tolist()

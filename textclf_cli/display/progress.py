@@ -19,27 +19,30 @@ EPOCHS_SHOWN = 50
 
 
 def _curves(epochs: list[Record]) -> Iterator[Text]:
+    """A sparkline for each kind of loss."""
     for name, title in CURVES.items():
         if values := [epoch[name] for epoch in epochs[-EPOCHS_SHOWN:] if epoch[name] is not None]:
-            low, span = min(values), max(values) - min(values) or 1
+            low = min(values)
+            span = (max(values) - low) or 1  # a flat curve has none
             curve = "".join(LEVELS[round((value - low) / span * (len(LEVELS) - 1))] for value in values)
             yield Text.assemble(f"{title} ", (curve, "cyan"), f" {values[-1]:.4f}")
 
 
 @contextmanager
 def with_progress(runtime: Runtime) -> Iterator[Runtime]:
-    """Shows the current stage, and is gone at the end."""
-    console, lock = Console(stderr=True), Lock()
+    """Yields a runtime whose progress is drawn on stderr. The drawing is erased at the end."""
+    console = Console(stderr=True)
+    lock = Lock()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console)
     task = bar.add_task("Reading", total=None)
     epochs: list[Record] = []
 
-    def report(stage: str, share: float | None) -> None:
+    def report(stage: str, fraction: float | None) -> None:
         with lock:
             if stage != bar.tasks[0].description:
-                bar.reset(task, description=stage, total=None if share is None else 1)
-            bar.advance(task, share or 0)
+                bar.reset(task, description=stage, total=None if fraction is None else 1)
+            bar.advance(task, fraction or 0)
 
     def picture() -> RenderableType:
         return Group(*_curves(epochs), bar)

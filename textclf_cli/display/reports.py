@@ -19,7 +19,7 @@ MOST_NAMED_LABELS = 10
 
 
 def plain(value: Any, style: str = "") -> Text:
-    """Never markup, emoji codes or escapes."""
+    """A value as literal text: rich reads no markup or emoji codes in it, and a terminal no escapes."""
     return Text(printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)), style)
 
 
@@ -40,6 +40,7 @@ def _in_words(value: Any) -> Text:
 
 
 def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
+    """A table whose first column wraps, and whose others are aligned to the right."""
     columns = [
         Column(first, overflow="fold"),
         *(Column(name, justify="right", no_wrap=True) for name in numeric),
@@ -48,6 +49,7 @@ def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
 
 
 def show_summary(summary: Record) -> None:
+    """Prints what `train` reports."""
     console = Console(highlight=False)
     facts = f"{summary['arch']}, {len(summary['labels']):,} labels, {summary['rows']:,} rows"
     console.print(plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s"))
@@ -71,20 +73,24 @@ def _leaderboard(summary: Record) -> Table:
     for place, trial in enumerate(trials):
         first_of_its_kind = all(trial["arch"] != other["arch"] for other in trials[:place])
         if place < MOST_TRIALS or trial["chosen"] or first_of_its_kind:
-            name = f"{'* ' * trial['chosen']}{trial['arch']} {trial['options']}{', augmented' * trial['augmented']}"
+            name = f"{trial['arch']} {trial['options']}"
+            if trial["augmented"]:
+                name += ", augmented"
+            shown = plain(f"* {name}", "bold") if trial["chosen"] else plain(name)
             figures = f"{trial['rows']:,}", f"{trial['rows_per_second']:,}", f"{trial['bytes'] / 1e6:.1f}"
-            table.add_row(plain(name, "bold" * trial["chosen"]), percent(trial["score"]), *figures)
+            table.add_row(shown, percent(trial["score"]), *figures)
     return table
 
 
 def show_evaluation(report: Record) -> None:
+    """Prints what `eval` reports."""
     figures = make_table(f"{report['rows']:,} rows", "")
     for title, value in headline_figures(report).items():
         figures.add_row(title, value)
     labels = make_table("label", "precision", "recall", "F1", "support")
     for row in report["labels"]:
-        shares = (percent(row[name]) for name in ("precision", "recall", "f1"))
-        labels.add_row(plain(row["label"]), *shares, f"{row['support']:,}")
+        metrics = (percent(row[name]) for name in ("precision", "recall", "f1"))
+        labels.add_row(plain(row["label"]), *metrics, f"{row['support']:,}")
     square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
     Console(highlight=False).print(figures, "", labels, "", _matrix(report) if square else _confusions(report))
     if "against" in report:
@@ -103,6 +109,7 @@ def _matrix(report: Record) -> Table:
 
 
 def show_drift(report: Record) -> None:
+    """Prints what `drift` reports."""
     title = f"{report['messages']:,} messages against the {report['against']}"
     table = make_table(title, "before", "now", "effect", "")
     named = [(plain(test["signal"]), test) for test in report["signals"]]
@@ -132,6 +139,7 @@ def show_neighbours(results: list[Record]) -> None:
 
 
 def show_fields(record: Record) -> None:
+    """Prints a record one field a line. The fields of a nested object get dotted names."""
     table = Table(Column(style="bold"), Column(overflow="fold"), box=None, show_header=False, pad_edge=False)
     for name, value in record.items():
         inner = value.items() if isinstance(value, dict) else [(None, value)]

@@ -14,20 +14,24 @@ from textclf_cli.text.tokenizer import UNKNOWN
 
 
 def from_explanations(model: Model, explained: Iterable[Record], most: int) -> list[Record]:
-    """An item's weight is its mean, times the root of the share of the label's rows that hold it."""
+    """A report for each label, of the items that spoke for it most in these explained records.
+
+    An item's weight is its mean, times the square root of the fraction of the label's rows that hold it.
+    """
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    holders: dict[str, Counter[str]] = defaultdict(Counter)
+    rows_holding: dict[str, Counter[str]] = defaultdict(Counter)
     rows: Counter[str] = Counter()
     for result in explained:
         key = repr(result["for"])
         texts = [" ".join(item["text"].lower().split()) for item in result["explanation"]]
         for text, item in zip(texts, result["explanation"], strict=True):
             totals[key][text] += item["weight"]
-        holders[key].update(set(texts))
+        rows_holding[key].update(set(texts))
         rows[key] += 1
     reports = []
     for label in model.labels:
-        counts, size = holders[repr(label)], rows[repr(label)]
+        counts = rows_holding[repr(label)]
+        size = rows[repr(label)]
         items = [
             {"text": text, "weight": round(total / (counts[text] * size) ** 0.5, 6), "rows": counts[text]}
             for text, total in totals[repr(label)].items()
@@ -39,9 +43,11 @@ def from_explanations(model: Model, explained: Iterable[Record], most: int) -> l
 
 
 def from_model(model: Model, most: int) -> list[Record]:
-    """Each word that the model can spell, by the log-odds that it adds alone against the average label."""
-    words = [word.lstrip("▁") for word in model.words()] if model.tokenizer.settings.name != "char" else []
-    words = list(dict.fromkeys(filter(None, words)))
+    """A report for each label, of the words that add most to its log-odds alone, against the average label."""
+    words = []
+    if model.tokenizer.settings.name != "char":
+        spelt = (word.lstrip("▁") for word in model.words())
+        words = list(dict.fromkeys(word for word in spelt if word))
     if not words:
         raise DataError("this model knows its words only as hashes; give it some records to take them from")
     scorer = model.scorer

@@ -1,11 +1,14 @@
-"""Learns word vectors from unlabelled texts."""
+"""Learns word vectors from unlabelled texts, by skip-gram with negative sampling (word2vec)."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import Csr, offsets
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.errors import DataError
@@ -18,11 +21,12 @@ from textclf_cli.vectors.skipgram_kernel import LANES, learn
 
 NOISE_SLOTS = 1 << 20
 BLOCK_TOKENS = 1 << 15
-Block = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the length of each text, and their token ids
 
 
 @dataclass(frozen=True)
 class SkipGram:
+    """The hyperparameters of skip-gram training."""
+
     dim: int = 100
     window: int = 5
     negatives: int = 5
@@ -33,7 +37,14 @@ class SkipGram:
     seed: int = 0
 
 
+class _Corpus(NamedTuple):
+    blocks: list[Csr]  # each row has one text's token ids
+    spellings: dict[int, str]  # by token id, for the words that get a vector
+    counts: NDArray[np.int32]  # by token id
+
+
 def train_skipgram(batches: Iterable[list[Text]], tokenizer: Tokenizer, options: SkipGram, runtime: Runtime) -> Vectors:
+    """Learns a vector for each word that occurs `min_count` times. The commonest words come first."""
     blocks, spellings, counts = _read(batches, tokenizer, options.min_count, runtime)
     kept = np.array(sorted(spellings, key=lambda id: (-counts[id], id)), np.int64)
     if len(kept) < 2:
@@ -41,23 +52,31 @@ def train_skipgram(batches: Iterable[list[Text]], tokenizer: Tokenizer, options:
     rows = np.zeros(len(counts), np.int32)
     rows[kept] = np.arange(len(kept))
     keep_chances = np.zeros(len(counts), np.float32)
-    rarity = options.subsample * counts[kept].sum() / counts[kept] if options.subsample else 1
-    keep_chances[kept] = np.sqrt(rarity) + rarity
-    mass = np.cumsum(counts[kept] ** 0.75)
-    noise = np.searchsorted(mass, (np.arange(NOISE_SLOTS) + 0.5) * mass[-1] / NOISE_SLOTS).astype(np.int32)
+    keep_chances[kept] = _keep_chances(counts[kept], options.subsample)
+    noise = _noise_table(counts[kept])
 
     random = np.random.default_rng(options.seed)
-    inputs, outputs = np.zeros((2, len(kept), options.dim + -options.dim % LANES), np.float32)
+    padded_dim = math.ceil(options.dim / LANES) * LANES
+    inputs, outputs = np.zeros((2, len(kept), padded_dim), np.float32)
     inputs[:, : options.dim] = random.uniform(-1, 1, (len(kept), options.dim)) / options.dim
     visits = np.concatenate([random.permutation(len(blocks)) for _ in range(options.epochs)])
 
     def visit(turn: int) -> None:
-        (sizes, ids), chance = blocks[visits[turn]], np.random.default_rng([options.seed, turn])
-        chosen = chance.random(len(ids), np.float32) < keep_chances[ids]
-        texts = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[chosen]
-        rate, seed = options.learning_rate * (1 - turn / len(visits)), int(chance.integers(1 << 62))
-        scratch = np.empty_like(inputs[0])
-        learn(rows[ids[chosen]], texts, inputs, outputs, noise, scratch, options.window, options.negatives, rate, seed)
+        block = blocks[visits[turn]]
+        generator = np.random.default_rng([options.seed, turn])
+        chosen = generator.random(len(block.ids), np.float32) < keep_chances[block.ids]
+        learn(
+            words=rows[block.ids[chosen]],
+            texts=block.owners[chosen].astype(np.int32),
+            inputs=inputs,
+            outputs=outputs,
+            noise=noise,
+            scratch=np.empty_like(inputs[0]),
+            window=options.window,
+            negatives=options.negatives,
+            rate=options.learning_rate * (1 - turn / len(visits)),
+            seed=int(generator.integers(1 << 62)),
+        )
 
     for _ in ordered_map(visit, range(len(visits)), runtime.jobs):
         runtime.progress("Learning", 1 / len(visits))
@@ -66,11 +85,28 @@ def train_skipgram(batches: Iterable[list[Text]], tokenizer: Tokenizer, options:
     return Vectors([spellings[id] for id in kept.tolist()], inputs[:, : options.dim])
 
 
-def _read(
-    batches: Iterable[list[Text]], tokenizer: Tokenizer, min_count: int, runtime: Runtime
-) -> tuple[list[Block], dict[int, str], NDArray[np.int32]]:
-    """Also spells each word once it is common enough. A vector file cannot hold one with a space in it."""
-    vocabulary, batch_sizes, batch_ids = Vocabulary(), [np.zeros(1, np.int64)], [np.zeros(0, np.uint32)]
+def _keep_chances(counts: NDArray[np.int32], threshold: float) -> NDArray[np.float64]:
+    """The probability that subsampling keeps an occurrence of each word, as in word2vec."""
+    if not threshold:
+        return np.ones(len(counts))
+    rarity = threshold * counts.sum() / counts
+    return np.asarray(np.sqrt(rarity) + rarity)
+
+
+def _noise_table(counts: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A table to draw negative samples from: each word fills slots in proportion to its count to the power 3/4."""
+    mass = np.cumsum(counts**0.75)
+    return np.searchsorted(mass, (np.arange(NOISE_SLOTS) + 0.5) * mass[-1] / NOISE_SLOTS).astype(np.int32)
+
+
+def _read(batches: Iterable[list[Text]], tokenizer: Tokenizer, min_count: int, runtime: Runtime) -> _Corpus:
+    """Numbers the tokens of all texts, and spells those that are common enough for a vector.
+
+    A word with a space in it is not spelt, since a vector file cannot hold it.
+    """
+    vocabulary = Vocabulary()
+    batch_sizes = [np.zeros(1, np.int64)]
+    batch_ids = [np.zeros(0, np.uint32)]
     spellings: dict[int, str] = {}
     spelt = np.zeros(0, bool)
     for texts in map(tokenizer.prepare, batches):
@@ -92,6 +128,8 @@ def _read(
         runtime.progress(f"Reading: {len(spellings):,} words", None)
     # Cut afresh: how a pipe happened to deliver the texts must not matter.
     sizes, ids = np.concatenate(batch_sizes), np.concatenate(batch_ids)
-    starts = np.cumsum(np.append(0, sizes))
-    blocks = [(sizes[part], ids[starts[part.start] : starts[part.stop]]) for part in slices(sizes, BLOCK_TOKENS)]
-    return blocks, spellings, vocabulary.counts
+    starts = offsets(sizes)
+    blocks = [
+        Csr.from_sizes(sizes[part], ids[starts[part.start] : starts[part.stop]]) for part in slices(sizes, BLOCK_TOKENS)
+    ]
+    return _Corpus(blocks, spellings, vocabulary.counts)

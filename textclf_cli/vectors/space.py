@@ -26,6 +26,7 @@ class Embedder(Protocol):
 
 
 def embedder(model: Model) -> Embedder:
+    """The model's scorer, if its architecture has vectors."""
     if not isinstance(model.scorer, Embedder):
         raise UsageError(
             f"a model of --arch {model.header.arch} has no vectors; train one with boe, cnn, rnn or encoder"
@@ -53,6 +54,7 @@ def from_model(model: Model, words: Sequence[str]) -> tuple[Vectors, NDArray[np.
 
 
 def _rows(keys: Keys, wanted: Keys, words: Sequence[str]) -> list[int]:
+    """Where each wanted key is among `keys`. A word without one is an error."""
     found = [np.flatnonzero(keys == key) for key in wanted]
     if absent := [word for word, rows in zip(words, found, strict=True) if not len(rows)]:
         raise DataError(f"there is no vector for {quote(absent, 200)}")
@@ -64,7 +66,7 @@ def _unit(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def nearest(space: Vectors, words: Sequence[str], values: NDArray[np.float32], count: int) -> list[Record]:
-    """By cosine, without the word itself."""
+    """For each word, its `count` nearest neighbours by cosine similarity, without the word itself."""
     results = []
     for word, value, similarities in zip(words, values, _unit(values) @ _unit(space.values).T, strict=True):
         rows = [row for row in np.argsort(-similarities)[: count + 1].tolist() if (space.values[row] != value).any()]
@@ -74,8 +76,8 @@ def nearest(space: Vectors, words: Sequence[str], values: NDArray[np.float32], c
 
 
 def project(words: Sequence[str], values: NDArray[np.float32]) -> list[Record]:
-    """The first two principal components of the words' directions."""
+    """Places the words on the first two principal components (PCA) of their unit vectors."""
     centred = _unit(values) - _unit(values).mean(axis=0)
-    left, sizes, _ = np.linalg.svd(centred.astype(float), full_matrices=False)
-    points = np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
+    left, singular_values, _ = np.linalg.svd(centred.astype(float), full_matrices=False)
+    points = np.pad(left * singular_values, ((0, 0), (0, 2)))[:, :2]
     return [{"word": word, "x": x, "y": y} for word, (x, y) in zip(words, points.round(4).tolist(), strict=True)]

@@ -49,7 +49,7 @@ class LineEditor:
         return [data[start:end] for start, end, _ in batch.block.spans.tolist()]
 
     def part(self, batch: LineBatch, rows: list[int]) -> Batch:
-        return LineBatch(LineBlock.of(b"\n".join(map(batch.line, rows))), batch.shape)
+        return LineBatch(LineBlock.of(b"\n".join(map(batch.line, rows))), batch.schema)
 
     def record(self, row: bytes) -> Record:
         return decode_record(row)

@@ -14,6 +14,7 @@ import textclf_cli
 from textclf_cli.core import cpu_quota
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import cores_for
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.errors import DeviceError, UsageError
 from textclf_cli.io.output import open_file
 from textclf_cli.models.model import load_model
@@ -71,7 +72,7 @@ def test_a_full_gpu_is_neither_a_bad_model_nor_a_bug(name, monkeypatch):
         for use in (
             lambda: model.predict(["soup"]),
             lambda: textclf_cli.explanations(model, ["soup"]),
-            lambda: model.scorer.embed(model._as_inputs(["soup"])),
+            lambda: model.scorer.embed(Inputs(["soup"])),
             lambda: load_model(saved(name), ON_CUDA),
             lambda: textclf_cli.train(topic_rows(30), device="cuda", **options),
         ):

@@ -1,18 +1,28 @@
+import dataclasses
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers
-from helpers import textclf, topic_rows, write_encoder
+from helpers import ROOT, textclf, topic_rows, write_encoder
 
 import textclf_cli
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.models import file
-from textclf_cli.models.encoder import train_step as stepper
+from textclf_cli.models.encoder import learner, train_step
+from textclf_cli.models.encoder.encoder import frozen_encoder
+from textclf_cli.models.encoder.head import LinearHead
 from textclf_cli.models.encoder.network import EncoderNetwork
+from textclf_cli.models.encoder.scorer import encoder_scorer
+from textclf_cli.models.encoder.settings import EncoderSettings
 
 ROWS, TEXTS = topic_rows(90), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
 
@@ -38,7 +48,7 @@ def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
     network = network.encoder if kind == "t5" else network
     states = [network(torch.tensor([tokenizer(text).input_ids]))[0][0].mean(0).detach().numpy() for text in TEXTS]
     model = textclf_cli.load("m")
-    found = model.scorer.embed(model._as_inputs(TEXTS))
+    found = model.scorer.embed(Inputs(TEXTS))
     np.testing.assert_allclose(found, states / np.linalg.norm(states, axis=1, keepdims=True), atol=2e-3)
 
 
@@ -97,7 +107,7 @@ def test_micro_batches_are_small_and_learn_what_whole_batches_do(folder, monkeyp
     in_parts = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
     assert {length for _, length in shapes} <= {48, 56, 64, 80, 96, 112, 128}
     assert max(texts * length for texts, length in shapes) <= 1024
-    monkeypatch.setitem(stepper.PIECES_AT_ONCE, "cpu", 10**9)
+    monkeypatch.setitem(train_step.PIECES_AT_ONCE, "cpu", 10**9)
     whole = textclf_cli.train(rows, learning_rate=0.01, **options).scorer
     assert max(texts for texts, _ in shapes) > 20
     np.testing.assert_allclose(in_parts.embed(Inputs(TEXTS)), whole.embed(Inputs(TEXTS)), atol=1e-3)
@@ -182,3 +192,76 @@ def test_either_device_predicts_alike(folder):
     textclf_cli.train(topic_rows(600), arch="encoder", encoder=folder, device="cuda").save("m")
     on_cpu, on_gpu = (textclf_cli.load("m", device=name).probabilities(ROWS) for name in ("cpu", "cuda"))
     np.testing.assert_allclose(on_cpu, on_gpu, atol=0.03)
+
+
+def test_a_saved_encoder_predicts_through_any_runner_without_torch():
+    """The runner gives every text the head's own centre, so the scores are the head's biases."""
+    script = """
+import sys
+import numpy as np
+import textclf_cli
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.models import file
+from textclf_cli.models.encoder import scorer
+
+tensors = file.read(sys.argv[1])[1]
+
+class Constant:
+    def embed(self, pieces):
+        return np.tile(tensors["scorer/head/centre"], (len(pieces.lengths), 1))
+
+scorer.choose_runner = lambda runtime: lambda *_: Constant()
+scores = textclf_cli.load(sys.argv[1]).scorer.scores(Inputs(["soup"]))
+assert scores.values.tolist() == [tensors["scorer/head/bias"].tolist()]
+assert not {"torch", "transformers", "textclf_cli.models.neural.loop"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, ROOT / "tests/saved_models/format1-encoder.tclf"], check=True)
+
+
+def test_the_identity_of_a_frozen_encoder_follows_what_decides_its_vectors(folder, frozen):
+    def identity(name, **options):
+        settings = EncoderSettings(**{"precision": "fp32", "max_length": 20} | options)
+        return frozen_encoder(str(name), Runtime(device="cpu"), settings).identity
+
+    frozen.save("m")
+    same = {identity(shutil.copytree(folder, "moved")), textclf_cli.load("m", device="cpu").scorer.encoder.identity}
+    assert same == {identity(folder)}
+    weights = safetensors.torch.load_file("moved/model.safetensors")
+    weights["embeddings.word_embeddings.weight"][9, 0] += 1
+    safetensors.torch.save_file(weights, "moved/model.safetensors", {"format": "pt"})
+    assert len(same | {identity("moved"), identity(folder, max_length=8), identity(folder, precision="bf16")}) == 4
+
+
+def test_a_head_of_label_names_makes_a_model_that_saves(folder, frozen):
+    encoder = frozen_encoder(str(folder), Runtime())
+    names = encoder.embed(frozen.labels)
+    assert encoder.embed([]).shape == (0, 32)
+    with mock.patch.object(learner, "encoder_scorer", side_effect=encoder_scorer) as spy:
+        textclf_cli.train(ROWS[:30], arch="encoder", encoder=folder)
+    data = spy.call_args.args[2]
+    scorer = encoder_scorer(encoder, LinearHead.of(names), data)
+    np.testing.assert_allclose(scorer.scores(Inputs(TEXTS)).values, encoder.embed(TEXTS) @ names.T, atol=1e-6)
+    dataclasses.replace(frozen.with_header(settings=scorer.settings()), scorer=scorer).save("m")
+    assert [answer["prediction"] for answer in textclf_cli.load("m").predict(TEXTS)] == ["food", "sport", "travel"]
+    with pytest.raises(ValueError, match="labels by width"):
+        encoder_scorer(encoder, LinearHead.of(names[:2]), data)
+
+
+def test_a_head_and_its_margins_on_paper():
+    head = LinearHead.of([[1, 0], [2, 4]], bias=[1, -1], centre=[1, 1], spread=2)
+    vectors = np.array([[3, 5], [3, 5]], np.float32)  # standardised to (1, 2)
+    assert head.scores(vectors).tolist() == [[2, 9], [2, 9]]
+    directions, intercepts = head.margin_planes(chosen=np.array([1, 1]), other=np.array([0, -1]))
+    assert ((vectors * directions).sum(axis=1) + intercepts).tolist() == [7, 9]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_explain_scores_each_text_once_and_adds_up(folder, precision):
+    model = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision=precision, device="cpu")
+    runner = model.scorer.encoder.runner
+    with mock.patch.object(runner, "embed", side_effect=runner.embed) as embed:
+        explained = textclf_cli.explanations(model, TEXTS, items=0)
+    assert embed.call_count == 1
+    for each in explained:
+        total = each["base"] + sum(item["weight"] for item in each["explanation"])
+        assert total == pytest.approx(each["margin"], abs=1e-3)

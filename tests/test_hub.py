@@ -26,7 +26,7 @@ def translator(folder):
 
 
 def encoder(folder):
-    return textclf_cli.train(topic_rows(9), arch="encoder", encoder=folder).scorer.encoder.network.encoder
+    return textclf_cli.train(topic_rows(9), arch="encoder", encoder=folder).scorer.encoder.runner.network.encoder
 
 
 def write_masked_model():

@@ -201,7 +201,7 @@ def test_a_full_device_gets_smaller_batches(monkeypatch, caplog):
         return forward(network, vectors, ids, lengths)
 
     monkeypatch.setattr(cnn.Convolutional, "forward", cramped)
-    monkeypatch.setattr(TrainStep, "step", lambda *given: (step(*given), learned.extend(given[2]))[0])
+    monkeypatch.setattr(TrainStep, "step", lambda *given: (step(*given), learned.extend(given[-1]))[0])
     model = textclf_cli.train(ROWS, epochs=1, **QUICK)
     assert "batches of" in caplog.text
     assert sorted(learned) == list(range(300 - model.summary["held_out"]["rows"])) and len(model.predict(ROWS)) == 300

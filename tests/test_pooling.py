@@ -83,7 +83,7 @@ def test_its_own_pooling(folder, config, modes):
     model = saved_model(folder)
     expected = [np.concatenate([POOLED[mode](states) for mode in modes]) for states in states_of(folder, TEXTS)]
     assert_vectors(model, expected)
-    model.scorer.encoder.network.pads_on_cpu = True  # as on a GPU
+    model.scorer.encoder.runner.network.pads_on_cpu = True  # as on a GPU
     assert_vectors(model, expected)
 
 

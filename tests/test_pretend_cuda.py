@@ -10,6 +10,7 @@ from pretend_cuda import on_cuda, pretend_cuda
 
 import textclf_cli
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.explanation.filters import FilterAnalysis
 from textclf_cli.models.model import load_model
 from textclf_cli.models.neural import rnn, sequences
@@ -42,7 +43,7 @@ def results(model):
     """The probabilities, the vectors, and the weight of each word."""
     (explained,) = textclf_cli.explanations(model, TEXTS[:1], items=0)
     weights = [item["weight"] for item in sorted(explained["explanation"], key=lambda item: item["text"])]
-    return model.probabilities(TEXTS), model.scorer.embed(model._as_inputs(TEXTS)), weights
+    return model.probabilities(TEXTS), model.scorer.embed(Inputs(TEXTS)), weights
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -79,7 +80,7 @@ def test_a_frozen_encoder_learns_several_labels_on_cuda():
 def test_the_filters_of_a_cnn_are_the_same_on_either_device():
     def analysis(device):
         model = load(device)
-        return FilterAnalysis(model).analyse(model._as_inputs(TEXTS), [None] * len(TEXTS), 0.75, 1)
+        return FilterAnalysis(model).analyse(Inputs(TEXTS), [None] * len(TEXTS), 0.75, 1)
 
     textclf_cli.train(ROWS, **options_for("cnn") | {"filters": 2}).save("m")
     with pretend_cuda():

@@ -16,13 +16,18 @@ from textclf_cli.io.label_values import Labelling
 from textclf_cli.models.model import Model
 from textclf_cli.models.neural.cnn import Convolutional, convolve, slot_table
 from textclf_cli.models.neural.device import device_errors
-from textclf_cli.models.neural.network import within
-from textclf_cli.models.neural.scorer import run
+from textclf_cli.models.neural.inference import run_batches
+from textclf_cli.models.neural.network import length_mask
+
+ROWS_AN_NGRAM = 20  # how many texts are searched for each n-gram wanted, since many repeat
 
 
 class FilterAnalysis:
+    """Finds each filter's label, the threshold above which it is informative, and the n-grams that excite it most."""
+
     def __init__(self, model: Model) -> None:
-        self.model, self.scorer = model, model.scorer
+        self.model = model
+        self.scorer: Any = model.scorer
         network = getattr(model.scorer, "network", None)
         if not isinstance(network, Convolutional) or (network.settings.blocks, network.settings.pooling) != (1, "max"):
             raise UsageError("--filters needs a model of --arch cnn with one block and max pooling")
@@ -31,15 +36,16 @@ class FilterAnalysis:
 
     @device_errors()
     def analyse(self, inputs: Inputs, gold: list[Labelling], purity: float, most: int) -> Record:
-        scorer: Any = self.scorer
-        sequences, scores = scorer.sequences(inputs), scorer.scores(inputs)
+        """The report of `explain --filters`, with up to `most` n-grams for each filter, or all if that is 0."""
+        sequences = self.scorer.sequences(inputs)
+        scores = self.scorer.scores(inputs)
         if not scores.known.any():
             raise DataError("--filters needs records with words that the model knows")
-        activations, windows = np.split(run(self._pool, self.network, scorer.table, sequences), 2, axis=1)
-        weights, bias = (
-            tensor.detach().cpu().numpy() for tensor in (self.network.output.weight, self.network.output.bias)
-        )
-        classes, calibration = weights.argmax(axis=0), self.model.header.calibration
+        activations, windows = np.split(run_batches(self._pool, self.network, self.scorer.table, sequences), 2, axis=1)
+        weights = self.network.output.weight.detach().cpu().numpy()
+        bias = self.network.output.bias.detach().cpu().numpy()
+        classes = weights.argmax(axis=0)
+        calibration = self.model.header.calibration
         probabilities = calibration.probabilities(scores.values)
         predicted = calibration.chosen(probabilities)
         used = scores.known > 0
@@ -61,50 +67,52 @@ class FilterAnalysis:
             }
             for index in range(len(classes))
         ]
-        accuracies = [self._accuracy(gold, self.model.answers(each)) for each in (scores, zeroed)]
-        figures = {
+        return {
             "rows": len(inputs),
             "purity": purity,
             "under_threshold": round(float(1 - informative[used].mean()), 4),
+            "accuracy": self._accuracy(gold, self.model.answers(scores)),
+            "accuracy_zeroed": self._accuracy(gold, self.model.answers(zeroed)),
+            "filters": filters,
         }
-        return figures | {"accuracy": accuracies[0], "accuracy_zeroed": accuracies[1], "filters": filters}
 
     def _pool(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         """Each filter's pooled activation, and then the window that it came from."""
         pooled = []
         for convolution in self.convolutions:
             values = convolve(convolution, vectors, ids)
-            outside = ~within(lengths + convolution.kernel_size[0] - 1, values.shape[1])
+            outside = ~length_mask(lengths + convolution.kernel_size[0] - 1, values.shape[1])
             pooled.append(values.masked_fill(outside[..., None], -torch.inf).max(1))
         return torch.cat([best.values.relu() for best in pooled] + [best.indices for best in pooled], 1)
 
     def _top_ngrams(
         self, index: int, inputs: Inputs, sequences: Any, activations: Any, windows: Any, most: int
     ) -> list[Record]:
-        """Distinct ones, with what each word adds from its slot. A slot outside the text has null."""
-        convolution, own = (
-            self.convolutions[index // self.network.settings.filters],
-            index % self.network.settings.filters,
-        )
-        width, found = convolution.kernel_size[0], {}  # type: ignore[var-annotated]
-        for row in np.argsort(-activations, kind="stable")[: 20 * most or None]:
-            if activations[row] <= 0 or len(found) == most > 0:
+        """A filter's strongest distinct n-grams, with what each word adds. A slot outside the text has null."""
+        branch, own = divmod(index, self.network.settings.filters)
+        convolution = self.convolutions[branch]
+        width = convolution.kernel_size[0]
+        strongest = np.argsort(-activations, kind="stable")
+        if most:
+            strongest = strongest[: ROWS_AN_NGRAM * most]
+        found: dict[tuple[str | None, ...], Record] = {}
+        for row in strongest:
+            if activations[row] <= 0 or (most and len(found) == most):
                 break
-            ids = sequences.batch(np.array([row]), 1)[0][0]
-            tokens, places = (
-                self.model.tokenizer.tokens([inputs.texts[row]])[0],
-                range(int(windows[row]) - width + 1, int(windows[row]) + 1),
-            )
-            inside = [at if 0 <= at < len(ids) else None for at in places]
+            (ids,), _ = sequences.batch(np.array([row]), 1)
+            (tokens,) = self.model.tokenizer.tokens([inputs.texts[row]])
+            last = int(windows[row])
+            inside = [at if 0 <= at < len(ids) else None for at in range(last - width + 1, last + 1)]
             words = [None if at is None else tokens[at] for at in inside]
             if tuple(words) not in found:
-                table = slot_table(convolution, self.scorer.table[ids[[at or 0 for at in inside]]].float())  # type: ignore[attr-defined]
+                table = slot_table(convolution, self.scorer.table[ids[[at or 0 for at in inside]]].float())
                 slots = [0 if at is None else round(table[slot, slot, own].item(), 4) for slot, at in enumerate(inside)]
                 found[tuple(words)] = {"words": words, "slots": slots, "activation": round(float(activations[row]), 4)}
         return list(found.values())
 
     def _accuracy(self, gold: list[Labelling], answers: list[Record]) -> float | None:
-        outcomes, header = Outcomes(), self.model.header
+        header = self.model.header
+        outcomes = Outcomes()
         outcomes.add(gold, answers)
         if not outcomes.gold:
             return None

@@ -1,4 +1,4 @@
-"""What all that runs a Hugging Face model shares."""
+"""Finds and loads Hugging Face models, for the encoder and for augmentation, without running their code."""
 
 import logging
 import os
@@ -29,8 +29,10 @@ def quiet_transformers() -> Any:
 
 def is_at_hand(name: str) -> bool:
     """Whether a model is a folder, or has its weights in the cache."""
-    if os.path.exists(name) or find_spec("transformers") is None:
-        return os.path.exists(name)
+    if os.path.exists(name):
+        return True
+    if find_spec("transformers") is None:
+        return False
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # no name that the hub could have
@@ -56,7 +58,7 @@ def model_file(name: str, filename: str) -> str | None:
 
 @contextmanager
 def loading(name: str, option: str, runtime: Runtime) -> Iterator[str]:
-    """Gives the device to load a model to, and words a failure to load it."""
+    """Gives the device to load a model to, and turns a failure to load it into a ModelError that names `option`."""
     quiet_transformers()
     from textclf_cli.models.neural.device import choose_device, device_errors
 
@@ -103,5 +105,5 @@ def without_code(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def encodable(text: str) -> str:
-    """Without half emoji, which no outside tokenizer or command can take."""
+    """The text without lone surrogates (half emoji), which no outside tokenizer or command can take."""
     return text.encode(errors="ignore").decode()

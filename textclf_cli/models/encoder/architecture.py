@@ -1,9 +1,9 @@
-"""The encoder as an architecture. Training, and so torch, is imported only when it is used."""
+"""The encoder as an architecture. Its learner and scorer are imported only when they are used."""
 
 from typing import Any
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.models.architecture import Architecture, Job, Learner, Scorer
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.tensors import Tensors

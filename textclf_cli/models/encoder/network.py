@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.encoder.pooling import Pooler
+from textclf_cli.models.encoder.head import LinearHead
+from textclf_cli.models.encoder.pooler import Pooler
 from textclf_cli.models.neural.device import autocast
-from textclf_cli.models.neural.network import Network, within
+from textclf_cli.models.neural.network import Network, length_mask
 
 
-class Head(nn.Module):
-    """An encoder's vectors crowd into a narrow cone, so they are first centred and spread out."""
+class TrainableHead(nn.Module):
+    """A LinearHead in torch, for training."""
 
     centre: Tensor
     spread: Tensor
@@ -21,14 +22,18 @@ class Head(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(1))
-        self.weight, self.bias = nn.Parameter(torch.zeros(labels, width)), nn.Parameter(torch.zeros(labels))
+        self.weight = nn.Parameter(torch.zeros(labels, width))
+        self.bias = nn.Parameter(torch.zeros(labels))
 
-    def standardised(self, points: Tensor) -> Tensor:
-        return (points - self.centre) / self.spread
+    def standardised(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.centre) / self.spread
 
-    def forward(self, points: Tensor) -> Tensor:
-        with autocast(points.device, "fp32"):
-            return functional.linear(self.standardised(points), self.weight, self.bias)
+    def forward(self, vectors: Tensor) -> Tensor:
+        with autocast(vectors.device, "fp32"):
+            return functional.linear(self.standardised(vectors), self.weight, self.bias)
+
+    def to_numpy(self) -> LinearHead:
+        return LinearHead(**{name: value.cpu().numpy() for name, value in self.state_dict().items()})
 
 
 class EncoderNetwork(Network):
@@ -36,15 +41,19 @@ class EncoderNetwork(Network):
     warm_up_steps = 50
     pads_on_cpu = False  # in bfloat16, padding would show in the third decimal
 
-    def __init__(self, encoder: Any, pooler: Pooler, head: Head, precision: str = "fp32") -> None:
+    def __init__(self, encoder: Any, pooler: Pooler, head: nn.Module, precision: str = "fp32") -> None:
         """`precision` is that of the arithmetic, for weights in single precision."""
         nn.Module.__init__(self)
-        self.encoder, self.pooler, self.head, self.precision = encoder, pooler, head, precision
+        self.encoder = encoder
+        self.pooler = pooler
+        self.head = head
+        self.precision = precision
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
-        real, embedded = within(lengths, ids.shape[1]), functional.embedding(ids, vectors.to(self.encoder.dtype))
+        mask = length_mask(lengths, ids.shape[1])
+        embedded = functional.embedding(ids, vectors.to(self.encoder.dtype))
         with autocast(vectors.device, self.precision):
-            states = self.encoder(inputs_embeds=embedded, attention_mask=real.long())[0]
+            states = self.encoder(inputs_embeds=embedded, attention_mask=mask.long())[0]
         pooled: Tensor = self.pooler(states.float(), lengths)
         return pooled
 
@@ -58,7 +67,8 @@ def take_table(encoder: Any) -> Tensor:
     embedding = encoder.get_input_embeddings()
     with torch.no_grad():
         table: Tensor = embedding(torch.arange(len(embedding.weight)))  # some scale their rows
-    whole, empty = embedding.weight, nn.Parameter(embedding.weight[:0].detach().clone(), requires_grad=False)
+    whole = embedding.weight
+    empty = nn.Parameter(embedding.weight[:0].detach().clone(), requires_grad=False)
     for module in encoder.modules():
         if getattr(module, "weight", None) is whole:  # T5 has them in two places
             module.weight = empty

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from textclf_cli.data.inputs import source_hashes
 from textclf_cli.errors import UsageError
 from textclf_cli.io.fields import Text
-from textclf_cli.models.neural.sequences import Numbered
+from textclf_cli.models.neural.token_ids import TokenIds
 from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
@@ -21,9 +21,12 @@ _UNREADABLE = re.compile(f"{UNKNOWN}|[\ud800-\udfff]")  # a dropped word, or hal
 
 
 class Pieces:
+    """Splits texts into an encoder's subword pieces, such as WordPiece's or BPE's."""
+
     def __init__(self, description: str, max_length: int, prompt: str = "") -> None:
-        """`prompt` goes before every text, and counts towards `max_length`."""
-        self.tokenizer, self.max_length = tokenizers.Tokenizer.from_str(description), max_length
+        """`description` is a tokenizer.json. `prompt` goes before every text, and counts towards `max_length`."""
+        self.tokenizer = tokenizers.Tokenizer.from_str(description)
+        self.max_length = max_length
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(max_length)
         self.tokenizer.encode_special_tokens = True  # a user's "[SEP]" is just text
@@ -32,7 +35,9 @@ class Pieces:
         if len(alone.ids) >= max_length:
             raise UsageError("--max-length leaves no room for a text beside the encoder's own prompt and marks")
         self.prompt = prompt
-        self.prompt_length = len(alone.ids) - alone.special_tokens_mask[-1] if prompt else 0  # less a closing mark
+        self.prompt_length = 0  # in pieces, with an opening mark but without a closing one
+        if prompt:
+            self.prompt_length = len(alone.ids) - alone.special_tokens_mask[-1]
 
     def highest_id(self) -> int:
         return int(max(*self.tokenizer.get_vocab().values(), *self.tokenizer.encode("").ids))
@@ -47,21 +52,28 @@ class Pieces:
         offsets = np.array(self.encode(text).offsets, np.int64).reshape(-1, 2)
         return np.maximum(offsets - len(self.prompt), 0)
 
-    def number(self, texts: Sequence[Text]) -> Numbered:
-        ids, known, cut, words = [], [], [], source_hashes(texts)[1]
+    def to_ids(self, texts: Sequence[Text]) -> TokenIds:
+        """The ids of the texts' pieces. A text is known if it has a word, and a piece that is no special token."""
+        _, words = source_hashes(texts)
+        ids, known, cut = [], [], []
         for text in texts:
             encoding = self.encode(text)
             ids.append(encoding.ids)
             known.append(not self.special.issuperset(encoding.ids[self.prompt_length :]))
             cut.append(bool(encoding.overflowing) or len(text) > self.max_length * CHARACTERS_A_PIECE)
-        lengths = np.fromiter(map(len, ids), np.int64, len(ids))
-        flat = np.fromiter(chain.from_iterable(ids), np.int32)
-        return Numbered(flat, lengths, words, np.array(known, bool) & (words > 0), np.array(cut, bool))
+        return TokenIds(
+            ids=np.fromiter(chain.from_iterable(ids), np.int32),
+            lengths=np.fromiter(map(len, ids), np.int64, len(ids)),
+            tokens=words,
+            known=np.array(known, bool) & (words > 0),
+            cut=np.array(cut, bool),
+        )
 
     def spellings(self) -> list[str]:
         """Each piece of the vocabulary as plain text. Some tokenizers keep theirs as bytes."""
-        return list(self.tokenizer.decode_batch([[piece] for piece in range(self.tokenizer.get_vocab_size())]))
+        # `decode_batch` would start a thread pool, about which tokenizers warns in every forked process.
+        return [self.tokenizer.decode([piece]) for piece in range(self.tokenizer.get_vocab_size())]
 
     def word_keys(self) -> Keys:
-        """Of the words that have a piece of their own. Some tokenizers mark the space before a word."""
+        """The keys of the words that have a piece of their own. Some tokenizers mark the space before a word."""
         return np.unique(word_keys(WORDS, [piece.lstrip("▁Ġ") for piece in self.tokenizer.get_vocab()]))

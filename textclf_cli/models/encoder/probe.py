@@ -1,10 +1,10 @@
-"""Fits the head alone, as a logistic regression on a frozen encoder's vectors."""
+"""A linear probe: L2-regularised logistic regression on a frozen encoder's vectors, solved by L-BFGS."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from textclf_cli.models.encoder.network import Head
+from textclf_cli.models.encoder.network import TrainableHead
 from textclf_cli.models.neural.train_step import losses
 
 COST = 10
@@ -13,21 +13,22 @@ SIGNIFICANT = 2  # standard deviations
 MOST_ITERATIONS = 150
 
 
-def fit_head(points: Tensor, truth: Tensor, weights: Tensor, names: Tensor, multi_label: bool) -> Head:
-    """`names` has the vector of each label's own name."""
-    head = Head(points.shape[1], truth.shape[1]).to(points.device)
-    head.centre.copy_(points.mean(0))
-    head.spread.copy_((points - head.centre).square().sum(1).mean().sqrt().clamp(min=1e-3))
-    points, names = head.standardised(points), functional.normalize(names - names.mean(0))
-    prior = NAME_PULL * names * _names_tell(points @ names.T, truth)
+def fit_head(vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tensor, multi_label: bool) -> TrainableHead:
+    """Fits a head to vectors. Where the labels' names say something, each label's weights shrink towards its name."""
+    head = TrainableHead(vectors.shape[1], truth.shape[1]).to(vectors.device)
+    head.centre.copy_(vectors.mean(0))
+    head.spread.copy_((vectors - head.centre).square().sum(1).mean().sqrt().clamp(min=1e-3))
+    vectors = head.standardised(vectors)
+    names = functional.normalize(name_vectors - name_vectors.mean(0))
+    prior = NAME_PULL * names if _names_are_informative(vectors @ names.T, truth) else torch.zeros_like(names)
     optimizer = torch.optim.LBFGS(
         head.parameters(), max_iter=MOST_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )
 
     def objective() -> Tensor:
         optimizer.zero_grad()
-        errors = losses(functional.linear(points, head.weight, head.bias), truth, multi_label) @ weights
-        value = (errors + (head.weight - prior).square().sum() / (2 * COST)) / len(points)
+        errors = losses(functional.linear(vectors, head.weight, head.bias), truth, multi_label) @ weights
+        value = (errors + (head.weight - prior).square().sum() / (2 * COST)) / len(vectors)
         value.backward()
         return value.detach()
 
@@ -36,9 +37,12 @@ def fit_head(points: Tensor, truth: Tensor, weights: Tensor, names: Tensor, mult
     return head.requires_grad_(False)
 
 
-def _names_tell(likeness: Tensor, truth: Tensor) -> bool:
-    """Whether texts lie nearest to their own label's name more often than by luck, which codes such as Q3 do not."""
-    nearest = functional.one_hot(likeness.argmax(1), truth.shape[1]).float()
+def _names_are_informative(similarities: Tensor, truth: Tensor) -> bool:
+    """Whether texts lie nearest to their own label's name more often than by luck, by a z-test.
+
+    They do not when the names are codes, such as Q3.
+    """
+    nearest = functional.one_hot(similarities.argmax(1), truth.shape[1]).float()
     by_luck = nearest.mean(0) @ truth.mean(0)
-    spread = (by_luck * (1 - by_luck) / len(truth)).sqrt()
-    return bool((nearest * truth).sum(1).mean() > by_luck + SIGNIFICANT * spread)
+    standard_error = (by_luck * (1 - by_luck) / len(truth)).sqrt()
+    return bool((nearest * truth).sum(1).mean() > by_luck + SIGNIFICANT * standard_error)

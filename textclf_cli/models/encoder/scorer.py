@@ -1,128 +1,98 @@
-"""A trained encoder: prediction, and its saved form."""
+"""A trained encoder model: prediction (pieces, vectors, head, scores), explanation, and its saved form.
+
+Importing this imports neither torch nor transformers. Only a runner needs them.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.core.csr import offsets
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.errors import DeviceError, ModelError, UsageError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
-from textclf_cli.models.encoder.network import EncoderNetwork, Head, take_table
-from textclf_cli.models.encoder.pieces import Pieces
-from textclf_cli.models.encoder.pooling import Pooler
+from textclf_cli.models.encoder.encoder import Encoder
+from textclf_cli.models.encoder.head import Floats, LinearHead
 from textclf_cli.models.encoder.pretrained import Pretrained
+from textclf_cli.models.encoder.runner import choose_runner
 from textclf_cli.models.encoder.settings import EncoderSettings
-from textclf_cli.models.hub import quiet_transformers
-from textclf_cli.models.neural.device import choose_device, device_errors, has_fast_bf16
-from textclf_cli.models.neural.gradients import token_weights
-from textclf_cli.models.neural.scorer import TURN, run, saved_settings
-from textclf_cli.models.neural.sequences import Sequences
+from textclf_cli.models.neural.settings import saved_settings
+from textclf_cli.models.neural.token_ids import TokenIds
 from textclf_cli.models.scripts import ScriptCoverage
-from textclf_cli.models.tensors import Tensors, checked
+from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
-MOST_GRADIENT_STEPS = 16  # each is a pass through the encoder and back
-
-
-class Encoder:
-    """Pretrained or fine-tuned weights, ready to run."""
-
-    @device_errors()
-    def __init__(self, pretrained: Pretrained, settings: EncoderSettings, device: torch.device) -> None:
-        self.pretrained, self.settings, self.device = pretrained, settings, device
-        self.pieces = Pieces(pretrained.tokenizer, settings.max_length, pretrained.pooling.prompt)
-        # A GPU pads its batches, so there bfloat16 would let a row's neighbours show in its result.
-        fast = settings.precision == "auto" and device.type == "cpu" and has_fast_bf16(device)
-        encoder = pretrained.build(torch.bfloat16 if fast or settings.precision == "bf16" else torch.float32)
-        self.table = take_table(encoder).to(device)
-        if self.pieces.highest_id() >= len(self.table):
-            raise ModelError("its tokenizer has more pieces than it has embeddings")
-        pooler = Pooler(pretrained.pooling, pretrained.dense_weights, self.pieces.prompt_length)
-        self.network = EncoderNetwork(encoder, pooler, Head(0, 0)).requires_grad_(False).eval().to(device)
-        self.width = self.embed(self.sequences(Inputs(["a " * settings.max_length]))).shape[1]  # a trial run too
-
-    @cached_property
-    def keys(self) -> Keys:
-        return self.pieces.word_keys()
-
-    @device_errors()
-    def sequences(self, inputs: Inputs) -> Sequences:
-        return Sequences(inputs.texts, self.pieces.number, self.device)
-
-    @device_errors()
-    def embed(self, sequences: Sequences) -> NDArray[np.float32]:
-        with TURN:
-            return run(self.network.encode, self.network, self.table, sequences)
+METHOD = "integrated_gradients"
 
 
 @dataclass(frozen=True)
 class EncoderScorer:
     task: Task
     encoder: Encoder
-    head: Head
+    head: LinearHead
     coverage: ScriptCoverage | None  # None in a model of format 1
 
     @property
     def keys(self) -> Keys:
         return self.encoder.keys
 
-    @device_errors()
     def scores(self, inputs: Inputs) -> Scores:
-        """They count for less where the encoder cannot read a text's words."""
-        scores = self._plain_scores(inputs)
-        return self._discount(self.coverage, inputs, scores).scores(scores) if self.coverage else scores
+        """The head's scores, discounted where the encoder cannot read a text's words."""
+        pieces = self.encoder.pieces.to_ids(inputs.texts)
+        values = self.head.scores(self.encoder.embed_pieces(pieces))
+        scores = Scores(values, pieces.tokens.astype(np.int32), pieces.known.astype(np.int32), pieces.cut)
+        discount = self._discount(inputs, pieces)
+        return discount.scores(scores) if discount else scores
 
-    def _discount(self, coverage: ScriptCoverage, inputs: Inputs, plain: Scores) -> Discount:
-        def blank() -> NDArray[np.float32]:
-            return np.asarray(self._plain_scores(Inputs([UNKNOWN])).values[0])
+    def _discount(self, inputs: Inputs, pieces: TokenIds) -> Discount | None:
+        if self.coverage is None:
+            return None
+        return self.coverage.discount_texts(self.task, inputs.texts, pieces.known, self._blank_scores)
 
-        return coverage.discount_texts(self.task, inputs.texts, plain.known, blank)
+    def _blank_scores(self) -> Floats:
+        return np.asarray(self.head.scores(self.encoder.embed([UNKNOWN]))[0])
 
-    def _plain_scores(self, inputs: Inputs) -> Scores:
-        sequences = self.encoder.sequences(inputs)
-        points = torch.from_numpy(self.encoder.embed(sequences).reshape(-1, self.encoder.width))
-        with torch.no_grad():
-            return sequences.scored(self.head(points.to(self.encoder.device)).cpu().numpy())
-
-    @device_errors()
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         """A piece's weight goes to the words that it touches. That of marks and the prompt goes to the base."""
         if not len(inputs):  # as when the first record is bad
-            nothing, no_weights = np.zeros(0, np.int64), np.zeros(0, np.float32)
-            return Attributions("integrated_gradients", no_weights, nothing, nothing, nothing, no_weights)
-        encoder, sequences = self.encoder, self.encoder.sequences(inputs)
-        network = EncoderNetwork(encoder.network.encoder, encoder.network.pooler, self.head)
-        with TURN:
-            contrast = chosen, other, self.task.labels
-            _, weights = token_weights(network, encoder.table, sequences, *contrast, MOST_GRADIENT_STEPS)
-        found, by_text = [], np.split(weights, np.cumsum(sequences.lengths)[:-1])
-        for row, (text, words) in enumerate(zip(inputs.texts, WORDS.spans(inputs.texts), strict=True)):
-            starts, ends = encoder.pieces.spans(text).T
-            firsts = np.searchsorted(words[:, 1], starts, side="right")
-            lasts = np.searchsorted(words[:, 0], ends) - 1
-            real = (firsts <= lasts) & (starts < ends)
-            found.append((np.full(real.sum(), row), firsts[real], lasts[real], by_text[row][real]))
-        rows, firsts, lasts, weights = map(np.concatenate, zip(*found, strict=True))
-        plain, every = self._plain_scores(inputs), np.arange(len(inputs))
-        margins = plain.values[every, chosen] - plain.values[every, other] * (other >= 0)
-        bases = (margins - np.bincount(rows, weights, len(inputs))).astype(np.float32)
-        attributions = Attributions("integrated_gradients", bases, rows, firsts, lasts, weights)
-        if self.coverage:
-            return self._discount(self.coverage, inputs, plain).attributions(attributions, chosen, other)
-        return attributions
+            no_rows, no_floats = np.zeros(0, np.int64), np.zeros(0, np.float32)
+            return Attributions(METHOD, base=no_floats, rows=no_rows, firsts=no_rows, lasts=no_rows, weights=no_floats)
+        pieces = self.encoder.pieces.to_ids(inputs.texts)
+        directions, intercepts = self.head.margin_planes(chosen, other)
+        products, weights = self.encoder.runner.attribute(pieces, directions)
 
-    def embed(self, inputs: Inputs) -> NDArray[np.float32]:
-        return self.encoder.embed(self.encoder.sequences(inputs))
+        firsts, lasts = self._words_of_pieces(inputs, pieces)
+        in_words = firsts <= lasts
+        rows = np.repeat(np.arange(len(inputs)), pieces.lengths)[in_words]
+        weights = weights[in_words]
+        bases = (products + intercepts - np.bincount(rows, weights, len(inputs))).astype(np.float32)
+        found = Attributions(
+            METHOD, base=bases, rows=rows, firsts=firsts[in_words], lasts=lasts[in_words], weights=weights
+        )
+        discount = self._discount(inputs, pieces)
+        return discount.attributions(found, chosen, other) if discount else found
+
+    def _words_of_pieces(self, inputs: Inputs, pieces: TokenIds) -> tuple[Rows, Rows]:
+        """The first and the last word that each piece touches. If it touches none, the last is before the first."""
+        firsts, lasts = np.empty_like(pieces.ids, np.int64), np.empty_like(pieces.ids, np.int64)
+        bounds = offsets(pieces.lengths)
+        for row, (text, words) in enumerate(zip(inputs.texts, WORDS.spans(inputs.texts), strict=True)):
+            starts, ends = self.encoder.pieces.spans(text).T
+            own = slice(bounds[row], bounds[row + 1])
+            firsts[own] = np.searchsorted(words[:, 1], starts, side="right")
+            lasts[own] = np.where(starts < ends, np.searchsorted(words[:, 0], ends) - 1, -1)
+        return firsts, lasts
+
+    def embed(self, inputs: Inputs) -> Floats:
+        return self.encoder.embed(inputs.texts)
 
     def word_vectors(self) -> tuple[Keys, NDArray[Any], bytes]:
         raise UsageError("an encoder has vectors for texts, not for words; use `textclf vectors embed`")
@@ -131,25 +101,31 @@ class EncoderScorer:
         shown = saved_settings(self.encoder.settings) | saved_coverage(self.coverage)
         return shown | {"model_type": self.encoder.pretrained.config["model_type"], "dim": self.encoder.width}
 
-    @device_errors()
     def tensors(self) -> Tensors:
-        head = {f"head/{name}": value.cpu().numpy() for name, value in self.head.state_dict().items()}
-        return self.encoder.pretrained.tensors() | head
+        return self.encoder.pretrained.tensors() | self.head.tensors()
 
 
-@device_errors()
+def encoder_scorer(encoder: Encoder, head: LinearHead, data: LabelledRows) -> EncoderScorer:
+    """The scorer of `--arch encoder` that puts this head on this encoder.
+
+    `data` gives the task, and its texts show which scripts count as readable. Its rows' labels are not used.
+    """
+    wanted = (data.task.labels, encoder.width)
+    if head.weight.shape != wanted:
+        raise ValueError(f"the head's weight is {head.weight.shape}, but labels by width is {wanted}")
+    return EncoderScorer(data.task, encoder, head, ScriptCoverage.for_encoder(data, encoder.pieces.spellings()))
+
+
 def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> EncoderScorer:
-    quiet_transformers()
-    device, settings = choose_device(runtime), msgspec.convert(saved, EncoderSettings)
+    """Rebuilds a scorer from its saved settings and tensors. Raises ModelError unless they are sound."""
+    build_runner = choose_runner(runtime)
+    settings = msgspec.convert(saved, EncoderSettings)
     try:
-        encoder = Encoder(Pretrained.saved_in(tensors), settings, device)
+        encoder = Encoder(Pretrained.saved_in(tensors), settings, build_runner)
     except (MemoryError, ImportError, DeviceError):
         raise
     except Exception as error:  # neither transformers nor tokenizers has one type for what it cannot use
-        raise ModelError(f"its encoder cannot be built ({str(error).strip().partition(chr(10))[0]})") from None
-    head = Head(encoder.width, task.labels).requires_grad_(False)
-    for name, value in head.state_dict().items():
-        value.copy_(torch.tensor(checked(tensors, f"head/{name}", np.float32, *value.shape)))
-    if head.spread <= 0:
-        raise ModelError("its head is inconsistent")
-    return EncoderScorer(task, encoder, head.to(device), ScriptCoverage.restore(saved))
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"its encoder cannot be built ({cause})") from None
+    head = LinearHead.saved_in(tensors, task.labels, encoder.width)
+    return EncoderScorer(task, encoder, head, ScriptCoverage.restore(saved))

@@ -37,7 +37,8 @@ def read_pooling(name: str, notify: Notify) -> tuple[Pooling, Tensors]:
     layers: list[Dense | Normalize] = []
     weights: Tensors = {}
     for module in _parsed(listing):
-        kind, folder = module["type"].rpartition(".")[2], module["path"]
+        kind = module["type"].rpartition(".")[2]
+        folder = module["path"]
         if kind == "Pooling":
             config = _config(name, folder)
         elif kind == "Normalize":
@@ -67,11 +68,13 @@ def _config(name: str, folder: str) -> Any:
 
 def _modes(config: dict[str, Any]) -> list[str]:
     named = config.get("pooling_mode") or [mode for switch, mode in MODE_SWITCHES.items() if config.get(switch)]
-    return [named] if isinstance(named, str) else named or ["mean"]
+    if isinstance(named, str):
+        return [named]
+    return named or ["mean"]
 
 
 def _prompt(name: str) -> str:
-    """The one that it has for classification, or else its default one."""
+    """The model's prompt for classification, or else its default prompt."""
     path = model_file(name, "config_sentence_transformers.json")
     config = _parsed(path) if path else {}
     prompts = config.get("prompts") or {}
@@ -82,7 +85,7 @@ def _prompt(name: str) -> str:
 
 
 def _dense_layer(config: dict[str, Any]) -> Dense | None:
-    """None unless it is a plain layer on the text's vector."""
+    """The layer that this configuration describes, or None unless it is a plain layer on the text's vector."""
     activation = config.get("activation_function", "Tanh").rpartition(".")[2]
     on_the_text = config.get("module_input_name", "sentence_embedding") == "sentence_embedding"
     if activation in ACTIVATIONS and on_the_text and not config.get("use_residual"):

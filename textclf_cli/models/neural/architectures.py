@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.models.architecture import Architecture, Job, Learner, Scorer
 from textclf_cli.models.neural.settings import BoeSettings, CnnSettings, NetworkSettings, RnnSettings, VdcnnSettings
 from textclf_cli.models.tensors import Tensors

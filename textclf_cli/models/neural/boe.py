@@ -3,7 +3,6 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.architectures import BOE  # noqa: F401
 from textclf_cli.models.neural.network import Network
 from textclf_cli.models.neural.settings import BoeSettings
 
@@ -11,12 +10,15 @@ from textclf_cli.models.neural.settings import BoeSettings
 class BagOfEmbeddings(Network):
     batch_tokens = 1 << 17
     exact = True
-    embedding_rate, push = 1.5, 0.1
+    embedding_rate = 1.5
+    perturbation = 0.1
 
     def __init__(self, settings: BoeSettings, labels: int) -> None:
         super().__init__(settings)
-        self.pooling, self.weighs_by_idf = settings.pooling, settings.pooling == "tfidf"
-        self.least_length = settings.max_length or 1 if self.pooling == "concat" else 1
+        self.pooling = settings.pooling
+        self.weighs_by_idf = settings.pooling == "tfidf"
+        if settings.pooling == "concat":
+            self.least_length = settings.max_length or 1
         self.output = nn.Linear(settings.dim * self.least_length, labels)
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:

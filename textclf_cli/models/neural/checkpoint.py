@@ -21,7 +21,7 @@ def _heading(identity: str) -> bytes:
 
 
 def _checksum(state: bytes | memoryview) -> bytes:
-    """torch.load checks nothing: a changed bit would load as another weight."""
+    """The state's SHA-256, as a line. torch.load checks nothing: a changed bit would load as another weight."""
     return f"{hashlib.sha256(state).hexdigest()}\n".encode()
 
 

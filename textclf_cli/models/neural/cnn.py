@@ -6,19 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.architectures import CNN  # noqa: F401
-from textclf_cli.models.neural.network import Network, k_max, within
+from textclf_cli.models.neural.network import Network, k_max, length_mask
 from textclf_cli.models.neural.settings import CnnSettings
 
 
 class Convolutional(Network):
-    """Convolutions are wide: a window counts if it holds any of the text, and is zeros beyond."""
+    """Kim's CNN. Convolutions are wide: a window counts if it holds any of the text, and is zeros beyond."""
 
-    batch_tokens = 49_152  # the more tokens, the smaller the share of distinct ones
+    batch_tokens = 49_152  # the more tokens, the smaller the fraction of distinct ones
 
     def __init__(self, settings: CnnSettings, labels: int) -> None:
         super().__init__(settings)
-        self.settings, self.exact = settings, settings.blocks == 1
+        self.settings = settings
+        self.exact = settings.blocks == 1
         sizes = [settings.dim] + [settings.filters] * (settings.blocks - 1)
         self.branches = nn.ModuleList(
             nn.ModuleList(nn.Conv1d(size, settings.filters, width, padding=width - 1) for size in sizes)
@@ -31,22 +31,22 @@ class Convolutional(Network):
         return torch.cat([self._branch(branch, vectors, ids, lengths) for branch in self.branches], 1)
 
     def _branch(self, branch: Any, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
+        """The pooled output of the convolutions of one width."""
         first, *others = branch
         extra = first.kernel_size[0] - 1
-        values, lengths = convolve(first, vectors, ids), lengths + extra
+        values = convolve(first, vectors, ids)
+        lengths = lengths + extra
         for convolution in others:
             values = functional.pad(_active(values, lengths).transpose(1, 2), (0, self.settings.pool_size - 1))
             values = functional.max_pool1d(values, self.settings.pool_size, self.settings.pool_stride)
-            values, lengths = (
-                convolution(values).transpose(1, 2),
-                (lengths - 1) // self.settings.pool_stride + 1 + extra,
-            )
+            values = convolution(values).transpose(1, 2)
+            lengths = (lengths - 1) // self.settings.pool_stride + 1 + extra
         if self.settings.pooling == "mean":
             return torch.div(_active(values, lengths).sum(1), lengths[:, None])
-        shortest = 0 if values.requires_grad or values.is_cuda else int(lengths.min())  # the rest needs no mask
-        values[:, shortest:].masked_fill_(
-            ~within(lengths - shortest, values.shape[1] - shortest)[..., None], -torch.inf
-        )
+        # Windows within the shortest text need no mask. Finding its length would make a GPU wait.
+        shortest = 0 if values.requires_grad or values.is_cuda else int(lengths.min())
+        outside = ~length_mask(lengths - shortest, values.shape[1] - shortest)
+        values[:, shortest:].masked_fill_(outside[..., None], -torch.inf)
         if self.settings.pooling == "max":
             return (values.max(1).values if values.requires_grad else values.amax(1)).relu()
         values = functional.pad(values, (0, 0, 0, self.settings.k), value=-torch.inf)
@@ -54,7 +54,8 @@ class Convolutional(Network):
 
 
 def _active(values: Tensor, lengths: Tensor) -> Tensor:
-    return values.relu() * within(lengths, values.shape[1])[..., None]
+    """ReLU, with zeros past each text's end."""
+    return values.relu() * length_mask(lengths, values.shape[1])[..., None]
 
 
 def slot_table(convolution: nn.Conv1d, vectors: Tensor) -> Tensor:
@@ -64,12 +65,14 @@ def slot_table(convolution: nn.Conv1d, vectors: Tensor) -> Tensor:
 
 
 def convolve(convolution: nn.Conv1d, vectors: Tensor, ids: Tensor) -> Tensor:
-    """Texts by windows by filters. Multiplying once for each distinct token leaves only sums for each window."""
+    """A wide convolution of the embedded texts: texts by windows by filters.
+
+    Multiplying once for each distinct token leaves only sums for each window.
+    """
     table = slot_table(convolution, vectors)
     width = table.shape[1]
     table[:, 0] += convolution.bias  # type: ignore[arg-type]  # every window has one first slot
-    slots = functional.pad(ids.int(), (width - 1, width - 1)).unfold(1, width, 1) * width + torch.arange(
-        width, device=ids.device, dtype=torch.int32
-    )
+    windows = functional.pad(ids.int(), (width - 1, width - 1)).unfold(1, width, 1)
+    slots = windows * width + torch.arange(width, device=ids.device, dtype=torch.int32)
     sums = functional.embedding_bag(slots.flatten(0, 1), table.flatten(0, 1), mode="sum")
     return sums.view(len(ids), -1, table.shape[2])

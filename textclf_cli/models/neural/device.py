@@ -10,6 +10,7 @@ import torch
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import DeviceError, UsageError
+from textclf_cli.models.neural.threads import set_threads
 
 # Most failures of a device have no type of their own, so they are known by their words.
 _GPU_FULL = re.compile(r"out of memory|_ALLOC_FAILED")
@@ -38,17 +39,16 @@ def device_errors() -> Iterator[None]:
 
 def choose_device(runtime: Runtime) -> torch.device:
     """The device that `--device` means for this process. Also sets the number of torch's threads."""
-    # A cluster engine sets OMP_NUM_THREADS to share a machine out; fewer threads are always fine.
-    if runtime.jobs < torch.get_num_threads() or "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(runtime.jobs)
+    set_threads(runtime.jobs)
     if runtime.device == "cpu" or (runtime.device == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     return torch.device("cuda", _gpu_number(runtime))
 
 
 def _gpu_number(runtime: Runtime) -> int:
-    """The one that is named, or else the first. Each process that torchrun starts on a machine gets its own."""
-    named, count = runtime.device.partition(":")[2], torch.cuda.device_count()
+    """The GPU that is named, or else the first. Each process that torchrun starts on a machine gets its own."""
+    named = runtime.device.partition(":")[2]
+    count = torch.cuda.device_count()
     if int(named or 0) >= count:
         cause = f"torch sees {count} GPUs" if count or torch.version.cuda else "this build of torch has no CUDA"
         raise DeviceError(f"--device {runtime.device} is not there: {cause}; pass --device cpu")
@@ -69,19 +69,8 @@ def _gpu_number(runtime: Runtime) -> int:
     return int(named or local_rank)
 
 
-@contextmanager
-def threads_apart(wanted: bool) -> Iterator[int]:
-    """Frees torch's threads to take a batch each, which is twice as fast as sharing every small operation."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1 if wanted else threads)
-    try:
-        yield threads if wanted else 1
-    finally:
-        torch.set_num_threads(threads)
-
-
 def has_fast_bf16(device: torch.device) -> bool:
-    """Where it is not in the hardware, bfloat16 is slower than float32."""
+    """Whether the hardware computes in bfloat16. Where it does not, bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     if hasattr(torch.cpu, "get_capabilities"):
@@ -90,7 +79,7 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
-    """bfloat16 has the range of float32, so it needs no loss scaling."""
+    """Mixed precision as `--precision` asks. bfloat16 has the range of float32, so it needs no loss scaling."""
     native = device.type == "cuda" and has_fast_bf16(device)
     return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16" or (precision == "auto" and native))
 
@@ -128,7 +117,7 @@ def _changed(settings: object, name: str, value: object) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """For training. It leaves the caller's generator alone."""
+    """Seeds torch and turns gradients on, for training. The caller's random state is put back afterwards."""
     with device_errors(), torch.random.fork_rng([device.index] if device.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(seed)
         yield

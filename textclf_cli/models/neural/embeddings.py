@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.training_set import TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError
 from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.models.neural.sequences import ROWS_AT_ONCE, Tokenized, in_blocks
 from textclf_cli.models.neural.settings import NetworkSettings
+from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, Tokenized, in_chunks
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus
 from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.keys import Keys, word_keys
@@ -31,29 +31,42 @@ class Embeddings(NamedTuple):
     idf: NDArray[np.float32]  # with mean 1 over the training text
 
 
-class Census(NamedTuple):
+class TokenCounts(NamedTuple):
     keys: Keys  # ascending
-    rows: NDArray[np.int64]  # in how many each key is
+    rows: NDArray[np.int64]  # the document frequency of each key
     occurrences: NDArray[np.int64]
 
 
-def take_census(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) -> Census:
+def count_tokens(tokenizer: Tokenizer, texts: Sequence[Text], max_length: int) -> TokenCounts:
+    """Counts the tokens among the first `max_length` of each text."""
     in_rows, in_all = Vocabulary(), Vocabulary()
-    for block in in_blocks(texts):
-        _, lengths, keys, _ = Tokenized.of(tokenizer, block, max_length)
-        pairs = np.sort(keys.astype(np.uint64) << np.uint64(32) | np.repeat(np.arange(len(block), dtype="u8"), lengths))
-        in_rows.number((pairs[np.diff(pairs, prepend=np.uint64(0)) != 0] >> np.uint64(32)).astype(np.uint32))
-        in_all.number(keys)
-    rows, every = (np.argsort(one.keys)[int(0 in one.keys) :] for one in (in_rows, in_all))  # 0 is `<unk>`
-    return Census(in_rows.keys[rows], in_rows.counts[rows].astype(np.int64), in_all.counts[every].astype(np.int64))
+    for chunk in in_chunks(texts):
+        found = Tokenized.of(tokenizer, chunk, max_length)
+        # A key and its row are packed into 64 bits, so that one sort finds the distinct pairs.
+        rows = np.repeat(np.arange(len(chunk), dtype=np.uint64), found.lengths)
+        pairs = np.sort(found.keys.astype(np.uint64) << np.uint64(32) | rows)
+        distinct_pairs = pairs[np.diff(pairs, prepend=np.uint64(0)) != 0]
+        in_rows.number((distinct_pairs >> np.uint64(32)).astype(np.uint32))
+        in_all.number(found.keys)
+    keys, row_counts = _sorted_counts(in_rows)
+    _, occurrences = _sorted_counts(in_all)
+    return TokenCounts(keys=keys, rows=row_counts, occurrences=occurrences)
 
 
-def rare_numbers(data: TrainingSet, coverage: Coverage, keys: Keys) -> NDArray[np.bool_]:
+def _sorted_counts(vocabulary: Vocabulary) -> tuple[Keys, NDArray[np.int64]]:
+    """Its keys in ascending order, and their counts. Key 0, which is `<unk>`, is left out."""
+    order = np.argsort(vocabulary.keys)
+    order = order[vocabulary.keys[order] != 0]
+    return vocabulary.keys[order], vocabulary.counts[order].astype(np.int64)
+
+
+def rare_numbers(data: LabelledRows, coverage: Coverage, keys: Keys) -> NDArray[np.bool_]:
     """For each of some ascending token keys: whether the token has digits and too few sources."""
     census = NumberCensus(data, coverage, len(keys))
     for start in range(0, len(data.inputs), ROWS_AT_ONCE):
         scanner = data.task.tokenizer.scanner(data.inputs[start : start + ROWS_AT_ONCE].texts)
-        (sizes, found), digits = token_keys(scanner), digit_counts(scanner)
+        sizes, found = token_keys(scanner)
+        digits = digit_counts(scanner)
         rows = start + np.repeat(np.arange(len(sizes)), sizes)
         numbers = np.flatnonzero(digits)
         numbers = numbers[np.isin(found[numbers], keys)]
@@ -62,7 +75,7 @@ def rare_numbers(data: TrainingSet, coverage: Coverage, keys: Keys) -> NDArray[n
 
 
 def initial_embeddings(
-    data: TrainingSet,
+    data: LabelledRows,
     rows: NDArray[np.int64],
     coverage: Coverage,
     settings: NetworkSettings,
@@ -71,16 +84,19 @@ def initial_embeddings(
     most_learned: int,
     random: np.random.Generator,
 ) -> tuple[Embeddings, Embeddings]:
-    """Those of the training rows, and the pretrained ones that only prediction will use: `most` in all."""
-    tokenizer, texts = data.task.tokenizer, data.inputs.take(rows).texts
-    seen, counts, occurrences = take_census(tokenizer, texts, settings.max_length)
+    """The embeddings to train, and the spare pretrained ones that only prediction will use.
+
+    There are at most `most_learned` of the first kind, and `most` in all.
+    """
+    tokenizer = data.task.tokenizer
+    texts = data.inputs.take(rows).texts
+    seen, counts, occurrences = count_tokens(tokenizer, texts, settings.max_length)
     alphabet = settings.fixed_alphabet() if tokenizer.settings.name == "char" else None
-    their_keys, their_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
+    pretrained_keys, pretrained_values = np.zeros(0, np.uint32), np.zeros((0, settings.dim), np.float32)
     if pretrained:
-        their_keys, their_values = pretrained[0], pretrained[1].values
-        their_values = (their_values - their_values.mean(axis=0)) * np.float32(
-            PRETRAINED_SPREAD / (their_values.std() or 1)
-        )
+        pretrained_keys, vectors = pretrained
+        scale = np.float32(PRETRAINED_SPREAD / (vectors.values.std() or 1))
+        pretrained_values = (vectors.values - vectors.values.mean(axis=0)) * scale
     if alphabet:
         keys = np.unique(word_keys(tokenizer, list(alphabet + alphabet.upper())))
         counts = np.array([counts[seen == key].sum() for key in keys])
@@ -88,24 +104,26 @@ def initial_embeddings(
             raise DataError("most tokens are not characters of the fixed alphabet; pass --alphabet learned")
     else:
         least = settings.min_count or (1 if occurrences.sum() < LARGE_DATA_TOKENS else 2)
-        secret = rare_numbers(data, coverage, seen)
-        if len(seen) and secret.all():
+        is_rare_number = rare_numbers(data, coverage, seen)
+        if len(seen) and is_rare_number.all():
             raise DataError(RARE_NUMBERS_ONLY)
-        wanted = np.flatnonzero(((counts >= least) | np.isin(seen, their_keys)) & ~secret)
+        wanted = np.flatnonzero(((counts >= least) | np.isin(seen, pretrained_keys)) & ~is_rare_number)
         wanted = np.sort(wanted[np.argsort(-counts[wanted], kind="stable")[: min(most, most_learned)]])
         keys, counts = seen[wanted], counts[wanted]
     if not counts.any():
         raise DataError("no token is left to learn from; lower --min-count")
-    _, ours, theirs = np.intersect1d(keys, their_keys, return_indices=True)
+    _, ours, theirs = np.intersect1d(keys, pretrained_keys, return_indices=True)
     if pretrained and not len(ours):
         raise DataError("--vectors has none of the words of the training rows")
     values = random.standard_normal((len(keys), settings.dim), np.float32) * (RANDOM_SPREAD if len(keys) > 300 else 1)
-    values[ours] = their_values[theirs]
+    values[ours] = pretrained_values[theirs]
 
     def idf(counts: NDArray[np.int64]) -> NDArray[np.float32]:
         return np.asarray(np.log((len(texts) + 1) / (counts + 1)) + 1, np.float32)
 
     unit = np.float32(np.average(idf(counts), weights=counts))
-    spare = np.flatnonzero(~np.isin(their_keys, keys))[: max(most - len(keys), 0)]
+    spare = np.flatnonzero(~np.isin(pretrained_keys, keys))[: max(most - len(keys), 0)]
     spare_idf = idf(np.zeros(len(spare), np.int64)) / unit
-    return Embeddings(keys, values, idf(counts) / unit), Embeddings(their_keys[spare], their_values[spare], spare_idf)
+    return Embeddings(keys, values, idf(counts) / unit), Embeddings(
+        pretrained_keys[spare], pretrained_values[spare], spare_idf
+    )

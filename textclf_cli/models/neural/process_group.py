@@ -1,4 +1,4 @@
-"""The processes that torchrun starts to train one network. A single process is a team of one."""
+"""The processes that torchrun starts to train one network. A single process is a group of one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,19 +22,20 @@ class ProcessGroup(NamedTuple):
         return self.rank == 0
 
     def broadcast(self, value: Value) -> Value:
-        """The leader's value. Members that decided for themselves could fall out of step, and hang."""
+        """The leader's value. Processes that decided for themselves could fall out of step, and hang."""
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box)
         return box[0]
 
     def average(self, values: Tensor) -> None:
+        """Replaces the values, in place, by their mean over the processes (an all-reduce)."""
         if self.size > 1:
             distributed.all_reduce(values)
             values /= self.size
 
-    def sharing(self, network: nn.Module) -> Any:
-        """The network, with its gradients averaged over the team."""
+    def data_parallel(self, network: nn.Module) -> Any:
+        """The network under DistributedDataParallel, which averages its gradients over the processes."""
         if self.size == 1:
             return network
         return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
@@ -42,6 +43,7 @@ class ProcessGroup(NamedTuple):
 
 @contextmanager
 def joined_process_group(runtime: Runtime, device: torch.device) -> Iterator[ProcessGroup]:
+    """Joins the other training processes, if any: through NCCL on GPUs, and through Gloo on CPUs."""
     if runtime.processes == 1:
         yield ProcessGroup()
         return

@@ -14,16 +14,17 @@ from torch.nn import functional
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.sources import LEAST_SOURCES
-from textclf_cli.data.training_set import HeldOut, Task
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.learner import most_tokens
-from textclf_cli.models.neural.network import FIRST_WORD, Network
+from textclf_cli.models.neural.network import Network
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table, restore_network
 from textclf_cli.models.neural.settings import RbfSettings
+from textclf_cli.models.neural.token_ids import FIRST_WORD
 from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.vector_files import read_vectors
 from textclf_cli.text.vocabulary import encode_vocabulary
@@ -47,6 +48,8 @@ class RbfOptions(Protocol):
 
 
 class KernelMachine(Network):
+    """A linear layer on the RBF kernel between a text's mean word vector and each landmark."""
+
     batch_tokens = 1 << 15
 
     def __init__(self, settings: RbfSettings, labels: int) -> None:
@@ -56,37 +59,43 @@ class KernelMachine(Network):
         self.output = nn.Linear(settings.landmarks, labels)
 
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
-        """Words without a vector do not count."""
+        """The mean of each text's word vectors. Words without a vector do not count."""
         known = vectors.any(1)[ids].sum(1, keepdim=True)
         return functional.embedding_bag(ids, vectors, mode="sum") / known.clamp(min=1)
 
     def kernel(self, points: Tensor) -> Tensor:
-        """In double precision: the output's weights are large and mostly cancel."""
+        """Points by landmarks, in double precision: the output's weights are large and mostly cancel."""
         points, landmarks = points.double(), self.landmarks.double()
         squares = points.square().sum(1, keepdim=True) - 2 * points @ landmarks.T + landmarks.square().sum(1)
         return torch.exp(-self.gamma * squares)
 
     def forward(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
-        return (
-            self.kernel(self.encode(vectors, ids, lengths)) @ self.output.weight.double().T
-        ).float() + self.output.bias
+        similarities = self.kernel(self.encode(vectors, ids, lengths))
+        return (similarities @ self.output.weight.double().T).float() + self.output.bias
 
 
 class RbfLearner:
-    cross_validates = may_shift = shares_work = False
+    """Maps the rows to Nystroem features, and fits a linear SVM to those."""
+
+    cross_validates = False
+    may_shift = False
+    shares_work = False
     fits_at_once = 1
 
     def __init__(self, job: Job, settings: RbfOptions) -> None:
-        self.job, self.settings, self.device = job, settings, choose_device(job.runtime)
+        self.job = job
+        self.settings = settings
+        self.device = choose_device(job.runtime)
         self.facts: dict[str, Any] = {"device": str(self.device)}
         self.coverage = Coverage.of(job.data)
         self.keys, self.vectors = read_vectors(str(settings.vectors), settings.vector_limit).for_tokenizer(
             job.data.task.tokenizer
         )
 
-    def fit(self, rows: Rows, watched: HeldOut, report: Callable[[float], None]) -> NetworkScorer:
+    def fit(self, rows: Rows, watched: LabelledRows, report: Callable[[float], None]) -> NetworkScorer:
         data, asked = self.job.data, self.settings
-        count = min(DEFAULT_LANDMARKS if asked.landmarks is None else asked.landmarks or len(rows), len(rows))
+        wanted = DEFAULT_LANDMARKS if asked.landmarks is None else asked.landmarks
+        count = len(rows) if wanted == 0 else min(wanted, len(rows))
         if count > MOST_LANDMARKS:
             raise UsageError(f"--landmarks is at most {MOST_LANDMARKS:,}, and so are the rows for an exact kernel")
         with torch.enable_grad(), device_errors():
@@ -98,9 +107,7 @@ class RbfLearner:
             scorer = self._scorer(len(landmarks), gamma)
             machine: Any = scorer.network
             machine.landmarks.copy_(landmarks)
-            values, directions = torch.linalg.eigh(machine.kernel(machine.landmarks))
-            sound = values > 1e-7 * values[-1]
-            whitening = directions[:, sound] * values[sound].rsqrt()
+            whitening = _nystroem_whitening(machine.kernel(machine.landmarks))
             features = torch.cat([(machine.kernel(part) @ whitening).float() for part in points.split(1024)])
             signs = torch.from_numpy(data.labels.take(rows).dense(data.task.labels) * np.float32(2) - 1).to(self.device)
             costs = torch.from_numpy(asked.cost * data.weights[rows]).to(self.device)
@@ -110,7 +117,7 @@ class RbfLearner:
         return scorer
 
     def _one_a_source(self, points: Tensor, rows: Rows) -> Tensor:
-        """Without the points of texts that have no vector, which would hide nothing in a mean."""
+        """The first point of each source, less those of texts without a vector, which would hide nothing in a mean."""
         firsts = np.unique(self.job.data.source_numbers[rows], return_index=True)[1]
         chosen = points[torch.from_numpy(firsts).to(self.device)]
         chosen = chosen[chosen.any(1)]
@@ -135,8 +142,16 @@ def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtim
     return restore_network(RbfSettings, KernelMachine, task, saved, tensors, runtime)
 
 
+def _nystroem_whitening(gram: Tensor) -> Tensor:
+    """The inverse square root of the landmarks' kernel matrix, without the directions in which it is singular."""
+    eigenvalues, eigenvectors = torch.linalg.eigh(gram)
+    kept = eigenvalues > 1e-7 * eigenvalues[-1]
+    whitening: Tensor = eigenvectors[:, kept] * eigenvalues[kept].rsqrt()
+    return whitening
+
+
 def _landmarks(points: Tensor, count: int) -> Tensor:
-    """Means of groups. Small data has too few of those, so random points near them make up the number."""
+    """Landmarks: the means of groups of points, and if small data has too few, random points near those."""
     means = _group_means(points, count)
     noise = torch.randn(count - len(means), means.shape[1], generator=torch.Generator().manual_seed(0))
     near = means[torch.arange(len(noise), device=means.device) % len(means)]
@@ -159,7 +174,8 @@ def _group_means(points: Tensor, most: int) -> Tensor:
         members = (squares - 2 * (pool @ first_free)).topk(LEAST_SOURCES, largest=False).indices
         sums[group] = pool[members].sum(0)
         squares[members] = torch.inf
-    centres, sizes = sums / LEAST_SOURCES, points.new_full((count,), LEAST_SOURCES)
+    centres = sums / LEAST_SOURCES
+    sizes = points.new_full((count,), LEAST_SOURCES)
     for part in rest.split(4096):
         nearest = torch.cdist(part, centres).argmin(1)
         sums.index_add_(0, nearest, part)
@@ -168,7 +184,10 @@ def _group_means(points: Tensor, most: int) -> Tensor:
 
 
 def _solve(features: Tensor, signs: Tensor, costs: Tensor) -> Tensor:
-    """The squared hinge loss is smooth, so L-BFGS applies. Scaling by each feature's curvature speeds it up."""
+    """The weights of one-versus-rest linear SVMs, features by labels.
+
+    The squared hinge loss is smooth, so L-BFGS applies. Scaling by each feature's curvature speeds it up.
+    """
     scales = (1 + 2 * costs @ features.square()).rsqrt()[:, None]
     scaled = features.new_zeros(features.shape[1], signs.shape[1], requires_grad=True)
     optimizer = torch.optim.LBFGS([scaled], max_iter=200, history_size=20, line_search_fn="strong_wolfe")

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.architectures import RNN  # noqa: F401
 from textclf_cli.models.neural.network import Network
 from textclf_cli.models.neural.settings import RnnSettings
 
@@ -14,8 +13,9 @@ CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "vanilla": nn.RNN}
 
 
 class Recurrent(Network):
-    """Every cell reads left to right, with the padding last, so that no state in use has seen any.
+    """A stacked LSTM, GRU or Elman RNN.
 
+    Every cell reads left to right, with the padding last, so that no state in use has seen any.
     To read backward, each text is reversed within its own length. Packed sequences would be slower.
     """
 
@@ -36,7 +36,7 @@ class Recurrent(Network):
     def encode(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         positions = torch.arange(ids.shape[1], device=ids.device)[:, None]
         texts = torch.arange(len(ids), device=ids.device)
-        mirror = (lengths - 1 - positions) % len(positions), texts
+        mirror = ((lengths - 1 - positions) % len(positions), texts)  # an index that reverses each text
         inputs = functional.embedding(ids.T, vectors)  # positions first, as the cells want
         for index, layer in enumerate(self.layers):
             states = {}
@@ -62,8 +62,9 @@ def _states(cell: nn.RNNBase, inputs: Tensor) -> Tensor:
 
 
 def _cell(settings: RnnSettings, size: int) -> Any:
-    """It starts out remembering: with its forget or update gate open, or a vanilla one near the identity."""
-    cell, hidden = CELLS[settings.cell](size, settings.hidden), settings.hidden
+    """A new cell that starts out remembering: its forget or update gate is open, or it is near the identity."""
+    hidden = settings.hidden
+    cell = CELLS[settings.cell](size, hidden)
     with torch.no_grad():
         if settings.cell == "vanilla":
             cell.weight_hh_l0.copy_(0.9 * torch.eye(hidden))

@@ -1,14 +1,15 @@
 """The options of every network, with their defaults and ranges. Importing them does not import torch."""
 
 import string
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta
 from msgspec.structs import force_setattr
 
 from textclf_cli.core.units import parse_seconds
 from textclf_cli.errors import UsageError
-from textclf_cli.models.settings import Settings
+from textclf_cli.models.settings import PATH_SETTINGS, Settings, is_path
 
 Size = Annotated[int, Meta(ge=1, le=8192)]
 Small = Annotated[int, Meta(ge=1, le=32)]
@@ -154,3 +155,9 @@ class RbfSettings(NetworkSettings, frozen=True):
     gamma: Positive = 1
     landmarks: Count = 1
     max_length: Length = 10_000
+
+
+def saved_settings(settings: Settings) -> dict[str, Any]:
+    """The settings as JSON values for a model file, without any that names a file or a folder."""
+    shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings))
+    return {name: value for name, value in shown.items() if name not in PATH_SETTINGS and not is_path(name, value)}

@@ -3,12 +3,11 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textclf_cli.models.neural.architectures import VDCNN  # noqa: F401
 from textclf_cli.models.neural.network import Network, k_max
 from textclf_cli.models.neural.settings import VDCNN_BLOCKS, VdcnnSettings
 
 
-class Block(nn.Module):
+class ConvBlock(nn.Module):
     """Twice a convolution, batch norm and ReLU. One that widens the channels first halves the length."""
 
     def __init__(self, before: int, after: int, settings: VdcnnSettings) -> None:
@@ -37,21 +36,24 @@ class Block(nn.Module):
 class VeryDeep(Network):
     """Every text is padded to the same length, so the padding is a part of the model."""
 
-    push = 0
+    perturbation = 0
 
     def __init__(self, settings: VdcnnSettings, labels: int) -> None:
         super().__init__(settings)
-        self.least_length, self.k = settings.max_length, settings.k
+        self.least_length = settings.max_length
+        self.k = settings.k
         self.first = nn.Conv1d(settings.dim, settings.filters, 3, padding=1)
-        widths = [
-            settings.filters << stage for stage, count in enumerate(VDCNN_BLOCKS[settings.depth]) for _ in range(count)
-        ]
-        self.blocks = nn.Sequential(
-            *(Block(*pair, settings) for pair in zip(widths[:1] + widths, widths, strict=False))
-        )
+        blocks = []
+        channels = settings.filters
+        for stage, count in enumerate(VDCNN_BLOCKS[settings.depth]):
+            stage_channels = settings.filters * 2**stage
+            for _ in range(count):
+                blocks.append(ConvBlock(channels, stage_channels, settings))
+                channels = stage_channels
+        self.blocks = nn.Sequential(*blocks)
         hidden = settings.hidden
         self.dense = nn.Sequential(
-            nn.Linear(widths[-1] * self.k, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()
+            nn.Linear(channels * self.k, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU()
         )
         self.output = nn.Linear(hidden, labels)
 

@@ -13,10 +13,11 @@ from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.statistics import adjusted_sign_tests
 from textclf_cli.evaluation.succession import verdicts
-from textclf_cli.io.batch import Place, object_batches
+from textclf_cli.io.batch import Place
+from textclf_cli.io.reading import open_objects
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.file import PrecisionTarget
-from textclf_cli.operations.evaluate import Assessment
+from textclf_cli.operations.evaluate import EvaluateOptions, evaluate
 
 
 def failed(comparison, new=None, old=None, allow_drop=False):
@@ -86,7 +87,7 @@ def test_a_weaker_promise_fails_even_if_drops_are_allowed(change, cause):
 
 
 def against(new, old, rows):
-    return Assessment(new, old).run(object_batches(rows), Rejects(), Runtime())["against"]
+    return evaluate(new, open_objects(rows), EvaluateOptions(against=old), Rejects(), Runtime())["against"]
 
 
 def test_a_label_that_is_gone_fails_on_a_single_row(model):

@@ -5,7 +5,7 @@ import pytest
 from helpers import tagged_rows, textclf, topic_rows
 
 import textclf_cli
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 from textclf_cli.data.targets import SoftLabels, listed_targets, targets
 
 
@@ -14,7 +14,7 @@ def unlabelled(rows):
 
 
 def test_targets_worked_by_hand():
-    labels = LabelRows.of(np.array([1, 1]), np.array([2, 0]))
+    labels = Csr.from_sizes(np.array([1, 1]), np.array([2, 0]))
     soft = SoftLabels(np.array([[2, 1], [-1, -1]]), np.array([[0.6, 0.2], [0, 0]], np.float32))
     np.testing.assert_allclose(targets(labels, soft, 4, False), [[0.1, 0.2, 0.6, 0.1], [1, 0, 0, 0]], atol=1e-6)
     np.testing.assert_allclose(targets(labels, soft, 4, True), [[0, 0.2, 0.6, 0], [1, 0, 0, 0]], atol=1e-6)

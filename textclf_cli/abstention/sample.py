@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, all_source_hashes, read_texts, source_hashes
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.data.sources import AUGMENTED, absent_source
-from textclf_cli.data.stamps import STAMP, Stamps
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.training_sketch import Seen, holds_wordings, seen_by_hash, seen_in_training
 from textclf_cli.errors import DataError
-from textclf_cli.io.batch import Batch, FastSchema, LineBatch, object_batches
+from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reject, object_batches
 from textclf_cli.io.decoding import decode_record
 from textclf_cli.io.label_values import Label
+from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
-from textclf_cli.training.examples import as_held_out, read_examples
 from textclf_cli.training.options import TrainOptions
+from textclf_cli.training.reading import fast_schema, read_rows, rows_to_score
 
 UNNAMED = "\0out of scope"  # the label of `--out-of-scope` records when there is no none label
 MOST_IN_TRAINING = 0.5  # of the distinct texts; with more, the rest may be training texts too, slightly changed
@@ -37,7 +38,7 @@ class Traffic:
 
     inputs: Inputs
     fallback_inputs: Inputs  # the same, unless a fallback reads other fields
-    labels: LabelRows
+    labels: Csr
     label_set: LabelSet  # the model's labels, and then those that only these rows have
     sources: NDArray[np.uint64]  # equal for the copies of one text
     out_of_scope: Mask
@@ -63,15 +64,21 @@ class Traffic:
         return np.asarray(1 / sizes[groups])
 
 
-class _Relabelled(LineBatch):
-    """Records that all read as having one label, whatever they hold."""
+class _Relabelled(ObjectBatch):
+    """Another batch's records, which all read as having one label, whatever they hold."""
 
-    def __init__(self, batch: LineBatch, reading: TrainOptions, label: Label) -> None:
-        super().__init__(batch.block, FastSchema([*reading.text, *reading.feature_fields], [STAMP, AUGMENTED]))
-        self.label_field, self.label = reading.label, label
+    def __init__(self, batch: Batch, label_field: str, label: Label) -> None:
+        super().__init__(batch.records, 1)
+        self.batch = batch
+        self.faults = batch.faults
+        self.label_field = label_field
+        self.label = label
 
     def column(self, field: str) -> list[Any]:
         return [self.label] * self.size if field == self.label_field else super().column(field)
+
+    def reject(self, row: int) -> Reject:
+        return self.batch.reject(row)
 
 
 class _AbsentSources:
@@ -105,12 +112,15 @@ class TrafficReader:
     fallback_fields: Sequence[str] = ()
 
     def read(
-        self, batches: Iterable[Batch], out_of_scope: Iterable[LineBatch], rejects: Rejects, runtime: Runtime
+        self, source: RecordSource, out_of_scope: RecordSource | None, rejects: Rejects, runtime: Runtime
     ) -> Traffic:
         """The records of `out_of_scope` need no label."""
         model, reading = self.model, self.reading
         none_label = UNNAMED if self.none_label is None else self.none_label
-        batches = chain(batches, (_Relabelled(batch, reading, none_label) for batch in out_of_scope))
+        batches: Iterable[Batch] = source.batches(fast_schema(reading))
+        if out_of_scope is not None:
+            unlabelled = out_of_scope.batches(FastSchema([]))
+            batches = chain(batches, (_Relabelled(batch, reading.label, none_label) for batch in unlabelled))
         reads_apart = self.fallback is not None and (
             tuple(self.fallback_fields) != reading.text
             or self.fallback.header.feature_fields != model.header.feature_fields
@@ -119,11 +129,11 @@ class TrafficReader:
             batches = self._checked_for(self.fallback, batches)
         absent = _AbsentSources(reading.text)
         batches = absent.noting(batches)
-        examples = read_examples(batches, reading, Stamps(model.tokenizer), rejects, runtime, lines=reads_apart)
+        examples = read_rows(batches, reading, Stamps(model.tokenizer), rejects, runtime, lines=reads_apart)
         examples = examples.originals()
         label_set = LabelSet(model.labels)
         task = Task(model.tokenizer, len(model.labels), model.header.multi_label)
-        labels = as_held_out(examples, task, label_set, reading, runtime).labels
+        labels = rows_to_score(examples, task, label_set, reading.label_case, runtime.notify).labels
 
         none_rows = labels.owners[labels.ids == label_set.find(none_label)]
         is_out_of_scope = np.isin(np.arange(len(labels.sizes)), none_rows) & (labels.sizes == 1)
@@ -210,6 +220,6 @@ def ids_among(label_set: LabelSet, labels: Sequence[Label]) -> NDArray[np.int64]
     return np.array([len(label_set.labels) + place if id is None else id for place, id in enumerate(found)], np.int64)
 
 
-def are_gold(gold: LabelRows, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> Mask:
+def are_gold(gold: Csr, rows: NDArray[np.int64], labels: NDArray[np.int64]) -> Mask:
     """For each pair of a row and a label, whether the row has that label."""
     return np.isin((rows << 32) + labels, (gold.owners << 32) + gold.ids)

@@ -1,19 +1,16 @@
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, put_record
+from textclf_cli.commands.common import put_record, start_run
 from textclf_cli.core.units import parse_memory
 from textclf_cli.errors import UsageError
-from textclf_cli.io.batch import read_batches
-from textclf_cli.io.output import STDOUT, open_file
+from textclf_cli.io.output import STDOUT
+from textclf_cli.io.reading import open_inputs
 from textclf_cli.models.cascade import USUAL_THRESHOLD
 from textclf_cli.models.model import load_model
 from textclf_cli.operations.calibrate import CalibrateOptions, calibrate
-from textclf_cli.training.examples import shape
-from textclf_cli.training.retraining import options_for_reading
 
 EXAMPLES = """
 textclf calibrate -m new.tclf --precision 0.95 recent.jsonl -o router.tclf
@@ -77,26 +74,33 @@ def command(
     """
     if output == STDOUT:
         raise UsageError("-o names a file here, since the summary goes to standard output")
-    runtime = replace(make_runtime(jobs, device, quiet), memory=parse_memory(memory))
-    paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
-    asked = CalibrateOptions(
-        precision=precision,
-        assurance=assurance,
-        per_label=per_label,
-        none_label=none_label,
-        forget_out_of_scope=forget_out_of_scope,
-        fallback=load_model(fallback, runtime) if fallback else None,
-        fallback_below=fallback_below,
-        text=text,
-        label=label,
-        label_case=label_case,
-    )
-    usual = shape(options_for_reading(model, text, label, label_case))
-    foreign = read_batches([out_of_scope], usual) if out_of_scope else None
-    with (
-        open_file(output) as sink,
-        guarded([*paths, out_of_scope, fallback], output, rejects, max_rejects, spared=[model_file]) as bad,
-    ):
-        calibrated, summary = calibrate(model, read_batches(paths, usual), foreign, asked, bad, runtime)
-        sink.write(calibrated.to_bytes())
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        memory=parse_memory(memory),
+        reads=[out_of_scope, fallback],
+        replaces=[model_file],
+    ) as run:
+        model = load_model(model_file, run.runtime)
+        asked = CalibrateOptions(
+            precision=precision,
+            assurance=assurance,
+            per_label=per_label,
+            none_label=none_label,
+            forget_out_of_scope=forget_out_of_scope,
+            fallback=load_model(fallback, run.runtime) if fallback else None,
+            fallback_below=fallback_below,
+            text=text,
+            label=label,
+            label_case=label_case,
+        )
+        to_refuse = open_inputs([out_of_scope]) if out_of_scope else None
+        sink = run.open_file(output)
+        calibrated, summary = calibrate(model, run.source, to_refuse, asked, run.rejects, run.runtime)
+        calibrated.write(sink)
     put_record({"model": output} | summary, None)

@@ -3,15 +3,11 @@ from typing import Annotated
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
-from textclf_cli.data.stamps import STAMP
+from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.errors import GateError
-from textclf_cli.evaluation.traffic import Traffic, observe
-from textclf_cli.io.batch import FastSchema, read_batches
-from textclf_cli.io.decoding import encode_lines
-from textclf_cli.io.output import open_records
+from textclf_cli.io.reading import open_inputs
 from textclf_cli.models.model import load_model
-from textclf_cli.operations.drift import causes, drift_report
+from textclf_cli.operations.drift import DriftOptions, causes, drift
 
 EXAMPLES = """
 textclf drift -m router.tclf --baseline last-month.jsonl tonight.jsonl
@@ -48,23 +44,25 @@ def command(
     one record, with the new words and the oddest records. Exits with 1 if a change is both significant and large.
     A repeated message counts once, unless it floods the traffic.
     """
-    runtime = make_runtime(jobs, device, quiet)
-    paths, model = inputs(files, runtime.notify), load_model(model_file, runtime)
-    fields = text or model.header.text_fields
-
-    def traffic(sources: list[str]) -> Traffic:
-        return observe(model, fields, read_batches(sources, FastSchema(fields, [STAMP])), bad, runtime.jobs)
-
-    with (
-        open_records(output) as sink,
-        guarded([*paths, *(baseline or []), model_file], output, rejects, max_rejects) as bad,
-    ):
-        report = drift_report(model, traffic(paths), traffic(baseline) if baseline else None, effect)
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        reads=[*(baseline or []), model_file],
+    ) as run:
+        model = load_model(model_file, run.runtime)
+        earlier = open_inputs(baseline) if baseline else None
+        writer = run.open_output(output)
+        report = drift(model, run.source, earlier, DriftOptions(text, effect), run.rejects, run.runtime)
         if on_terminal(output):
             from textclf_cli.display.reports import show_drift
 
             show_drift(report)
         else:
-            sink.write(encode_lines([report]))
+            writer.write([report])
     if report["drift"]:
         raise GateError("drift: " + "; ".join(causes(report)[:6]))

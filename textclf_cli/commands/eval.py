@@ -1,20 +1,16 @@
-from contextlib import ExitStack
 from typing import Annotated
 
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import guarded, inputs, make_runtime, on_terminal
+from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
 from textclf_cli.errors import GateError, UsageError
 from textclf_cli.evaluation.gates import COUNTS, FRACTIONS, Gate
 from textclf_cli.evaluation.succession import verdicts
-from textclf_cli.io.batch import read_batches
-from textclf_cli.io.decoding import encode_lines
-from textclf_cli.io.output import open_file, open_records
 from textclf_cli.models.model import load_model
-from textclf_cli.operations.evaluate import Assessment
+from textclf_cli.operations.evaluate import EvaluateOptions, evaluate
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl
@@ -84,40 +80,46 @@ def command(
         )
     if not against and (alpha or allow_drop):
         raise UsageError("--alpha and --allow-drop need --against MODEL")
-    runtime = make_runtime(jobs, device, quiet)
-    paths = inputs(files, runtime.notify)
-    model = load_model(model_file, runtime) if model_file else None
-    old = load_model(against, runtime) if against else None
-    assessment = Assessment(
-        model=model,
-        old=old,
-        text=text or [],
-        label=label,
-        label_case=label_case,
-        none_label=none_label,
-        min_confidence=min_confidence,
-        nested=nested,
-        alpha=alpha or Assessment.alpha,
-    )
-    with ExitStack() as stack:
-        sink = stack.enter_context(open_records(output))
-        junit_sink, page_sink = (stack.enter_context(open_file(path)) if path else None for path in (junit, page))
-        bad = stack.enter_context(guarded([*paths, model_file, against], output, rejects, max_rejects, junit, page))
-        report = assessment.run(read_batches(paths, assessment.shape()), bad, runtime)
+    with start_run(
+        files,
+        output=output,
+        rejects=rejects,
+        max_rejects=max_rejects,
+        quiet=quiet,
+        jobs=jobs,
+        device=device,
+        reads=[model_file, against],
+        writes=[junit, page],
+    ) as run:
+        model = load_model(model_file, run.runtime) if model_file else None
+        old = load_model(against, run.runtime) if against else None
+        asked = EvaluateOptions(
+            against=old,
+            text=text,
+            label=label,
+            label_case=label_case,
+            none_label=none_label,
+            min_confidence=min_confidence,
+            nested=nested,
+            alpha=alpha,
+        )
+        writer = run.open_output(output)
+        junit_sink = run.open_file(junit) if junit else None
+        page_sink = run.open_file(page) if page else None
+        report = evaluate(model, run.source, asked, run.rejects, run.runtime)
         judged = [gate.judge(report) for gate in gates]
         if model and old:
             judged += verdicts(report["against"], model.header.promise, old.header.promise, allow_drop)
         if junit_sink:
             junit_sink.write(junit_report(judged))
         if page_sink:
-            data = ", ".join("standard input" if path == "-" else path for path in paths)
-            subjects = {"Model": model_file, "Against": against, "Data": data}
-            page_sink.write(evaluation_page(report, judged, subjects))
+            data = ", ".join("standard input" if path == "-" else path for path in run.paths)
+            page_sink.write(evaluation_page(report, judged, {"Model": model_file, "Against": against, "Data": data}))
         if on_terminal(output):
             from textclf_cli.display.reports import show_evaluation
 
             show_evaluation(report)
         else:
-            sink.write(encode_lines([report]))
+            writer.write([report])
     if failures := [verdict.failure for verdict in judged if verdict.failure]:
         raise GateError("; ".join(failures))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -37,8 +37,8 @@ class Marks:
     The none label is in neither: a row that is out of scope has no gold labels, and a refusal predicts none.
     """
 
-    gold: LabelRows
-    predicted: LabelRows
+    gold: Csr
+    predicted: Csr
     answered: Mask
     out_of_scope: Mask
     labels: int
@@ -101,7 +101,7 @@ class Marks:
         }
 
 
-def mark(gold: LabelRows, predicted: LabelRows, answered: Mask, labels: int, none_id: int | None = None) -> Marks:
+def mark(gold: Csr, predicted: Csr, answered: Mask, labels: int, none_id: int | None = None) -> Marks:
     """Marks predictions among so many `labels`, of which number `none_id` stands for out of scope.
 
     A row is out of scope if that is its only gold label. Predicting only that label is a refusal, and so is
@@ -115,12 +115,12 @@ def mark(gold: LabelRows, predicted: LabelRows, answered: Mask, labels: int, non
     return Marks(real_gold, real_predicted, answered & ~refused, out_of_scope, labels, none_id)
 
 
-def _without(rows: LabelRows, id: int) -> LabelRows:
+def _without(rows: Csr, id: int) -> Csr:
     kept = rows.ids != id
-    return LabelRows.of(np.bincount(rows.owners[kept], minlength=len(rows.sizes)), rows.ids[kept])
+    return Csr.from_sizes(np.bincount(rows.owners[kept], minlength=len(rows.sizes)), rows.ids[kept])
 
 
-def pairs(rows: LabelRows, labels: int) -> NDArray[np.int64]:
+def pairs(rows: Csr, labels: int) -> NDArray[np.int64]:
     """Each pair of a row and one of its labels as one number, so that sets of pairs can be compared."""
     return rows.owners * labels + rows.ids
 

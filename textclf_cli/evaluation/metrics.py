@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.marking import Marks, fraction, mark, pairs
@@ -203,7 +203,7 @@ def _confusions(marks: Marks, labels: list[Label]) -> list[Record]:
     ids = np.concatenate([gold.ids[missed], np.full(len(not_refused), marks.none_id or 0)]).astype(np.int64)
 
     wrong_sizes = np.bincount(predicted.owners[~marks.hit], minlength=len(marks.answered))
-    instead = LabelRows.of(wrong_sizes, predicted.ids[~marks.hit]).take(rows)
+    instead = Csr.from_sizes(wrong_sizes, predicted.ids[~marks.hit]).take(rows)
     names, width = [*labels, None], len(labels) + 1
     mistaken = ids[instead.owners] * width + instead.ids
     abstained = ids[~marks.answered[rows]] * width + len(labels)

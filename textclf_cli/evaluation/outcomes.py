@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from textclf_cli.core.runtime import Notify
-from textclf_cli.core.threads import ordered_map
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.metrics import Outcomes, score
@@ -16,6 +15,7 @@ from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import MISSING
 from textclf_cli.io.label_values import Label, as_labelling, label_key
+from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
 
@@ -79,20 +79,17 @@ def gather(
 ) -> list[Outcomes]:
     """The outcomes of each answerer, on the same rows. With several, the first has the rows' places."""
 
-    def read(batch: Batch) -> tuple[Batch, list[Any], list[list[Record]]]:
-        return batch, batch.convert(as_labelling, batch.column(label_field), None), [one(batch) for one in answerers]
+    def read(batch: Batch) -> tuple[list[Any], list[list[Record]]]:
+        gold = batch.convert(as_labelling, batch.column(label_field), None)
+        return gold, [answerer(batch) for answerer in answerers]
 
     results = [Outcomes() for _ in answerers]
-    for batch, gold, answers in ordered_map(read, batches, jobs):
-        rejects.take(batch.size, batch.rejects())
+    for batch, (gold, answers) in scan(batches, read, rejects, jobs):
         for outcomes, own in zip(results, answers, strict=True):
             outcomes.add(batch.good(gold), batch.good(own))
             outcomes.rejected = rejects.count
         if len(results) > 1:
-            results[0].places += [
-                batch.place(row) for row in batch.good(list(range(batch.size))) if gold[row] is not None
-            ]
-    rejects.finish()
+            results[0].places += [batch.place(row) for row in batch.good_rows() if gold[row] is not None]
     if not results[0].gold:
         cause = f"no row has a label in {quote(label_field)}; name the field with --label FIELD"
         raise DataError(cause if results[0].unlabelled else "there are no rows to score")

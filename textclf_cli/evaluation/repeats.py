@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import positions_in_rows
 from textclf_cli.data.inputs import source_hashes
 from textclf_cli.data.shingles import read_wordings
 from textclf_cli.io.fields import Text
@@ -30,7 +31,7 @@ class Fingerprints(NamedTuple):
         hashes, sizes, shingles = read_wordings(texts)
         vague = np.flatnonzero(hashes == 0)  # such as "error 404", whose number is what it says
         hashes[vague] = source_hashes([texts[row] for row in vague.tolist()])[0]
-        positions = np.arange(len(shingles)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        positions = positions_in_rows(sizes)
         return cls(hashes, np.minimum(sizes, MOST_SHINGLES), shingles[positions < MOST_SHINGLES])
 
     @classmethod

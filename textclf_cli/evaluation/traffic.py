@@ -3,14 +3,14 @@
 import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.threads import ordered_map
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.overlap import learned_chances
@@ -20,6 +20,7 @@ from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.io.label_values import Labelling
+from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.model import Model
@@ -32,8 +33,8 @@ Array = NDArray[Any]
 @dataclass
 class Traffic:
     measures: dict[str, Array]  # each signal's value for each row
-    guesses: LabelRows  # each row's best guesses, numbered as the model's labels
-    new_words: LabelRows  # each row's unknown words, numbered as in `word_ids`
+    guesses: Csr  # each row's best guesses, numbered as the model's labels
+    new_words: Csr  # each row's unknown words, numbered as in `word_ids`
     word_ids: dict[str, int]
     fingerprints: Fingerprints
     learned: Array  # for each row, the chance that the model learned from it
@@ -53,7 +54,7 @@ class _Part(NamedTuple):
     """The same, for one batch."""
 
     measures: dict[str, Array]
-    guesses: LabelRows
+    guesses: Csr
     new_words: list[set[str]]
     fingerprints: Fingerprints
     learned: Array
@@ -63,12 +64,10 @@ class _Part(NamedTuple):
 def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejects: Rejects, jobs: int) -> Traffic:
     parts, new_words = [], []
     word_ids: dict[str, int] = {}
-    for batch, part in ordered_map(lambda batch: (batch, _look(model, fields, batch)), batches, jobs):
-        rejects.take(batch.size, batch.rejects())
+    for _, part in scan(batches, partial(_look, model, fields), rejects, jobs):
         ids = [word_ids.setdefault(word, len(word_ids)) for words in part.new_words for word in words]
-        new_words.append(LabelRows.of(np.array([len(words) for words in part.new_words], np.int64), np.array(ids)))
+        new_words.append(Csr.from_sizes(np.array([len(words) for words in part.new_words], np.int64), np.array(ids)))
         parts.append(part._replace(new_words=[]))
-    rejects.finish()
     if not any(len(part.learned) for part in parts):
         raise DataError("there are no rows to look at")
 
@@ -92,13 +91,13 @@ def _oddest(examples: Iterable[_Example]) -> list[_Example]:
     return heapq.nlargest(SHOWN_EXAMPLES, distinct.values(), key=lambda example: example.oddness)
 
 
-def _joined(parts: Sequence[LabelRows]) -> LabelRows:
-    return LabelRows.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.ids for part in parts]))
+def _joined(parts: Sequence[Csr]) -> Csr:
+    return Csr.from_sizes(np.concatenate([part.sizes for part in parts]), np.concatenate([part.ids for part in parts]))
 
 
 def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
     inputs = model.read(batch, fields)
-    rows = batch.good(list(range(batch.size)))
+    rows = batch.good_rows()
     inputs = inputs.take(np.array(rows, np.int64))
     texts, answers = inputs.texts, model.answer(inputs)
     unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, texts)
@@ -119,7 +118,7 @@ def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
     )
 
 
-def _best_guesses(model: Model, answers: Sequence[Record]) -> LabelRows:
+def _best_guesses(model: Model, answers: Sequence[Record]) -> Csr:
     guesses: list[Labelling] = []
     for answer in answers:
         if answer.get("abstained") == OUT_OF_SCOPE:

@@ -1,45 +1,53 @@
-"""The folder of `split --output-dir`, which holds the parts of one split and no part of an earlier one."""
+"""The folder of `split --output-dir`, in which no old part overlaps a new one, and no old part's rows are lost."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import UsageError
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
+from textclf_cli.io.writing import RecordWriter, open_output
 
 MADE_FROM = "split"
+_ADVICE = "move it away, or name another --output-dir"
 _USUAL_PART = re.compile(r"(train|dev|val|valid|validation|test|fold\d+)\.jsonl")
 
 
 @contextmanager
-def open_parts(path: str, names: Sequence[str], inputs: Sequence[str], notify: Notify) -> Iterator[list[Any]]:
-    """A sink for each part. Nothing in the folder changes unless all parts are written and may be published."""
+def open_parts(path: str, names: Sequence[str], inputs: Sequence[str], notify: Notify) -> Iterator[list[RecordWriter]]:
+    """Opens a writer for each part. Nothing in the folder changes unless all parts are written and may be published."""
     with open_folder(path) as folder:
         with ExitStack() as stack:
-            yield [stack.enter_context(folder.draft(name)) for name in names]
+            yield [stack.enter_context(open_output(str(folder.draft_path(name)))) for name in names]
         ours = {name for name, receipt in folder.written().items() if receipt.made_from == MADE_FROM}
-        for name in names:
-            if name not in ours and (folder.path / name).exists() and not _is_unchanged(folder, name):
-                raise UsageError(
-                    f"{folder.path / name} is not as an earlier split left it, so it is not replaced; "
-                    "move it away, or name another --output-dir"
-                )
         read = {os.path.realpath(one) for one in inputs}
-        others = [file for file in sorted(folder.path.iterdir()) if file.name not in names]
-        others = [file for file in others if os.path.realpath(file) not in read]
-        for file in others:
-            if file.name not in ours and _USUAL_PART.fullmatch(file.name):
-                _refuse_if_shared(folder, file.name, names)
+        inputs_here = {file.name for file in folder.path.iterdir() if os.path.realpath(file) in read}
+        _check_replaceable(folder, names, ours, splits_a_part=bool(ours & inputs_here))
+        others = sorted({file.name for file in folder.path.iterdir()} - set(names) - inputs_here)
+        old_parts = [name for name in others if name in ours or _USUAL_PART.fullmatch(name)]
+        superseded = [name for name in old_parts if _is_superseded(folder, name, names, is_ours=name in ours)]
         # Old parts go first, so that a kill never leaves one beside the new ones.
-        for file in others:
-            if file.name in ours:
-                folder.remove(file.name)
-                notify(f"removed {file}, which an earlier split wrote")
+        for name in superseded:
+            folder.remove(name)
+            notify(f"removed {folder.path / name}, which an earlier split wrote; its rows are in the new parts")
         for name in names:
             folder.publish(name, Receipt(made_from=MADE_FROM))
+
+
+def _check_replaceable(folder: OutputFolder, names: Sequence[str], ours: set[str], splits_a_part: bool) -> None:
+    """Refuses to replace a file of the user's, or a sibling of the part that is being split further."""
+    for name in names:
+        path = folder.path / name
+        if not path.exists() or _is_unchanged(folder, name):
+            continue
+        if name not in ours:
+            raise UsageError(f"{path} is not as an earlier split left it, so it is not replaced; {_ADVICE}")
+        if splits_a_part and _compare_lines(folder, name, names).missing:
+            raise UsageError(f"{path} has rows that the new parts lack, so it is not replaced; {_ADVICE}")
 
 
 def _is_unchanged(folder: OutputFolder, name: str) -> bool:
@@ -47,14 +55,31 @@ def _is_unchanged(folder: OutputFolder, name: str) -> bool:
     return digest(folder.path / name) == digest(folder.draft_path(name))
 
 
-def _refuse_if_shared(folder: OutputFolder, other: str, names: Sequence[str]) -> None:
-    """A file that is named like a part, but is not ours to remove, may stay only if no new part has a line of it."""
-    with open(folder.path / other, "rb") as file:
-        line_hashes = {hash(line.strip()) for line in file if line.strip()}
+def _is_superseded(folder: OutputFolder, old: str, names: Sequence[str], is_ours: bool) -> bool:
+    """Whether to remove an old part. It stays if no new part has a line of it, and goes if they have all its lines."""
+    lines = _compare_lines(folder, old, names)
+    if not lines.shared:
+        return False
+    if is_ours and not lines.missing:
+        return True
+    cause = "has rows that they lack" if is_ours else "is not as an earlier split left it"
+    raise UsageError(f"{folder.path / old} would overlap the new parts, and {cause}, so it is not removed; {_ADVICE}")
+
+
+class _LineCounts(NamedTuple):
+    shared: int
+    missing: int
+
+
+def _compare_lines(folder: OutputFolder, old: str, names: Sequence[str]) -> _LineCounts:
+    """Counts the distinct lines of an old part that the new parts have, and those that they lack."""
+    missing = set(_line_hashes(folder.path / old))
+    total = len(missing)
     for name in names:
-        with open(folder.draft_path(name), "rb") as file:
-            if any(hash(line.strip()) in line_hashes for line in file):
-                raise UsageError(
-                    f"{folder.path / other} would overlap the new {name}, and is not as an earlier split left it, "
-                    "so it is not removed; move it away, or name another --output-dir"
-                )
+        missing.difference_update(_line_hashes(folder.draft_path(name)))
+    return _LineCounts(shared=total - len(missing), missing=len(missing))
+
+
+def _line_hashes(path: Path) -> Iterator[int]:
+    with path.open("rb") as file:
+        yield from (hash(line.strip()) for line in file if line.strip())

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import LEAST_SOURCES
-from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.models.coverage import Coverage
 
 HARMLESS_DIGITS = 2  # a word such as "mp3" or "24" tells no secret, unless its neighbours are known too
@@ -24,7 +24,7 @@ RARE_NUMBERS_ONLY = (
 class NumberCensus:
     """Counts the sources of the features that have digits, by id. The rows must come in order."""
 
-    def __init__(self, data: TrainingSet, coverage: Coverage, size: int) -> None:
+    def __init__(self, data: LabelledRows, coverage: Coverage, size: int) -> None:
         self.is_numeric = coverage.symbols == "always"
         self.source_of = data.source_numbers
         # Rows that differ only in a code, such as log lines, can be one source however common the code is.

@@ -1,7 +1,6 @@
 """`calibrate`: refits a model's confidence on recent rows, and sets it to abstain for a precision."""
 
 import shlex
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -16,9 +15,9 @@ from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.evaluation.signals import Unknowns, measure, summarise
 from textclf_cli.evaluation.statistics import binomial_cdf
-from textclf_cli.io.batch import Batch, LineBatch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.calibration import Calibration, recalibrated
 from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
@@ -56,8 +55,8 @@ class CalibrateOptions:
 
 def calibrate(
     model: Model,
-    batches: Iterable[Batch],
-    out_of_scope: Iterable[LineBatch] | None,
+    source: RecordSource,
+    out_of_scope: RecordSource | None,
     options: CalibrateOptions,
     rejects: Rejects,
     runtime: Runtime,
@@ -73,7 +72,7 @@ def calibrate(
     reading = options_for_reading(model, options.text, options.label, options.label_case)
     fallback_fields = options.text or (fallback.header.text_fields if fallback else [])
     reader = TrafficReader(model, reading, none_label, fallback, fallback_fields)
-    traffic = reader.read(batches, out_of_scope or [], rejects, runtime)
+    traffic = reader.read(source, out_of_scope, rejects, runtime)
     traffic, in_training = without_learned(traffic, model, fallback, runtime.notify)
     if traffic.out_of_scope.all():
         raise DataError("every one of these rows is out of scope; give rows with the model's labels too")

@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.label_rows import LabelRows
+from textclf_cli.core.csr import Csr
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.marking import Mask
 from textclf_cli.evaluation.overlap import can_leave_out
 from textclf_cli.evaluation.repeats import Fingerprints, copies_among, first_of_each
 from textclf_cli.evaluation.signals import summarise
 from textclf_cli.evaluation.statistics import effect_size, rise_p_value
-from textclf_cli.evaluation.traffic import Traffic
+from textclf_cli.evaluation.traffic import Traffic, observe
+from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.reading import RecordSource
+from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
 
 ALPHA = 0.01  # for each of the three kinds of test, shared among its members
@@ -24,6 +29,14 @@ LEAST_EFFECT, LEAST_EFFECT_AGAINST_PROFILE = 0.15, 0.25
 FLOOD_ROWS, FLOOD_SHARE = 50, 0.08  # a message that reaches both is a large part of the traffic, and no mere burst
 TESTED_WORDS, SHOWN_WORDS = 100, 20
 Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class DriftOptions:
+    """The options of the command. None asks for the default."""
+
+    text: list[str] | None = None
+    effect: float | None = None  # the least change that counts, as Cohen's h
 
 
 class Tally(NamedTuple):
@@ -45,11 +58,11 @@ class Sample:
     def tally(self, has_trait: Mask) -> Tally:
         return Tally(int(has_trait[self.messages].sum()), int(self.messages.sum()), float(has_trait[self.rows].mean()))
 
-    def message_counts(self, items: LabelRows, kinds: int) -> Array:
+    def message_counts(self, items: Csr, kinds: int) -> Array:
         """How many messages have each of so many kinds of item, such as labels or words."""
         return np.bincount(items.ids[self.messages[items.owners]], minlength=kinds)
 
-    def tallies(self, items: LabelRows, ids: list[int]) -> list[Tally]:
+    def tallies(self, items: Csr, ids: list[int]) -> list[Tally]:
         """One for each of `ids`, among each row's `items`."""
         kinds = max(ids, default=0) + 1
         messages, all_messages = self.message_counts(items, kinds), int(self.messages.sum())
@@ -57,8 +70,24 @@ class Sample:
         return [Tally(int(messages[id]), all_messages, float(shares[id])) for id in ids]
 
 
+def drift(
+    model: Model,
+    source: RecordSource,
+    baseline: RecordSource | None,
+    options: DriftOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+) -> Record:
+    """Tests whether the records differ from those of `baseline`, or else from the model's profile."""
+    fields = options.text or model.header.text_fields
+    schema = FastSchema(fields, [STAMP])
+    now = observe(model, fields, source.batches(schema), rejects, runtime.jobs)
+    earlier = None if baseline is None else observe(model, fields, baseline.batches(schema), rejects, runtime.jobs)
+    return drift_report(model, now, earlier, options.effect)
+
+
 def drift_report(model: Model, now: Traffic, baseline: Traffic | None, least_effect: float | None) -> Record:
-    """`drift`'s record."""
+    """Runs the tests on traffic that has been read, and returns the record that `drift` writes."""
     if baseline and not can_leave_out(baseline.learned):
         raise DataError(
             f"the model learned from {baseline.learned.mean():.0%} of the baseline, so any new traffic would look "

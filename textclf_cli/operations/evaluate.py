@@ -1,7 +1,6 @@
 """What `eval` does: scores a model or its written predictions, and sets it against an old model."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,69 +12,79 @@ from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.evaluation.outcomes import answers_in_records, answers_of_model, gather, labels_of, report
 from textclf_cli.evaluation.overlap import can_leave_out
-from textclf_cli.io.batch import Batch, FastSchema
+from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
+from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
 
+DEFAULT_ALPHA = 0.05
 NOTABLE_IN_TRAINING = 0.05
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """What to score, and how to read the rows. An option that is None is taken from the model."""
+class EvaluateOptions:
+    """The options of the command. None asks for the model's own."""
 
-    model: Model | None = None  # without one, the rows hold what `predict` wrote
-    old: Model | None = None  # to compare with
-    text: list[str] = field(default_factory=list)
+    against: Model | None = None  # an old model to compare with
+    text: list[str] | None = None
     label: str | None = None
     label_case: LabelCase | None = None
     none_label: Label | None = None
     min_confidence: float = 0
     nested: str | None = None  # the name that `predict --into` was given
-    alpha: float = 0.05
+    alpha: float | None = None  # the chance of a false alarm in the comparison
 
-    def shape(self) -> FastSchema:
-        """The fields that are read."""
-        if self.model is None:
-            return FastSchema([self._prefix + "prediction", self._prefix + "confidence", self._label_field])
-        return FastSchema([*(self.text or self.model.header.text_fields), self._label_field], [STAMP])
 
-    def run(self, batches: Iterable[Batch], rejects: Rejects, runtime: Runtime) -> Record:
-        """`eval`'s record."""
-        if self.model is None:
-            return self._score_predictions(batches, rejects, runtime)
-        models = [self.model] if self.old is None else [self.model, self.old]
-        answerers = [answers_of_model(one, self.text or one.header.text_fields, self.min_confidence) for one in models]
-        results = gather(batches, self._label_field, answerers, rejects, runtime.jobs)
+def evaluate(
+    model: Model | None, source: RecordSource, options: EvaluateOptions, rejects: Rejects, runtime: Runtime
+) -> Record:
+    """Scores the model on labelled records. With no model, scores the predictions that the records hold."""
+    if model is None:
+        return _score_predictions(source, options, rejects, runtime)
+    old = options.against
+    models = [model] if old is None else [model, old]
+    label_field = options.label or model.header.label_field
+    schema = FastSchema([*(options.text or model.header.text_fields), label_field], [STAMP])
+    answerers = [
+        answers_of_model(one, options.text or one.header.text_fields, options.min_confidence) for one in models
+    ]
+    results = gather(source.batches(schema), label_field, answerers, rejects, runtime.jobs)
 
-        named = [self.none_label, *(one.header.none_label for one in models)]
-        none_label = next((label for label in named if label is not None), None)
-        case = self.label_case or self.model.header.label_case
-        label_set = labels_of(results, self.model.labels, case, runtime.notify, none_label)
-        record = score(results[0], label_set, none_label)
-        share = record["in_training"] = round(float(np.mean(results[0].learned)), 6)
-        if share >= NOTABLE_IN_TRAINING:
-            runtime.notify(f"the model learned from {share:.0%} of these rows, so it will do worse on new ones")
-        if self.old is not None:
-            new, old = _without_training_rows(results[0], results[1], runtime.notify)
-            record["against"] = compare(new, old, label_set, self.alpha, none_label)
-            record["against"]["gone_labels"] = _gone_labels(self.model, self.old, record, none_label, runtime.notify)
-        return record
+    named = [options.none_label, *(one.header.none_label for one in models)]
+    none_label = next((label for label in named if label is not None), None)
+    case = options.label_case or model.header.label_case
+    label_set = labels_of(results, model.labels, case, runtime.notify, none_label)
+    record = score(results[0], label_set, none_label)
+    record["in_training"] = round(float(np.mean(results[0].learned)), 6)
+    if record["in_training"] >= NOTABLE_IN_TRAINING:
+        runtime.notify(
+            f"the model learned from {record['in_training']:.0%} of these rows, so it will do worse on new ones"
+        )
+    if old is not None:
+        of_new, of_old = _without_training_rows(results[0], results[1], runtime.notify)
+        record["against"] = compare(of_new, of_old, label_set, options.alpha or DEFAULT_ALPHA, none_label)
+        record["against"]["gone_labels"] = _gone_labels(model, old, record, none_label, runtime.notify)
+    return record
 
-    def _score_predictions(self, batches: Iterable[Batch], rejects: Rejects, runtime: Runtime) -> Record:
-        (outcomes,) = gather(batches, self._label_field, [answers_in_records(self._prefix)], rejects, runtime.jobs)
-        record = report(outcomes, None, self.label_case or "auto", runtime.notify, self.none_label)
-        return record | {"in_training": None}
 
-    @property
-    def _prefix(self) -> str:
-        return "" if self.nested is None else f"{self.nested}."
+def _score_predictions(source: RecordSource, options: EvaluateOptions, rejects: Rejects, runtime: Runtime) -> Record:
+    prefix = "" if options.nested is None else f"{options.nested}."
+    label_field = options.label or "label"
+    batches = source.batches(FastSchema([prefix + "prediction", prefix + "confidence", label_field]))
+    (outcomes,) = gather(batches, label_field, [answers_in_records(prefix)], rejects, runtime.jobs)
+    record = report(outcomes, None, options.label_case or "auto", runtime.notify, options.none_label)
+    return record | {"in_training": None}
 
-    @property
-    def _label_field(self) -> str:
-        return self.label or (self.model.header.label_field if self.model else "label")
+
+class Assessment:  # until api.py has moved to `evaluate`
+    def __init__(self, model=None, old=None, **options):  # type: ignore
+        self.model, self.options = model, EvaluateOptions(old, **options)
+
+    def run(self, batches, rejects, runtime):  # type: ignore
+        source = type("Source", (), {"batches": lambda *_: batches})()
+        return evaluate(self.model, source, self.options, rejects, runtime)
 
 
 def _without_training_rows(new: Outcomes, old: Outcomes, notify: Notify) -> tuple[Outcomes, Outcomes]:

@@ -1,135 +1,135 @@
-"""Deals rows into parts, so that no source text and no group is on two sides."""
+"""`split`: divides records into parts or folds, with near-duplicates and groups kept on one side."""
 
-import hashlib
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from textclf_cli.core.runtime import Notify
-from textclf_cli.data.inputs import read_texts, source_hashes
-from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
-from textclf_cli.data.near_duplicates import Shingled, ShingleStore, join_near_duplicates
-from textclf_cli.data.shingles import read_wordings, stable_hashes
-from textclf_cli.data.sources import Lineage, linked, read_lineage
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.labels import LabelCase
+from textclf_cli.data.near_duplicates import ShingleStore
+from textclf_cli.data.sources import AUGMENTED
+from textclf_cli.data.splitting import Row, by_hash, read_rows, stratified
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.io.batch import LineBatch
-from textclf_cli.io.label_values import Labelling, as_key, as_labelling
+from textclf_cli.io.batch import Batch, FastSchema
+from textclf_cli.io.filtering import with_fields
+from textclf_cli.io.ownership import FieldSet, OwnedFields
+from textclf_cli.io.reading import RecordSource, scan
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.writing import RecordWriter
 
-Ids = NDArray[np.int64]
+DEFAULT_PARTS = {"train": 0.8, "test": 0.2}
+NO_PART = -1  # of a rejected row
 
 
-class Row(NamedTuple):
-    source: int
-    original: bool
-    follower: bool
-    label: Labelling
-    group: str | None
-    stable_hash: int  # that a reply mark or a ticket number does not change
+@dataclass(frozen=True)
+class SplitOptions:
+    """The options of the command. None asks for the default."""
+
+    parts: Mapping[str, float] | None = None  # by name, as fractions or as percentages
+    folds: int | None = None
+    group: str | None = None
+    by_hash: bool = False
+    text: list[str] | None = None
+    label: str | None = None
+    label_case: LabelCase | None = None
+    into: str | None = None
+    overwrite: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.parts is not None and self.folds is not None:
+            raise UsageError("give --parts or --folds, not both")
+        if self.folds is not None and self.folds < 2:
+            raise UsageError("--folds needs 2 or more")
+        if self.parts is not None:
+            sizes = self.parts.values()
+            adds_up = abs(sum(sizes) - 1) < 0.011 or abs(sum(sizes) - 100) < 1.1
+            if len(sizes) < 2 or min(sizes) <= 0 or not adds_up:
+                raise UsageError("--parts needs two or more shares that add up to 1, or to 100")
+
+    @property
+    def names(self) -> list[str] | list[int]:
+        """The value of `split` for each part."""
+        return list(range(1, self.folds + 1)) if self.folds else list(self.parts or DEFAULT_PARTS)
+
+    @property
+    def file_names(self) -> list[str]:
+        """The file of each part under `--output-dir`."""
+        prefix = "fold" if self.folds else ""
+        return [f"{prefix}{name}.jsonl" for name in self.names]
+
+    @property
+    def fractions(self) -> list[float]:
+        if self.folds:
+            return [1 / self.folds] * self.folds
+        sizes = (self.parts or DEFAULT_PARTS).values()
+        return [size / sum(sizes) for size in sizes]
 
 
 def parse_parts(specs: Sequence[str]) -> dict[str, float]:
-    """From `train=0.8,test=0.2`, or with percentages."""
-    parts = {}
+    """Reads the value of `--parts`, such as `train=0.8,test=0.2`."""
+    parts: dict[str, float] = {}
     for spec in ",".join(specs).split(","):
-        name, _, share = (piece.strip() for piece in spec.partition("="))
+        name, _, size = (piece.strip() for piece in spec.partition("="))
         try:
-            value = float(share.removesuffix("%"))
+            value = float(size.removesuffix("%"))
         except ValueError:
             value = math.nan
         if not value > 0 or name in parts or not name.replace("-", "").replace("_", "").isalnum():
             raise UsageError(f"--parts takes distinct names with shares, as in train=0.8,test=0.2, not {quote(spec)}")
         parts[name] = value
-    total = sum(parts.values())
-    if len(parts) < 2 or not (abs(total - 1) < 0.011 or abs(total - 100) < 1.1):
-        raise UsageError("--parts needs two or more shares that add up to 1, or to 100")
-    return {name: value / total for name, value in parts.items()}
-
-
-def read_rows(
-    batch: LineBatch, text: Sequence[str], label: str, group: str | None, shingles: ShingleStore
-) -> list[Row]:
-    """The batch's good rows. Their wordings are added to `shingles`."""
-    texts = read_texts(batch, text)
-    (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)
-    for row in np.flatnonzero(lengths == 0).tolist():  # empty texts are not each other's duplicates
-        hashes[row] = stable[row] = _hash(batch.block.line(row))
-    lineage = read_lineage(batch, hashes)
-    labels = batch.convert(as_labelling, batch.column(label), None)
-    groups = (
-        batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
-    )
-    shingles.extend(read_wordings(batch.good(texts)))
-    return batch.good(list(map(Row, *(values.tolist() for values in lineage), labels, groups, stable.tolist())))
-
-
-def _hash(data: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
-
-
-def _lineage(rows: list[Row]) -> Lineage:
-    hashes = np.array([row.source for row in rows], np.uint64)
-    originals, followers = np.array([row.original for row in rows]), np.array([row.follower for row in rows])
-    return linked([Lineage(hashes, originals, followers)])
-
-
-def _rank(seed: int, key: int | str) -> int:
-    return _hash(ascii((seed, key)).encode())
-
-
-def by_hash(rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: int, notify: Notify) -> Ids:
-    """A row's part follows from its group, or else its source text, whatever other texts there are."""
-    lineage = _lineage(rows)
-    stable = {row.source: row.stable_hash for row in rows if row.original}
-    keys = [row.group or stable.get(source, source) for row, source in zip(rows, lineage.hashes.tolist(), strict=True)]
-    parts = np.searchsorted(np.cumsum(shares)[:-1], [_rank(seed, key) / 2**64 for key in keys], side="right")
-    sources = join_near_duplicates(lineage, shingled).tolist()
-    if torn := len(set(zip(sources, parts.tolist(), strict=True))) - len(set(sources)):
-        notify(f"{torn:,} texts are on two sides, near-duplicates included; without --hash they stay together")
     return parts
 
 
-def stratified(
-    rows: list[Row], shingled: Shingled, shares: Sequence[float], seed: int, case: LabelCase, notify: Notify
-) -> Ids:
-    """Goes through the clusters label by label, and gives each to the part that is furthest behind."""
-    sources = join_near_duplicates(_lineage(rows), shingled).tolist()
-    keys, cluster_of_row = np.unique(_clusters(rows, sources), return_inverse=True)
-    label_set, labellings = LabelSet(), [row.label for row in rows]
-    label_set.add(count_spellings(labellings), case, notify)
-    label_set.sort()
-    strata = np.full(len(keys), np.iinfo(np.int64).max)
-    np.minimum.at(strata, cluster_of_row, label_set.number(labellings).strata())
-    sizes = np.maximum(np.bincount(cluster_of_row, [row.original for row in rows]), 1)
-    ranks = np.array([_rank(seed, key) for key in keys.tolist()], np.uint64)
-    stratum_ranks = np.array([_rank(seed, stratum) for stratum in strata.tolist()], np.uint64)
-
-    parts, behind = np.empty(len(keys), np.int64), [0.0] * len(shares)
-    order = np.lexsort((ranks, -sizes, stratum_ranks))
-    for cluster, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
-        behind = [lag + share * size for lag, share in zip(behind, shares, strict=True)]
-        parts[cluster] = part = behind.index(max(behind))
-        behind[part] -= size
-    if len(set(parts.tolist())) < len(shares):
-        raise DataError(f"a part would be empty: there are only {len(keys):,} distinct texts or groups to deal out")
-    return parts[cluster_of_row]
+def split(
+    source: RecordSource, output: RecordWriter, options: SplitOptions, rejects: Rejects, runtime: Runtime
+) -> None:
+    """Writes each record with the name of its part in the field `split`."""
+    owned = OwnedFields((FieldSet(("split",)),), options.into, options.overwrite)
+    names = options.names
+    for batch, parts in _assign_parts(source, options, owned, rejects, runtime):
+        output.write(with_fields(batch, owned, [{"split": names[part]} for part in parts]))
 
 
-def _clusters(rows: list[Row], sources: list[int]) -> NDArray[np.uint64]:
-    """For each row, the least source hash among all rows that a shared source or group ties it to."""
-    parents: dict[int, int] = {}
+def split_apart(
+    source: RecordSource, outputs: Sequence[RecordWriter], options: SplitOptions, rejects: Rejects, runtime: Runtime
+) -> None:
+    """Writes each record unchanged to the output of its part."""
+    for batch, parts in _assign_parts(source, options, None, rejects, runtime):
+        for number, output in enumerate(outputs):
+            output.write(batch.unchanged([row for row, part in enumerate(parts) if part == number]))
 
-    def root(source: int) -> int:
-        while (parent := parents.get(source, source)) != source:
-            parents[source] = parents.get(parent, parent)  # halves the path
-            source = parent
-        return source
 
-    firsts: dict[str, int] = {}
-    for row, source in zip(rows, sources, strict=True):
-        if row.group is not None:
-            low, high = sorted([root(source), root(firsts.setdefault(row.group, source))])
-            parents[high] = low
-    return np.array(list(map(root, sources)), np.uint64)
+def _assign_parts(
+    source: RecordSource, options: SplitOptions, owned: OwnedFields | None, rejects: Rejects, runtime: Runtime
+) -> Iterator[tuple[Batch, list[int]]]:
+    """Reads all the records, and then yields each batch again with the number of each row's part."""
+    text_fields = options.text or ["text"]
+    label_field = options.label or "label"
+    needed = [*text_fields, label_field, *filter(None, [options.group])]
+    schema = FastSchema(needed, [AUGMENTED, *owned.top_level] if owned else [AUGMENTED])
+    source = source.rereadable()
+    shingles = ShingleStore()
+
+    def read(batch: Batch) -> list[Row]:
+        if owned:
+            owned.claim(batch)
+        return read_rows(batch, text_fields, label_field, options.group, shingles)
+
+    rows: list[Row] = []
+    faults = []
+    for batch, good_rows in scan(source.batches(schema), read, rejects):
+        rows += good_rows
+        faults.append(batch.faults)
+    if not rows:
+        raise DataError("there are no rows to split")
+    if options.by_hash:
+        parts = by_hash(rows, shingles.finish(), options.fractions, options.seed, runtime.notify)
+    else:
+        case = options.label_case or "auto"
+        parts = stratified(rows, shingles.finish(), options.fractions, options.seed, case, runtime.notify)
+
+    remaining = iter(parts.tolist())
+    for batch, known_faults in zip(source.batches(schema), faults, strict=True):
+        batch.faults = known_faults
+        yield batch, [NO_PART if row in batch.faults else next(remaining) for row in range(batch.size)]

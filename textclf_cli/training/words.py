@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import LEAST_SOURCES
-from textclf_cli.data.training_set import TrainingSet
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
 SAMPLE_TOKENS = 400_000
@@ -16,7 +16,7 @@ MOST_BYTES = 250_000
 _LONG_NUMBER = re.compile(r"\d(\D*\d){3}")
 
 
-def common_words(data: TrainingSet, max_size: int | None) -> bytes:
+def common_words(data: LabelledRows, max_size: int | None) -> bytes:
     """Commonest first, one a line. A source counts once: replies and copies can spread a rare word about."""
     originals = np.flatnonzero(data.representatives)
     rows = originals[np.diff(data.sources[originals], prepend=np.uint64(0)) != 0]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.abstention.sample import Traffic, are_gold, ids_among
 from textclf_cli.abstention.thresholds import Decisions
-from textclf_cli.core.scratch import scratch_file
+from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import Scores
@@ -22,18 +22,18 @@ class StoredScores:
     """
 
     def __init__(self, parts: Iterable[Scores]) -> None:
-        self.file = scratch_file()
+        self.file = SpillFile()
+        self.extents: list[Extent] = []
         self.rows: list[slice] = []
         for scores in parts:
             start = self.rows[-1].stop if self.rows else 0
             self.rows.append(slice(start, start + len(scores.values)))
-            pickle.dump(scores, self.file)
+            self.extents.append(self.file.append(pickle.dumps(scores)))
 
     def __iter__(self) -> Iterator[tuple[slice, Scores]]:
-        """Each part's rows and their scores. One pass must end before the next starts."""
-        self.file.seek(0)
-        for rows in self.rows:
-            yield rows, pickle.load(self.file)
+        """Each part's rows and their scores."""
+        for rows, extent in zip(self.rows, self.extents, strict=True):
+            yield rows, pickle.loads(self.file.read(extent))
 
     def close(self) -> None:
         self.file.close()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import UsageError
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
-from textclf_cli.io.writing import RecordWriter, open_output
+from textclf_cli.io.writing import RecordWriter
 
 MADE_FROM = "split"
 _ADVICE = "move it away, or name another --output-dir"
@@ -22,7 +22,7 @@ def open_parts(path: str, names: Sequence[str], inputs: Sequence[str], notify: N
     """Opens a writer for each part. Nothing in the folder changes unless all parts are written and may be published."""
     with open_folder(path) as folder:
         with ExitStack() as stack:
-            yield [stack.enter_context(open_output(str(folder.draft_path(name)))) for name in names]
+            yield [stack.enter_context(folder.draft(name)) for name in names]
         ours = {name for name, receipt in folder.written().items() if receipt.made_from == MADE_FROM}
         read = {os.path.realpath(one) for one in inputs}
         inputs_here = {file.name for file in folder.path.iterdir() if os.path.realpath(file) in read}

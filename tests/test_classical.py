@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.models.linear.fit import Fit
+from textclf_cli.models.linear.naive_bayes import BayesLearner
 
 THREE = topic_rows(400, noise=0.3)
 DATA = {"three": THREE, "two": [row for row in THREE if row["label"] != "food"], "tags": tagged_rows(200)}
@@ -49,13 +49,13 @@ def scores(model, texts):
 @pytest.mark.parametrize("values", ["binary", "count", "tfidf"])
 @pytest.mark.parametrize("data", DATA)
 def test_naive_bayes_log_probabilities_before_compression(data, values, monkeypatch):
-    rows, exact, finish = DATA[data], [], Fit.finish
+    rows, exact, estimate = DATA[data], [], BayesLearner.estimate
 
-    def spy(fit):
-        exact.append((fit.data.inputs.texts, fit.scores(fit.rows)))
-        return finish(fit)
+    def spy(learner, fit, sums, delta):
+        estimate(learner, fit, sums, delta)
+        exact.append((learner.data.inputs.texts, fit.scores(fit.subset.rows)))
 
-    monkeypatch.setattr(Fit, "finish", spy)
+    monkeypatch.setattr(BayesLearner, "estimate", spy)
     model = textclf_cli.train(rows, arch="nb", values=values, delta=0.5, dev=unlike(rows[:9]))
     estimator, vectorizer = reference(MultinomialNB(alpha=0.5), rows, values)
     for (texts, ours), tolerance in ((exact[0], 1e-4), ((NEW, scores(model, NEW)), 0.15)):

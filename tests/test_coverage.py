@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import ObjectBatch
 from textclf_cli.models.coverage import Coverage, WordCounts
@@ -56,13 +56,15 @@ def test_trust_worked_on_paper(symbols, trust, known):
 
 @given(st.text(st.sampled_from("aZ7_?' ж中。٣👍\u0301@[`{"), max_size=12))
 def test_the_linear_scorer_finds_the_same_words(loaded, text):
-    features = loaded.scorer.design.features(WORDS, loaded.scorer.stop_keys, Inputs([text]))
-    words = {
-        token
-        for token, is_word in zip(WORDS.tokens([text])[0], word_flags(WORDS.scanner([text])), strict=True)
-        if is_word
-    }
-    assert loaded.scorer.table.score(features, 3, False)[3].tolist() == [len(words)]
+    def counted(text):
+        features = loaded.scorer.spec.features(WORDS, loaded.scorer.stop_keys, Inputs([text]))
+        words, _ = loaded.scorer.table.score(features, 3, False)[2]
+        return words.item()
+
+    flags = word_flags(WORDS.scanner([text]))
+    words = {token for token, is_word in zip(WORDS.tokens([text])[0], flags, strict=True) if is_word}
+    assert counted("unseenword " + text) == len(words) + 1
+    assert bool(counted(text)) == bool(words)  # where every token is known, the count may stop at one
 
 
 def test_an_encoder_knows_the_words_of_its_scripts():

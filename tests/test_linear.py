@@ -16,13 +16,15 @@ def test_scores_follow_the_documented_formula(labels, monkeypatch):
     rows = [row | {"label": index % labels} for index, row in enumerate(topic_rows(400))]
     model = textclf_cli.train(rows)
     scorer, texts = model.scorer, [" ".join(row["text"] for row in topic_rows(n, seed=3)) + " new" for n in (1, 90)]
-    assert not scorer.design.char_ngrams
-    steps, energies = ((bits.astype(np.uint32) << 16).view(np.float32) for bits in (scorer.steps, scorer.energies))
+    assert not scorer.spec.char_ngrams
+    scales, squares = (
+        (bits.astype(np.uint32) << 16).view(np.float32) for bits in (scorer.quantization_scales, scorer.squared_scales)
+    )
     for text, actual in zip(texts, scorer.scores(Inputs(texts)).values, strict=True):
         found = np.isin(
-            scorer.keys, scorer.design.features(model.tokenizer, scorer.stop_keys, Inputs([text])).all_keys()[1]
+            scorer.keys, scorer.spec.features(model.tokenizer, scorer.stop_keys, Inputs([text])).all_keys()[1]
         )
-        expected = steps[found] @ scorer.weights[found] / np.sqrt(energies[found].sum()) + scorer.bias
+        expected = scales[found] @ scorer.weights[found] / np.sqrt(squares[found].sum()) + scorer.bias
         np.testing.assert_allclose(actual[: len(expected)], expected, atol=1e-4)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
-from textclf_cli.data.training_set import Task, TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage_kernel import shrink, weigh
@@ -67,7 +67,7 @@ class Coverage(msgspec.Struct, frozen=True):
     unknown_weight: Annotated[float, msgspec.Meta(gt=0, le=1)]
 
     @classmethod
-    def of(cls, data: TrainingSet) -> "Coverage":
+    def of(cls, data: LabelledRows) -> "Coverage":
         scanner = data.task.tokenizer.scanner(sample_texts(data))
         (lengths, keys), is_word = token_keys(scanner), word_flags(scanner)
 
@@ -95,7 +95,7 @@ class Coverage(msgspec.Struct, frozen=True):
         return Discount(trust, known, blank() if task.multi_label else None)
 
 
-def sample_texts(data: TrainingSet) -> Sequence[Text]:
+def sample_texts(data: LabelledRows) -> Sequence[Text]:
     """One text for each of some sources. The rows are shuffled, so the first are a fair sample."""
     rows = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
     rows = rows[: np.searchsorted(np.cumsum(data.lengths[rows]), SAMPLE_TOKENS) + 1]

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.data.training_set import Task, TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import SETTING, Coverage, Discount, Floats, WordCounts, sample_texts
 from textclf_cli.text.features_kernel import word_flags
@@ -27,7 +27,7 @@ class ScriptCoverage(Coverage, frozen=True):
     scripts: tuple[str, ...]
 
     @classmethod
-    def for_encoder(cls, data: TrainingSet, pieces: Iterable[str]) -> "ScriptCoverage":
+    def for_encoder(cls, data: LabelledRows, pieces: Iterable[str]) -> "ScriptCoverage":
         """A script is readable if many of the vocabulary's decoded pieces are in it, or some training texts."""
         texts = sample_texts(data)
         in_pieces = Counter(map(script_of, pieces))

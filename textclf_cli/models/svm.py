@@ -3,17 +3,17 @@
 from typing import Any
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.training_set import Task
+from textclf_cli.data.labelled_rows import Task
 from textclf_cli.models.architecture import Architecture, Job, Learner, Scorer
 from textclf_cli.models.linear import scorer as linear_scorer
-from textclf_cli.models.linear.logreg_svm import ConvergingLearner
+from textclf_cli.models.linear.architectures import converging_learner
 from textclf_cli.models.linear.settings import SvmSettings
 from textclf_cli.models.tensors import Tensors
 
 
 def _learner(job: Job, settings: SvmSettings) -> Learner:
     if settings.kernel == "linear":
-        return ConvergingLearner(job, settings)
+        return converging_learner(job, settings)
     from textclf_cli.models.neural.rbf import RbfLearner
 
     return RbfLearner(job, settings)
@@ -22,9 +22,9 @@ def _learner(job: Job, settings: SvmSettings) -> Learner:
 def _restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> Scorer:
     if settings.get("kernel") != "rbf":
         return linear_scorer.restore(task, settings, tensors, runtime)
-    from textclf_cli.models.neural import rbf, scorer
+    from textclf_cli.models.neural import rbf
 
-    return scorer.restore(rbf.RbfSettings, task, settings, tensors, runtime)
+    return rbf.restore(task, settings, tensors, runtime)
 
 
 SVM = Architecture(SvmSettings, _learner, _restore)

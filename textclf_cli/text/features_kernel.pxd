@@ -4,9 +4,9 @@ from textclf_cli.text.scanner_kernel cimport Scanner
 
 cdef enum:
     # Character n-grams come from a word's first letters only, which bounds their number.
-    LONGEST_SPELLING = 32
-    SPELLING_WITH_EDGES = LONGEST_SPELLING + 2
-    MOST_SPELLING_KEYS = 4 * SPELLING_WITH_EDGES + 1
+    MAX_NGRAM_LETTERS = 32
+    MAX_LETTERS_WITH_EDGES = MAX_NGRAM_LETTERS + 2
+    MAX_SUBWORDS = 4 * MAX_LETTERS_WITH_EDGES + 1
 
 cdef class Features:
     cdef readonly Scanner scanner
@@ -17,18 +17,19 @@ cdef class Features:
     cdef uint32_t* seen
     cdef uint32_t* tallies
 
-    # The text that was extracted last. Words come first, categories from `textual` on, and from `telling` on, keys
-    # that every text has.
-    cdef Py_ssize_t count, words, textual, telling
+    # The text that was extracted last has `count` keys. The first `words` are single tokens, and n-grams follow.
+    # Categories start at `first_category`. Past the first `informative` keys come those that every text has.
+    cdef Py_ssize_t count, words, first_category, informative
     cdef uint32_t* keys
     cdef uint32_t* repeats  # if counted: how often the key came before
     cdef int32_t* firsts  # of a word, or of any key if traced: its first token; or -1 - n for category n
     cdef int32_t* lasts
 
-    # The word that was spelt last. Of its `spelt` keys, the first `vague` are ones that almost any word has.
-    cdef Py_ssize_t spelt, vague
-    cdef uint32_t spelling[MOST_SPELLING_KEYS]
+    # The word that was extracted last. Its first `common_subwords` keys are ones that almost any word has.
+    cdef Py_ssize_t subword_count, common_subwords
+    cdef uint32_t subwords[MAX_SUBWORDS]
 
     cdef void extract(self, Py_ssize_t index) noexcept nogil
+    cdef void extract_scanned(self, Py_ssize_t index) noexcept nogil
     cdef bint _is_stop_word(self, uint32_t key) noexcept nogil
-    cdef Py_ssize_t spell(self, Py_ssize_t word, Py_ssize_t occurrences) noexcept nogil
+    cdef Py_ssize_t extract_subwords(self, Py_ssize_t word, Py_ssize_t occurrences) noexcept nogil

@@ -1,5 +1,5 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
-"""Hashes a text into 32-bit feature keys. A word's key is odd, every other key is even, and 0 is no key.
+"""Feature hashing: turns a text into 32-bit keys. A word's key is odd, every other key is even, and 0 is no key.
 
 Saved models depend on every rule and constant here.
 """
@@ -14,9 +14,9 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textclf_cli.machine import unlikely
 from cython.cimports.textclf_cli.text.features_kernel import (
-    LONGEST_SPELLING,
-    MOST_SPELLING_KEYS,
-    SPELLING_WITH_EDGES,
+    MAX_LETTERS_WITH_EDGES,
+    MAX_NGRAM_LETTERS,
+    MAX_SUBWORDS,
 )
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
@@ -29,7 +29,7 @@ MIXER = cython.declare(uint64_t, 0xD6E8FEB86659FD93)
 CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
 TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
 OPENING = cython.declare(uint64_t, 0x8EBC6AF09C88C6E3)
-SPELLING = cython.declare(uint64_t, 0x589965CC75374CC3)
+CHAR_NGRAM = cython.declare(uint64_t, 0x589965CC75374CC3)
 CATEGORY = cython.declare(uint64_t, 0x1D8E4E27C47D124F)
 LENGTH = cython.declare(uint64_t, 0xE7037ED1A0B428DB)
 FREQUENCY = cython.declare(uint64_t, 0x4D5A2DA51DE1AA47)
@@ -45,6 +45,7 @@ STOPPED = cython.declare(uint64_t, 1)
 @cython.nogil
 @cython.exceptval(check=False)
 def mix(value: uint64_t) -> uint64_t:
+    """An xorshift-multiply finaliser, which spreads every bit of a hash over all the others."""
     value = (value ^ value >> 32) * MIXER
     return value ^ value >> 32
 
@@ -54,6 +55,7 @@ def mix(value: uint64_t) -> uint64_t:
 @cython.nogil
 @cython.exceptval(check=False)
 def chain(first: uint64_t, second: uint64_t) -> uint64_t:
+    """The hash of a sequence, from those of its start and of its last item."""
     return first * CHAINER + second
 
 
@@ -83,10 +85,13 @@ Sink = cython.struct(
 @cython.nogil
 @cython.exceptval(check=False)
 def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> cython.void:
-    """Repeats are found in an open-addressing set that is sparse enough for the loop to be rare."""
-    slot: uint32_t = key >> 1 & sink.mask
+    """Appends a key that spans some tokens, unless it is a repeat and repeats are not kept.
+
+    Repeats are found in an open-addressing set that is sparse enough for the loop to be rare.
+    """
+    slot: uint32_t = (key >> 1) & sink.mask
     while unlikely(cython.cast(uint64_t, sink.seen[slot]) * (sink.seen[slot] ^ key) != 0):  # another key's
-        slot = slot + 1 & sink.mask
+        slot = (slot + 1) & sink.mask
     new: bint = sink.seen[slot] != key
     sink.seen[slot] = sink.keys[sink.count] = key
     if unlikely(sink.lasts != cython.NULL):
@@ -102,6 +107,7 @@ def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_
 @cython.nogil
 @cython.exceptval(check=False)
 def emit_words(sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t) -> Py_ssize_t:
+    """Appends the key of each token, and returns how many keys there are then."""
     token: Py_ssize_t
     for token in range(tokens):
         if hashes[token] > STOPPED:
@@ -117,7 +123,10 @@ def emit_words(sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tok
 def emit_ngrams(
     sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, order: Py_ssize_t, start: uint64_t
 ) -> cython.void:
-    """N-grams of 2 to `order` tokens. They pass over stop words, and end at `<unk>`."""
+    """Appends the n-grams of 2 to `order` tokens. They pass over stop words, and end at `<unk>`.
+
+    `start` is the hash of a token that stands before the text, or 0 for none.
+    """
     grams = cython.declare(uint64_t[8])  # those that end at the token before, shortest first
     firsts = cython.declare(Py_ssize_t[8])
     grams[0], firsts[0] = start, 0
@@ -126,7 +135,8 @@ def emit_ngrams(
     size: Py_ssize_t
     for token in range(tokens):
         if unlikely(hashes[token] <= STOPPED):
-            run *= hashes[token] == STOPPED
+            if hashes[token] == UNKNOWN:
+                run = 0
             continue
         for size in range(order - 1, 0, -1):
             if size <= run:
@@ -140,7 +150,7 @@ def emit_ngrams(
 @cython.nogil
 @cython.exceptval(check=False)
 def set_size(keys: Py_ssize_t) -> Py_ssize_t:
-    """With room for twice as many keys, and a few."""
+    """The size of a hash set for so many keys: a power of two, with room for over twice as many."""
     size: Py_ssize_t = 256
     while size < min(8 * keys, 2 * keys + 4096):
         size *= 2
@@ -148,11 +158,13 @@ def set_size(keys: Py_ssize_t) -> Py_ssize_t:
 
 
 @cython.cfunc
-def most_tokens(scanner: Scanner) -> Py_ssize_t:
-    """In any one text. A character makes one at most, but for a huge text that bound would ask for gigabytes."""
-    most: Py_ssize_t = min(scanner.longest, HUGE_TEXT)
+def max_tokens(scanner: Scanner) -> Py_ssize_t:
+    """A bound on the tokens of any one text. Its length will do, but for a huge text that would ask for gigabytes."""
+    if scanner.longest <= HUGE_TEXT:
+        return scanner.longest
+    most: Py_ssize_t = HUGE_TEXT
     index: Py_ssize_t
-    for index in range(scanner.texts if scanner.longest > HUGE_TEXT else 0):
+    for index in range(scanner.texts):
         if scanner.sources[index].length > HUGE_TEXT:
             scanner.scan(index)
             most = max(most, scanner.count)
@@ -162,16 +174,16 @@ def most_tokens(scanner: Scanner) -> Py_ssize_t:
 @cython.final
 @cython.cclass
 class Features:
-    """The features of each text of a batch, as a FeatureSpec (see design.py) has them."""
+    """Extracts the features that a FeatureSpec asks for, from one text of a batch at a time. See the .pxd file."""
 
-    def __init__(self, scanner: Scanner, design: Any, stop_keys: Any, categories: Scanner | None, traced: bint) -> None:
+    def __init__(self, scanner: Scanner, spec: Any, stop_keys: Any, categories: Scanner | None, traced: bint) -> None:
         self.scanner, self.categories, self.stop_keys, self.traced = scanner, categories, stop_keys, traced
-        self.order, self.counted, self.positional = design.ngrams, design.counted, design.positional
-        self.char_ngrams, self.length, self.frequency = design.char_ngrams, design.length, design.frequency
+        self.order, self.counted, self.positional = spec.ngrams, spec.counted, spec.positional
+        self.char_ngrams, self.length, self.frequency = spec.char_ngrams, spec.length, spec.frequency
         if not 1 <= self.order <= 8 or (categories is not None and categories.texts != scanner.texts):
-            raise AssertionError("the design does not fit the scratch space")
+            raise AssertionError("the spec does not fit the scratch space")
         size: Py_ssize_t = set_size(
-            self.order * most_tokens(scanner) + (0 if categories is None else categories.longest)
+            self.order * max_tokens(scanner) + (0 if categories is None else categories.longest)
         )
         self.seen = cython.cast(cython.pointer[uint32_t], allocate(6 * size, 4))
         self.tallies, self.keys, self.repeats = self.seen + size, self.seen + 2 * size, self.seen + 3 * size
@@ -182,7 +194,12 @@ class Features:
         free(self.seen)
 
     def extract(self, index: Py_ssize_t) -> cython.void:
+        """Puts the keys of a text in `keys`."""
         self.scanner.scan(index)
+        self.extract_scanned(index)
+
+    def extract_scanned(self, index: Py_ssize_t) -> cython.void:
+        """As `extract`, for the text that the scanner has just scanned."""
         tokens: Py_ssize_t = self.scanner.count
         hashes: cython.pointer[uint64_t] = self.scanner.hashes
         categories: Py_ssize_t = 0
@@ -197,29 +214,32 @@ class Features:
         token: Py_ssize_t
         for token in range(tokens):
             hashes[token] = UNKNOWN if hashes[token] == unknown else mix(hashes[token])
-        for token in range(tokens if self.stop_keys.shape[0] else 0):
-            if hashes[token] != UNKNOWN and self._is_stop_word(even_key(hashes[token]) | 1):
-                hashes[token] = STOPPED
+        if self.stop_keys.shape[0]:
+            for token in range(tokens):
+                if hashes[token] != UNKNOWN and self._is_stop_word(even_key(hashes[token]) | 1):
+                    hashes[token] = STOPPED
+        start: uint64_t = TEXT_START if self.positional else 0
         if self.order == 2 and not self.counted and not self.traced:  # constants let the compiler trim the usual case
             sink.tallies, sink.lasts = cython.NULL, cython.NULL
             self.words = emit_words(out, hashes, tokens)
-            emit_ngrams(out, hashes, tokens, 2, TEXT_START * self.positional)
+            emit_ngrams(out, hashes, tokens, 2, start)
         else:
             sink.tallies = self.tallies if self.counted else cython.NULL
             sink.lasts = self.lasts if self.traced else cython.NULL
             self.words = emit_words(out, hashes, tokens)
-            emit_ngrams(out, hashes, tokens, self.order, TEXT_START * self.positional)
+            emit_ngrams(out, hashes, tokens, self.order, start)
         if self.positional:
             emit_positional(out, self.scanner, self.order == 2)
-        self.textual = sink.count
+        self.first_category = sink.count
         for token in range(categories):
             emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
-        self.telling = sink.count
+        self.informative = sink.count
         if self.length:
             emit(out, bucket_key(LENGTH, tokens * tokens), tokens, tokens)  # two buckets for each doubling
         self.count = sink.count
 
     def _is_stop_word(self, key: uint32_t) -> bint:
+        """A branchless binary search."""
         low: Py_ssize_t = 0
         size: Py_ssize_t = self.stop_keys.shape[0]
         while size > 1:
@@ -227,41 +247,42 @@ class Features:
             size -= size // 2
         return self.stop_keys[low] == key
 
-    def spell(self, word: Py_ssize_t, occurrences: Py_ssize_t) -> Py_ssize_t:
-        """Puts in `spelling` what the word at `keys[word]` brings along, and counts that: the bucket of its
-        occurrences in the training data, and its character 2- to 5-grams.
+    def extract_subwords(self, word: Py_ssize_t, occurrences: Py_ssize_t) -> Py_ssize_t:
+        """Puts in `subwords` the keys that the word at `keys[word]` brings along, and returns their number.
+
+        They are the bucket of its occurrences in the training data, and its character 2- to 5-grams.
         """
-        self.spelling[0] = bucket_key(FREQUENCY, occurrences)
+        self.subwords[0] = bucket_key(FREQUENCY, occurrences)
         count: Py_ssize_t = self.frequency
-        self.spelt = self.vague = count
+        self.subword_count = self.common_subwords = count
         if not self.char_ngrams:
             return count
         start: Py_ssize_t = self.scanner.start(self.firsts[word])
-        length: Py_ssize_t = min(self.scanner.ends[self.firsts[word]] - start, LONGEST_SPELLING) + 2
-        codes = cython.declare(uint64_t[SPELLING_WITH_EDGES])
-        grams = cython.declare(uint64_t[SPELLING_WITH_EDGES])
+        length: Py_ssize_t = min(self.scanner.ends[self.firsts[word]] - start, MAX_NGRAM_LETTERS) + 2
+        codes = cython.declare(uint64_t[MAX_LETTERS_WITH_EDGES])
+        grams = cython.declare(uint64_t[MAX_LETTERS_WITH_EDGES])
         at: Py_ssize_t
         for at in range(length):
             edge: bint = at == 0 or at == length - 1
-            codes[at] = mix(SPELLING + (0 if edge else self.scanner.letters[start + at - 1] & CODE))
-            grams[at] = chain(SPELLING, codes[at])
+            codes[at] = mix(CHAR_NGRAM + (0 if edge else self.scanner.letters[start + at - 1] & CODE))
+            grams[at] = chain(CHAR_NGRAM, codes[at])
         last: Py_ssize_t
         for last in range(1, 5):
             for at in range(length - last):
                 grams[at] = chain(grams[at], codes[at + last])
-                self.spelling[count] = even_key(grams[at])
+                self.subwords[count] = even_key(grams[at])
                 count += 1
-        self.spelt, self.vague = count, self.vague + length - 1
+        self.subword_count, self.common_subwords = count, self.common_subwords + length - 1
         return count
 
-    def most_keys(self) -> int:
-        """An upper bound for the whole batch."""
+    def max_keys(self) -> int:
+        """An upper bound on the number of keys in the whole batch."""
         most: Py_ssize_t = (self.order + 1) * self.scanner.characters + (OPENING_TOKENS + 1) * self.scanner.texts
         return most + 1 + (0 if self.categories is None else self.categories.characters)
 
     def all_keys(self) -> tuple[Any, Any]:
         """The number of keys of each text, and all the keys end to end."""
-        sizes, keys = np.empty(self.scanner.texts, np.int64), np.empty(self.most_keys(), np.uint32)
+        sizes, keys = np.empty(self.scanner.texts, np.int64), np.empty(self.max_keys(), np.uint32)
         size_view: int64_t[::1] = sizes
         key_view: uint32_t[::1] = keys
         total: Py_ssize_t = 0
@@ -274,10 +295,10 @@ class Features:
                 total += self.count
         return sizes, keys[:total].copy()
 
-    def all_spellings(self, texts: int64_t[::1], words: int64_t[::1], occurrences: int32_t[::1]) -> tuple[Any, Any]:
-        """As `all_keys`, for the spelling of key `words[i]` of text `texts[i]`, in text order."""
+    def all_subwords(self, texts: int64_t[::1], words: int64_t[::1], occurrences: int32_t[::1]) -> tuple[Any, Any]:
+        """As `all_keys`, for the subwords of key `words[i]` of text `texts[i]`, in text order."""
         sizes = np.empty(texts.shape[0], np.int64)
-        keys = np.empty(texts.shape[0] * MOST_SPELLING_KEYS + 1, np.uint32)
+        keys = np.empty(texts.shape[0] * MAX_SUBWORDS + 1, np.uint32)
         size_view: int64_t[::1] = sizes
         key_view: uint32_t[::1] = keys
         total: Py_ssize_t = 0
@@ -286,8 +307,8 @@ class Features:
             for at in range(texts.shape[0]):
                 if at == 0 or texts[at] != texts[at - 1]:
                     self.extract(texts[at])
-                size_view[at] = self.spell(words[at], occurrences[at])
-                memcpy(cython.address(key_view[total]), self.spelling, size_view[at] * 4)
+                size_view[at] = self.extract_subwords(words[at], occurrences[at])
+                memcpy(cython.address(key_view[total]), self.subwords, size_view[at] * 4)
                 total += size_view[at]
         return sizes, keys[:total].copy()
 
@@ -297,14 +318,16 @@ class Features:
 @cython.nogil
 @cython.exceptval(check=False)
 def emit_positional(sink: cython.pointer[Sink], scanner: Scanner, trigrams: bint) -> cython.void:
-    """The opening words once more, and trigrams within scripts that have no spaces."""
+    """Appends the opening words once more, and trigrams within scripts that have no spaces."""
     hashes: cython.pointer[uint64_t] = scanner.hashes
     token: Py_ssize_t
     for token in range(min(scanner.count, OPENING_TOKENS)):
         if hashes[token] > STOPPED:
             emit(sink, even_key(chain(OPENING, hashes[token])), token, token)
+    if not (trigrams and scanner.unspaced):
+        return
     run: Py_ssize_t = 0
-    for token in range(scanner.count if trigrams and scanner.unspaced else 0):
+    for token in range(scanner.count):
         run = run + 1 if hashes[token] > STOPPED and scanner.letters[scanner.ends[token] - 1] & UNSPACED else 0
         if run >= 3:
             emit(sink, even_key(chain(chain(hashes[token - 2], hashes[token - 1]), hashes[token])), token - 2, token)
@@ -314,9 +337,10 @@ def emit_positional(sink: cython.pointer[Sink], scanner: Scanner, trigrams: bint
 @cython.nogil
 @cython.exceptval(check=False)
 def bucket_key(kind: uint64_t, amount: uint64_t) -> uint32_t:
-    """One bucket for each doubling."""
+    """The key of an amount's bucket. There is one bucket for each doubling."""
     while amount > 1:
-        kind, amount = kind + 1, amount >> 1
+        kind += 1
+        amount >>= 1
     return even_key(mix(mix(kind)))
 
 

@@ -1,23 +1,24 @@
-"""A training set as rows of feature columns, with the features chosen from the data."""
+"""A training set as a sparse matrix of rows by features, with the features chosen from the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import Csr, offsets, row_sums
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.data.training_set import TrainingSet
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.models.linear.feature_blocks import Block, FeatureBlocks
+from textclf_cli.models.linear.feature_blocks import FeatureBlocks
 from textclf_cli.models.linear.feature_spec import FeatureSpec
-from textclf_cli.models.linear.scorer import outputs
+from textclf_cli.models.linear.scorer import output_count
 from textclf_cli.models.linear.settings import FeatureSettings
 from textclf_cli.models.linear.vocabulary_kernel import renumber
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY
@@ -33,119 +34,170 @@ NEW_WORD_SHARE = 0.03
 BYTES_A_ROW, BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 350, 400, 28
 
 
-class Lists(NamedTuple):
-    """List i is `items[starts[i] : starts[i + 1]]`."""
-
-    starts: NDArray[np.int64]
-    items: NDArray[np.uint32]
-
-
 @dataclass(frozen=True)
 class Corpus:
-    """An entry of a row is a column, or `len(keys) + w`, which stands for all the columns of word w."""
+    """The feature matrix of a training set, which all fits on it use.
 
-    design: FeatureSpec
+    A word's *subwords* are the features that it brings along: its character n-grams and its frequency bucket. They
+    are stored once, in `words`. An entry of `rows` is then a column, or `len(keys) + w` for all the columns of word w.
+    """
+
+    spec: FeatureSpec
     stop_keys: Keys
     keys: Keys  # of each column
-    is_gram: NDArray[np.bool_]  # whether the column is part of words' spellings
-    least_rows: NDArray[np.float32]  # in fewer rows than this, a column is not learned
-    rows: Lists
-    words: Lists  # a word's own column, if it has one, then its spelling: character n-grams, frequency
-    longest_row: int
-    spill: SpillArray  # holds the rows
+    is_subword: NDArray[np.bool_]  # for each column
+    min_rows: NDArray[np.float32]  # in fewer rows than this, a column is not learned
+    rows: Csr
+    words: Csr  # a word's own column, if it has one, then its subwords'; no rows in a corpus without subwords
+    longest_row: int  # in columns, once its words are expanded; 0 in a corpus without subwords
+    spill: SpillArray  # holds the ids of `rows`
     coverage: Coverage
 
     @cached_property
     def by_key(self) -> NDArray[np.int64]:
+        """The columns in ascending order of key."""
         return np.argsort(self.keys)
-
-    @property
-    def counted(self) -> bool:
-        return self.design.counted
 
 
 def build_corpus(
-    data: TrainingSet, settings: FeatureSettings, positional: bool, sparse: bool, runtime: Runtime
+    data: LabelledRows, settings: FeatureSettings, runtime: Runtime, *, positional: bool, sparse: bool
 ) -> Corpus:
-    counted = settings.values != "binary"
-    design = FeatureSpec(
-        settings.ngrams, counted, positional, False, settings.length_feature, settings.frequency_feature
+    """Counts the features, keeps those that are common enough and fit in memory, and lists each row's."""
+    spec = FeatureSpec(
+        ngrams=settings.ngrams,
+        counted=settings.values != "binary",
+        positional=positional,
+        length=settings.length_feature,
+        frequency=settings.frequency_feature,
     )
-    stop_words = (
-        []
-        if not settings.stop_words
-        else STOP_WORDS
-        if settings.stop_words == "english"
-        else read_vocabulary(settings.stop_words)
-    )
-    stop_keys = np.unique(word_keys(data.task.tokenizer, list(stop_words)))
-    blocks = FeatureBlocks(data, design, stop_keys, runtime)
-    vocabulary = blocks.vocabulary
-    counts, is_word = vocabulary.counts.copy(), vocabulary.keys & 1 == 1
-    small = data.lengths.sum() * data.unique_fraction <= SMALL_DATA_TOKENS
-    least = settings.min_count or (1 if small else 2)
-    if not (counts >= least).any():
+    stop_keys = np.unique(word_keys(data.task.tokenizer, _stop_words(settings.stop_words)))
+    blocks = FeatureBlocks(data, spec, stop_keys, runtime)
+    small = bool(data.lengths.sum() * data.unique_fraction <= SMALL_DATA_TOKENS)
+    min_count = settings.min_count or (1 if small else 2)
+    if not (blocks.vocabulary.counts >= min_count).any():
         raise DataError("no feature is left; lower --min-count, or drop --stop-words")
-    many_new = np.count_nonzero(is_word & (counts == 1)) >= NEW_WORD_SHARE * data.lengths.sum()
-    helpful = small or (many_new and not sparse and not blocks.pruned)
-    design = replace(design, char_ngrams=bool(helpful) if settings.char_ngrams is None else settings.char_ngrams)
-    free = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)
-    room = free // (BYTES_A_COLUMN + BYTES_A_DENSE_WEIGHT * (1 if sparse else outputs(data.task)))
-    coverage = Coverage.of(data)
-    if not (design.char_ngrams or design.frequency) or not is_word.any():
-        wanted = (counts >= least) & ~blocks.rare_numbers(design, coverage, counts)
-        kept, columns = _choose_columns(counts, wanted, room)
-        del counts, is_word, wanted
-        rows, spill = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
-        no_words, least_rows = Lists(np.zeros(1, np.int64), np.zeros(1, np.uint32)), np.full(len(kept), least, "f")
-        is_gram = np.zeros(len(kept), bool)
-        return Corpus(design, stop_keys, vocabulary.keys[kept], is_gram, least_rows, rows, no_words, 0, spill, coverage)
 
-    words, sizes, grams = blocks.spellings(design, is_word, counts)
-    vocabulary.number(grams)
-    gram_counts = np.bincount(grams, np.repeat(counts[words], sizes), len(vocabulary.keys))[len(counts) :]
-    least_rows = np.repeat(np.array([least, settings.min_count or 2], np.float32), [len(counts), len(gram_counts)])
-    all_counts = np.concatenate([counts, gram_counts])
-    wanted = (all_counts >= least_rows) & ~blocks.rare_numbers(design, coverage, all_counts)
-    kept, columns = _choose_columns(all_counts, wanted, room)
-    spelt = sizes + 1, np.insert(grams, np.cumsum(sizes) - sizes, words)
-    word_lists = _joined([spelt], columns, runtime, on_disk=False)[0]
-    columns[words] = len(kept) + np.arange(len(words))
-    rows, spill = _joined(blocks, columns, runtime, on_disk=blocks.kept is None)
-    widths = np.concatenate([np.ones(len(kept), np.int64), np.diff(word_lists.starts)])
-    longest = 0
+    char_ngrams = settings.char_ngrams
+    if char_ngrams is None:
+        char_ngrams = small or (not sparse and not blocks.pruned and _has_many_new_words(blocks))
+    spec = replace(spec, char_ngrams=char_ngrams)
+
+    free_bytes = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)
+    weights_per_column = 1 if sparse else output_count(data.task)
+    max_columns = free_bytes // (BYTES_A_COLUMN + BYTES_A_DENSE_WEIGHT * weights_per_column)
+    if spec.has_subwords and _is_word(blocks).any():
+        return _corpus_with_subwords(blocks, spec, max_columns, min_count, min_subword_count=settings.min_count or 2)
+    return _corpus_without_subwords(blocks, spec, max_columns, min_count)
+
+
+def _stop_words(option: str | None) -> Sequence[str]:
+    if not option:
+        return []
+    return list(STOP_WORDS) if option == "english" else read_vocabulary(option)
+
+
+def _is_word(blocks: FeatureBlocks) -> NDArray[np.bool_]:
+    """For each id, whether it is a single token's. Only those have odd keys."""
+    return np.asarray(blocks.vocabulary.keys & 1 == 1)
+
+
+def _has_many_new_words(blocks: FeatureBlocks) -> bool:
+    seen_once = np.count_nonzero(_is_word(blocks) & (blocks.vocabulary.counts == 1))
+    return bool(seen_once >= NEW_WORD_SHARE * blocks.data.lengths.sum())
+
+
+def _corpus_without_subwords(blocks: FeatureBlocks, spec: FeatureSpec, max_columns: int, min_count: int) -> Corpus:
+    counts = blocks.vocabulary.counts
+    coverage = Coverage.of(blocks.data)
+    wanted = (counts >= min_count) & ~blocks.rare_numbers(spec, coverage, counts)
+    kept, column_of = _choose_columns(counts, wanted, max_columns)
+    rows, spill = _stack(blocks, column_of, blocks.runtime, on_disk=blocks.cache is None)
+    return Corpus(
+        spec=spec,
+        stop_keys=blocks.stop_keys,
+        keys=blocks.vocabulary.keys[kept],
+        is_subword=np.zeros(len(kept), bool),
+        min_rows=np.full(len(kept), min_count, np.float32),
+        rows=rows,
+        words=Csr(offsets([]), np.zeros(1, np.uint32)),
+        longest_row=0,
+        spill=spill,
+        coverage=coverage,
+    )
+
+
+def _corpus_with_subwords(
+    blocks: FeatureBlocks, spec: FeatureSpec, max_columns: int, min_count: int, min_subword_count: int
+) -> Corpus:
+    vocabulary = blocks.vocabulary
+    counts = vocabulary.counts.copy()
+    coverage = Coverage.of(blocks.data)
+    words, subwords = blocks.subwords(spec, _is_word(blocks), counts)
+
+    # Subwords get the ids after those of all other features. One occurs as often as its words do.
+    first_subword = len(counts)
+    vocabulary.number(subwords.ids)
+    subword_counts = np.bincount(subwords.ids, np.repeat(counts[words], subwords.sizes), len(vocabulary.keys))
+    all_counts = np.concatenate([counts, subword_counts[first_subword:]])
+    del subword_counts
+    min_rows = np.full(len(all_counts), min_count, np.float32)
+    min_rows[first_subword:] = min_subword_count
+    wanted = (all_counts >= min_rows) & ~blocks.rare_numbers(spec, coverage, all_counts)
+    kept, column_of = _choose_columns(all_counts, wanted, max_columns)
+
+    words_then_subwords = Csr.from_sizes(subwords.sizes + 1, np.insert(subwords.ids, subwords.starts[:-1], words))
+    word_columns, _ = _stack([words_then_subwords], column_of, blocks.runtime, on_disk=False)
+    column_of[words] = len(kept) + np.arange(len(words))
+    rows, spill = _stack(blocks, column_of, blocks.runtime, on_disk=blocks.cache is None)
+
+    entry_widths = np.concatenate([np.ones(len(kept), np.int64), word_columns.sizes])
+    longest_row = 0
     for part in blocks.parts:
-        bounds = rows.starts[part.start : part.stop + 1]
-        totals = np.concatenate([[0], np.cumsum(widths[rows.items[bounds[0] : bounds[-1]]])])
-        longest = max(longest, np.diff(totals[bounds - bounds[0]]).max())
+        starts = rows.starts[part.start : part.stop + 1]
+        row_widths = row_sums(entry_widths[rows.ids[starts[0] : starts[-1]]], starts - starts[0])
+        longest_row = max(longest_row, int(row_widths.max()))
         spill.release()
-    keys, is_gram = vocabulary.keys[kept], kept >= len(counts)
-    return Corpus(design, stop_keys, keys, is_gram, least_rows[kept], rows, word_lists, longest, spill, coverage)
+    return Corpus(
+        spec=spec,
+        stop_keys=blocks.stop_keys,
+        keys=vocabulary.keys[kept],
+        is_subword=kept >= first_subword,
+        min_rows=min_rows[kept],
+        rows=rows,
+        words=word_columns,
+        longest_row=longest_row,
+        spill=spill,
+        coverage=coverage,
+    )
 
 
 def _choose_columns(
-    counts: NDArray[Any], wanted: NDArray[np.bool_], room: int
+    counts: NDArray[Any], wanted: NDArray[np.bool_], max_columns: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """The ids that become columns, and each id's column or -1. Common ones sit together, in cache."""
+    """The ids that become columns, and each id's column or -1. The commonest come first, so they stay in cache."""
     kept = np.flatnonzero(wanted)
     if not len(kept):
         raise DataError(RARE_NUMBERS_ONLY)
     rarity = -np.minimum(counts[kept], 0x7FFF).astype(np.int16)  # NumPy sorts 16 bits in linear time
-    kept = kept[np.argsort(rarity, kind="stable")[:room]]
-    columns = np.full(len(counts), -1, np.int32)
-    columns[kept] = np.arange(len(kept))
-    return kept, columns
+    kept = kept[np.argsort(rarity, kind="stable")[:max_columns]]
+    column_of = np.full(len(counts), -1, np.int32)
+    column_of[kept] = np.arange(len(kept))
+    return kept, column_of
 
 
-def _joined(
-    blocks: Iterable[Block], columns: NDArray[np.int32], runtime: Runtime, on_disk: bool
-) -> tuple[Lists, SpillArray]:
-    """Spoils the blocks. A spare item at the end keeps every start a valid index."""
-    spill, sizes = SpillArray(np.uint32, 0 if on_disk else runtime.memory), [np.zeros(1, np.int64)]
-    for left, items in ordered_map(
-        lambda block: (block[0], block[1][: renumber(*block, columns)]), blocks, runtime.jobs
-    ):
-        sizes.append(left)
-        spill.append(items)
-    spill.append(np.zeros(1))
-    return Lists(np.cumsum(np.concatenate(sizes)), spill.finish().values), spill
+def _stack(
+    blocks: Iterable[Csr], column_of: NDArray[np.int32], runtime: Runtime, on_disk: bool
+) -> tuple[Csr, SpillArray]:
+    """Joins blocks of ids into one matrix of columns, and gives the array that holds it. Overwrites the blocks."""
+
+    def to_columns(block: Csr) -> Csr:
+        entries = renumber(block.starts, block.ids, column_of)
+        return Csr(block.starts, block.ids[:entries])
+
+    spill = SpillArray(np.uint32, 0 if on_disk else runtime.memory)
+    starts = [offsets([])]
+    for block in ordered_map(to_columns, blocks, runtime.jobs):
+        starts.append(block.starts[1:] + spill.size)
+        spill.append(block.ids)
+    spill.append(np.zeros(1))  # a spare id keeps every start a valid index
+    return Csr(np.concatenate(starts), spill.finish().values), spill

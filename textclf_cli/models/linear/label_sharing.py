@@ -1,41 +1,44 @@
-"""Lets labels borrow weights from those like them, as the leaves of a taxonomy can from their branch."""
+"""Lets labels borrow weights from similar labels, as the leaves of a taxonomy can from their branch."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.models.linear.csr import by_column, largest
-from textclf_cli.models.linear.csr_kernel import Adder
-from textclf_cli.models.linear.fit import Counts, Floats
+from textclf_cli.models.linear.sparse_kernel import RowAdder
+from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_columns, top_k
 
-COMPARED_WEIGHTS, MOST_NEIGHBOURS = 200, 300
-LEAST_LIKENESS = 0.3  # as a share of the nearest label's
-SHARES = (0.25, 0.5, 1, 2, 4)
+COMPARED_WEIGHTS, MAX_NEIGHBOURS = 200, 300
+MIN_SIMILARITY = 0.3  # as a fraction of the nearest label's
+STRENGTHS = (0.25, 0.5, 1, 2, 4)  # the weight of all neighbours together, beside the label's own
 SIGNIFICANT = 2.5  # standard deviations
 
 
-def neighbours_of(by_label: list[Counts], energies: Floats) -> list[Counts]:
-    """For each label, those whose strongest weights are most like its own, with shares that add up to 1."""
+def nearest_labels(by_label: list[SparseVector], squared_scales: Floats) -> list[SparseVector]:
+    """For each label, its neighbours by the cosine of their strongest weights, with mixing weights that sum to 1."""
     profiles = []
     for columns, values in by_label:
-        plain = values.clip(0) / np.sqrt(energies[columns] + np.float32(1e-12))
-        strongest = largest(plain, COMPARED_WEIGHTS)
-        profiles.append((columns[strongest], plain[strongest] / (np.linalg.norm(plain[strongest]) + np.float32(1e-12))))
-    index, result = Adder(*by_column(profiles, len(energies)), len(by_label)), []
+        unscaled = values.clip(0) / np.sqrt(squared_scales[columns] + np.float32(1e-12))
+        strongest = top_k(unscaled, COMPARED_WEIGHTS)
+        norm = np.linalg.norm(unscaled[strongest]) + np.float32(1e-12)
+        profiles.append(SparseVector(columns[strongest], unscaled[strongest] / norm))
+    inverted_index = RowAdder(as_columns(profiles, len(squared_scales)), len(by_label))
+    neighbours = []
     for label, profile in enumerate(profiles):
-        others, likeness = index.add_up(*profile)
-        likeness[others == label] = 0
-        near = largest(likeness, MOST_NEIGHBOURS)
-        near = near[likeness[near] > LEAST_LIKENESS * likeness.max(initial=0)]
-        result.append(Counts(others[near], likeness[near] / likeness[near].sum()))
-    return result
+        others, cosines = inverted_index.weighted_sum(profile.ids, profile.values)
+        cosines[others == label] = 0
+        near = top_k(cosines, MAX_NEIGHBOURS)
+        near = near[cosines[near] > MIN_SIMILARITY * cosines.max(initial=0)]
+        neighbours.append(SparseVector(others[near], cosines[near] / cosines[near].sum()))
+    return neighbours
 
 
-def best_share(scores: Floats, truth: NDArray[np.int32], neighbours: list[Counts]) -> float:
-    """How much to borrow: nothing, unless it clearly helps. `scores` is labels by rows not learned yet."""
-    borrowed = np.stack([shares @ (scores[others] + 1) for others, shares in neighbours])
-    before, best, most = scores.argmax(axis=0) == truth, 0.0, 0
-    for share in SHARES:
-        after = (scores + share * borrowed).argmax(axis=0) == truth
-        if (gain := after.sum() - before.sum()) > max(most, SIGNIFICANT * np.sqrt((after != before).sum())):
-            best, most = share, gain
+def best_strength(scores: Floats, truth: NDArray[np.int32], neighbours: list[SparseVector]) -> float:
+    """How much to borrow: nothing, unless McNemar's test shows a gain. `scores` is labels by rows not learned yet."""
+    borrowed = np.stack([mixture @ (scores[others] + 1) for others, mixture in neighbours])
+    right_before = scores.argmax(axis=0) == truth
+    best, best_gain = 0.0, 0
+    for strength in STRENGTHS:
+        right_after = (scores + strength * borrowed).argmax(axis=0) == truth
+        gain = right_after.sum() - right_before.sum()
+        if gain > max(best_gain, SIGNIFICANT * np.sqrt((right_after != right_before).sum())):
+            best, best_gain = strength, gain
     return best

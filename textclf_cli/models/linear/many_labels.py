@@ -1,97 +1,137 @@
-"""`--arch linear` for many labels: each label's SVM learns by itself, against its hard negatives.
+"""`--arch linear` for many labels: one-against-the-rest SVMs with sparse weights, trained by hard negative mining.
 
-Those are the few rows of other labels that it would claim. Most rows would never move its weights.
+A label's hard negatives are the few rows of other labels that it would claim. Most rows would never move its weights.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
-from textclf_cli.models.linear.compression import compress_sparse
-from textclf_cli.models.linear.csr import by_column, end_to_end, largest
-from textclf_cli.models.linear.csr_kernel import Adder, inverted
-from textclf_cli.models.linear.fit import Counts, Fit, Floats, Report
-from textclf_cli.models.linear.label_sharing import best_share, neighbours_of
+from textclf_cli.models.linear.compression import sparse_scorer
+from textclf_cli.models.linear.fit import DualAscent, Fit
+from textclf_cli.models.linear.label_sharing import best_strength, nearest_labels
+from textclf_cli.models.linear.learner import Report
 from textclf_cli.models.linear.scorer import LinearScorer
-from textclf_cli.models.linear.solver_kernel import Solver
+from textclf_cli.models.linear.sparse_kernel import RowAdder, invert
+from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_columns, as_rows, top_k
 
 # Negatives for each of a label's rows, counting a few more than it has. Random ones teach it ordinary words.
-RANDOM, HARD, MORE_ROWS = 8, 20, 20
-SEARCHES, SEARCH_COLUMNS, POSTINGS_A_NEGATIVE = 3, 100, 25
+RANDOM_NEGATIVES, HARD_NEGATIVES, EXTRA_ROWS = 8, 20, 20
+SEARCHES, SEARCH_COLUMNS, POSTINGS_PER_NEGATIVE = 3, 100, 25
 SAMPLE_ROWS = 800
-BYTES_A_WEIGHT, BYTES_A_POOL_TOKEN = 250, 100  # of --memory
+BYTES_PER_WEIGHT, BYTES_PER_POOL_TOKEN = 250, 100  # of --memory
 
 
-class LabelLearner:
-    def __init__(self, fit: Fit, solver: Solver) -> None:
-        self.fit, self.solver, memory = fit, solver, fit.learner.job.runtime.memory
-        rest, self.sample = np.split(fit.rows, [len(fit.rows) - min(len(fit.rows) // 10, SAMPLE_ROWS)])
-        self.pool = rest[: np.searchsorted(np.cumsum(fit.data.lengths[rest]), memory // BYTES_A_POOL_TOKEN) + 1]
-        self.postings = inverted(fit.reader, self.pool, (~fit.corpus.is_gram).view(np.uint8))
-        self.duals, self.weights, self.last = solver.all_duals()[:, 0], fit.weights[:, 0], rest[-1]
+class LabelModel(NamedTuple):
+    weights: SparseVector
+    bias: float
+    sample_scores: Floats  # from before it learned from the sample
 
-    def learn(self, label: int, own: Rows) -> tuple[Counts, float, Floats]:
-        """A label's weights and bias, and its scores for the sample, which it learns from only afterwards."""
-        fit, size, early = self.fit, len(own) + MORE_ROWS, own[own <= self.last]
-        self.solver.only, fit.bias[0] = label, -1
-        telling = fit.count(early, fit.shares, once=True).columns
-        telling = telling[~fit.corpus.is_gram[telling]]
-        rows = self._visit(
-            early, self.pool[fit.random.integers(len(self.pool), size=min(RANDOM * size, len(self.pool)))]
-        )
+
+class LabelTrainer:
+    """Trains one label at a time in a fit with a single output, which it clears afterwards.
+
+    The last rows are a validation sample. Negatives come from a pool of the others, which has an inverted index.
+    """
+
+    def __init__(self, fit: Fit, ascent: DualAscent) -> None:
+        self.fit, self.subset = fit, fit.subset
+        self.solver, self.random = ascent.solver, ascent.random
+        self.weights, self.duals = fit.weights.matrix[:, 0], ascent.duals[:, 0]
+        self.row_weights = self.subset.data.copy_weights
+        self.is_subword = self.subset.corpus.is_subword
+
+        rows = self.subset.rows
+        rest, self.sample = np.split(rows, [len(rows) - min(len(rows) // 10, SAMPLE_ROWS)])
+        self.last_before_sample = rest[-1]
+        pool_tokens = self.subset.job.runtime.memory // BYTES_PER_POOL_TOKEN
+        self.pool = rest[: np.searchsorted(np.cumsum(self.subset.data.lengths[rest]), pool_tokens) + 1]
+        postings = invert(self.subset.reader, self.pool, (~self.is_subword).view(np.uint8))
+        self.index = RowAdder(postings, len(self.pool))
+
+    def train(self, label: int, positives: Rows) -> LabelModel:
+        """Learns against random negatives, then hard ones, and last against those of the sample that it claims."""
+        self.solver.first_label = label
+        self.fit.weights.bias[0] = -1
+        size = len(positives) + EXTRA_ROWS
+        early_positives = positives[positives <= self.last_before_sample]
+        query_columns = self._columns_in(early_positives)
+        query_columns = query_columns[~self.is_subword[query_columns]]
+
+        drawn = self.random.integers(len(self.pool), size=min(RANDOM_NEGATIVES * size, len(self.pool)))
+        support = self._epoch(early_positives, self.pool[drawn])
         for _ in range(SEARCHES):
-            rows = self._visit(early, rows, self._hard_negatives(telling, HARD * size))
-        scores = fit.reader.add_up(self.sample, fit.weights)[:, 0] * fit.lengths[self.sample, 0] + fit.bias[0]
-        rows = self._visit(own, rows, self.sample[scores > -1])
-        columns = fit.count(rows, fit.shares, once=True).columns
-        values = self.weights[columns]
-        self.weights[columns] = self.duals[rows] = 0
-        return Counts(columns, values), float(fit.bias[0]), scores
+            support = self._epoch(early_positives, support, self._hard_negatives(query_columns, HARD_NEGATIVES * size))
+        sample_scores = self.fit.output_scores(self.sample)[:, 0]
+        support = self._epoch(positives, support, self.sample[sample_scores > -1])
 
-    def _visit(self, *parts: Rows) -> Rows:
-        """One epoch. Returns the rows that have a part in the weights."""
+        columns = self._columns_in(support)
+        weights = SparseVector(columns, self.weights[columns])
+        self.weights[columns] = 0
+        self.duals[support] = 0
+        return LabelModel(weights, float(self.fit.weights.bias[0]), sample_scores)
+
+    def _columns_in(self, rows: Rows) -> NDArray[np.uint32]:
+        return self.subset.count(rows, self.row_weights, once=True).ids
+
+    def _epoch(self, *parts: Rows) -> Rows:
+        """Visits each of these rows once, and returns the support vectors among them."""
         rows = np.sort(np.concatenate(parts))
         rows = rows[np.diff(rows, prepend=-1) != 0]
-        self.solver.visit(self.fit.random.permutation(rows))
+        self.solver.visit(self.random.permutation(rows))
         return np.asarray(rows[self.duals[rows] != 0])
 
-    def _hard_negatives(self, columns: Any, count: int) -> Rows:
+    def _hard_negatives(self, columns: NDArray[np.uint32], count: int) -> Rows:
+        """The rows of the pool that the strongest of these columns score highest, support vectors aside."""
         weights = self.weights[columns]
-        strongest = largest(weights, SEARCH_COLUMNS)
+        strongest = top_k(weights, SEARCH_COLUMNS)
         strongest = strongest[np.argsort(-weights[strongest], kind="stable")]
-        places, sums = self.postings.add_up(columns[strongest], weights[strongest], POSTINGS_A_NEGATIVE * count)
-        rows = self.pool[places]
-        return np.asarray(rows[largest(sums * self.fit.lengths[rows, 0] * (self.duals[rows] == 0), count)])
+        found, sums = self.index.weighted_sum(columns[strongest], weights[strongest], POSTINGS_PER_NEGATIVE * count)
+        rows = self.pool[found]
+        scores = sums * self.fit.inverse_norms[rows] * (self.duals[rows] == 0)
+        return np.asarray(rows[top_k(scores, count)])
 
 
-def learn(fit: Fit, solver: Solver, report: Report) -> LinearScorer:
-    learner, groups, task = LabelLearner(fit, solver), fit.rows_by_label(fit.rows), fit.data.task
-    corpus, job, spreads = fit.corpus, fit.learner.job, np.sqrt(fit.frequencies)
-    sizes = np.array([len(own) for own in groups])
-    rooms = job.runtime.memory / BYTES_A_WEIGHT * (sizes / max(sizes.sum(), 1) + 1 / task.labels) / 2
+def train_sparse(fit: Fit, ascent: DualAscent, report: Report) -> LinearScorer:
+    """Trains every label, lets similar labels borrow each other's weights if that helps, and compresses the result."""
+    subset, scaling = fit.subset, fit.weights.scaling
+    job, corpus, task = subset.job, subset.corpus, subset.data.task
+    trainer = LabelTrainer(fit, ascent)
+    groups = subset.group_by_label(subset.rows)
 
-    def trimmed(label: int, columns: Any, values: Floats) -> Counts:
-        kept = largest(np.abs(values) * spreads[columns], int(rooms[label]))
-        return Counts(columns[kept], values[kept])
+    # Half the memory for weights is divided by the labels' sizes, and half equally.
+    sizes = np.array([len(group) for group in groups])
+    max_weights = job.runtime.memory / BYTES_PER_WEIGHT * (sizes / max(sizes.sum(), 1) + 1 / task.labels) / 2
+    root_frequencies = np.sqrt(scaling.frequencies)
 
-    by_label, bias = [], np.zeros(task.labels, np.float32)
-    scores, truth = np.zeros((task.labels, len(learner.sample)), np.float32), fit.data.labels.take(learner.sample).ids
-    for label, own in enumerate(groups):
-        weights, bias[label], scores[label] = learner.learn(label, own)
-        by_label.append(trimmed(label, *weights))
+    def pruned(label: int, weights: SparseVector) -> SparseVector:
+        return weights.take(top_k(np.abs(weights.values) * root_frequencies[weights.ids], int(max_weights[label])))
+
+    by_label = []
+    bias = np.zeros(task.labels, np.float32)
+    sample_scores = np.zeros((task.labels, len(trainer.sample)), np.float32)
+    sample_labels = subset.data.labels.take(trainer.sample).ids
+    for label, positives in enumerate(groups):
+        model = trainer.train(label, positives)
+        by_label.append(pruned(label, model.weights))
+        bias[label] = model.bias
+        sample_scores[label] = model.sample_scores
         report(1 / task.labels)
-    del learner
-    neighbours = [] if task.multi_label else neighbours_of(by_label, fit.energies)
-    if neighbours and (share := np.float32(best_share(scores, truth, neighbours))):
-        adder = Adder(*end_to_end(by_label), len(corpus.keys))
-        bias += share * np.array([shares @ (bias[others] + 1) for others, shares in neighbours])
-        for label, (others, shares) in enumerate(neighbours):
-            sums = adder.add_up(np.append(others, np.uint32(label)), np.append(share * shares, np.float32(1)))
-            by_label[label] = trimmed(label, *sums)
-        del adder
-    turned = by_column(by_label, len(corpus.keys))
+    del trainer  # each step from here on frees what the next does not need
+
+    if not task.multi_label:
+        neighbours = nearest_labels(by_label, scaling.squared_scales)
+        strength = np.float32(best_strength(sample_scores, sample_labels, neighbours))
+        if strength:
+            adder = RowAdder(as_rows(by_label), len(corpus.keys))
+            bias += strength * np.array([mixture @ (bias[others] + 1) for others, mixture in neighbours])
+            for label, (others, mixture) in enumerate(neighbours):
+                labels, factors = np.append(others, np.uint32(label)), np.append(strength * mixture, np.float32(1))
+                by_label[label] = pruned(label, SparseVector(*adder.weighted_sum(labels, factors)))
+            del adder
+
+    by_feature = as_columns(by_label, len(corpus.keys))
     by_label.clear()
-    keys, rounded, steps, energies, counts, labels = compress_sparse(corpus, turned, fit.energies, fit.frequencies, job)
-    table = keys, rounded, steps, energies, bias, counts, labels
-    return LinearScorer(task, corpus.design, True, corpus.stop_keys, *table, coverage=corpus.coverage)
+    return sparse_scorer(job, corpus, by_feature, bias, scaling)

@@ -1,131 +1,159 @@
-"""`--arch linear`: an SVM on features scaled by their naive Bayes evidence, blended with naive Bayes.
+"""`--arch linear`, the default: a variant of NBSVM (Wang and Manning, 2012).
 
+It is a linear SVM on features scaled by their naive Bayes log-count ratios, interpolated with naive Bayes itself.
 The constants were chosen by cross-validation on training files; docs/model.md gives the recipe.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from textclf_cli.core.arrays import Rows
-from textclf_cli.data.training_set import HeldOut
+from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, Job
-from textclf_cli.models.linear import many_labels as sparse
-from textclf_cli.models.linear.fit import Counts, Fit, Floats, LinearLearner, Report
-from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, restore
+from textclf_cli.models.linear.compression import dense_scorer
+from textclf_cli.models.linear.fit import DualAscent, Fit, Weights
+from textclf_cli.models.linear.learner import LinearLearner, Report
+from textclf_cli.models.linear.many_labels import train_sparse
+from textclf_cli.models.linear.scaling import Scaling, idf
+from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, output_count, restore
 from textclf_cli.models.linear.settings import NbsvmSettings
-from textclf_cli.models.linear.solver_kernel import Solver
+from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector
+from textclf_cli.models.linear.subset import Subset
 
-# The cost C of a training error, by the error rate (as a share of chance's) after the first epoch.
+# The cost C of a training error, by the error rate (as a fraction of chance's) after the first epoch.
 ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.1, 0.55, 0.3)
 MANY_SOURCES = 100_000  # past this C falls with the root of their number, lest the penalty on weights vanish
 SAMPLE_ROWS = 2000
 EPOCHS = 5
-BIAS_ENERGY = 0.25
+BIAS_SQUARED_SCALE = 0.25
 IDF_POWER = 0.4
-EVIDENCE_FLOOR = 0.1
+LOG_RATIO_FLOOR = 0.1
 MOST_DENSE_LABELS = 256
 # Naive Bayes counts overlapping evidence twice, which matters more the longer the text is.
-BAYES_SHARE_SHORT, BAYES_SHARE_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
+BAYES_WEIGHT_SHORT, BAYES_WEIGHT_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
 
 
 class NbsvmLearner(LinearLearner):
     may_shift = True
 
     def __init__(self, job: Job, settings: NbsvmSettings) -> None:
-        # A word's frequency is known only through its own row, and sparse rows take nothing in.
-        many = job.data.task.labels > MOST_DENSE_LABELS and not settings.frequency_feature
-        super().__init__(job, settings, positional=True, sparse=many)
-        usual = BAYES_SHARE_LONG if job.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_SHARE_SHORT
-        usual = 0 if job.data.task.multi_label else usual
-        self.settings, self.bayes_share = settings, usual if settings.bayes_share is None else settings.bayes_share
+        # A word's frequency is saved only by adding it into the word's weights, which the sparse layout does not do.
+        self.sparse = job.data.task.labels > MOST_DENSE_LABELS and not settings.frequency_feature
         if self.sparse and settings.bayes_share is not None:
             raise UsageError(f"--bayes-share does not apply past {MOST_DENSE_LABELS} labels")
+        super().__init__(job, settings, positional=True, sparse=self.sparse)
+        self.settings = settings
 
-    def fit(self, rows: Rows, watched: HeldOut, report: Report) -> LinearScorer:
-        fit = Fit(self, rows, self.data.shares)
-        if self.sparse:  # all labels' counts at once would be features times labels
-            fit.count_rows()
-            each = (fit.count(group, fit.shares, once=True) for group in fit.rows_by_label(rows))
-            fit.scale(self._scales(fit, each), normalised=True)
-            solver = Solver(fit, (self.settings.cost or COSTS[0]) * self._worth(), "hinge", BIAS_ENERGY)
-            return sparse.learn(fit, solver, report)
-        by_label = fit.count_by_label(fit.shares, once=True)
-        fit.count_rows(by_label)
-        fit.scale(self._scales(fit, by_label), normalised=True)
-        by_label = self._bayes_weights(fit, by_label) if self.bayes_share else []
-        self._learn(fit, by_label, report)
-        del by_label  # saving needs the room
-        return fit.finish()
+    def fit(self, rows: Rows, watched: LabelledRows, report: Report) -> LinearScorer:
+        if self.sparse:
+            return self._fit_sparse(rows, report)
+        return dense_scorer(self.job, self.corpus, self._learn_dense(rows, report))
 
-    def _worth(self) -> Floats:
-        return self.data.weights * self.data.shares * np.float32(self.data.unique_fraction)
+    def _fit_sparse(self, rows: Rows, report: Report) -> LinearScorer:
+        subset = Subset(self.job, self.corpus, rows)
+        frequencies = subset.document_frequencies(self.data.copy_weights)
+        # One label at a time, since all labels' counts at once would be features times labels.
+        counts = (subset.count(group, self.data.copy_weights, once=True) for group in subset.group_by_label(rows))
+        fit = Fit(subset, self._scaling(subset, frequencies, counts), outputs=1)
+        costs = (self.settings.cost or COSTS[0]) * self._row_weights()
+        return train_sparse(fit, DualAscent(fit, costs, "hinge", BIAS_SQUARED_SCALE), report)
 
-    def _learn(self, fit: Fit, bayes: list[Counts], report: Report) -> None:
-        rows, asked = fit.rows, self.settings
+    def _learn_dense(self, rows: Rows, report: Report) -> Weights:
+        """Trains the SVM, and adds naive Bayes so that its scores have a set fraction of the SVM's spread."""
+        subset = Subset(self.job, self.corpus, rows)
+        counts = subset.count_by_label(self.data.copy_weights, once=True)
+        scaling = self._scaling(subset, subset.document_frequencies(self.data.copy_weights, counts), counts)
+        fit = Fit(subset, scaling, output_count(self.data.task))
+        bayes = self._bayes_weights(scaling, counts) if self._bayes_share() else []
+        del counts  # the solver needs the memory
         sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
 
-        def spread() -> float:
-            return float((fit.scores(sample) - for_each_label(self.data.task, fit.bias[None])).std(axis=1).mean())
-
-        _add(fit, bayes, 1)
-        bayes_spread = spread()
-        fit.weights[:] = 0
-
-        worth = self._worth()
-        costs = (asked.cost or COSTS[1]) * worth
-        solver = Solver(fit, costs, "hinge", BIAS_ENERGY)
-        for epoch in range(EPOCHS):
-            fit.epoch(solver, rows if epoch else rows[: -len(sample)], report, 1 / EPOCHS)
-            if not epoch and not asked.cost:
-                costs[:] = self._cost_for(sample, fit.scores(sample)) * worth
-
+        _add(fit.weights, bayes, 1)
+        bayes_spread = self._spread(fit, sample)
+        fit.weights.matrix[:] = 0
+        self._train_svm(fit, sample, report)
         if bayes_spread:
-            _add(fit, bayes, self.bayes_share * spread() / bayes_spread)
+            _add(fit.weights, bayes, self._bayes_share() * self._spread(fit, sample) / bayes_spread)
+        return fit.weights
+
+    def _train_svm(self, fit: Fit, sample: Rows, report: Report) -> None:
+        """The first epoch leaves out the sample, which is the last rows, so that their errors can choose the cost."""
+        rows = fit.subset.rows
+        costs = (self.settings.cost or COSTS[1]) * self._row_weights()
+        ascent = DualAscent(fit, costs, "hinge", BIAS_SQUARED_SCALE)
+        ascent.epoch(rows[: -len(sample)], report, 1 / EPOCHS)
+        if not self.settings.cost:
+            costs[:] = self._cost_for(sample, fit.scores(sample)) * self._row_weights()  # the solver reads this array
+        for _ in range(EPOCHS - 1):
+            ascent.epoch(rows, report, 1 / EPOCHS)
+
+    def _bayes_share(self) -> float:
+        """The weight of naive Bayes beside the SVM."""
+        if self.settings.bayes_share is not None:
+            return self.settings.bayes_share
+        if self.data.task.multi_label:
+            return 0
+        return BAYES_WEIGHT_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_WEIGHT_SHORT
+
+    def _row_weights(self) -> Floats:
+        """What each row's error counts for. Copies of one text count as one row together."""
+        return self.data.weights * self.data.copy_weights * np.float32(self.data.unique_fraction)
+
+    def _spread(self, fit: Fit, rows: Rows) -> float:
+        """The mean standard deviation of a row's scores, without the bias."""
+        bias = for_each_label(self.data.task, fit.weights.bias[None])
+        return float((fit.scores(rows) - bias).std(axis=1).mean())
 
     def _cost_for(self, sample: Rows, scores: Floats) -> float:
-        """The noisier the labels, the less a training error should cost."""
+        """Chooses C from a sample's error rate: the noisier the labels, the less a training error should cost."""
         truth = self.data.labels.take(sample).dense(self.data.task.labels)
         missed = truth.any(axis=1) & ~truth[np.arange(len(sample)), scores.argmax(axis=1)]
         by_chance = 1 - 1 / max(self.data.task.labels, 2)
         for_size = min(MANY_SOURCES / self.data.source_count, 1) ** 0.5
         return float(np.interp(missed.mean() / by_chance, ERROR_RATES, COSTS) * for_size)
 
-    def _scales(self, fit: Fit, by_label: Iterable[Counts]) -> Floats:
-        """From each column's idf, and its best log-count ratio of a label to the rest."""
-        best, one = np.ones_like(fit.frequencies), 1 / self.data.unique_fraction  # as many rows as a source text has
-        for columns, counts, share in _with_shares(fit, by_label):
-            prior = (share + 1 / self.data.task.labels) / 2  # halfway to even, lest a rare label's words dwarf all
-            ratios = (counts / prior + one) / ((fit.frequencies[columns] - counts).clip(0) / (1 - prior + 1e-6) + one)
-            best[columns] = np.maximum(best[columns], ratios)
-        idf = fit.idf(one) ** (1 if self.features.values == "tfidf" else IDF_POWER)
-        scales: Floats = idf * (np.log(best) + EVIDENCE_FLOOR) ** self.settings.evidence
-        scales[self.corpus.is_gram] *= self.settings.char_weight
-        return scales
+    def _scaling(self, subset: Subset, frequencies: Floats, by_label: Iterable[SparseVector]) -> Scaling:
+        """Scales each column by its idf, and by its highest log-count ratio of one label to the rest."""
+        smoothing = 1 / self.data.unique_fraction  # as many rows as a source text has
+        total = _total(frequencies)
+        best_ratios = np.ones_like(frequencies)
+        for columns, counts in by_label:
+            label_share = float(counts.sum(dtype=float) / total)
+            prior = (label_share + 1 / self.data.task.labels) / 2  # halfway to even, lest rare labels' words dwarf all
+            in_label = counts / prior + smoothing
+            in_rest = (frequencies[columns] - counts).clip(0) / (1 - prior + 1e-6) + smoothing
+            best_ratios[columns] = np.maximum(best_ratios[columns], in_label / in_rest)
+        rarity = idf(frequencies, len(subset.rows), smoothing) ** (1 if self.tfidf else IDF_POWER)
+        scales: Floats = rarity * (np.log(best_ratios) + LOG_RATIO_FLOOR) ** self.settings.evidence
+        scales[self.corpus.is_subword] *= self.settings.char_weight
+        return Scaling.of(subset, frequencies, scales, normalised=True)
 
-    def _bayes_weights(self, fit: Fit, by_label: list[Counts]) -> list[Counts]:
-        """Smoothed log-likelihoods, less the part that all labels share."""
-        emphasis = np.where(self.corpus.is_gram, np.float32(self.settings.char_weight**2), np.float32(1)) * (
-            fit.energies > 0
-        )
-        return [
-            Counts(columns, np.log1p(counts * self.data.unique_fraction / (2 * share + 1e-9)) * emphasis[columns])
-            for columns, counts, share in _with_shares(fit, by_label)
-        ]
+    def _bayes_weights(self, scaling: Scaling, by_label: list[SparseVector]) -> list[SparseVector]:
+        """Each label's smoothed log-likelihoods, less the part that is the same for all labels."""
+        emphasis = np.where(self.corpus.is_subword, np.float32(self.settings.char_weight**2), np.float32(1))
+        emphasis *= scaling.squared_scales > 0
+        total = _total(scaling.frequencies)
+        weights = []
+        for columns, counts in by_label:
+            label_share = float(counts.sum(dtype=float) / total)
+            log_likelihoods = np.log1p(counts * self.data.unique_fraction / (2 * label_share + 1e-9))
+            weights.append(SparseVector(columns, log_likelihoods * emphasis[columns]))
+        return weights
 
 
-def _with_shares(fit: Fit, by_label: Iterable[Counts]) -> Iterator[tuple[Any, Floats, float]]:
-    """Adds each label's share of all feature occurrences."""
-    total = max(fit.frequencies.sum(dtype=float), 1)
-    return ((columns, counts, float(counts.sum(dtype=float) / total)) for columns, counts in by_label)
+def _total(frequencies: Floats) -> float:
+    return max(float(frequencies.sum(dtype=float)), 1)
 
 
-def _add(fit: Fit, by_label: list[Counts], factor: float) -> None:
+def _add(weights: Weights, by_label: list[SparseVector], factor: float) -> None:
+    """Adds a multiple of each label's vector to its weights."""
     for label, (columns, values) in enumerate(by_label):
-        own_score = label < len(fit.bias)
-        fit.weights[columns, label * own_score] += (factor if own_score else -factor) * values
+        if label < len(weights.bias):
+            weights.matrix[columns, label] += factor * values
+        else:  # the second of two labels, whose score is the negative of the first's
+            weights.matrix[columns, 0] -= factor * values
 
 
 LINEAR = Architecture(NbsvmSettings, NbsvmLearner, restore)

@@ -10,6 +10,6 @@ cdef class RowReader:
     cdef uint32_t* current
 
     cdef Py_ssize_t read(self, Py_ssize_t row) noexcept nogil
-    cdef float _energy(self, uint32_t* entries, Py_ssize_t count, float[::1] energies, bint repeats) noexcept nogil
+    cdef float _squared_norm(self, uint32_t* entries, Py_ssize_t count, float[::1] squared_scales, bint repeats) noexcept nogil
 
 cdef void gather(float[:, ::1] weights, uint32_t* columns, Py_ssize_t count, float* sums) noexcept nogil

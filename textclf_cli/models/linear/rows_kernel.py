@@ -1,8 +1,8 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Passes over the training rows: counting, measuring and scoring.
 
-A row's vector holds `sqrt(energy) / norm` for each occurrence of a feature. The weights are kept multiplied
-by `sqrt(energy)`, so that scoring only adds rows up.
+A row's vector holds `scale / norm` for each occurrence of a feature. The weights are kept multiplied by the
+scale, so that scoring only adds them up.
 """
 
 from typing import Any
@@ -22,12 +22,14 @@ class RowReader:
     """Reads a corpus's rows as lists of columns. It has scratch space, so each thread needs its own."""
 
     def __init__(self, corpus: Any) -> None:
-        self.starts, self.entries = corpus.rows
-        self.word_starts, self.word_columns = corpus.words
-        self.columns, self.counted = len(corpus.keys), corpus.counted
+        self.starts, self.entries = corpus.rows.starts, corpus.rows.ids
+        self.word_starts, self.word_columns = corpus.words.starts, corpus.words.ids
+        self.columns = len(corpus.keys)
+        self.counted = corpus.spec.counted
         self.scratch = np.empty(corpus.longest_row + 1, np.uint32)
         self.tally = np.zeros(self.columns + len(self.word_starts), np.int32)
-        self.totals, self.found = np.zeros(self.columns), np.empty(self.columns + 1, np.uint32)
+        self.totals = np.zeros(self.columns)
+        self.found = np.empty(self.columns + 1, np.uint32)
 
     def read(self, row: Py_ssize_t) -> Py_ssize_t:
         """Points `current` at the row's columns and returns their number."""
@@ -59,9 +61,10 @@ class RowReader:
         """
         found = np.asarray(self.found)
         found_view: uint32_t[::1] = found
-        size: Py_ssize_t = len(earlier[0])
-        found[:size], np.asarray(self.totals)[earlier[0]] = earlier
-        np.asarray(self.tally)[earlier[0]] = -1
+        size: Py_ssize_t = len(earlier.ids)
+        found[:size] = earlier.ids
+        np.asarray(self.totals)[earlier.ids] = earlier.values
+        np.asarray(self.tally)[earlier.ids] = -1  # otherwise the last row that had the column, from 1; 0 for none
         index: Py_ssize_t
         at: Py_ssize_t
         with cython.nogil:
@@ -79,40 +82,42 @@ class RowReader:
         return found, totals
 
     def measure(
-        self, rows: int64_t[::1], energies: cython.float[::1], normalised: bint, lengths: cython.float[:, ::1]
+        self, rows: int64_t[::1], squared_scales: cython.float[::1], normalised: bint, norms: cython.float[:, ::1]
     ) -> None:
-        """Sets each row's inverse norm and then its squared length. `energies` has one for each kind of entry.
+        """Sets each row's inverse norm and then its squared length, from the squared scale of each column and word.
 
-        The norm takes each word's spelling by itself, as prediction must; the length is the true one.
+        The norm takes each word's subwords by themselves, as prediction must; the length is the true one.
         """
         index: Py_ssize_t
         with cython.nogil:
             for index in range(rows.shape[0]):
                 row: Py_ssize_t = rows[index]
                 entries: cython.pointer[uint32_t] = cython.address(self.entries[0]) + self.starts[row]
-                energy: cython.float = self._energy(
-                    entries, self.starts[row + 1] - self.starts[row], energies, self.counted
+                squared_norm: cython.float = self._squared_norm(
+                    entries, self.starts[row + 1] - self.starts[row], squared_scales, self.counted
                 )
-                lengths[row, 0] = 1 / sqrtf(energy) if normalised and energy > 0 else 1
+                norms[row, 0] = 1 / sqrtf(squared_norm) if normalised and squared_norm > 0 else 1
                 if self.word_starts.shape[0] > 1:
                     count: Py_ssize_t = self.read(row)
-                    energy = self._energy(self.current, count, energies, True)
-                lengths[row, 1] = energy * lengths[row, 0] * lengths[row, 0]
+                    squared_norm = self._squared_norm(self.current, count, squared_scales, True)
+                norms[row, 1] = squared_norm * norms[row, 0] * norms[row, 0]
 
-    def _energy(
-        self, entries: cython.pointer[uint32_t], count: Py_ssize_t, energies: cython.float[::1], repeats: bint
+    def _squared_norm(
+        self, entries: cython.pointer[uint32_t], count: Py_ssize_t, squared_scales: cython.float[::1], repeats: bint
     ) -> cython.float:
-        energy: cython.float = 0
+        """With `repeats`, an entry's nth repeat adds 2n + 1 times its squared scale, which squares its count."""
+        squared_norm: cython.float = 0
         at: Py_ssize_t
         for at in range(count):
-            energy += energies[entries[at]] * (2 * self.tally[entries[at]] + 1 if repeats else 1)
+            squared_norm += squared_scales[entries[at]] * (2 * self.tally[entries[at]] + 1 if repeats else 1)
             if repeats:
                 self.tally[entries[at]] += 1
-        for at in range(count if repeats else 0):
-            self.tally[entries[at]] = 0
-        return energy
+        if repeats:
+            for at in range(count):
+                self.tally[entries[at]] = 0
+        return squared_norm
 
-    def add_up(self, rows: int64_t[::1], weights: cython.float[:, ::1]) -> Any:
+    def sum_weights(self, rows: int64_t[::1], weights: cython.float[:, ::1]) -> Any:
         """The sum of the weights of each row's columns."""
         result = np.empty((rows.shape[0], weights.shape[1]), np.float32)
         sums: cython.float[:, ::1] = result
@@ -127,6 +132,7 @@ class RowReader:
 def gather(
     weights: cython.float[:, ::1], columns: cython.pointer[uint32_t], count: Py_ssize_t, sums: p_float
 ) -> cython.void:
+    """Sets `sums` to the sum of some rows of `weights`."""
     width: Py_ssize_t = weights.shape[1]
     table: p_float = cython.address(weights[0, 0])
     at: Py_ssize_t

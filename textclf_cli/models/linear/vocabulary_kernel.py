@@ -14,19 +14,20 @@ Slot = cython.struct(key=uint32_t, id=uint32_t)
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class Vocabulary:
-    """Gives each key an id, in order of first sight, and counts its occurrences."""
+    """Gives each key an id, in order of first sight, and counts its occurrences. It hashes by linear probing."""
 
     slots: uint32_t[:, ::1]
     key_of: uint32_t[::1]
     count_of: int32_t[::1]
     size: Py_ssize_t
-    usual_room: Py_ssize_t
+    usual_capacity: Py_ssize_t
 
-    def __init__(self, usual_room: Py_ssize_t = 1 << 30) -> None:
-        """Its tables stop growing at `usual_room`, a power of two, until that is full."""
-        self.usual_room = usual_room
+    def __init__(self, usual_capacity: Py_ssize_t = 1 << 30) -> None:
+        """Its tables stop growing at `usual_capacity`, a power of two, until that is full."""
+        self.usual_capacity = usual_capacity
         self.key_of, self.count_of = np.empty(0, np.uint32), np.empty(0, np.int32)
         self._grow(1 << 14)
 
@@ -43,7 +44,7 @@ class Vocabulary:
         done: Py_ssize_t = 0
         while done < keys.shape[0]:
             if self.size == self.key_of.shape[0]:
-                self._grow(min(4 * self.size, max(self.usual_room, 2 * self.size)))
+                self._grow(min(4 * self.size, max(self.usual_capacity, 2 * self.size)))
             with cython.nogil:
                 done = self._number_until_full(keys, done)
 
@@ -57,14 +58,14 @@ class Vocabulary:
                 prefetch(slots + (keys[min(at + LOOK_AHEAD, keys.shape[0] - 1)] >> 1 & mask))
                 keys[at] = find(slots, mask, keys[at]).id - 1
 
-    def prune(self, least: int32_t) -> None:
+    def prune(self, min_count: int32_t) -> None:
         """Forgets the keys that were seen less often. The others get new ids."""
         kept: Py_ssize_t = 0
         at: Py_ssize_t
         with cython.nogil:
             for at in range(self.size):
                 self.key_of[kept], self.count_of[kept] = self.key_of[at], self.count_of[at]
-                kept += self.count_of[at] >= least
+                kept += self.count_of[at] >= min_count
             self.count_of[kept : self.size] = 0
             self.slots[:, :] = 0
             self.size = kept
@@ -118,24 +119,25 @@ class Vocabulary:
 @cython.nogil
 @cython.exceptval(check=False)
 def find(slots: cython.pointer[Slot], mask: uint32_t, key: uint32_t) -> cython.pointer[Slot]:
-    at: uint32_t = key >> 1 & mask
+    """The slot that has the key, or the free one where it would go."""
+    at: uint32_t = (key >> 1) & mask
     while slots[at].key != key and slots[at].id:
-        at = at + 1 & mask
+        at = (at + 1) & mask
     return slots + at
 
 
-def renumber(sizes: int64_t[::1], ids: uint32_t[::1], new_ids: int32_t[::1]) -> Py_ssize_t:
-    """In place: maps each row's ids, drops those that map to nothing or below 0, and returns how many are left."""
+def renumber(starts: int64_t[::1], ids: uint32_t[::1], new_ids: int32_t[::1]) -> Py_ssize_t:
+    """Maps a CSR matrix's ids in place, drops those that map to nothing or below 0, and returns how many are left."""
     read: Py_ssize_t = 0
     written: Py_ssize_t = 0
     row: Py_ssize_t
     with cython.nogil:
-        for row in range(sizes.shape[0]):
-            first: Py_ssize_t = written
-            for _ in range(sizes[row]):
+        for row in range(1, starts.shape[0]):
+            end: Py_ssize_t = starts[row]
+            while read < end:
                 new: int32_t = new_ids[ids[read]] if ids[read] < new_ids.shape[0] else -1
                 ids[written] = new
                 written += new >= 0
                 read += 1
-            sizes[row] = written - first
+            starts[row] = written
     return written

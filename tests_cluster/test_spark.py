@@ -187,6 +187,13 @@ def test_an_explanation_goes_even_if_no_row_had_words_in_it(spark, model):
     assert records(predict(spark.read.json(os.path.abspath("explained")), model)) == one_process(model, ROWS[7:12])
 
 
+def test_a_run_that_answered_no_row_is_replaced(spark, model):
+    shutil.copy(model, "second.tclf")
+    rows = [{"id": 0, "text": ""}]
+    write_jsonl("cascaded", textclf("predict", "-m", model, "--fallback", "second.tclf", stdin=rows).records)
+    assert records(predict(spark.read.json(os.path.abspath("cascaded")), model)) == one_process(model, rows)
+
+
 def test_mistakes_fail_on_the_driver(frame, model):
     with pytest.raises(DataError, match=r'no column "body".*text=NAME'):
         predict(frame, model, text="body")

@@ -118,11 +118,11 @@ def _example(kind: types.DataType) -> Any:
         for name in ("explanation", "running"):
             if record.get(name) == [_EXAMPLES[types.StringType]]:
                 record[name] = []
-        # The example is a row that was answered, so it did not abstain and has no guess.
+        # Every run's columns fit a row that abstained, even those of a run that answered no row.
         if isinstance(record.get("abstained"), str):
-            record["abstained"] = None
-        if "guess" in record and record["guess"] == record.get("prediction"):
-            record["guess"] = None
+            record["abstained"] = "empty"
+            for name in record.keys() & {"prediction", "confidence", "guess"}:
+                record[name] = None
         return record
     if isinstance(kind, types.ArrayType):
         return [_example(kind.elementType)]

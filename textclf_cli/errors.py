@@ -1,6 +1,7 @@
 """What can go wrong through no fault of the program. Each kind carries its exit status."""
 
 import json
+from typing import Any
 
 
 class TextclfError(Exception):
@@ -11,6 +12,7 @@ class GateError(TextclfError):
     """A gate such as `--min` was not met."""
 
     status = 1
+    report: dict[str, Any]  # from the Python API: the record that the gates judged
 
 
 class UsageError(TextclfError, ValueError):

@@ -50,7 +50,9 @@ def _is_answer(record: Record) -> bool:
         return False
     if answer.abstained == "low_confidence":
         return _are_paired(answer.guess, answer.confidence)
-    return answer.guess is None and (answer.confidence is None or answer.abstained == "out_of_scope")
+    if answer.abstained == "out_of_scope":
+        return not isinstance(answer.guess, list)
+    return answer.guess is None and answer.confidence is None
 
 
 def _are_paired(labels: Label | list[Label] | None, confidences: float | list[float] | None) -> bool:

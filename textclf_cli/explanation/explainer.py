@@ -1,7 +1,7 @@
 """The fields that `explain` adds to a record."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,14 +29,25 @@ class Contrast:
     other: Ints
 
     def of(self, values: NDArray[Any], rows: Ints | None = None) -> Floats:
-        """`values` has a row for each of `rows`, and a column a label."""
-        chosen, other = (ids if rows is None else ids[rows] for ids in (self.chosen, self.other))
+        """The chosen label's value less the other's. `values` has a row for each of `rows`, and a column a label."""
+        chosen = self.chosen if rows is None else self.chosen[rows]
+        other = self.other if rows is None else self.other[rows]
         at = np.arange(len(values))
         return np.asarray(values[at, chosen] - values[at, other] * (other >= 0), float)
 
 
+class _Reasons(NamedTuple):
+    """What a method of explanation found, with one base and one list of items for each row."""
+
+    method: str
+    bases: list[Any]
+    items: list[list[Record]]
+
+
 @dataclass(frozen=True)
 class Explainer:
+    """Answers for records and says why, by the architecture's own attributions or by occlusion."""
+
     model: Model
     fields: list[str]
     items: int = DEFAULT_ITEMS
@@ -60,23 +71,34 @@ class Explainer:
             raise UsageError("--for and --versus must name different labels")
 
     def explain(self, batch: Batch) -> tuple[list[Record], Layout]:
-        inputs, layout = self.model.read(batch, self.fields), Layout(read_parts(batch, self.fields), self.fields)
+        """The fields to add to each row of a batch, and the layout of its words."""
+        inputs = self.model.read(batch, self.fields)
+        layout = Layout(read_parts(batch, self.fields), self.fields)
         scores = self.model.scorer.scores(inputs)
         logits = self.model.header.calibration.logits(scores.values)
         contrast = self._contrast(logits)
         margins = contrast.of(logits)
         if self.method == "occlusion":
-            method, bases = "occlusion", [None] * len(margins)
-            firsts, lasts, hidden = self._probed(inputs, layout, contrast, hide=True)
-            lists = ranked(layout, Items(firsts, lasts, margins[layout.row_of_word[firsts]] - hidden), self.items)
+            reasons = self._occluded(inputs, layout, contrast, margins)
         else:
-            method, bases, lists = self._attributed(inputs, layout, scores, contrast, margins)
+            reasons = self._attributed(inputs, layout, scores, contrast, margins)
         results = self.model.answers(scores, self.top, self.min_confidence)
         names = [*self.model.labels, None]
-        columns = contrast.chosen.tolist(), contrast.other.tolist(), margins.round(6).tolist(), bases, lists
-        for result, chosen, other, margin, base, items in zip(results, *columns, strict=True):
-            result.update({"for": names[chosen], "versus": names[other], "method": method})
-            result.update({"margin": margin, "base": base, "explanation": items})
+        for result, chosen, other, margin, base, items in zip(
+            results,
+            contrast.chosen.tolist(),
+            contrast.other.tolist(),
+            margins.round(6).tolist(),
+            reasons.bases,
+            reasons.items,
+            strict=True,
+        ):
+            result["for"] = names[chosen]
+            result["versus"] = names[other]
+            result["method"] = reasons.method
+            result["margin"] = margin
+            result["base"] = base
+            result["explanation"] = items
         for row in np.flatnonzero(scores.known == 0).tolist():
             results[row].update({"for": None, "versus": None, "margin": None, "base": None, "explanation": []})
         if self.running:
@@ -84,6 +106,8 @@ class Explainer:
         return results, layout
 
     def _contrast(self, logits: NDArray[Any]) -> Contrast:
+        """Picks each row's two labels: those that the user named, or else the likeliest."""
+
         def best(name: str | None, but: Ints | None) -> Ints:
             if name is not None:
                 return np.full(len(logits), label_named(name, self.model.labels))
@@ -91,7 +115,8 @@ class Explainer:
             return np.asarray(others.argmax(axis=1))
 
         if thresholds := self.model.header.calibration.thresholds:
-            logits = logits + 1e3 * (logits >= -np.log(1 / np.array(thresholds) - 1))  # a predicted label first
+            predicted = logits >= -np.log(1 / np.array(thresholds) - 1)
+            logits = logits + np.where(predicted, 1e3, 0)  # a predicted label comes before any other
             return Contrast(best(self.label, None), np.full(len(logits), -1))
         if self.label is None and self.versus is not None:
             other = best(self.versus, None)
@@ -99,9 +124,16 @@ class Explainer:
         chosen = best(self.label, None)
         return Contrast(chosen, best(self.versus, chosen))
 
+    def _occluded(self, inputs: Inputs, layout: Layout, contrast: Contrast, margins: Floats) -> _Reasons:
+        """Weighs each word by how far the margin falls when it is hidden."""
+        firsts, lasts, hidden = self._probed(inputs, layout, contrast, hide=True)
+        items = Items(firsts, lasts, margins[layout.row_of_word[firsts]] - hidden)
+        return _Reasons("occlusion", [None] * len(margins), ranked(layout, items, self.items))
+
     def _attributed(
         self, inputs: Inputs, layout: Layout, scores: Scores, contrast: Contrast, margins: Floats
-    ) -> tuple[str, list[Any], list[list[Record]]]:
+    ) -> _Reasons:
+        """Turns the scorer's attributions into items in calibrated log-odds."""
         found = self.model.scorer.attribute(inputs, contrast.chosen, contrast.other)
         # Calibration stretches scores into log-odds. It is a line, or for multi-label two, so take the chord.
         at_base = scores.values.astype(float)
@@ -115,18 +147,22 @@ class Explainer:
             np.divide(margins - bases, gains, out=factors, where=np.abs(gains) > 1e-3)
         weights = found.weights * factors[found.rows]
         worded = (found.firsts >= 0) & (found.firsts < scores.tokens[found.rows])
-        worded &= np.diff(layout.row_words)[found.rows] > 0
+        has_words = np.diff(layout.row_words) > 0
+        if not has_words.all():
+            worded &= has_words[found.rows]
         picked = slice(None) if worded.all() else worded
-        runs = found.rows[picked], found.firsts[picked], found.lasts[picked]
-        items = into_items(layout, *layout.words_of(self.model.tokenizer, inputs.texts, *runs), weights[picked])
+        firsts, lasts = layout.words_of(
+            self.model.tokenizer, inputs.texts, found.rows[picked], found.firsts[picked], found.lasts[picked]
+        )
+        items = into_items(layout, firsts, lasts, weights[picked])
         lists = ranked(layout, items, self.items)
         self._add_unworded(lists, inputs, found, weights, np.flatnonzero(~worded))
-        return found.method, bases.round(6).tolist(), lists
+        return _Reasons(found.method, bases.round(6).tolist(), lists)
 
     def _add_unworded(
         self, lists: list[list[Record]], inputs: Inputs, found: Attributions, weights: Floats, which: Ints
     ) -> None:
-        """Record fields and the text's length, which have no place in the text."""
+        """Adds the items that have no place in the text: the record's other fields, and the text's length."""
         columns = (values[which].tolist() for values in (found.rows, found.firsts, weights))
         for row, first, weight in zip(*columns, strict=True):
             text = inputs.categories[row][-1 - first] if inputs.categories and first < 0 else f"({first} tokens)"
@@ -136,14 +172,18 @@ class Explainer:
             lists[row] = sorted(lists[row], key=lambda item: -abs(item["weight"]))[: self.items or None]
 
     def _probed(self, inputs: Inputs, layout: Layout, contrast: Contrast, hide: bool) -> tuple[Ints, Ints, Floats]:
+        """The first and last word of each run, and the margin with the run hidden, or else with the text cut there."""
         firsts, lasts = runs_of_words(layout)
-        margins, at = np.zeros(len(firsts)), 0
+        margins = np.zeros(len(firsts))
+        done = 0
         for values in probe(self.model.scorer, inputs, layout, firsts, lasts, hide):
-            part = slice(at, at := at + len(values))
+            part = slice(done, done + len(values))
+            done = part.stop
             margins[part] = contrast.of(self.model.header.calibration.logits(values), layout.row_of_word[firsts[part]])
         return firsts, lasts, margins
 
     def _add_running(self, results: list[Record], inputs: Inputs, layout: Layout, contrast: Contrast) -> None:
+        """Adds `running`: the margin of each prefix of the text."""
         firsts, lasts, margins = self._probed(inputs, layout, contrast, hide=False)
         for result in results:
             result["running"] = []

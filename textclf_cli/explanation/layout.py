@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.csr import offsets
+from textclf_cli.explanation import items_kernel
 from textclf_cli.io.fields import Text
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 
@@ -39,9 +40,10 @@ class Layout:
         """Each word's span on the page."""
         return self.spans + self.part_starts[self.part_of_word, None]
 
-    def initials(self, words: Ints) -> list[str]:
+    def are_alphanumeric(self, words: Ints) -> NDArray[np.bool_]:
+        """Whether each of these words starts with a letter or a digit."""
         starts = self.spans[words, 0] + self.part_starts[self.part_of_word[words]]
-        return list(map(self.page.__getitem__, starts.tolist()))
+        return np.asarray(items_kernel.are_alphanumeric(self.page, starts))
 
     def words_of(
         self, tokenizer: Tokenizer, texts: Sequence[Text], rows: Ints, firsts: Ints, lasts: Ints

@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 import types
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from textclf_cli.commands.manual import pages
 from textclf_cli.models.registry import ARCHITECTURES
 
 LAYERS = [
+    "errors",
     "core",
     "io",
     "text",
@@ -30,7 +33,12 @@ LAYERS = [
     "abstention",
     "operations",
     "display",
+    "api",
+    "estimator",
+    "spark",
     "commands",
+    "__main__",
+    "__init__",
 ]
 
 
@@ -59,12 +67,63 @@ def test_examples_run(path):
     assert b"billing" in done.stdout and os.listdir() == []
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    above = tuple(f"textclf_cli.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    for path in (ROOT / "textclf_cli" / layer).rglob("*.py"):
-        imports = [node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        assert not [name for name in imports if name.startswith(above)], path
+def imported_names(source, package):
+    """The dotted name of all that a module imports, at its top or in a function."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package).removeprefix("cython.cimports.")
+            names += [f"{module}.{alias.name}" for alias in node.names]
+    return names
+
+
+def import_graph(folder):
+    """For each module in a package, the others that it imports in any way."""
+    paths = {".".join(path.relative_to(folder.parent).with_suffix("").parts): path for path in folder.rglob("*.py")}
+    graph = {}
+    for module, path in paths.items():
+        names = imported_names(path.read_text(), module.rpartition(".")[0])
+        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in names} & paths.keys()
+    return graph
+
+
+def layer_of(module):
+    return LAYERS.index(module.split(".")[1])
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return import_graph(ROOT / "textclf_cli")
+
+
+def test_imports_point_down(graph):
+    upward = [(one, other) for one in graph for other in graph[one] if layer_of(other) > layer_of(one)]
+    assert upward == []
+
+
+def test_no_modules_import_each_other(graph):
+    TopologicalSorter(graph).prepare()  # raises CycleError, which names the modules
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import pack.a",
+        "from pack import a",
+        "from pack.a import x",
+        "from . import a",
+        "from .a import x",
+        "from cython.cimports.pack.a import x",
+        "def later():\n    import pack.a as other",
+    ],
+)
+def test_the_import_graph_sees_every_form_of_import(line, tmp_path):
+    (tmp_path / "pack").mkdir()
+    (tmp_path / "pack/a.py").write_text("import os, pack.b")
+    (tmp_path / "pack/b.py").write_text(line)
+    assert import_graph(tmp_path / "pack") == {"pack.a": {"pack.b"}, "pack.b": {"pack.a"}}
 
 
 def test_the_manuals_new_architecture_works(monkeypatch):

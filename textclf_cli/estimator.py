@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.api import train
+from textclf_cli.api.models import train
 from textclf_cli.core.keywords import check_keywords
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import BadRecord, Record

@@ -196,10 +196,10 @@ def _is_arrow_stream(data: Any) -> bool:
 
 def _check_iterable(data: Any, items: str) -> None:
     """Refuses what would iterate as something other than rows: characters, keys or column names."""
+    if hasattr(type(data), "toarray"):
+        raise UsageError("sparse input is not supported; pass the raw texts, whose features textclf finds itself")
     if isinstance(data, str | bytes | Mapping):
         raise UsageError(f"pass a list of {items} or a table, not a {type(data).__name__}; put a single one in a list")
-    if hasattr(type(data), "toarray"):
-        raise UsageError("pass the raw texts, not a sparse matrix; textclf finds their features itself")
     if hasattr(type(data), "sparkSession"):
         raise UsageError("pass a Spark DataFrame to textclf_cli.spark.predict, or convert it with toArrow()")
     if hasattr(type(data), "columns") or not (isinstance(data, Iterable) or hasattr(data, "__getitem__")):

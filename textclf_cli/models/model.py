@@ -22,9 +22,9 @@ from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
-from textclf_cli.io.frames import Fields, as_fields, listed, open_data, raise_first_fault
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.output import Sink, open_file
+from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers, answers_with_probabilities, id_of_none_label
@@ -74,7 +74,13 @@ class Model:
 
     @checks_keywords
     def predict(
-        self, texts: Any, *, text: Fields = (), top: int = 0, min_confidence: float = 0, jobs: int | None = None
+        self,
+        texts: Any,
+        *,
+        text: str | Sequence[str] | None = None,
+        top: int = 0,
+        min_confidence: float = 0,
+        jobs: int | None = None,
     ) -> list[Record]:
         """For each text, list of tokens, record or table row, the fields that `textclf predict` would add.
 
@@ -89,7 +95,7 @@ class Model:
         return list(chain.from_iterable(answered))
 
     @checks_keywords
-    def probabilities(self, texts: Any, *, text: Fields = ()) -> NDArray[np.float32]:
+    def probabilities(self, texts: Any, *, text: str | Sequence[str] | None = None) -> NDArray[np.float32]:
         """A row for each text and a column for each of `labels`, even where `predict` would abstain."""
         return self.header.calibration.probabilities(self.scorer.scores(self.inputs_of(texts, text)).values)
 
@@ -102,9 +108,7 @@ class Model:
         """What to predict from, for each good record. The bad ones go to `rejects`."""
         texts: list[Text] = []
         categories: list[list[str]] = []
-        for batch in batches:
-            inputs = self.read(batch, fields)
-            rejects.take(batch.size, batch.rejects())
+        for batch, inputs in scan(batches, lambda batch: self.read(batch, fields), rejects):
             texts += batch.good(list(inputs.texts))
             categories += batch.good(list(inputs.categories or []))
         return Inputs(texts, categories or None)
@@ -180,10 +184,14 @@ class Model:
         """Pickles and copies the model as the bytes of its file: kernels and devices cannot be pickled."""
         return _unpickle, (self.to_bytes(), self.device, self.facts, self.summary)
 
-    def inputs_of(self, data: Any, text: Fields = ()) -> Inputs:
+    def inputs_of(self, data: Any, text: str | Sequence[str] | None = None) -> Inputs:
         """What to predict from, for a Python program's texts, records or table. A bad row raises DataError."""
+        if self._are_whole_inputs(data):
+            return Inputs(data)
+        from textclf_cli.io.frames import as_fields, listed, open_data, raise_first_fault  # no command needs it
+
         values = listed(data)
-        if values is not None and set(map(type, values)) <= {str} and not self.header.feature_fields:
+        if values is not None and self._are_whole_inputs(values):
             return Inputs(values)
         fields = as_fields(text) or self.header.text_fields
         texts: list[Text] = []
@@ -194,6 +202,10 @@ class Model:
             texts += inputs.texts
             categories += inputs.categories or []
         return Inputs(texts, categories or None)
+
+    def _are_whole_inputs(self, data: Any) -> bool:
+        """Whether `data` is a list of strings, and the model reads nothing else of a record."""
+        return type(data) is list and set(map(type, data)) <= {str} and not self.header.feature_fields
 
 
 def _mark_truncated(results: list[Record], scores: Scores) -> list[Record]:

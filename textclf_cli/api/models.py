@@ -1,0 +1,151 @@
+"""The functions that make a model, or report on a model or on labelled records."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_fallback, open_model, open_texts
+from textclf_cli.core.keywords import checks_keywords
+from textclf_cli.data.labels import LabelCase
+from textclf_cli.errors import GateError, UsageError
+from textclf_cli.evaluation.gates import Gate
+from textclf_cli.evaluation.succession import verdicts
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.frames import Fields, open_data
+from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.writing import ListWriter
+from textclf_cli.models.model import Model
+from textclf_cli.operations import audit as auditing
+from textclf_cli.operations import calibrate as calibrating
+from textclf_cli.operations import drift as drifting
+from textclf_cli.operations import evaluate as evaluating
+from textclf_cli.operations import train as training
+from textclf_cli.operations.checks import ModelOrPath
+from textclf_cli.training.keywords import options_from_keywords
+
+
+def train(
+    records: Rows,
+    *,
+    dev: Rows = None,
+    like: ModelOrPath | None = None,
+    memory: str | int | None = None,
+    jobs: int | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Model:
+    """Trains a model on labelled records. Keywords are the options of `textclf train`, with _ for -."""
+    runtime = make_runtime(jobs, device, memory)
+    old = None if like is None else open_model(like, make_runtime(jobs, "cpu"))
+    chosen = options_from_keywords(options | {"like": old})
+    dev_source = None if dev is None else open_data(dev)
+    model = training.train(open_data(records), chosen, Rejects(), runtime, dev_source)
+    return replace(model, device=device)
+
+
+def calibrate(
+    model: ModelOrPath,
+    records: Rows,
+    *,
+    out_of_scope: Rows = None,
+    fallback: ModelOrPath | None = None,
+    memory: str | int | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Model:
+    """A new model, refitted on recent labelled records. Its `summary` is the record that `textclf calibrate` writes."""
+    runtime = make_runtime(jobs, memory=memory)
+    model = open_model(model, runtime)
+    if fallback is not None:
+        options["fallback"] = open_fallback(fallback, runtime)
+    chosen = make_options(calibrating.CalibrateOptions, options, calibrate)
+    to_refuse = None if out_of_scope is None else open_texts(out_of_scope, chosen.text, model)
+    calibrated, summary = calibrating.calibrate(model, open_data(records), to_refuse, chosen, Rejects(), runtime)
+    return replace(calibrated, facts={}, summary=summary)  # the facts were about the old model's file
+
+
+def evaluate(
+    model: ModelOrPath | None,
+    records: Rows,
+    *,
+    against: ModelOrPath | None = None,
+    allow_drop: bool = False,
+    min: Mapping[str, float] | None = None,
+    max: Mapping[str, float] | None = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> Record:
+    """The record that `textclf eval` writes. With None for the model, it scores the predictions in the records.
+
+    `min` and `max` are gates, such as {"accuracy": 0.9}. One that is not met, or a significant drop `against` an old
+    model, raises a GateError whose `report` is the record. `nested` stands for `--from`.
+    """
+    runtime = make_runtime(jobs)
+    gates = _gates("min", min) + _gates("max", max)
+    new = None if model is None else open_model(model, runtime)
+    old = None if against is None else open_model(against, runtime)
+    chosen = make_options(evaluating.EvaluateOptions, options | {"against": old}, evaluate)
+    if new is None and (chosen.text or chosen.min_confidence or old):
+        raise UsageError("text, min_confidence and against need a model")
+    if new is not None and chosen.nested is not None:
+        raise UsageError("nested is for records that hold predictions; pass None for the model")
+    if old is None and (chosen.alpha or allow_drop):
+        raise UsageError("alpha and allow_drop need a model to compare with, in against")
+
+    report = evaluating.evaluate(new, open_data(records), chosen, Rejects(), runtime)
+    judged = [gate.judge(report) for gate in gates]
+    if new and old:
+        judged += verdicts(report["against"], new.header.promise, old.header.promise, allow_drop)
+    if failures := [verdict.failure for verdict in judged if verdict.failure]:
+        error = GateError("; ".join(failures))
+        error.report = report
+        raise error
+    return report
+
+
+def _gates(kind: str, bounds: Mapping[str, float] | None) -> list[Gate]:
+    if not isinstance(bounds, Mapping | None):
+        raise UsageError(f'{kind} takes a dict of metrics and their bounds, such as {{"accuracy": 0.9}}')
+    return [Gate.parse(kind, f"{metric}={bound}") for metric, bound in (bounds or {}).items()]
+
+
+def drift(model: ModelOrPath, texts: Rows, *, baseline: Rows = None, jobs: int | None = None, **options: Any) -> Record:
+    """The record that `textclf drift` writes. Its field `drift` says whether the texts have changed."""
+    runtime = make_runtime(jobs)
+    model = open_model(model, runtime)
+    chosen = make_options(drifting.DriftOptions, options, drift)
+    earlier = None if baseline is None else open_texts(baseline, chosen.text, model)
+    return drifting.drift(model, open_texts(texts, chosen.text, model), earlier, chosen, Rejects(), runtime)
+
+
+@checks_keywords
+def audit(
+    records: Rows,
+    *,
+    test: Rows = None,
+    text: Fields = None,
+    label: str | None = None,
+    label_case: LabelCase | None = None,
+    id: str | None = None,
+    into: str | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    memory: str | int | None = None,
+    jobs: int | None = None,
+) -> tuple[list[Record], Record]:
+    """The records that `textclf audit` finds doubtful, and its report."""
+    chosen = options_from_keywords({"text": text, "label": label, "label_case": label_case, "id": id, "seed": seed})
+    runtime = make_runtime(jobs, memory=memory)
+    held_back = None if test is None else open_texts(test, text)
+    found = auditing.audit(
+        open_data(records), chosen, Rejects(), runtime, test=held_back, into=into, overwrite=overwrite
+    )
+    output = ListWriter()
+    output.write(found.records)
+    return output.records, found.report
+
+
+@checks_keywords
+def inspect(model: ModelOrPath) -> Record:
+    """The record that `textclf inspect` writes."""
+    return open_model(model, make_runtime(device="cpu")).describe()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, textclf, topic_rows
+from helpers import ROOT, parse, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli.commands.app import COMMANDS
@@ -86,7 +86,8 @@ ROWS = topic_rows(120, seed=2, noise=0.1)
     ids=lambda value: value.split()[0] if isinstance(value, str) else "",
 )
 def test_a_function_gives_what_its_command_writes(arguments, call, model):
-    expected = textclf(*arguments.format(model).split(), stdin=ROWS).records
+    written = textclf(*arguments.format(model).split(), stdin=ROWS).stdout
+    expected = parse(written.replace(b"<stdin>", b"<records>"))
     rows = copy.deepcopy(ROWS)
     assert expected and call(model, rows) == expected and rows == ROWS
     assert call(model, pd.DataFrame(ROWS)) == expected

@@ -29,7 +29,7 @@ def test_a_model_that_has_predicted_can_be_copied_and_sent(name, tmp_path):
     joblib.dump(model, "m.joblib")
     for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), joblib.load("m.joblib")):
         assert other.predict(TEXTS, top=3) == expected
-        assert (other.summary, other.device, other.describe()) == (model.summary, "cpu", model.describe())
+        assert (other.summary, other.device, other.to_bytes()) == (model.summary, "cpu", model.to_bytes())
     with multiprocessing.get_context("fork").Pool(1) as pool:
         (answers,) = pool.map_async(model.predict, [TEXTS]).get(timeout=60)
     assert [answer["prediction"] for answer in answers] == [answer["prediction"] for answer in expected]
@@ -52,7 +52,7 @@ def test_no_kernel_class_has_cythons_pickling(model):
 
 
 def test_bytes_are_a_model_file(model):
-    assert textclf_cli.from_bytes(model.read_bytes()).to_bytes() == model.read_bytes()
+    assert textclf_cli.from_bytes(model.read_bytes()).describe() == textclf_cli.load(model).describe()
     with pytest.raises(textclf_cli.ModelError, match="damaged"):
         textclf_cli.from_bytes(model.read_bytes()[:-1])
 

@@ -182,7 +182,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies the model as the bytes of its file: kernels and devices cannot be pickled."""
-        return _unpickle, (self.to_bytes(), self.device, self.facts, self.summary)
+        return _unpickle, (self.to_bytes(), self.device, self.header, self.facts, self.summary)
 
     def inputs_of(self, data: Any, text: str | Sequence[str] | None = None) -> Inputs:
         """What to predict from, for a Python program's texts, records or table. A bad row raises DataError."""
@@ -244,8 +244,9 @@ def model_from_bytes(data: bytes, runtime: Runtime) -> Model:
         return _restore(file.decode(data), runtime)
 
 
-def _unpickle(data: bytes, device: str, facts: Record, summary: Record | None) -> Model:
-    return replace(from_bytes(data, device=device), facts=facts, summary=summary)
+def _unpickle(data: bytes, device: str, header: file.Header, facts: Record, summary: Record | None) -> Model:
+    """The header is passed as it was, since decoding may turn a 0 into 0.0, and the copy must save the same bytes."""
+    return replace(from_bytes(data, device=device), header=header, facts=facts, summary=summary)
 
 
 @contextmanager

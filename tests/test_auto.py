@@ -8,6 +8,7 @@ import pytest
 from helpers import ENVIRONMENT, FILLER, on_terminal, textclf, topic_rows, write_encoder, write_jsonl
 
 import textclf_cli
+from textclf_cli.core.deadline import Deadline, OutOfTime
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.batch import object_batches
 from textclf_cli.io.rejects import Rejects
@@ -67,13 +68,27 @@ def test_limits_bind():
         textclf_cli.train(topic_rows(60), min_speed=1e9, **options)
 
 
-def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch):
+@pytest.mark.parametrize(
+    ("cached", "encoder", "tried"),
+    [(False, None, False), (True, None, True), (True, "none", False), (False, "tiny", True)],
+)
+def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch, cached, encoder, tried):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", os.path.abspath("cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(search, "PATHS", [])
     monkeypatch.setattr(search, "NETWORKS", ())
-    monkeypatch.setattr(search, "DEFAULT_ENCODER", "nobody/nothing")
-    for options, tried in [({}, False), ({"encoder": write_encoder("tiny")}, True)]:
-        board = textclf_cli.train(topic_rows(60), arch="auto", **options).summary["leaderboard"]
-        assert any(trial["arch"] == "encoder" for trial in board) == tried
+    monkeypatch.setattr(search, "DEFAULT_ENCODER", "nobody/tiny")
+    if cached:  # as a download leaves it
+        folder, revision = Path("cache/models--nobody--tiny"), "a" * 40
+        write_encoder(str(folder / "snapshots" / revision))
+        (folder / "refs").mkdir()
+        (folder / "refs" / "main").write_text(revision)
+    if encoder == "tiny":
+        write_encoder("tiny")
+    summary = textclf_cli.train(topic_rows(60), arch="auto", encoder=encoder).summary
+    trials = [trial["options"] for trial in summary["leaderboard"] if trial["arch"] == "encoder"]
+    assert bool(trials) == tried and summary["failed_trials"] == []
+    assert all(f"--encoder {encoder or 'nobody/tiny'} " in options for options in trials)
 
 
 @pytest.fixture
@@ -120,14 +135,23 @@ def test_a_failed_trial_costs_only_itself(short_search, monkeypatch, caplog, err
 
 def test_a_deadline_foresees_an_overrun_only_if_asked(monkeypatch):
     now = 0
-    monkeypatch.setattr(search.time, "monotonic", lambda: now)
-    eager, patient = (search.Deadline(Runtime(), "Trial", 10, foresee) for foresee in (True, False))
-    for deadline in (eager, patient):
-        deadline("Learning", 0)
+    monkeypatch.setattr("textclf_cli.core.deadline.time.monotonic", lambda: now)
+    eager, patient = (Runtime(deadline=Deadline(10, foresee)) for foresee in (True, False))
+    for runtime in (eager, patient):
+        runtime.advance("Learning", 0)
     now = 4  # a fifth is done, so the stage will take 20
-    patient("Learning", 0.2)
-    with pytest.raises(search.OutOfTime):
-        eager("Learning", 0.2)
+    patient.advance("Learning", 0.2)
+    with pytest.raises(OutOfTime):
+        eager.advance("Learning", 0.2)
     now = 11
-    with pytest.raises(search.OutOfTime):
-        patient("Learning", 0.2)
+    with pytest.raises(OutOfTime):
+        patient.advance("Learning", 0.2)
+
+
+@pytest.mark.parametrize("arch", ["linear", "nb", "svm", "boe"])
+def test_a_fit_stops_at_its_first_step_past_the_deadline(arch):
+    plan, _ = read_plan(object_batches(topic_rows(60)), None, TrainOptions(arch=arch), Rejects(), Runtime())
+    stages = []
+    with pytest.raises(OutOfTime):
+        fit(plan, Runtime(progress=lambda stage, _: stages.append(stage), deadline=Deadline(-1)))
+    assert len(stages) == 1

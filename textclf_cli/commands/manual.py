@@ -27,6 +27,7 @@ ENVIRONMENT = {
 
 
 def pages() -> dict[str, str]:
+    """The roff source of each page, by file name."""
     group: Any = typer.main.get_command(app.build_app())
     modules = {name: app.command_module(name) for name in app.COMMANDS}
     summaries = {f"textclf {name}(1)".replace(" ", "-"): summary for name, summary in app.COMMANDS.items()}
@@ -46,13 +47,7 @@ def pages() -> dict[str, str]:
 def _page(name: str, command: Any, text: list[str], examples: str, commands: dict[str, str]) -> str:
     summary, *description = text
     title = name.replace(" ", "-")
-    arguments = [
-        (p.metavar if p.required else f"[{p.metavar}]") + "..." * (p.nargs < 0)
-        for p in command.params
-        if p.param_type_name == "argument"
-    ]
-    required = [f"{p.opts[0]} {p.metavar}" for p in command.params if p.required and p.param_type_name == "option"]
-    usage = " ".join(["[OPTIONS]", *required, *arguments, *["COMMAND ..."] * bool(commands)])
+    usage = _usage(command, has_commands=bool(commands))
     options = dict(map(_option, command.params)) | {"-h, --help": "Show the help and exit."}
     sections = {
         "NAME": f"{_roff(title)} \\- {_roff(summary[0].lower() + summary[1:].rstrip('.'))}",
@@ -69,12 +64,30 @@ def _page(name: str, command: Any, text: list[str], examples: str, commands: dic
     return heading + "".join(f".SH {section}\n{body}\n" for section, body in sections.items() if body)
 
 
+def _usage(command: Any, has_commands: bool) -> str:
+    """The synopsis, after the command's name."""
+    words = ["[OPTIONS]"]
+    for parameter in command.params:
+        if parameter.param_type_name == "option" and parameter.required:
+            words.append(f"{parameter.opts[0]} {parameter.metavar}")
+    for parameter in command.params:
+        if parameter.param_type_name == "argument":
+            word = parameter.metavar if parameter.required else f"[{parameter.metavar}]"
+            words.append(f"{word}..." if parameter.nargs < 0 else word)
+    if has_commands:
+        words.append("COMMAND ...")
+    return " ".join(words)
+
+
 def _option(parameter: Any) -> tuple[str, str]:
+    """The term and the text for an option or an argument."""
     if parameter.param_type_name == "argument":
         return parameter.metavar, parameter.help
     names = ", ".join(sorted(parameter.opts + parameter.secondary_opts, key=len))
-    shown = parameter.show_default and parameter.default is not None and parameter.default is not False
-    return f"{names} {parameter.metavar or ''}".strip(), parameter.help + f" Default: {parameter.default}." * shown
+    text = parameter.help
+    if parameter.show_default and parameter.default is not None and parameter.default is not False:
+        text += f" Default: {parameter.default}."
+    return f"{names} {parameter.metavar or ''}".strip(), text
 
 
 def _terms(terms: dict[str, str]) -> str:
@@ -82,6 +95,7 @@ def _terms(terms: dict[str, str]) -> str:
 
 
 def _roff(text: str) -> str:
+    """Escapes text for roff."""
     escaped = text.replace("\\", "\\e").replace("-", "\\-").replace("'", "\\(aq")
     return "\\&" + escaped if escaped.startswith(".") else escaped
 

@@ -20,6 +20,7 @@ def parse_size(size: str | int | None, option: str = "--max-size") -> int | None
 
 
 def parse_memory(size: str | int | None) -> int:
+    """The bytes that `--memory` allows."""
     memory = parse_size(size, "--memory") or DEFAULT_MEMORY
     if memory < LEAST_MEMORY:
         raise UsageError(f"--memory is at least {LEAST_MEMORY // 10**6}MB")
@@ -27,6 +28,7 @@ def parse_memory(size: str | int | None) -> int:
 
 
 def parse_seconds(time: str | float) -> float:
+    """Seconds, from a number with an optional unit: s, m, min or h."""
     match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(s|m|min|h)?", str(time).lower())
     if not match or not float(match[1]):
         raise UsageError(f"--budget takes a time such as 90s, 5m or 1h, not {quote(time)}")

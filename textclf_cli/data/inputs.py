@@ -33,10 +33,10 @@ class Inputs:
         return len(self.texts)
 
     def __getitem__(self, part: slice) -> "Inputs":
-        return Inputs(self.texts[part], self.categories and self.categories[part])
+        return Inputs(self.texts[part], None if self.categories is None else self.categories[part])
 
     def take(self, rows: NDArray[np.int64]) -> "Inputs":
-        return Inputs(take(self.texts, rows), self.categories and take(self.categories, rows))
+        return Inputs(take(self.texts, rows), None if self.categories is None else take(self.categories, rows))
 
 
 def read_parts(batch: Batch, fields: Sequence[str]) -> list[list[Text]]:
@@ -48,6 +48,7 @@ def read_parts(batch: Batch, fields: Sequence[str]) -> list[list[Text]]:
 
 
 def read_texts(batch: Batch, fields: Sequence[str]) -> list[Text]:
+    """Each row's text: its `fields`, joined."""
     return join_columns(read_parts(batch, fields))
 
 
@@ -56,11 +57,14 @@ def join_columns(columns: list[list[Text]]) -> list[Text]:
 
 
 def join_parts(parts: Sequence[Text]) -> Text:
-    """Strings join as lines. Beside a list of tokens, they are split into words."""
+    """Joins the fields of one text. Strings join as lines; beside a list of tokens, they are split into words."""
     strings = [part for part in parts if isinstance(part, str)]
     if len(strings) == len(parts):
         return "\n".join(strings)
-    return [token for part in parts for token in (_CASED_WORDS.tokens([part])[0] if isinstance(part, str) else part)]
+    tokens: list[str] = []
+    for part in parts:
+        tokens += _CASED_WORDS.tokens([part])[0] if isinstance(part, str) else part
+    return tokens
 
 
 def source_hashes(texts: Sequence[Text]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
@@ -75,6 +79,7 @@ def all_source_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
 
 
 def read_inputs(batch: Batch, text_fields: Sequence[str], feature_fields: Sequence[str]) -> Inputs:
+    """What a model reads of each row: its text, and the categories in its `--feature` fields."""
     texts = read_texts(batch, text_fields)
     columns: list[list[list[str]]] = [
         batch.convert(partial(_as_categories, field), batch.required_columns([field], "--feature")[0], [])
@@ -84,10 +89,12 @@ def read_inputs(batch: Batch, text_fields: Sequence[str], feature_fields: Sequen
 
 
 def _as_categories(field: str, value: Any) -> list[str]:
-    """Values are spelt as labels are, so that 1, 1.0 and "1" are one."""
+    """A field's `name=value` pairs. Values are spelt as labels are, so that 1, 1.0 and "1" are one."""
     try:
         found = as_labelling(value)
     except BadRecord:
         raise BadRecord(f"the --feature {quote(field)} is {quote(value)}; give a value or a list of values") from None
-    values = found if isinstance(found, list) else [] if found is None else [found]
+    if found is None:
+        return []
+    values = found if isinstance(found, list) else [found]
     return [f"{field}={label_key(one)}" for one in values]

@@ -22,7 +22,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 def read_labellings(batch: Batch, field: str) -> list[Labelling]:
-    """Plain labels are checked once each, and equal ones share one object."""
+    """Each row's label, list of labels or None. Plain labels are checked once each, and equal ones share one object."""
     column = batch.column(field)
     if set(map(type, column)) in ({str}, {int}):
         return list(map({value: _as_label(value) for value in set(column)}.__getitem__, column))
@@ -30,7 +30,7 @@ def read_labellings(batch: Batch, field: str) -> list[Labelling]:
 
 
 def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Label]]:
-    """Keyed with the type, since Python takes True for 1."""
+    """Counts the rows of each spelling. The keys include the type, since Python takes True for 1."""
     labels = _flatten(labellings)
     if len(set(map(type, labels))) == 1:
         return Counter({(type(label), label): count for label, count in Counter(labels).items()})
@@ -38,6 +38,7 @@ def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Labe
 
 
 def _flatten(labellings: Iterable[Labelling]) -> list[Label]:
+    """The labels of all rows, end to end."""
     rows: list[Any] = [labelling for labelling in labellings if labelling is not None]
     if list not in set(map(type, rows)):
         return rows
@@ -52,7 +53,7 @@ class LabelSet:
         self._ids = {label_key(label): index for index, label in enumerate(known)}
 
     def find(self, label: Label) -> int | None:
-        """The label itself, or else the only one that differs from it just in case."""
+        """The number of this label, or else of the only one that differs from it just in case."""
         key = label_key(label)
         if key in self._ids:
             return self._ids[key]
@@ -107,18 +108,16 @@ class LabelSet:
         self._ids = {key: new_ids[id] for key, id in self._ids.items()}
 
     def number(self, labellings: Sequence[Labelling]) -> LabelRows:
-        """Rows of labels that were added before. None gives an empty row."""
+        """Each row's label numbers, ascending. The labels must have been added. None gives an empty row."""
         labels = _flatten(labellings)
         ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in count_spellings(labels)}
         typed = zip(map(type, labels), labels, strict=True)
         ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(labels))
         sizes = np.array([len(row) if type(row) is list else row is not None for row in labellings], np.int64)
-        if sizes.max(initial=0) > 1:
+        if sizes.max(initial=0) > 1:  # sort each row's labels, and drop repeats
             pairs = np.unique(LabelRows.of(sizes, ids).owners * len(self.labels) + ids)
-            sizes, ids = (
-                np.bincount(pairs // len(self.labels), minlength=len(sizes)),
-                pairs % len(self.labels),
-            )
+            sizes = np.bincount(pairs // len(self.labels), minlength=len(sizes))
+            ids = pairs % len(self.labels)
         return LabelRows.of(sizes, ids)
 
 

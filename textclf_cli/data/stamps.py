@@ -26,6 +26,8 @@ LONGEST_NGRAM = 10
 
 
 class Stamp(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A record's `tokenizer` field: the tokenizer, the text fields that it read, and the extra fields asked for."""
+
     name: str
     keep_case: bool
     version: int
@@ -47,17 +49,20 @@ class Recipe:
     """Makes the fields that a stamp describes."""
 
     def __init__(self, stamp: Stamp, tokenizer: Tokenizer) -> None:
-        self.stamp, self.tokenizer = stamp, tokenizer
+        self.stamp = stamp
+        self.tokenizer = tokenizer
         self.written = json.loads(json.dumps(msgspec.to_builtins(stamp)))
         self._ids: dict[str, int] | None = None
 
     def ids(self) -> dict[str, int]:
+        """Each token's number in the vocabulary. Of repeated tokens the first counts."""
         if self._ids is None:
             tokens = read_vocabulary(self.stamp.vocab) if self.stamp.vocab else self.tokenizer.vocabulary() or []
             self._ids = {token: id for id, token in reversed(list(enumerate(tokens)))}
         return self._ids
 
     def fields(self, batch: Batch) -> list[Record]:
+        """For each row, the fields that `tokenize` adds."""
         columns = read_parts(batch, self.stamp.text)
         texts = join_columns(columns)
         tokenized = self.tokenizer.tokens(texts)
@@ -115,6 +120,7 @@ class Stamps:
         self.recipes: list[tuple[Any, Recipe]] = []
 
     def recipe(self, written: Any) -> Recipe:
+        """The recipe for a stamp as a record has it. The latest few are cached."""
         for other, recipe in self.recipes:
             if other == written:
                 return recipe
@@ -141,17 +147,24 @@ class Stamps:
                 except BadRecord as fault:
                     if not self.only_checking:
                         batch.faults.setdefault(row, fault)
-        for recipe, rows in () if "tokens" in text_fields else rows_of.items():
-            records = [batch.records[row] for row in rows]
-            fresh = recipe.tokenizer.tokens(read_texts(ObjectBatch(records, 1), recipe.stamp.text))
-            for row, record, tokens in zip(rows, records, fresh, strict=True):
-                if record.get("tokens", tokens) != tokens:
-                    advice = "pass --text tokens to use them as they are, or tokenize again"
-                    batch.faults.setdefault(row, BadRecord(f"the stamped tokens no longer match the text; {advice}"))
+        if "tokens" not in text_fields:
+            for recipe, rows in rows_of.items():
+                _mark_stale(batch, rows, recipe)
         return {row: recipe for recipe, rows in rows_of.items() for row in rows}
 
 
+def _mark_stale(batch: Batch, rows: list[int], recipe: Recipe) -> None:
+    """Marks as bad those of the rows whose tokens are not what the recipe makes of their text."""
+    records = [batch.records[row] for row in rows]
+    fresh = recipe.tokenizer.tokens(read_texts(ObjectBatch(records, 1), recipe.stamp.text))
+    for row, record, tokens in zip(rows, records, fresh, strict=True):
+        if record.get("tokens", tokens) != tokens:
+            advice = "pass --text tokens to use them as they are, or tokenize again"
+            batch.faults.setdefault(row, BadRecord(f"the stamped tokens no longer match the text; {advice}"))
+
+
 def _open(stamp: Stamp) -> Tokenizer:
+    """Makes a stamp's tokenizer. A sentencepiece file must still be where it was, and unchanged."""
     if stamp.name != "sentencepiece":
         return make_tokenizer(stamp.settings)
     try:

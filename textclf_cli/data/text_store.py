@@ -16,16 +16,18 @@ MAPPED_BYTES = 1 << 16  # for the sake of one row, so scattered rows add up fast
 
 
 class StoredTexts(Sequence[Text]):
-    """A slice is read at once. Only this process ever wrote the file, so unpickling it is safe."""
+    """Texts pickled in a temporary file. Only this process ever wrote the file, so unpickling it is safe."""
 
     def __init__(self, spill: SpillArray, starts: NDArray[np.int64]) -> None:
-        self.spill, self.starts = spill, starts
+        self.spill = spill
+        self.starts = starts
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, part: Any) -> Any:
-        data, starts = self.spill.values.data, np.atleast_1d(self.starts[part])
+        data = self.spill.values.data
+        starts = np.atleast_1d(self.starts[part])
         texts = [pickle.loads(data[start:]) for start in starts.tolist()]  # a pickle knows its own end
         self.spill.release(at_once=len(np.unique(starts // MAPPED_BYTES)) > len(starts) / 2)
         return texts if isinstance(part, slice) else texts[0]
@@ -36,16 +38,22 @@ class StoredTexts(Sequence[Text]):
 
 
 def take(texts: Sequence[Any], rows: NDArray[np.int64]) -> Any:
+    """Some rows of a list, or of stored texts, which stay on disk."""
     if isinstance(texts, StoredTexts):
         return StoredTexts(texts.spill, texts.starts[rows])
     return list(map(texts.__getitem__, rows.tolist()))
 
 
 class TextStore:
-    """Each roomful is written in order of rank, so that reading all by rank moves steadily through the file."""
+    """Collects texts, and moves them to a temporary file whenever they take more than `room` bytes.
+
+    Each roomful is written in order of rank, so that reading all by rank moves steadily through the file.
+    """
 
     def __init__(self, room: int) -> None:
-        self.room, self.used, self.spill = room, 0, SpillArray(np.uint8, 0)
+        self.room = room
+        self.used = 0
+        self.spill = SpillArray(np.uint8, 0)
         self.waiting: list[Text] = []
         self.ranks: list[NDArray[Any]] = []
         self.starts: list[NDArray[np.int64]] = []
@@ -69,7 +77,9 @@ class TextStore:
             starts[rows] = self.spill.size + np.cumsum(sizes) - sizes
             self.spill.append(np.frombuffer(b"".join(pickles), np.uint8))
         self.starts.append(starts)
-        self.waiting, self.ranks, self.used = [], [], 0
+        self.waiting = []
+        self.ranks = []
+        self.used = 0
 
     def finish(self) -> Sequence[Text]:
         if not self.starts:

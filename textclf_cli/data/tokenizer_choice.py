@@ -13,6 +13,8 @@ DEFAULT_VOCAB_SIZE = 8000
 
 @dataclass(frozen=True)
 class TokenizerChoice:
+    """The tokenizer options, checked."""
+
     tokenizer: str | None = None  # a name, or a sentencepiece file
     keep_case: bool = False
     vocab_size: int | None = None
@@ -43,7 +45,7 @@ class TokenizerChoice:
         return self.tokenizer == "sentencepiece"
 
     def ready(self, default: str = "word") -> Tokenizer:
-        """For a choice that needs no learning."""
+        """The tokenizer, for a choice that needs no learning."""
         if self.file is None:
             return make_tokenizer(TokenizerSettings(self.tokenizer or default, self.keep_case))
         from textclf_cli.text import pieces
@@ -51,6 +53,7 @@ class TokenizerChoice:
         return pieces.from_file(self.file)
 
     def learn(self, texts: Iterable[Text]) -> Tokenizer:
+        """Learns a sentencepiece vocabulary from the texts."""
         from textclf_cli.data import piece_learning
         from textclf_cli.text import pieces
 

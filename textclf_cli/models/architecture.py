@@ -1,9 +1,9 @@
-"""What an architecture supplies, and the table of those that exist.
+"""What an architecture supplies: a Learner that fits weights, and a Scorer that uses them.
 
 Hold-out, labels, softmax or sigmoid, calibration, thresholds, saving and streaming are not its business.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +19,8 @@ from textclf_cli.text.keys import Keys
 
 
 class Job(NamedTuple):
+    """What a Learner is given."""
+
     data: LabelledRows
     seed: int
     max_bytes: int | None  # for the tensors
@@ -26,14 +28,28 @@ class Job(NamedTuple):
 
 
 class Scores(NamedTuple):
+    """A Scorer's uncalibrated output for some texts."""
+
     values: NDArray[np.float32]  # a row a text, a column a label; higher is likelier
     tokens: NDArray[np.int32]  # 0 for an empty text
     known: NDArray[np.int32]  # 0 if the model has seen nothing in the text
     cut: NDArray[np.bool_]  # whether the model read only the start of the text
 
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        """The rows of all the parts, in order."""
+        return cls._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
+
+    def take(self, rows: NDArray[Any] | slice) -> "Scores":
+        """A copy of some rows."""
+        return self._make(column[rows].copy() for column in self)
+
 
 class Attributions(NamedTuple):
-    """For each text, its base and the weights of its entries add up to its margin."""
+    """How much each part of some texts adds to their margins.
+
+    For each text, its base and the weights of its entries add up to its margin.
+    """
 
     method: str
     base: NDArray[np.float32]
@@ -50,12 +66,12 @@ class Scorer(Protocol):
 
     @property
     def keys(self) -> Keys:
-        """Ascending. They include those of all the tokens that have weights of their own."""
+        """Hashed feature keys, ascending. They include those of all the tokens that have weights of their own."""
 
     def scores(self, inputs: Inputs) -> Scores: ...
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
-        """The margin of a text is the score of its `chosen` label, less that of its `other` unless that is -1."""
+        """Splits each text's margin: the score of its `chosen` label, less that of its `other` unless that is -1."""
 
     def settings(self) -> dict[str, Any]:
         """What `restore` needs besides the tensors."""
@@ -64,7 +80,7 @@ class Scorer(Protocol):
 
 
 class Learner(Protocol):
-    """Does once whatever all fits on one training set share, such as finding its features."""
+    """Fits weights. Making one does the work that all fits have in common, such as finding features."""
 
     # If fits are cheap, several are made to hold out more rows, and the model learns from all rows.
     # If not, there is one fit.
@@ -75,10 +91,12 @@ class Learner(Protocol):
     facts: dict[str, Any]  # for the summary
 
     def fit(self, rows: Rows, watched: LabelledRows, report: Callable[[float], None]) -> Scorer:
-        """Learns from `rows`. `watched` may only decide when to stop. The shares reported add up to 1."""
+        """Learns from `rows`. `watched` may only decide when to stop. The fractions reported add up to 1."""
 
 
 class Architecture(NamedTuple):
+    """One value of `--arch`: its options, and how to train and to load it."""
+
     settings: type[Settings]
     learner: Callable[[Job, Any], Learner]
     restore: Callable[[Task, dict[str, Any], Tensors, Runtime], Scorer]  # raises ModelError unless they are sound

@@ -39,6 +39,7 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
     damped_from: float = 1
 
     def logits(self, scores: Array) -> Array:
+        """The calibrated logits, damping included."""
         logits = self.undamped_logits(scores)
         if self.damping:
             logits *= self.dampers(logits)[:, None]
@@ -99,7 +100,7 @@ def blocks(table: Array) -> Iterator[slice]:
 
 
 def _unit(scores: Array, centred: bool) -> float:
-    """The priors suit scores like an SVM's. Log-likelihoods can be a thousand times larger."""
+    """What to divide scores by to bring them to an SVM's size for the priors. Log-likelihoods are far larger."""
     total = 0.0
     for rows in blocks(scores):
         centres = scores[rows].mean(axis=1, keepdims=True) if centred else 0
@@ -122,16 +123,22 @@ def temperature_derivatives(logits: Array, probabilities: Array, targets: Array)
 
 def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Calibration:
     """Temperature scaling by Newton's method: one temperature, and with `shift` a small shift for each label."""
-    labels, unit, weights = scores.shape[1], _unit(scores, centred=True), weights.astype(np.float32)
-    scale, shifts = USUAL_SCALE, np.zeros(labels)
+    labels = scores.shape[1]
+    unit = _unit(scores, centred=True)
+    weights = weights.astype(np.float32)
+    scale = USUAL_SCALE
+    shifts = np.zeros(labels)
     for _ in range(NEWTON_STEPS):
-        slope, curvature = np.log(scale / USUAL_SCALE), 1.0
-        shift_slopes, shift_curvatures = shifts / SHIFT_SPREAD**2, np.full(labels, 1 / SHIFT_SPREAD**2)
+        slope = np.log(scale / USUAL_SCALE)
+        curvature = 1.0
+        shift_slopes = shifts / SHIFT_SPREAD**2
+        shift_curvatures = np.full(labels, 1 / SHIFT_SPREAD**2)
         couplings = np.zeros(labels)  # the second derivatives by the scale and each shift
         softmax = Softmax(np.full(labels, scale), np.zeros(labels))
         for rows in blocks(scores):
             shifted = np.ascontiguousarray(scores[rows] / unit + shifts.astype(np.float32), np.float32)
-            probabilities, targets = softmax.probabilities(shifted), smoothed(truth[rows], len(truth))
+            probabilities = softmax.probabilities(shifted)
+            targets = smoothed(truth[rows], len(truth))
             slopes, curvatures = temperature_derivatives(shifted, probabilities, targets)
             slope += scale * (weights[rows] * slopes).sum(dtype=float)
             curvature += scale**2 * (weights[rows] * curvatures).sum(dtype=float)
@@ -161,20 +168,26 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     unit = _unit(scores, centred=False)
     scores, weights = scores.astype(float) / unit, np.broadcast_to(weights[:, None], scores.shape)
     knee = float(np.quantile(scores, negatives / truth.size)) if truth.size else 0.0
-    past_knee, ones = np.maximum(scores - knee, 0), np.ones_like(scores)
-    pooled = [array.reshape(-1, 1) for array in (targets, weights, scores, past_knee, ones)]
-    scale, extra, shift = _logistic(pooled[2:], pooled[0], pooled[1], [USUAL_SCALE, 0, 0], spread=3)[0]
+    past_knee = np.maximum(scores - knee, 0)
+    ones = np.ones_like(scores)
+    # First one fit for all labels together, with every score as a row of a single column.
+    pooled_inputs = [array.reshape(-1, 1) for array in (scores, past_knee, ones)]
+    pooled = _logistic(pooled_inputs, targets.reshape(-1, 1), weights.reshape(-1, 1), [USUAL_SCALE, 0, 0], spread=3)
+    scale, extra, shift = pooled[0]
     bend = np.clip(-extra / scale, 0, 0.9)
     scores = scores - bend * past_knee
     scales, shifts = _logistic([scores, ones], targets, weights, [scale, shift], spread=0.5).T
     bins = np.searchsorted(THRESHOLDS, _sigmoid(scores * scales + shifts), side="right")
-    hits, chosen = _above_each_threshold(bins, weights * truth), _above_each_threshold(bins, weights)
+    hits = _above_each_threshold(bins, weights * truth)
+    chosen = _above_each_threshold(bins, weights)
     support = (weights * truth).sum(axis=0)
     best = np.full(scores.shape[1], _best_threshold(hits.sum(axis=1), chosen.sum(axis=1), support.sum()))
-    for label in np.flatnonzero(truth.sum(axis=0) >= 5) if each_label else []:
-        best[label] = _best_threshold(hits[:, label], chosen[:, label], support[label])
+    if each_label:
+        for label in np.flatnonzero(truth.sum(axis=0) >= 5):
+            best[label] = _best_threshold(hits[:, label], chosen[:, label], support[label])
+    knee, bend = _rounded(np.array([knee * unit, bend]))
     return Calibration(
-        _rounded(scales / unit), _rounded(shifts), _rounded(best), *_rounded(np.array([knee * unit, bend]))
+        scales=_rounded(scales / unit), shifts=_rounded(shifts), thresholds=_rounded(best), knee=knee, bend=bend
     )
 
 
@@ -212,12 +225,14 @@ def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[f
 
 
 def _above_each_threshold(bins: Array, weights: Array) -> Array:
+    """Thresholds by labels: the total weight of the rows at or above each threshold."""
     totals = np.zeros((len(THRESHOLDS) + 1, bins.shape[1]))
     np.add.at(totals, (bins, np.arange(bins.shape[1])), weights)
     return np.cumsum(totals[::-1], axis=0)[::-1][1:]
 
 
 def _best_threshold(hits: Array, chosen: Array, support: float) -> float:
+    """The threshold with the best F1, smoothed over its neighbours."""
     f1 = 2 * hits / np.maximum(chosen + support, 1e-9)
     smooth = np.convolve(np.pad(f1, 4, mode="edge"), np.ones(9) / 9, mode="valid")
     # Leaving one half must gain more than a row or two could by luck.

@@ -11,10 +11,11 @@ from textclf_cli.models.calibration import Array, Calibration, blocks, leads, sm
 
 MOST_DAMPING = 0.9  # at 1, a larger lead would no longer mean more confidence
 # So many of the held-out rows stay undamped. A text with less evidence than nearly all of them is never boosted more.
-UNDAMPED_SHARE = 0.05
+UNDAMPED_FRACTION = 0.05
 LEAST_STANDARD_ERRORS = 3.5  # of the evidence for damping
 PRIOR_CURVATURE = 4.0
-MOST_STEPS, TOLERANCE = 12, 0.01
+MOST_STEPS = 12
+TOLERANCE = 0.01
 
 
 def with_damping(plain: Calibration, scores: Array, truth: Array, weights: Array) -> Calibration:
@@ -22,7 +23,7 @@ def with_damping(plain: Calibration, scores: Array, truth: Array, weights: Array
     if not len(scores):
         return plain
     row_leads = np.concatenate([leads(plain.logits(scores[rows])) for rows in blocks(scores)])
-    start = max(float(np.quantile(row_leads, UNDAMPED_SHARE)), 0.1)
+    start = max(float(np.quantile(row_leads, UNDAMPED_FRACTION)), 0.1)
     excess = np.log(np.maximum(row_leads / start, 1), dtype=float)
     slopes, curvatures = _derivatives(plain, scores, truth)
     if not _is_called_for(excess, slopes, curvatures, weights):
@@ -30,7 +31,8 @@ def with_damping(plain: Calibration, scores: Array, truth: Array, weights: Array
 
     # The log of a row's factor is `log_factor - damping * excess`.
     inputs = np.stack([np.ones(len(excess)), -excess], axis=1)
-    parameters, damped = np.zeros(2), plain
+    parameters = np.zeros(2)
+    damped = plain
     for _ in range(MOST_STEPS):
         gradient = (weights * slopes) @ inputs + PRIOR_CURVATURE * parameters
         hessian = (inputs.T * (weights * curvatures)) @ inputs + PRIOR_CURVATURE * np.eye(2)
@@ -52,7 +54,8 @@ def _derivatives(calibration: Calibration, scores: Array, truth: Array) -> tuple
     """The `temperature_derivatives` of every row."""
     slopes, curvatures = np.empty((2, len(scores)))
     for rows in blocks(scores):
-        logits, probabilities = calibration.logits(scores[rows]), calibration.probabilities(scores[rows])
+        logits = calibration.logits(scores[rows])
+        probabilities = calibration.probabilities(scores[rows])
         targets = smoothed(truth[rows], len(truth))
         slopes[rows], curvatures[rows] = temperature_derivatives(logits, probabilities, targets)
     return slopes, curvatures

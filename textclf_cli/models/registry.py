@@ -27,6 +27,7 @@ DEFAULT_ENCODER = "intfloat/e5-small-v2"
 
 
 def architecture(name: str) -> Architecture:
+    """Imports the architecture of this name."""
     if name not in ARCHITECTURES:
         raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)} or auto")
     module, attribute = ARCHITECTURES[name].split(":")
@@ -35,6 +36,7 @@ def architecture(name: str) -> Architecture:
 
 
 def parse_settings(arch: str, given: Mapping[str, Any], kind: type[Settings] | None = None) -> Settings:
+    """Converts and checks the options given for an architecture. `kind` stands in for its own Settings class."""
     kind = kind or architecture(arch).settings
     kind.refuse(given.keys() - set(kind.__struct_fields__), f"--arch {arch}")
     try:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import msgspec
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.signals import measure, summarise
@@ -40,31 +39,32 @@ def train(
     """
     batches = source.batches(fast_schema(options))
     dev_batches = None if dev is None else dev.batches(fast_schema(options.for_dev()))
-    return train_model(batches, dev_batches, options, rejects, runtime, invocation or Invocation())
-
-
-def train_model(batches, dev_batches, options, rejects, runtime, invocation):  # type: ignore
     started = time.monotonic()
     if options.arch == AUTO:
         from textclf_cli.training.search import search  # it is slow to import
 
-        plan, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation)
+        plan, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation or Invocation())
     else:
         plan = read_plan(batches, dev_batches, options, rejects, runtime)[0]
-        fitted, found = fit(plan, runtime), {}
+        fitted = fit(plan, runtime)
+        found = {}
     model = _assemble(plan, fitted, runtime)
     timed = {"rejected": rejects.count, "seconds": round(time.monotonic() - started, 2)}
     return replace(model, summary=(model.summary or {}) | timed | found)
 
 
 def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
-    options, data, labels = plan.options, plan.data, plan.data.label_names
+    """Puts the fitted weights, their header and the summary together."""
+    options = plan.options
+    data = plan.data
+    labels = plan.data.label_names
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
     figures = held_out_figures(fitted.held_out, answered, data, plan.label_set, fitted.none_label)
     if not fitted.cross_validates and figures["held_out"]:
         figures["naive_bayes"] = naive_bayes_figures(plan, fitted)
 
-    promise = options.like and options.like.header.promise
+    signals = summarise(measure(fitted.unknown_fractions, fitted.scores.tokens, answered))
+    promise = options.like.header.promise if options.like else None
     header = file.Header(
         arch=options.arch,
         labels=labels,
@@ -79,12 +79,18 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
         promise=msgspec.structs.replace(promise, thresholds=None) if promise else None,
         none_label=fitted.none_label,
         training=options.recorded(),
-        profile=profile(
-            data, figures["held_out"], summarise(measure(fitted.unknown_shares, fitted.scores.tokens, answered))
-        ),
+        profile=profile(data, figures["held_out"], signals),
     )
-    summary = {"arch": options.arch, "rows": len(data.inputs), "labels": labels, "multi_label": data.task.multi_label}
-    summary |= plan.counts | _label_changes(data, labels, options.like, runtime) | _label_facts(fitted, runtime)
+    summary: Record = {
+        "arch": options.arch,
+        "rows": len(data.inputs),
+        "labels": labels,
+        "multi_label": data.task.multi_label,
+    }
+    summary |= plan.counts | {"thin_labels": thin_labels(data)}
+    if options.like:
+        summary |= _label_changes(labels, options.like.labels, runtime)
+    summary |= _label_facts(fitted, runtime)
     summary |= fitted.facts | figures
     if promise:
         runtime.notify(
@@ -106,11 +112,13 @@ def _label_facts(fitted: Fitted, runtime: Runtime) -> Record:
     return {"labels_never_given": never, "none_label": fitted.none_label}
 
 
-def _label_changes(data: LabelledRows, labels: list[Label], old: Model | None, runtime: Runtime) -> Record:
-    changes = {"thin_labels": thin_labels(data, labels)}
-    for name, these, those in (("new", labels, old.labels), ("gone", old.labels, labels)) if old else ():
+def _label_changes(labels: list[Label], old_labels: list[Label], runtime: Runtime) -> Record:
+    """The summary's fields for the labels that are new or gone since the old model, with their notices."""
+    changes = {}
+    for name, these, those in (("new", labels, old_labels), ("gone", old_labels, labels)):
         others = LabelSet(those)
-        changes[f"{name}_labels"] = missing = [label for label in these if others.find(label) is None]
+        missing = [label for label in these if others.find(label) is None]
+        changes[f"{name}_labels"] = missing
         if missing:
             runtime.notify(f"these labels are {name} since the old model: {quote(missing, 300)}")
     return changes

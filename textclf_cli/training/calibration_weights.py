@@ -17,7 +17,9 @@ def calibration_weights(
     held_out: LabelledRows, scores: NDArray[np.float32], plan: TrainingPlan, none_id: int | None
 ) -> NDArray[np.float64]:
     """The rows' own weights, adjusted for `--class-weight balanced` and `--none-label`. Each row has one label."""
-    data, ids, weights = plan.data, held_out.labels.ids, held_out.weights.astype(float)
+    data = plan.data
+    ids = held_out.labels.ids
+    weights = held_out.weights.astype(float)
     natural = weights
     if plan.options.class_weight == "balanced":
         natural = np.ones(len(ids))
@@ -39,7 +41,7 @@ def _balanced(
     """Scales the weights of held-out rows, of the labels `ids`, to the `totals` that training gave each label.
 
     A rare label that the scores cannot tell from a common one, as with a recurring typo, is not favoured over it:
-    that would only hand it a random share of the common label's texts.
+    that would only hand it a random part of the common label's texts.
     """
     rows = np.bincount(ids, minlength=len(totals))
     wanted = totals.astype(float)

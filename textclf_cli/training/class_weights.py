@@ -12,7 +12,8 @@ RARER = 10  # than the commonest label, or for multi-label data than the rows
 def sources_by_label(labels: Csr, sources: NDArray[np.uint64]) -> NDArray[np.int64]:
     """How many different sources each label has. The rows of a source must be next to each other."""
     order = np.argsort(labels.ids, kind="stable")
-    ids, owners = labels.ids[order], sources[labels.owners][order]
+    ids = labels.ids[order]
+    owners = sources[labels.owners][order]
     is_first = np.ones(len(ids), bool)
     is_first[1:] = (ids[1:] != ids[:-1]) | (owners[1:] != owners[:-1])
     return np.bincount(ids[is_first])
@@ -31,7 +32,8 @@ def balanced_weights(weights: NDArray[np.float64], labels: Csr, sources: NDArray
     A label with n different texts is boosted at most n ** 3 times. Ten texts may thus outweigh 10,000, but
     two rows with a mistyped label do not get a third of all the weight, and with it other labels' texts.
     """
-    totals, rows = np.bincount(labels.ids, weights), np.bincount(labels.ids)
+    totals = np.bincount(labels.ids, weights)
+    rows = np.bincount(labels.ids)
     most_boost = sources_by_label(labels, sources).astype(float) ** 3
-    shares = np.minimum(most_boost * rows / rows.max(), 1)  # of the total that the commonest label gets
-    return np.asarray(weights * (shares / totals)[labels.ids])
+    fractions = np.minimum(most_boost * rows / rows.max(), 1)  # of the total that the commonest label gets
+    return np.asarray(weights * (fractions / totals)[labels.ids])

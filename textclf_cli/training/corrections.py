@@ -13,7 +13,8 @@ def winners(ids: list[str | None], lineage: Lineage) -> NDArray[np.int64]:
 
     A copy follows the winner of its id if it was made from the same text.
     """
-    originals, sources = lineage.originals.tolist(), lineage.hashes.tolist()
+    originals = lineage.originals.tolist()
+    sources = lineage.hashes.tolist()
     last: dict[Any, int] = {id: row for row, id in enumerate(ids) if id is not None and originals[row]}
     result = [last.get(id, row) for row, id in enumerate(ids)]
     for row, winner in enumerate(result):

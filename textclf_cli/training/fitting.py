@@ -4,6 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
@@ -26,28 +27,37 @@ NO_ROWS = np.zeros(0, np.int64)
 
 
 class Fitted(NamedTuple):
+    """Learned weights, their calibration, and what a model's header and summary are made from."""
+
     job: Job
     scorer: Scorer
     rows: Rows  # that it learned from
-    held_rows: Rows  # none, with --dev
     held_out: LabelledRows
-    scores: Scores  # of those, by weights that had not seen them
+    scores: Scores  # of the held-out rows, by weights that had not seen them
     calibration: Calibration
-    unknown_shares: Any
+    unknown_fractions: NDArray[Any]  # of each held-out row's words, those that the model does not know
     cross_validates: bool
     facts: dict[str, Any]
-    words: bytes
-    sketch: bytes
+    words: bytes  # the commonest, for explanations
+    sketch: bytes  # by which the model recognises its training texts
     none_label: Label | None  # as the data spells it
 
 
 def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
-    """A trial holds out about `trial_rows`, if fits are cheap, and then makes no fit on all rows."""
-    options, data, dev = plan.options, plan.data, plan.dev
+    """Learns the weights, and calibrates them on `--dev` or on held-out rows.
+
+    A learner that cross-validates is fitted on all rows, and again for each fold. Any other is fitted once, without
+    the held-out rows. With `trial_rows`, the folds hold out about so many and there is no fit on all rows.
+    """
+    options = plan.options
+    data = plan.data
+    dev = plan.dev
     none_label = find_none_label(plan)
-    words, sketch = common_words(data, options.max_size), sketch_of(plan.wordings, options.max_size)
+    words = common_words(data, options.max_size)
+    sketch = sketch_of(plan.wordings, options.max_size)
     overhead = _most_header_bytes(plan) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
-    job = Job(data, options.seed, None if options.max_size is None else options.max_size - overhead, runtime)
+    max_bytes = None if options.max_size is None else options.max_size - overhead
+    job = Job(data, options.seed, max_bytes, runtime)
     learner = architecture(options.arch).learner(job, options.settings)
     if runtime.processes > 1 and not learner.shares_work:
         raise UsageError("this model trains in one process; run textclf without torchrun")
@@ -57,23 +67,22 @@ def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> 
     fits = [(fold.learned, data.take(fold.scored)) for fold in splits]
     if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
-    scorer, scores, unknown_shares = _fit_all(learner, job, fits)
-    held_rows = np.concatenate([NO_ROWS, *(fold.scored for fold in splits)])
-    held_out = dev or data.take(held_rows)
+    scorer, scores, unknown_fractions = _fit_all(learner, job, fits)
+    held_out = dev or data.take(np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
     calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
-        sample = np.concatenate([fold.in_sample for fold in splits])
-        held_rows, unknown_shares = held_rows[sample], unknown_shares[sample]
-        held_out, scores = data.take(held_rows), Scores._make(values[sample] for values in scores)
+        sample = np.flatnonzero(np.concatenate([fold.in_sample for fold in splits]))
+        unknown_fractions = unknown_fractions[sample]
+        held_out = held_out.take(sample)
+        scores = scores.take(sample)
     return Fitted(
         job=job,
         scorer=scorer,
         rows=fits[0][0],
-        held_rows=held_rows,
         held_out=held_out,
         scores=scores,
         calibration=calibration,
-        unknown_shares=unknown_shares,
+        unknown_fractions=unknown_fractions,
         cross_validates=learner.cross_validates,
         facts=learner.facts,
         words=words,
@@ -82,24 +91,34 @@ def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> 
     )
 
 
-def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]]) -> tuple[Scorer, Scores, Any]:
-    """The first fit's weights, and what each fit makes of its own held-out rows."""
+class _OneFit(NamedTuple):
+    scorer: Scorer | None  # only the first fit's is kept
+    scores: Scores
+    unknown_fractions: NDArray[Any]
 
-    def fit_one(index: int) -> tuple[Scorer | None, tuple[Any, ...]]:
-        scorer = learner.fit(*fits[index], lambda share: job.runtime.advance("Learning", share / len(fits)))
-        inputs = fits[index][1].inputs
-        unknowns = Unknowns.of(job.data.task.tokenizer, scorer.keys, inputs.texts)
-        return None if index else scorer, (*scorer.scores(inputs), unknowns.shares)
 
-    jobs = min(job.runtime.jobs, learner.fits_at_once)
-    scorers, parts = zip(*ordered_map(fit_one, range(len(fits)), jobs), strict=True)
-    *scores, unknown_shares = map(np.concatenate, zip(*parts, strict=True))
-    return scorers[0], Scores(*scores), unknown_shares
+def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]]) -> tuple[Scorer, Scores, NDArray[Any]]:
+    """Makes each fit, of rows to learn and rows to score. Returns the first's weights, and the results of all."""
+
+    def report(fraction: float) -> None:
+        job.runtime.advance("Learning", fraction / len(fits))
+
+    def fit_one(index: int) -> _OneFit:
+        learned, held_out = fits[index]
+        scorer = learner.fit(learned, held_out, report)
+        unknowns = Unknowns.of(job.data.task.tokenizer, scorer.keys, held_out.inputs.texts)
+        return _OneFit(scorer if index == 0 else None, scorer.scores(held_out.inputs), unknowns.shares)
+
+    results = list(ordered_map(fit_one, range(len(fits)), min(job.runtime.jobs, learner.fits_at_once)))
+    assert results[0].scorer is not None
+    scores = Scores.joined([result.scores for result in results])
+    return results[0].scorer, scores, np.concatenate([result.unknown_fractions for result in results])
 
 
 def _most_header_bytes(plan: TrainingPlan) -> int:
-    """The names are JSON within JSON. Each label also has a count and four short numbers."""
-    options, labels = plan.options, plan.data.label_names
+    """An upper bound on the header's size. Names are JSON within JSON, and a label also has five short numbers."""
+    options = plan.options
+    labels = plan.data.label_names
     names = json.dumps(
         [labels, options.none_label, options.text, options.label, options.feature_fields, options.recorded()]
     )

@@ -29,11 +29,11 @@ class Fold(NamedTuple):
 
 
 def stratified_group_folds(data: LabelledRows, parts: int) -> Rows:
-    """Each row's part. The parts are stratified, and keep each source whole."""
+    """Assigns each row to a part, stratified by label and keeping each source whole."""
     firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
-    dealt = np.empty(len(firsts), np.int64)
-    dealt[np.argsort(strata(data.labels)[firsts], kind="stable")] = np.arange(len(firsts)) % parts
-    return dealt[data.source_numbers]
+    part_of_source = np.empty(len(firsts), np.int64)
+    part_of_source[np.argsort(strata(data.labels)[firsts], kind="stable")] = np.arange(len(firsts)) % parts
+    return part_of_source[data.source_numbers]
 
 
 def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced: bool = False) -> list[Fold]:
@@ -45,19 +45,20 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
     if sources < 2:
         return []
     most = MOST_SCORES // data.task.labels
-    parts, enough = max(min(PARTS, sources), sources // min(MOST_ROWS, most)), min(enough or ENOUGH_ROWS, most)
-    dealt, wanted = (
-        stratified_group_folds(data, parts),
-        min(max(round(enough * parts / sources), 1), parts) if several else 1,
-    )
-    held_in = dealt
-    rare = _rows_of_rare_labels(data) if balanced else np.zeros(len(dealt), bool)
+    parts = max(min(PARTS, sources), sources // min(MOST_ROWS, most))
+    part_of = stratified_group_folds(data, parts)
+    wanted = 1
+    if several:
+        enough = min(enough or ENOUGH_ROWS, most)
+        wanted = min(max(round(enough * parts / sources), 1), parts)
+    held_in = part_of
+    rare = _rows_of_rare_labels(data) if balanced else np.zeros(len(part_of), bool)
     if 0 < np.count_nonzero(rare) <= most:
         if several:
             wanted = min(max(most * parts // sources, wanted), PARTS)
-            held_in = np.where(rare, dealt % max(wanted, RARE_PARTS), dealt)
+            held_in = np.where(rare, part_of % max(wanted, RARE_PARTS), part_of)
         else:
-            held_in = np.where(rare & _spared(data, dealt), 0, dealt)
+            held_in = np.where(rare & _spared(data, part_of), 0, part_of)
     if not several:  # these rows are never learned, so a label's only source is not among them
         held_in = np.where(_sole_sources(data), NEVER_HELD, held_in)
 
@@ -66,7 +67,7 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
         held = held_in == part
         if held.any():
             scored = np.flatnonzero(held & data.representatives)  # no augmented copies, if there is an original
-            result.append(Fold(np.flatnonzero(~held), scored, dealt[scored] < wanted))
+            result.append(Fold(np.flatnonzero(~held), scored, part_of[scored] < wanted))
     return result
 
 
@@ -78,10 +79,10 @@ def _sole_sources(data: LabelledRows) -> NDArray[np.bool_]:
     return _sources_with(has_one_source(data.labels, data.sources, data.task.labels), data)
 
 
-def _spared(data: LabelledRows, dealt: Rows) -> NDArray[np.bool_]:
+def _spared(data: LabelledRows, part_of: Rows) -> NDArray[np.bool_]:
     """The rows that a single fit can do without: three tenths of each label that has ten sources or more."""
     too_few = sources_by_label(data.labels, data.sources) < PARTS
-    return np.asarray((dealt % PARTS < RARE_PARTS) & ~_sources_with(too_few, data))
+    return np.asarray((part_of % PARTS < RARE_PARTS) & ~_sources_with(too_few, data))
 
 
 def _sources_with(chosen_labels: NDArray[np.bool_], data: LabelledRows) -> NDArray[np.bool_]:

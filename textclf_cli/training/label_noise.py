@@ -92,7 +92,7 @@ def find_problems(
         "rows": int(shown.sum()),
         "findings": counts,
         "similar_labels": similar,
-        "thin_labels": thin_labels(data, labels),
+        "thin_labels": thin_labels(data),
     }
 
 

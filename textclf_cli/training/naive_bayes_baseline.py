@@ -1,4 +1,4 @@
-"""The summary's `naive_bayes`: what a second's work scores on the rows that scored a network or an encoder."""
+"""The summary's `naive_bayes`: a quick baseline, on the same held-out rows as a network or an encoder."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,7 +26,9 @@ WORD_START = "▁"  # sentencepiece's mark for a space
 
 def naive_bayes_figures(plan: TrainingPlan, fitted: Fitted) -> Record:
     """The headline figures of naive Bayes on the model's own rows. It reads words, whatever the model's tokenizer."""
-    job, held_out, nb = fitted.job, fitted.held_out, architecture("nb")
+    job = fitted.job
+    held_out = fitted.held_out
+    nb = architecture("nb")
     runtime = Runtime(job.runtime.jobs, memory=job.runtime.memory // 3)  # the network has the rest
     data = _in_words(job.data, runtime)
     held_inputs = replace(held_out.inputs, texts=_rejoined(held_out.inputs.texts, job.data.task.tokenizer))
@@ -40,11 +42,12 @@ def naive_bayes_figures(plan: TrainingPlan, fitted: Fitted) -> Record:
 
 
 def _in_words(data: LabelledRows, runtime: Runtime) -> LabelledRows:
-    """The same training set for the word tokenizer."""
+    """The same rows for the word tokenizer."""
     task = data.task._replace(tokenizer=WORDS)
     if data.task.tokenizer.settings.name == WORDS.settings.name:
         return replace(data, task=task)
-    store, lengths = TextStore(runtime.memory // 6), []
+    store = TextStore(runtime.memory // 6)
+    lengths = []
     for part in slices(data.lengths, TOKENS_AT_ONCE):
         texts = _rejoined(data.inputs.texts[part], data.task.tokenizer)
         store.extend(texts)

@@ -12,7 +12,8 @@ def find_none_label(plan: TrainingPlan) -> Label | None:
 
     One that no row has is a typo, unless it comes from the old model: then the new model must remember it.
     """
-    options, label_set = plan.options, plan.label_set
+    options = plan.options
+    label_set = plan.label_set
     if options.none_label is None:
         return None
     for spelling in _spellings(options.none_label):

@@ -52,17 +52,17 @@ def read_plan(
     runtime: Runtime,
     lines: bool = False,
 ) -> tuple[TrainingPlan, RawRows]:
-    choice, like, usual = options.tokenizer, options.like, architecture(options.arch).tokenizer
-    if choice.given and usual is None:
-        raise UsageError(f"the tokenizer options do not apply to --arch {options.arch}, which has its own")
-    named = None if choice.must_learn else choice.ready(usual or WORDS.settings.name)
-    if like and not choice.given and like.header.arch == options.arch:
-        named = like.tokenizer.latest()
+    """Reads the training and `--dev` records, and settles the tokenizer. Also returns the rows as they were read."""
+    choice = options.tokenizer
+    named = _named_tokenizer(options)
     options, batches = with_text_fields(options, batches)
     raw = read_rows(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
-    stamped = raw.stamped_by if usual else None
-    if stamped and choice.given and not (named.settings == stamped.settings if named else stamped.learned):
-        raise UsageError(f"the records were tokenized by {stamped.settings}; drop the tokenizer options, or the stamps")
+    stamped = raw.stamped_by if architecture(options.arch).tokenizer else None
+    if stamped and choice.given:
+        agrees = named.settings == stamped.settings if named else bool(stamped.learned)
+        if not agrees:
+            advice = "drop the tokenizer options, or the stamps"
+            raise UsageError(f"the records were tokenized by {stamped.settings}; {advice}")
     tokenizer = stamped or named or choice.learn(raw.originals().inputs.texts)
     plan = make_plan(raw, options, tokenizer, runtime)
     if dev_batches is not None:
@@ -70,10 +70,22 @@ def read_plan(
     return plan, raw
 
 
+def _named_tokenizer(options: TrainOptions) -> Tokenizer | None:
+    """The tokenizer that the options call for, or None if it is still to be learned from the texts."""
+    choice = options.tokenizer
+    usual = architecture(options.arch).tokenizer
+    if choice.given and usual is None:
+        raise UsageError(f"the tokenizer options do not apply to --arch {options.arch}, which has its own")
+    if options.like and not choice.given and options.like.header.arch == options.arch:
+        return options.like.tokenizer.latest()
+    return None if choice.must_learn else choice.ready(usual or WORDS.settings.name)
+
+
 def _read_dev(
     batches: Iterable[Batch], plan: TrainingPlan, training: RawRows, rejects: Rejects, runtime: Runtime
 ) -> LabelledRows:
-    options, task = plan.options.for_dev(), plan.data.task
+    options = plan.options.for_dev()
+    task = plan.data.task
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
         dev = read_rows(batches, options, Stamps(task.tokenizer), rejects, about_dev)
@@ -85,7 +97,7 @@ def _read_dev(
 
 
 def _new_rows(dev: RawRows, training: RawRows, runtime: Runtime) -> RawRows:
-    """Without the rows that the model learns from, which would flatter it."""
+    """The `--dev` rows without those that the model learns from, which would flatter it."""
     sources, originals, _ = training.lineage
     learned = find_overlap(training.inputs.texts, sources, originals, dev.inputs.texts, runtime.memory).others
     learned_sources = np.concatenate([dev.lineage.hashes[learned], sources])
@@ -93,10 +105,10 @@ def _new_rows(dev: RawRows, training: RawRows, runtime: Runtime) -> RawRows:
     total = len(dev.labels)
     if len(new) == total:
         return dev
-    shared = f"{total - len(new):,} of {total:,} texts are in the training rows too, or nearly the same as one"
+    overlap = f"{total - len(new):,} of {total:,} texts are in the training rows too, or nearly the same as one"
     if len(new) < min(ENOUGH_DEV_ROWS, total / 2):
-        raise DataError(f"{shared}, so too few are left to judge by; make both files with `textclf split`")
-    runtime.notify(f"{shared}, and are left out")
+        raise DataError(f"{overlap}, so too few are left to judge by; make both files with `textclf split`")
+    runtime.notify(f"{overlap}, and are left out")
     return dev.take(new)
 
 
@@ -112,7 +124,8 @@ def _tokenized(
         runtime.advance("Tokenizing", len(prepared) / len(texts))
         return prepared, fingerprints(tokenizer.scanner(prepared))[1]
 
-    store, lengths = TextStore(runtime.memory // 6), []
+    store = TextStore(runtime.memory // 6)
+    lengths = []
     for prepared, sizes in ordered_map(prepare, slices(words, 1 << 16), runtime.jobs):
         store.extend(prepared)
         lengths.append(sizes)
@@ -120,21 +133,22 @@ def _tokenized(
 
 
 def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime) -> TrainingPlan:
+    """Numbers and checks the labels, then shuffles, weighs and tokenizes the rows."""
     label_set = LabelSet()
     label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
     label_set.sort()
     labels = label_set.number(raw.labels)
     task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, raw.labels)))
-    (sources, originals, _), weights = raw.lineage, raw.weights / raw.weights.max()
+    sources = raw.lineage.hashes
+    weights = raw.weights / raw.weights.max()
 
     order = _shuffled(raw.inputs, sources, labels, weights, options.seed)
-    labels, sources, weights = labels.take(order), sources[order], weights[order]
+    labels = labels.take(order)
+    sources = sources[order]
+    weights = weights[order]
     _check_labels(labels, sources, label_set, task, options.label)
-    counts = np.bincount(labels.ids)
-    slips = [ids for ids in lookalikes(label_set.labels) if counts[ids].min() * RARER <= counts[ids].max()]
-    if slips and options.label_case != "keep":
-        names = [[label_set.labels[id] for id in ids] for ids in slips]
-        runtime.notify(f"these labels look alike, but are learned as different ones: {quote(names, 200)}")
+    if options.label_case != "keep":
+        _report_lookalikes(labels, label_set, runtime)
     if options.class_weight == "balanced" and not task.multi_label:
         weights = balanced_weights(weights, labels, sources)
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
@@ -148,11 +162,11 @@ def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime
         labels=labels,
         weights=weights,
         sources=sources,
-        originals=originals[order],
+        originals=raw.lineage.originals[order],
         lengths=lengths,
         places=order,
         label_names=list(label_set.labels),
-        soft=soft and soft.take(order),
+        soft=None if soft is None else soft.take(order),
     )
     counted = {cause: raw.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
@@ -160,16 +174,27 @@ def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime
     return TrainingPlan(options, data, label_set, counted, raw.wordings)
 
 
+def _report_lookalikes(labels: Csr, label_set: LabelSet, runtime: Runtime) -> None:
+    """Names the labels that look like a slip for a much commoner one."""
+    counts = np.bincount(labels.ids)
+    slips = [ids for ids in lookalikes(label_set.labels) if counts[ids].min() * RARER <= counts[ids].max()]
+    if slips:
+        names = [[label_set.labels[id] for id in ids] for ids in slips]
+        runtime.notify(f"these labels look alike, but are learned as different ones: {quote(names, 200)}")
+
+
 def _shuffled(
     inputs: Inputs, sources: NDArray[np.uint64], labels: Csr, weights: NDArray[Any], seed: int
 ) -> NDArray[Any]:
-    """An order that the file's own order has no part in, so that sorted data trains the same model."""
+    """A seeded order of the rows that depends only on their content, so that sorted data trains the same model."""
     ranks = shuffling_ranks(sources, seed)
     order = np.argsort(ranks)
+    # The rows of one source have the same rank. Their labels, weights and texts break the tie.
     repeated = ranks[order[1:]] == ranks[order[:-1]]
     places = np.flatnonzero(np.append(repeated, False) | np.insert(repeated, 0, False))
     tied = order[places]
-    tied_inputs, tied_labels = inputs.take(tied), labels.take(tied)
+    tied_inputs = inputs.take(tied)
+    tied_labels = labels.take(tied)
     label_sums = np.bincount(tied_labels.owners, np.sqrt(tied_labels.ids + np.pi), len(tied))
     contents = [all_source_hashes(part) for part in (tied_inputs.texts, tied_inputs.categories) if part]
     order[places] = tied[np.lexsort((*contents, weights[tied], label_sums, ranks[tied]))]
@@ -177,6 +202,7 @@ def _shuffled(
 
 
 def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
+    """Refuses labels that leave nothing to learn, or that look like ids."""
     advice = "name the right field with --label FIELD"
     counts = np.bincount(labels.ids, minlength=task.labels)
     if not task.labels:

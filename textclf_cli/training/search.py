@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
-from threading import Lock
 from typing import Any, cast
 
+from textclf_cli.core.deadline import Deadline, OutOfTime
 from textclf_cli.core.runtime import Runtime, ignore
 from textclf_cli.core.units import parse_seconds
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
@@ -44,42 +44,19 @@ PATHS: list[list[dict[str, Any]]] = [
 NETWORKS = "boe", "cnn", "rnn"
 TRIALS_WANTED = 24  # of the linear family, which decides how many folds each gets
 MOST_AUGMENTED_TOKENS = 500_000
-LEAST_NETWORK_SECONDS, LEAST_ENCODER_SECONDS = 10, 15
-STEADY_SHARE = 0.15  # of a stage; once so much is done, its pace can be trusted
-
-
-class OutOfTime(Exception):
-    pass
-
-
-class Deadline:
-    """Takes progress reports, and stops work that has run out of time.
-
-    With `foresee`, it also stops a stage whose pace so far shows that it will. That is wrong for work that keeps
-    to a budget of its own.
-    """
-
-    def __init__(self, runtime: Runtime, title: str, seconds: float, foresee: bool) -> None:
-        self.show, self.title, self.foresee = runtime.progress, title, foresee
-        self.ends = time.monotonic() + seconds
-        self.lock = Lock()
-        self.stage, self.stage_started, self.done = "", 0.0, 0.0
-
-    def __call__(self, stage: str, share: float | None) -> None:
-        self.show(f"{self.title}: {stage}", share)
-        with self.lock:
-            now = time.monotonic()
-            if stage != self.stage:
-                self.stage, self.stage_started, self.done = stage, now, 0.0
-            self.done += share or 0
-            needed = 0.0
-            if self.foresee and self.done > STEADY_SHARE:
-                needed = (now - self.stage_started) * max(1 - self.done, 0) / self.done
-            if now + needed > self.ends:
-                raise OutOfTime
+LEAST_NETWORK_SECONDS = 10
+LEAST_ENCODER_SECONDS = 15
+LINEAR_FRACTION = 0.85  # of the budget
+LINEAR_FRACTION_BESIDE_ENCODER = 0.15
 
 
 class Search:
+    """A greedy search within a time budget. Making one reads the rows and fits the default model.
+
+    `best` is the best trial so far, which may have learned from only some folds. `whole` is the latest winner that
+    was fitted as `train` would fit it, and so the model to fall back on.
+    """
+
     def __init__(
         self,
         batches: Iterable[Batch],
@@ -89,7 +66,8 @@ class Search:
         runtime: Runtime,
     ) -> None:
         self.goal = cast(SearchSettings, options.settings)
-        self.runtime, self.deadline = runtime, time.monotonic() + parse_seconds(self.goal.budget)
+        self.runtime = runtime
+        self.ends = time.monotonic() + parse_seconds(self.goal.budget)
         self.encoder = self._encoder(options)
         given = {"feature": list(options.feature_fields)} if options.feature_fields else {}
         bare = Recipe(replace(options, arch="linear", given=given))
@@ -111,26 +89,35 @@ class Search:
         self.reserve = 0.0  # for the best trial's last fit
 
     def _encoder(self, options: TrainOptions) -> str | None:
+        """The encoder to try: the one named, or else the default if it needs no download."""
         named = self.goal.encoder
         if named not in (None, "none"):
             if options.feature_fields:
                 raise UsageError("--feature does not apply to an encoder")
             quiet_transformers()
             return named
-        return DEFAULT_ENCODER if named is None and not options.feature_fields and is_at_hand(DEFAULT_ENCODER) else None
+        if named is None and not options.feature_fields and is_at_hand(DEFAULT_ENCODER):
+            return DEFAULT_ENCODER
+        return None
 
     def left(self) -> float:
-        return self.deadline - time.monotonic() - self.reserve
+        """The seconds that remain for trials."""
+        return self.ends - time.monotonic() - self.reserve
 
     def attempt(self, recipe: Recipe, seconds: float, trial_rows: int | None = None) -> Trial | None:
-        """The trial, if it could be made in time. One that fails costs the search nothing but that time."""
+        """Tries a recipe. It returns None if that was tried before, ran out of time or failed."""
         if recipe in self.tried or seconds <= 0:
             return None
         self.tried.append(recipe)
         started = time.monotonic()
         title = f"Trial {len(self.tried)}, {recipe.options.arch}"
-        deadline = Deadline(self.runtime, title, seconds, foresee="budget" not in recipe.options.given)
-        runtime = replace(self.runtime, notify=ignore, progress=deadline, epoch_done=ignore)
+        runtime = replace(
+            self.runtime,
+            notify=ignore,
+            progress=lambda stage, fraction: self.runtime.progress(f"{title}: {stage}", fraction),
+            epoch_done=ignore,
+            deadline=Deadline(seconds, foresee="budget" not in recipe.options.given),
+        )
         try:
             fitted = fit(recipe.plan(self.plan, self.raw, runtime), runtime, trial_rows)
             trial = Trial.of(recipe, fitted, self.plan.label_set, self.metric, time.monotonic() - started)
@@ -143,14 +130,21 @@ class Search:
             return None
         self.board.append(trial.record())
         if recipe == self.best.recipe or self._is_better(trial):
-            self.best, self.best_record = trial, self.board[-1]
-            if not trial_rows:
-                self.whole = recipe, fitted
-            if self.whole[0] == recipe:
-                self.whole_record = self.best_record
-            folds = max(len(trial.sources) * PARTS / self.plan.data.source_count, 1)
-            self.reserve = 0 if self.whole[0] == recipe else trial.seconds * min(5 / folds, 2) + self.first_seconds / 2
+            self._take_the_lead(trial, None if trial_rows else fitted)
         return trial
+
+    def _take_the_lead(self, trial: Trial, whole_fit: Fitted | None) -> None:
+        """Makes a trial the best, and sets time aside for its last fit unless it has had that."""
+        self.best = trial
+        self.best_record = self.board[-1]
+        if whole_fit:
+            self.whole = trial.recipe, whole_fit
+        if self.whole[0] == trial.recipe:
+            self.whole_record = self.best_record
+            self.reserve = 0
+        else:
+            folds = max(len(trial.sources) * PARTS / self.plan.data.source_count, 1)
+            self.reserve = trial.seconds * min(5 / folds, 2) + self.first_seconds / 2
 
     def _note_failure(self, recipe: Recipe, error: Exception) -> None:
         cause = str(error) if isinstance(error, TextclfError) else f"{type(error).__name__}: {error}"
@@ -165,8 +159,10 @@ class Search:
             return trial.speed > self.best.speed
         return self._is_fast(trial) and trial.beats(self.best)
 
-    def linear_family(self, share: float) -> None:
-        data, seconds = self.plan.data, self.left() * share
+    def try_linear_family(self, fraction: float) -> None:
+        """Follows PATHS from the default, then tries nb and svm, in this fraction of the time that is left."""
+        data = self.plan.data
+        seconds = self.left() * fraction
         ends = self.left() - seconds
         held = max(len(self.best.sources), 1)
         fold_seconds = self.first_seconds / (1 + held * PARTS / data.source_count)
@@ -178,18 +174,23 @@ class Search:
         if rows > held:
             gains(self.plain)
         self.board = self.board or [self.best_record]
+        paths = PATHS
+        if self.metric == "macro_f1":
+            paths = [[{"class_weight": "balanced"}], *PATHS]
         for _ in range(2):  # a change that lost may gain beside a later one
-            for path in ([[{"class_weight": "balanced"}]] if self.metric == "macro_f1" else []) + PATHS:
+            for path in paths:
                 for changes in path:
                     if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
                         break
-            for arch in ("nb", "svm") if self.best.recipe.options.arch == "linear" else ():
+            for arch in ("nb", "svm"):
                 gains(self.bare.of_arch(arch).changed(char_ngrams=bool(data.lengths.mean() < 100)))
             if self.best.recipe.options.arch != "linear":
                 break
 
     def _allows(self, changes: dict[str, Any]) -> bool:
-        options, raw = self.plain.options, self.raw
+        """Whether a step of a path suits these rows and the options that the user gave."""
+        options = self.plain.options
+        raw = self.raw
         if "keep_case" in changes:
             return not (options.tokenizer.given or options.like or raw.stamped_by)
         if "augmented" in changes:
@@ -197,7 +198,8 @@ class Search:
             return bool(plain and raw.lengths.sum() <= MOST_AUGMENTED_TOKENS)
         return True
 
-    def encoders(self) -> None:
+    def try_encoder(self) -> None:
+        """Tries the encoder frozen, and then fine-tuned."""
         if self.left() < LEAST_ENCODER_SECONDS:
             self.runtime.notify("there is no time left for the encoder; raise --budget")
             return
@@ -206,19 +208,21 @@ class Search:
         frozen = self.attempt(recipe.changed(freeze=True), self.left() / 2)
         if len(self.failures) == failures and (not frozen or self._is_fast(frozen)):
             setting_up = frozen.seconds / 3 if frozen else self.left() / 5
-            self._network(recipe.changed(freeze=False), 0.7 * self.left() - setting_up)
+            self._try_network(recipe.changed(freeze=False), 0.7 * self.left() - setting_up)
 
-    def networks(self) -> None:
+    def try_networks(self) -> None:
         if not find_spec("torch") or self.plain.options.feature_fields:
             return
         for arch in NETWORKS:
-            self._network(self.bare.of_arch(arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
+            self._try_network(self.bare.of_arch(arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
 
-    def _network(self, recipe: Recipe, learning: float) -> None:
+    def _try_network(self, recipe: Recipe, learning: float) -> None:
+        """Tries a recipe with a budget of `learning` seconds, if that is enough to be worth it."""
         if learning >= LEAST_NETWORK_SECONDS / 2:
             self.attempt(recipe.changed(budget=f"{learning:.0f}s"), self.left() - self.first_seconds)
 
     def outcome(self, invocation: Invocation) -> tuple[TrainingPlan, Fitted, Record]:
+        """The winner's plan and fit, and the summary's fields about the search."""
         if not self._is_fast(self.best):
             raise UsageError(f"no model reaches --min-speed; the fastest scores {self.best.speed:,} rows a second")
         self._fit_best_on_all_rows()
@@ -234,7 +238,7 @@ class Search:
         return self.plan._replace(options=recipe.options, data=fitted.job.data), fitted, found
 
     def _fit_best_on_all_rows(self) -> None:
-        """If that fails, the last model that was fitted on all rows stands."""
+        """Fits the winner as `train` would. If that fails, the last such fit stands."""
         recipe = self.best.recipe
         if recipe == self.whole[0]:
             return
@@ -253,13 +257,13 @@ def search(
     runtime: Runtime,
     invocation: Invocation,
 ) -> tuple[TrainingPlan, Fitted, Record]:
-    """The winner, and what the summary says of the search."""
+    """Runs the search. Returns the winner's plan and fit, and the summary's fields about the search."""
     found = Search(batches, dev_batches, options, rejects, runtime)
     if found.left() < 0:
         runtime.notify("the default model alone took longer than --budget")
     elif len(found.best.sources):
-        found.linear_family(0.15 if found.encoder else 0.85)
+        found.try_linear_family(LINEAR_FRACTION_BESIDE_ENCODER if found.encoder else LINEAR_FRACTION)
         if found.encoder:
-            found.encoders()
-        found.networks()
+            found.try_encoder()
+        found.try_networks()
     return found.outcome(invocation)

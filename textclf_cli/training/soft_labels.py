@@ -29,8 +29,12 @@ def _as_soft_target(value: Any) -> SoftTarget:
     raise BadRecord(f'the soft labels are {quote(value)}; give a list of {{"label", "probability"}}, as --top writes')
 
 
+def _first_list(values: tuple[Any, ...]) -> list[Any] | None:
+    return next((value for value in values if isinstance(value, list)), None)
+
+
 def read_soft_targets(batch: Batch, field: str, gold: list[Labelling], gold_field: str) -> list[SoftTarget]:
-    """Fills in `gold` where a row has no label of its own. One that has keeps it, and gets no opinion."""
+    """Reads each row's soft target, and fills in `gold` from it. A row with a label of its own gets none."""
     given = batch.column(field)
     for row, (value, label) in enumerate(zip(given, batch.column(gold_field), strict=True)):
         if value is MISSING and label is MISSING:
@@ -39,7 +43,7 @@ def read_soft_targets(batch: Batch, field: str, gold: list[Labelling], gold_fiel
     holder, dot, _ = field.rpartition(".")
     answers = zip(batch.column(f"{holder}{dot}prediction"), batch.column(f"{holder}{dot}guess"), strict=True)
     # A multi-label teacher has its own thresholds, so its answer says which labels apply.
-    listed = batch.convert(as_labelling, [next((x for x in two if isinstance(x, list)), None) for two in answers], None)
+    listed = batch.convert(as_labelling, [_first_list(both) for both in answers], None)
     for row, soft_target in enumerate(soft_targets):
         if gold[row] is not None or not soft_target:
             soft_targets[row] = ()
@@ -53,7 +57,7 @@ def read_soft_targets(batch: Batch, field: str, gold: list[Labelling], gold_fiel
 
 
 def number_soft_targets(soft_targets: list[SoftTarget], label_set: LabelSet) -> SoftLabels | None:
-    """A label that is never the likeliest is not learned."""
+    """The soft targets as arrays, or None if there are none. A label that is never the likeliest is left out."""
     width = max(map(len, soft_targets), default=0)
     if not width:
         return None
@@ -64,5 +68,6 @@ def number_soft_targets(soft_targets: list[SoftTarget], label_set: LabelSet) -> 
     for row, soft_target in enumerate(soft_targets):
         for place, (label, probability) in enumerate(soft_target):
             if (id := ids[type(label), label]) is not None:
-                soft.ids[row, place], soft.probabilities[row, place] = id, probability
+                soft.ids[row, place] = id
+                soft.probabilities[row, place] = probability
     return soft

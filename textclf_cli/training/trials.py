@@ -23,11 +23,13 @@ TIMED_SECONDS = 0.02
 
 @dataclass
 class Trial:
+    """The held-out results, speed and size of one recipe."""
+
     recipe: Recipe
     metric: str
     sources: NDArray[np.uint64]  # of the held-out rows
     marks: Marks  # of those rows, as `eval` would give them
-    errors: NDArray[np.float32]  # squared, of the probabilities; summed over the labels
+    errors: NDArray[np.float32]  # each row's Brier score: the squared error of its probabilities
     seconds: float
     speed: int
     size: int
@@ -35,13 +37,13 @@ class Trial:
 
     @classmethod
     def of(cls, recipe: Recipe, fitted: Fitted, label_set: LabelSet, metric: str, seconds: float) -> "Trial":
-        data, held = fitted.job.data, fitted.held_out
-        sources = data.sources[fitted.held_rows] if len(fitted.held_rows) else np.zeros(len(held.weights), np.uint64)
+        data = fitted.job.data
+        held = fitted.held_out
         probabilities = fitted.calibration.probabilities(fitted.scores.values)
         return cls(
             recipe=recipe,
             metric=metric,
-            sources=sources,
+            sources=held.sources,
             marks=_marks(fitted, probabilities, label_set),
             errors=np.square(probabilities - held.labels.dense(data.task.labels)).sum(axis=1),
             seconds=seconds,
@@ -55,11 +57,16 @@ class Trial:
         return self.marks.scores()[self.metric]
 
     def beats(self, other: "Trial") -> bool:
-        """On the rows that both held out. A few lucky rows move a score, but hardly the error of the probabilities."""
-        mine, theirs = np.isin(self.sources, other.sources), np.isin(other.sources, self.sources)
+        """Whether this trial is clearly better, on the rows that both held out.
+
+        The Brier score counts too, because a few lucky rows move the metric but hardly that.
+        """
+        mine = np.isin(self.sources, other.sources)
+        theirs = np.isin(other.sources, self.sources)
         if not mine.any():
             return False
-        my_marks, their_marks = self.marks.take(mine), other.marks.take(theirs)
+        my_marks = self.marks.take(mine)
+        their_marks = other.marks.take(theirs)
         gain = my_marks.scores()[self.metric] - their_marks.scores()[self.metric]
         differing = _differing_rows(my_marks, their_marks)
         if self.watched and gain < np.sqrt(differing) / mine.sum():  # a standard error
@@ -70,6 +77,7 @@ class Trial:
         return gain >= 0 and (gain + steadier) / 2 > LEAST_GAIN * np.sqrt(5000 / mine.sum())
 
     def record(self) -> Record:
+        """This trial's entry in the leaderboard."""
         options = self.recipe.options
         shown = replace(options, text=("text",), label="label", none_label=None, like=None)
         return {
@@ -101,12 +109,14 @@ def _differing_rows(first: Marks, second: Marks) -> int:
 
 
 def _speed(scorer: Scorer, inputs: Inputs) -> int:
-    """Rows a second, on ever more rows until the clock can tell."""
+    """Measures rows scored a second, on ever more rows until the clock can tell."""
     scorer.scores(inputs[:1])
-    rows, seconds = 16, 0.0
+    rows = 16
+    seconds = 0.0
     while seconds < TIMED_SECONDS and (rows < min(len(inputs), 4096) or not seconds):
         rows *= 4
-        sample, started = inputs[:rows], time.perf_counter()
+        sample = inputs[:rows]
+        started = time.perf_counter()
         scorer.scores(sample)
         seconds = time.perf_counter() - started
     return round(min(rows, len(inputs)) / seconds)

@@ -26,8 +26,9 @@ MOST_CALIBRATED_SCORES = 1 << 23
 def calibrate_as_asked(
     plan: TrainingPlan, held_out: LabelledRows, scores: Scores, none_label: Label | None, may_shift: bool
 ) -> Calibration:
-    """`fit_calibration`, favouring labels as `--class-weight` and `--none-label` ask."""
-    task, balanced = plan.data.task, plan.options.class_weight == "balanced"
+    """Fits a calibration that favours labels as `--class-weight` and `--none-label` ask."""
+    task = plan.data.task
+    balanced = plan.options.class_weight == "balanced"
     none_id = id_of_none_label(none_label, plan.data.label_names)
     rows = _calibrating_rows(held_out, scores, task)
     if not task.multi_label and len(rows) and (balanced or none_id is not None):
@@ -41,7 +42,9 @@ def calibrate_as_asked(
 def fit_calibration(held_out: LabelledRows, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
     """Fits a calibration to held-out scores. With `balanced`, each of several labels a row has its own threshold."""
     rows = _calibrating_rows(held_out, scores, task)
-    labels, values, weights = held_out.labels.take(rows), scores.values[rows], held_out.weights[rows].astype(float)
+    labels = held_out.labels.take(rows)
+    values = scores.values[rows]
+    weights = held_out.weights[rows].astype(float)
     if task.multi_label:
         return fit_sigmoids(values, labels.dense(task.labels), weights, each_label=balanced)
     wanted = held_out.targets(rows)
@@ -60,7 +63,7 @@ def held_out_figures(
     held_out: LabelledRows, answered: list[Record], data: LabelledRows, label_set: LabelSet, none_label: Label | None
 ) -> Record:
     """The model's figures on the held-out rows, and those of always answering the commonest label."""
-    if not len(held_out.weights):
+    if not held_out:
         return {"held_out": None, "baseline": None}
     names = [label_set.labels[id] for id in held_out.labels.ids.tolist()]
     commonest = label_set.labels[np.bincount(data.labels.ids).argmax()]
@@ -68,7 +71,8 @@ def held_out_figures(
     guess: Labelling = commonest
     if data.task.multi_label:
         bounds = held_out.labels.starts.tolist()
-        gold, guess = [names[part] for part in map(slice, bounds, bounds[1:])], [commonest]
+        gold = [names[part] for part in map(slice, bounds, bounds[1:])]
+        guess = [commonest]
     outcomes = Outcomes()
     outcomes.add(gold, answered)
     baseline = score(Outcomes(gold, [guess] * len(gold), [None] * len(gold)), label_set, none_label)
@@ -77,17 +81,18 @@ def held_out_figures(
 
 
 def profile(data: LabelledRows, held_out: Record | None, signals: Record | None) -> Record:
+    """The header's description of the training data, which `inspect` shows and `drift` compares with."""
     quantiles = np.sort(data.lengths)[np.array([5, 25, 50, 75, 95]) * len(data.lengths) // 100].tolist()
     return {
         "rows": len(data.inputs),
         "label_rows": np.bincount(data.labels.ids, minlength=data.task.labels).tolist(),
         "tokens": dict(zip(("p5", "p25", "p50", "p75", "p95"), quantiles, strict=True)),
-        "held_out": held_out and {name: held_out[name] for name in HEADLINE},
+        "held_out": {name: held_out[name] for name in HEADLINE} if held_out else None,
         "signals": signals,
     }
 
 
-def thin_labels(data: LabelledRows, labels: list[Label]) -> list[Label]:
-    """Those with too few different texts to learn well. Copies and near-duplicates count once."""
+def thin_labels(data: LabelledRows) -> list[Label]:
+    """The labels with too few different texts to learn well. Copies and near-duplicates count once."""
     counts = sources_by_label(data.labels, data.sources)
-    return [label for label, count in zip(labels, counts, strict=True) if count < THIN_ROWS]
+    return [label for label, count in zip(data.label_names, counts, strict=True) if count < THIN_ROWS]

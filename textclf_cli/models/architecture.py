@@ -42,7 +42,7 @@ class Scores(NamedTuple):
 
     def take(self, rows: NDArray[Any] | slice) -> "Scores":
         """A copy of some rows."""
-        return self._make(column[rows].copy() for column in self)
+        return Scores._make(column[rows].copy() for column in self)
 
 
 class Attributions(NamedTuple):

@@ -18,7 +18,7 @@ from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.models import file
 from textclf_cli.models.linear import corpus
 from textclf_cli.models.linear import nbsvm as default
-from textclf_cli.models.linear.label_sharing import best_share
+from textclf_cli.models.linear.label_sharing import best_strength
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.training import options as training_options
 
@@ -145,8 +145,12 @@ def test_labels_borrow_from_their_like_only_if_that_helps():
     """Labels 0 and 1 are alike. Borrowing puts both of them above label 2, which stands alone."""
     neighbours = [(np.array(ids, int), np.ones(len(ids), np.float32)) for ids in ([1], [0], [])]
     scores = np.tile(np.array([[0], [-0.2], [0.1]], np.float32), 50)
-    assert best_share(scores, np.full(50, 0), neighbours) == 0.25
-    assert best_share(scores, np.full(50, 2), neighbours) == best_share(scores[:, :3], np.full(3, 0), neighbours) == 0
+    assert best_strength(scores, np.full(50, 0), neighbours) == 0.25
+    assert (
+        best_strength(scores, np.full(50, 2), neighbours)
+        == best_strength(scores[:, :3], np.full(3, 0), neighbours)
+        == 0
+    )
 
 
 def test_word_frequencies_need_dense_weights(monkeypatch):

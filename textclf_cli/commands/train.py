@@ -25,7 +25,6 @@ from textclf_cli.io.rejects import open_rejects
 from textclf_cli.models import file
 from textclf_cli.models.model import Model, load_model
 from textclf_cli.models.settings import READ_PATHS, WRITTEN_PATHS
-from textclf_cli.operations.train import train
 from textclf_cli.training.keywords import options_from_keywords
 from textclf_cli.training.options import Invocation
 
@@ -66,6 +65,8 @@ def command(
     Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,
     and its baseline those of always answering the commonest label.
     """
+    from textclf_cli.operations.train import train  # here, so that --help need not load the training code
+
     if output == STDOUT:
         raise UsageError("standard output is for the summary; give -o a file name")
     old = load_model(like, Runtime(cores_for(jobs), "cpu")) if like else None

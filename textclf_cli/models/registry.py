@@ -13,9 +13,9 @@ from textclf_cli.models.settings import Settings, flag
 
 # Each is an Architecture in a module of this package, imported only when chosen.
 ARCHITECTURES = {
-    "linear": "linear.nbsvm:LINEAR",
-    "nb": "linear.naive_bayes:NB",
-    "maxent": "linear.logreg_svm:MAXENT",
+    "linear": "linear.architectures:LINEAR",
+    "nb": "linear.architectures:NB",
+    "maxent": "linear.architectures:MAXENT",
     "svm": "svm:SVM",
     "boe": "neural.architectures:BOE",
     "rnn": "neural.architectures:RNN",

@@ -105,10 +105,3 @@ class LabelledRows:
         weights = (np.maximum(np.bincount(source, self.originals), 1) / np.bincount(source))[source]
         stratum = np.unique(strata(self.labels), return_inverse=True)[1]
         return np.asarray(weights * (np.bincount(stratum) / np.bincount(stratum, weights))[stratum], np.float32)
-
-    # Until the callers have moved:
-    held_out = take
-    shares = property(lambda self: self.copy_weights)
-
-    def __getitem__(self, part):  # type: ignore
-        return (self.inputs, self.labels, self.weights, self.soft)[part]

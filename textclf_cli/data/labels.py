@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify
-from textclf_cli.data.label_rows import LabelRows
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.label_values import Label, Labelling, _as_label, as_labelling, label_key
@@ -107,7 +107,7 @@ class LabelSet:
         self.labels = [self.labels[id] for id in order]
         self._ids = {key: new_ids[id] for key, id in self._ids.items()}
 
-    def number(self, labellings: Sequence[Labelling]) -> LabelRows:
+    def number(self, labellings: Sequence[Labelling]) -> Csr:
         """Each row's label numbers, ascending. The labels must have been added. None gives an empty row."""
         labels = _flatten(labellings)
         ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in count_spellings(labels)}
@@ -115,10 +115,10 @@ class LabelSet:
         ids = np.fromiter(map(ids_of.__getitem__, typed), np.int64, len(labels))
         sizes = np.array([len(row) if type(row) is list else row is not None for row in labellings], np.int64)
         if sizes.max(initial=0) > 1:  # sort each row's labels, and drop repeats
-            pairs = np.unique(LabelRows.of(sizes, ids).owners * len(self.labels) + ids)
+            pairs = np.unique(Csr.from_sizes(sizes, ids).owners * len(self.labels) + ids)
             sizes = np.bincount(pairs // len(self.labels), minlength=len(sizes))
             ids = pairs % len(self.labels)
-        return LabelRows.of(sizes, ids)
+        return Csr.from_sizes(sizes, ids)
 
 
 def lookalikes(labels: Sequence[Label]) -> list[list[int]]:

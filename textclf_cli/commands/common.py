@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TypeVar
 
 from textclf_cli.commands.main import say
-from textclf_cli.core.runtime import DEFAULT_MEMORY, Notify, Runtime, check_device, ignore
+from textclf_cli.core.runtime import DEFAULT_MEMORY, Runtime, check_device, ignore
 from textclf_cli.core.threads import cores_for
 from textclf_cli.errors import UsageError
-from textclf_cli.io.blocks import STDIN, check_readable
+from textclf_cli.io.blocks import STDIN
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.output import STDOUT, Sink, open_file, open_records, refuse_overwriting
+from textclf_cli.io.output import STDOUT, Sink, open_file, open_stream, refuse_overwriting
 from textclf_cli.io.reading import RecordSource, open_inputs
 from textclf_cli.io.rejects import Rejects, open_rejects
 from textclf_cli.io.writing import RecordWriter, open_output
@@ -42,7 +42,7 @@ class Run:
 
     def open_stream(self, path: str | None) -> Sink:
         """Opens `output`, or one of `writes`, for bytes that are compressed as its suffix says."""
-        stream: Sink = self._stack.enter_context(open_records(path))
+        stream: Sink = self._stack.enter_context(open_stream(path))
         return stream
 
     def open_file(self, path: str | None) -> Sink:
@@ -110,10 +110,6 @@ def _check_outputs(output: str | None, other_outputs: list[str], reads: list[str
         taken.append(path)
 
 
-def make_runtime(jobs: int | None, device: str, quiet: bool) -> Runtime:
-    return Runtime(cores_for(jobs), check_device(device), ignore if quiet else say)
-
-
 @contextmanager
 def showing_progress(runtime: Runtime, quiet: bool) -> Iterator[Runtime]:
     """Gives a runtime that draws a progress bar, if stderr is a terminal."""
@@ -124,13 +120,6 @@ def showing_progress(runtime: Runtime, quiet: bool) -> Iterator[Runtime]:
 
     with with_progress(runtime) as shown:
         yield shown
-
-
-def inputs(files: Sequence[str] | None, notify: Notify) -> list[str]:
-    if not files and os.isatty(0):
-        notify("reading records from the terminal, one JSON object a line; Ctrl-D ends them")
-    check_readable(files or [])
-    return list(files or [STDIN])
 
 
 def on_terminal(output: str | None) -> bool:
@@ -146,26 +135,3 @@ def put_record(record: Record, output: str | None) -> None:
     else:
         with open_output(output) as writer:
             writer.write([record])
-
-
-@contextmanager
-def guarded(
-    reads: Sequence[str | None],
-    output: str | None,
-    rejects: str | None,
-    limit: str | None,
-    *other_outputs: str | None,
-    spared: Sequence[str] = (),
-) -> Iterator[Rejects]:
-    """Checks that no output is an input or another output, and opens the rejects file. Only -o may be `spared`."""
-    taken = [path for path in reads if path is not None]
-    refuse_overwriting(output, taken)
-    taken += spared
-    taken += [] if output in (None, STDOUT) else [str(output)]
-    for path in filter(None, [rejects, *other_outputs]):
-        if path == STDOUT:
-            raise UsageError("only -o can be standard output; name a file, or /dev/stderr")
-        refuse_overwriting(path, taken)
-        taken.append(path)
-    with open_rejects(rejects, limit, say) as opened:  # the count is said even under -q
-        yield opened

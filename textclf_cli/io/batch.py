@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from textclf_cli.errors import quote
-from textclf_cli.io.blocks import LineBlock, read_blocks
+from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
 from textclf_cli.io.editing import without_fields
 from textclf_cli.io.fields import MISSING, find, no_such_field
@@ -161,7 +161,6 @@ class LineBatch(Batch):
         super().__init__(len(block.spans))
         self.block = block
         self.schema = schema
-        self.shape = schema  # until its users are renamed
 
     @cached_property
     def structs(self) -> list[Any] | None:
@@ -304,7 +303,3 @@ def object_batches(objects: Iterable[Any]) -> Iterator[ObjectBatch]:
     while some := list(islice(remaining, OBJECTS_A_BATCH)):
         yield ObjectBatch(some, first)
         first += len(some)
-
-
-def read_batches(paths: Sequence[str], schema: FastSchema) -> Iterator[LineBatch]:
-    return (LineBatch(block, schema) for block in read_blocks(paths))

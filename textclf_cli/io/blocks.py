@@ -72,8 +72,6 @@ def class_names(folder: str) -> list[str]:
 
 def read_blocks(paths: Sequence[str]) -> Iterator[LineBlock]:
     """Reads the files in order. A block holds the lines that have arrived, so that no answer waits for more."""
-    check_readable(paths)
-    paths = paths or [STDIN]
     for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
         yield from _cut_at_lines(chunks, source_name(path))
 
@@ -158,6 +156,3 @@ def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[LineBlock]:
         except UpstreamFailed as fault:
             raise DataError(f"{source}:{line}: {fault}") from None
         yield LineBlock.of(last, source, line)
-
-
-Block = LineBlock  # until its importers are renamed

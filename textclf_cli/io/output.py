@@ -143,7 +143,7 @@ def _sync(descriptor: int, name: str) -> None:
 
 
 @contextmanager
-def open_records(path: str | None, drafts: str | None = None) -> Iterator[Any]:
+def open_stream(path: str | None, drafts: str | None = None) -> Iterator[Any]:
     """As `open_file`, but compressed as the suffix says. If the run fails, a pipe gets a mark that says so."""
     suffix = os.path.splitext(path or "")[1][1:].lower()
     with open_file(path, drafts) as sink:
@@ -167,3 +167,6 @@ def _mark_failure(sink: Sink) -> None:
     with suppress(OSError):
         if select.select([], [sink.descriptor], [], 5)[1]:  # a stuck reader must not keep us alive
             sink.write(FAILURE_MARK)
+
+
+open_records = open_stream  # until its last user is renamed

@@ -77,13 +77,10 @@ class _JsonlFiles(RecordSource):
         self.paths = paths
 
     def batches(self, schema: FastSchema) -> Iterator[Batch]:
-        return (LineBatch(block, schema) for block in self._blocks())
+        return (LineBatch(block, schema) for block in read_blocks(self.paths))
 
     def rereadable(self) -> RecordSource:
-        return _SpooledBlocks(self._blocks())
-
-    def _blocks(self) -> Iterator[LineBlock]:
-        return read_blocks(self.paths) if self.paths else iter([])
+        return _SpooledBlocks(read_blocks(self.paths))
 
 
 class _SpooledBlock(NamedTuple):

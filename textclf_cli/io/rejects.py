@@ -8,7 +8,7 @@ from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import Reject
 from textclf_cli.io.decoding import encode_lines
-from textclf_cli.io.output import open_records
+from textclf_cli.io.output import open_stream
 
 
 class Rejects:
@@ -88,7 +88,7 @@ def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterato
         yield Rejects()
         return
     failure = None
-    with open_records(path) as output:
+    with open_stream(path) as output:
         rejects = Rejects(output.write, limit)
         try:
             yield rejects

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from textclf_cli.io.batch import Rows
 from textclf_cli.io.decoding import Record, decode_record, encode_lines
-from textclf_cli.io.output import open_records
+from textclf_cli.io.output import open_stream
 
 
 class RecordWriter(ABC):
@@ -40,10 +40,10 @@ class ListWriter(RecordWriter):
 
 
 @contextmanager
-def open_output(path: str | None, drafts: str | None = None) -> Iterator[RecordWriter]:
+def open_output(path: str | None) -> Iterator[RecordWriter]:
     """Opens a file, or standard output for None or "-", to write records as the file's suffix says.
 
-    A file appears only if the `with` block ends well. Until then it is a draft, beside it or in the folder `drafts`.
+    A file appears only if the `with` block ends well.
     """
-    with open_records(path, drafts) as stream:
+    with open_stream(path) as stream:
         yield JsonlWriter(stream.write)

@@ -9,6 +9,7 @@ from helpers import small_variant, tagged_rows, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli.models import file
+from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.registry import ARCHITECTURES
 
 EMAIL, CARD = "zelda.quixote@wombatmail.example", "4929718466203157"
@@ -97,6 +98,11 @@ def test_a_tensor_of_the_wrong_shape_is_refused(trained):
 
 
 def test_a_labels_only_row_is_learned(options):
-    summary = textclf_cli.train([*topic_rows(30), {"text": "we", "label": "alone"}], **options).summary
-    held = {row["label"]: row["support"] for row in summary["held_out"]["labels"]}
-    assert "naive_bayes" not in summary or not held.get("alone")  # only the linear family learns held-out rows too
+    """The linear family learns every row in its last fit. The others learn only those that they do not hold out."""
+    text = "zither oboe marimba bassoon piccolo ukulele"
+    model = textclf_cli.train([*topic_rows(30), {"text": text, "label": "alone"}], **options)
+    if isinstance(model.scorer, LinearScorer):
+        assert model.labels[model.probabilities([text]).argmax()] == "alone"
+    else:
+        held_out = {row["label"]: row["support"] for row in model.summary["held_out"]["labels"]}
+        assert sum(held_out.values()) > 0 and not held_out.get("alone")

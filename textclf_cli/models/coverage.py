@@ -1,4 +1,4 @@
-"""Lowers a model's confidence in a text by the share of its words that the model does not know.
+"""Lowers a model's confidence in a text by the fraction of its words that the model does not know.
 
 Left alone, every architecture is as sure of one known token among foreign words as of that token by itself.
 Each one counts a text's words and known words in its own way, and the rules here do the rest. Held-out rows are
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.core.csr import offsets, row_sums
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Attributions, Scores
@@ -22,28 +23,31 @@ from textclf_cli.text.numbers_kernel import digit_counts
 
 SETTING = "coverage"  # in a scorer's saved settings; a model of format 1 has none, and discounts nothing
 SAMPLE_TOKENS = 100_000
-LEAST_UNKNOWN_WEIGHT = 0.15
+MIN_UNKNOWN_WEIGHT = 0.15
 ENOUGH_WORDLESS_TEXTS, ENOUGH_WORDLESS_SHARE = 2, 0.01  # either shows that such texts are part of the task
 
 Floats = NDArray[np.float32]
 
 
 class WordCounts(NamedTuple):
-    """For each text. A word is a token with a letter or an emoji; numbers and punctuation are not words."""
+    """How many words each text has, and how many the model knows.
+
+    A word is a token with a letter or an emoji; numbers and punctuation are not words.
+    """
 
     words: NDArray[Any]
-    known: NDArray[Any]  # a word may be known in part, by its spelling
+    known: NDArray[Any]  # a word may be known in part, by its character n-grams
 
 
 class Discount(NamedTuple):
-    """Moves the scores of some texts towards those that say nothing."""
+    """Shrinks the scores of texts with unknown words towards neutral scores."""
 
     trust: Floats  # for each text, from 0 (no scores of its own) to 1 (unchanged)
     known: NDArray[np.int32]  # as in Scores
     neutral: Floats | None  # a score for each label; None for zeros
 
     def scores(self, scores: Scores) -> Scores:
-        """Spoils the scores given."""
+        """The discounted scores. It may overwrite those given."""
         values = np.ascontiguousarray(scores.values)
         shrink(values, self.trust)
         if self.neutral is not None:
@@ -51,7 +55,7 @@ class Discount(NamedTuple):
         return Scores(values, scores.tokens, self.known, scores.cut)
 
     def attributions(self, found: Attributions, chosen: Rows, other: Rows) -> Attributions:
-        """They still add up to the margin."""
+        """Discounts attributions, so that they add up to the discounted margin."""
         base = self.trust * found.base
         if self.neutral is not None:
             base += (1 - self.trust) * (self.neutral[chosen] - self.neutral[other] * (other >= 0))
@@ -68,13 +72,15 @@ class Coverage(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, data: LabelledRows) -> "Coverage":
+        """Chooses both settings from a sample of the training texts."""
         scanner = data.task.tokenizer.scanner(sample_texts(data))
-        (lengths, keys), is_word = token_keys(scanner), word_flags(scanner)
+        lengths, keys = token_keys(scanner)
+        is_word = word_flags(scanner)
 
-        # Good-Turing: the share of words that occur once is the chance that the next one is new.
+        # Good-Turing: the fraction of words that occur once is the chance that the next one is new.
         occurrences = np.unique(keys[is_word], return_counts=True)[1]
-        new_share = np.count_nonzero(occurrences == 1) / max(int(occurrences.sum()), 1)
-        unknown_weight = max(round((1 - float(new_share)) ** 2, 3), LEAST_UNKNOWN_WEIGHT)
+        new_word_rate = np.count_nonzero(occurrences == 1) / max(int(occurrences.sum()), 1)
+        unknown_weight = max(round((1 - float(new_word_rate)) ** 2, 3), MIN_UNKNOWN_WEIGHT)
 
         wordless = sum_by_text(is_word & (digit_counts(scanner) == 0), lengths) == 0  # AB12 is no word here
         if wordless.mean() >= 0.5:
@@ -84,11 +90,14 @@ class Coverage(msgspec.Struct, frozen=True):
         return cls("never", unknown_weight)
 
     def with_learned_unknown(self) -> "Coverage":
-        """For a network. It learns a vector for unknown words, so it has already allowed for them in part."""
+        """A milder discount, for a network: its vector for unknown words has already allowed for them in part."""
         return Coverage(self.symbols, self.unknown_weight / 2)
 
     def discount(self, task: Task, features: NDArray[Any], counts: WordCounts, blank: Callable[[], Floats]) -> Discount:
-        """`features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`."""
+        """The discount for a batch of texts.
+
+        `features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`.
+        """
         words, known_words = np.asarray(counts.words, np.float32), np.asarray(counts.known, np.float32)
         trust, known = weigh(np.asarray(features, np.int32), words, known_words, self.symbols, self.unknown_weight)
         # Exclusive labels are equally likely at zero. Independent ones would be half likely there.
@@ -104,8 +113,7 @@ def sample_texts(data: LabelledRows) -> Sequence[Text]:
 
 def sum_by_text(values: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """Adds up a value for each token, given the tokens of all texts end to end."""
-    totals, ends = np.concatenate([[0], np.cumsum(values)]), np.cumsum(lengths)
-    return np.asarray(totals[ends] - totals[ends - lengths])
+    return row_sums(values, offsets(lengths))
 
 
 def saved_coverage(coverage: Coverage | None) -> dict[str, Any]:

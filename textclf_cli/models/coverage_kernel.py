@@ -36,9 +36,9 @@ def weigh(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def smoothstep(share: cython.float) -> cython.float:
+def smoothstep(fraction: cython.float) -> cython.float:
     """Flat at both ends: a few unknown words cost next to nothing, and a few known ones earn next to nothing."""
-    return share * share * (3 - 2 * share)
+    return fraction * fraction * (3 - 2 * fraction)
 
 
 def shrink(scores: cython.float[:, ::1], trust: cython.const[cython.float][::1]) -> None:

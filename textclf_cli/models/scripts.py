@@ -28,7 +28,7 @@ class ScriptCoverage(Coverage, frozen=True):
 
     @classmethod
     def for_encoder(cls, data: LabelledRows, pieces: Iterable[str]) -> "ScriptCoverage":
-        """A script is readable if many of the vocabulary's decoded pieces are in it, or some training texts."""
+        """Finds the readable scripts: those of many of the vocabulary's decoded pieces, or of some training texts."""
         texts = sample_texts(data)
         in_pieces = Counter(map(script_of, pieces))
         in_texts = Counter(script for scripts in _scripts_of_words(texts) for script in set(scripts))
@@ -53,7 +53,7 @@ class ScriptCoverage(Coverage, frozen=True):
 
 
 def script_of(word: str) -> str | None:
-    """That of its first letter, if it has one."""
+    """The writing system of a word's first letter, if it has one."""
     for character in word:
         if character.isalpha():
             return _script_of_letter(character)

@@ -49,6 +49,7 @@ class Alphabet(NamedTuple):
 
 @cache
 def alphabet(keep_case: bool) -> Alphabet:
+    """Unpacks the table, which is stored as runs of flags and a list of exceptions."""
     table = safetensors.numpy.load(TABLE_FILE.read_bytes())
     case = "kept" if keep_case else "folded"
     letters = np.arange(CODE_POINTS, dtype=np.uint32)

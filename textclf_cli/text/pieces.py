@@ -1,4 +1,4 @@
-"""The sentencepiece tokenizer: using a model, and learning one."""
+"""The SentencePiece tokenizer. data/piece_learning.py learns its models."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ _PRIVATE_FIELDS = {2: {1: None, 2: None}, 3: {6: None}, 4: None, 5: {6: None}}
 
 
 class PieceTokenizer(Tokenizer):
-    """The model's own normalisation decides about case."""
+    """Splits text with a SentencePiece model, whose own normalisation decides about case."""
 
     def __init__(self, settings: TokenizerSettings, learned: bytes = b"") -> None:
         super().__init__(settings, learned)
@@ -36,13 +36,14 @@ class PieceTokenizer(Tokenizer):
         self.folds_dotted_i = folds_case and settings.version >= 2
 
     def _readable(self, text: str) -> str:
-        """The library's case folding misses Turkish İ. The length stays, and so do the spans."""
+        """Replaces what the library mishandles: Turkish İ and lone surrogates. The length stays, as do the spans."""
         return encodable(text.replace("İ", "i") if self.folds_dotted_i else text)
 
     def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
         return self.tokens(texts)
 
     def tokens(self, texts: Sequence[Text]) -> list[list[str]]:
+        # Lists, and texts with `<unk>`, stay out of the batch and are done one by one.
         usual = [
             self._readable(text) if isinstance(text, str) and not UNKNOWN_PATTERN.search(text) else "" for text in texts
         ]
@@ -58,8 +59,9 @@ class PieceTokenizer(Tokenizer):
         return np.array(list(map(len, each)), np.int64), spans
 
     def _with_spans(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
-        """Slower, and keeps `<unk>` whole. A piece's span includes the space before it."""
-        pieces, spans, at = [], [], 0
+        """One text's pieces and their spans, with `<unk>` kept whole. A span includes the space before the piece."""
+        pieces, spans = [], []
+        at = 0
         for index, part in enumerate(UNKNOWN_PATTERN.split(self._readable(text))):
             if index:
                 pieces.append(UNKNOWN)
@@ -75,10 +77,12 @@ class PieceTokenizer(Tokenizer):
 
 
 def encodable(text: str) -> str:
+    """Replaces lone surrogates, which UTF-8 cannot hold."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def from_bytes(data: bytes) -> PieceTokenizer:
+    """A tokenizer from a SentencePiece model, stripped of the paths and sample sentences that it holds."""
     settings = TokenizerSettings("sentencepiece", keep_case=True, sha256=hashlib.sha256(data).hexdigest())
     PieceTokenizer(settings, data)  # the library vouches for the format before it is edited
     return PieceTokenizer(settings, without_fields(data, _PRIVATE_FIELDS))

@@ -49,7 +49,7 @@ UNKNOWN = cython.declare(cython.p_const_char, b"<unk>")
 
 
 def allocate(count: Py_ssize_t, size: Py_ssize_t) -> cython.p_void:
-    """Scratch space for the worst case. Pages that are never touched cost nothing."""
+    """Allocates scratch space, or raises MemoryError. Ask for the worst case: pages never touched cost nothing."""
     memory: cython.p_void = malloc((count + 1) * size)
     if memory == cython.NULL:
         raise MemoryError
@@ -71,7 +71,7 @@ def is_digit(code: uint32_t) -> bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
-    # The multiplication does not wait for the previous letter, so a letter takes two cycles.
+    """Adds a letter to a token's hash. The multiplication does not wait for the last letter, which is fast."""
     return (state << 23 | state >> 41) + code * LETTER_SPREAD
 
 
@@ -123,7 +123,7 @@ class Scanner:
         return result
 
     def token(self, token: Py_ssize_t) -> str:
-        """Strips the letters of their flags, so tokens must be taken in order, once."""
+        """One token as a string. It strips the letters of their flags, so tokens must be taken in order, once."""
         start: Py_ssize_t = self.start(token)
         every: uint32_t = 0
         at: Py_ssize_t
@@ -151,6 +151,7 @@ class Scanner:
         return sizes, result[:total]
 
     def _locate(self, source: Source, bounds: cython.pointer[int64_t]) -> cython.void:
+        """Writes the start and end of each token of the scanned text, as positions before folding."""
         folded: Py_ssize_t = 0  # how many letters the characters before `at` make
         at: Py_ssize_t = 0
         bound: Py_ssize_t
@@ -183,6 +184,7 @@ class Scanner:
         self._split(length)
 
     def start(self, token: Py_ssize_t) -> Py_ssize_t:
+        """Where a token starts in `letters`."""
         at: Py_ssize_t = self.ends[token - 1] if token else 0
         while not self.letters[at] & VISIBLE:
             at += 1
@@ -228,6 +230,7 @@ class Scanner:
         return False
 
     def _fold(self, source: Source) -> Py_ssize_t:
+        """Normalises and case-folds a text into `letters`, and returns their number."""
         table: cython.pointer[cython.const[uint32_t]] = cython.address(self.table[0])
         letters: cython.pointer[uint32_t] = self.letters
         self.in_step = True
@@ -284,7 +287,10 @@ class Scanner:
             self.letters[at] = self.letters[at] & ~WORD | every & VISIBLE | UNSPACED
 
     def _split(self, length: Py_ssize_t) -> cython.void:
-        # Token ends are too irregular for a branch: every letter stores, and only an end moves on.
+        """Splits `letters` into tokens and hashes them.
+
+        Token ends are too irregular for a branch: every letter stores, and only an end moves on.
+        """
         letters: cython.pointer[uint32_t] = self.letters
         hashes: cython.pointer[uint64_t] = self.hashes
         ends: cython.pointer[uint32_t] = self.ends

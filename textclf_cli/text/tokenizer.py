@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import offsets
 from textclf_cli.io.fields import Text
 from textclf_cli.text import alphabet
 from textclf_cli.text.scanner_kernel import Scanner
@@ -33,8 +34,9 @@ class TokenizerSettings(msgspec.Struct, frozen=True):
         return self.name in TOKENIZERS and 1 <= self.version <= alphabet.VERSION
 
     def __str__(self) -> str:
-        detail = f" {self.sha256[:8]}" if self.sha256 else " with case kept" * self.keep_case
-        return self.name + detail
+        if self.sha256:
+            return f"{self.name} {self.sha256[:8]}"
+        return f"{self.name} with case kept" if self.keep_case else self.name
 
 
 class Tokenizer:
@@ -54,7 +56,7 @@ class Tokenizer:
         return self._latest
 
     def scanner(self, texts: Sequence[Text]) -> Scanner:
-        """Hashes the tokens, for the kernels."""
+        """A scanner over these texts, which splits and hashes them for the kernels."""
         return Scanner(self.prepare(texts), self.settings.keep_case, version=self.settings.version)
 
     def prepare(self, texts: Sequence[Text]) -> Sequence[Text]:
@@ -69,8 +71,9 @@ class Tokenizer:
         return self.scanner(texts).spans()
 
     def spans(self, texts: Sequence[Text]) -> list[NDArray[np.int64]]:
+        """For each text, the start and end of each of its tokens."""
         sizes, spans = self.all_spans(texts)
-        return [spans[start:end] for start, end in pairwise(accumulate(sizes.tolist(), initial=0))]
+        return [spans[start:end] for start, end in pairwise(offsets(sizes).tolist())]
 
     def vocabulary(self) -> list[str] | None:
         """All tokens in order of id, if the tokenizer has ids of its own."""
@@ -78,6 +81,8 @@ class Tokenizer:
 
 
 class CharTokenizer(Tokenizer):
+    """Makes a token of each character, with its combining marks."""
+
     def scanner(self, texts: Sequence[Text]) -> Scanner:
         return Scanner(texts, self.settings.keep_case, by_character=True, version=self.settings.version)
 

@@ -34,6 +34,7 @@ class Vectors(NamedTuple):
 
 
 def read_vectors(path: str, limit: int | None = None) -> Vectors:
+    """Reads the first `limit` vectors of a file, telling its format from its content."""
     limit = limit or DEFAULT_LIMIT
     with open(path, "rb") as raw:
         try:
@@ -50,6 +51,7 @@ def read_vectors(path: str, limit: int | None = None) -> Vectors:
 
 
 def _read(file: BinaryIO, limit: int) -> tuple[Vectors, int]:
+    """The vectors, and how many the header promised (1 if there is no header)."""
     lines = iter(lambda: file.readline(LONGEST_LINE), b"")
     first = next(filter(bytes.strip, (line.removeprefix(codecs.BOM_UTF8) for line in lines)), b"")
     header = _HEADER.fullmatch(first)
@@ -79,10 +81,13 @@ def _read_text(lines: Iterable[bytes], dimension: int) -> Vectors:
 
 def _read_binary(data: bytes, file: BinaryIO, count: int, dimension: int) -> Vectors:
     words: list[str] = []
-    rows, at, size = [], 0, 4 * dimension
+    rows = []
+    at = 0
+    size = 4 * dimension
     while len(words) < count:
         if len(data) - at < size + 4096:
-            data, at = data[at:] + file.read(1 << 20), 0
+            data = data[at:] + file.read(1 << 20)
+            at = 0
         space = data.find(b" ", at, at + 4096)
         if space < 0 or len(data) <= space + size:
             break
@@ -93,7 +98,7 @@ def _read_binary(data: bytes, file: BinaryIO, count: int, dimension: int) -> Vec
 
 
 def encode_vectors(vectors: Vectors, binary: bool) -> Iterator[bytes]:
-    """The word2vec format. A word must hold no space."""
+    """Yields a file in the word2vec format, text or binary. A word must hold no space."""
     yield b"%d %d\n" % vectors.values.shape
     numbers = b" %.5g" * vectors.values.shape[1]
     for start in range(0, len(vectors.words), 1000):

@@ -9,7 +9,7 @@ from textclf_cli.text.tokenizer import UNKNOWN
 
 
 def read_vocabulary(path: str) -> list[str]:
-    """What follows a tab, such as a count or a score, is ignored. A line may be one space: that is a token."""
+    """Reads one token a line, ignoring what follows a tab, such as a count. A line of one space is a token."""
     try:
         with io.TextIOWrapper(io.BytesIO(read_whole(path)), "utf-8-sig") as file:
             tokens = [line.removesuffix("\n").partition("\t")[0] for line in file]
@@ -21,7 +21,7 @@ def read_vocabulary(path: str) -> list[str]:
 
 
 def by_frequency(counts: Counter[str], min_count: int) -> list[str]:
-    """`<unk>`, then the commonest first."""
+    """A vocabulary of `<unk>` and then the tokens that are common enough, commonest first."""
     ranked = sorted((-count, token) for token, count in counts.items() if count >= min_count and token != UNKNOWN)
     return [UNKNOWN, *(token for _, token in ranked)]
 

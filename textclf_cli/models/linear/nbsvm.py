@@ -1,4 +1,4 @@
-"""`--arch linear`, the default: a variant of NBSVM (Wang and Manning, 2012).
+"""`--arch linear`, the default: a variant of NBSVM.
 
 It is a linear SVM on features scaled by their naive Bayes log-count ratios, interpolated with naive Bayes itself.
 The constants were chosen by cross-validation on training files; docs/model.md gives the recipe.

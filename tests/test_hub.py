@@ -80,9 +80,9 @@ def test_a_marian_model_with_several_targets_is_told_which():
     with mock.patch.object(several.model, "generate", return_value=torch.tensor([[0, 3]])) as generate:
         several.translate(["soup"], "en", "zh")
     sent = several.tokenizer.convert_ids_to_tokens(generate.call_args.kwargs["input_ids"][0])
-    assert sent[1:3] == [">>cmn_Hans<<", "soup"] and several.order("en", "yue") == ">>yue<< "
+    assert sent[1:3] == [">>cmn_Hans<<", "soup"] and several.prompt("en", "yue") == ">>yue<< "
     with pytest.raises(UsageError, match="cmn_Hant"):
-        several.order("en", "de")
+        several.prompt("en", "de")
     assert translator(write_marian()).order("en", "de") == ""
 
 

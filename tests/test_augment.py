@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_cli.data.inputs import source_hashes
+from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.data.sources import format_source
 from textclf_cli.io.editing import with_value
 
@@ -22,7 +23,8 @@ def source_of(text):
 
 
 def mark(text, *methods):
-    return json.dumps({"source": source_of(text), "methods": methods}, separators=(",", ":"))
+    wording = format_source(int(wording_hashes([text])[0]))
+    return json.dumps({"source": source_of(text), "methods": methods, "wording": wording}, separators=(",", ":"))
 
 
 def test_a_copy_is_its_source_line_with_another_text():
@@ -71,7 +73,7 @@ def test_the_mark_names_only_methods_that_changed_the_text_and_keeps_the_first_s
     assert first.record["augmented"]["methods"] == ["swap"]
     again = textclf(*ALL, stdin=first.stdout)
     assert again.stdout.startswith(first.stdout) and again.stdout.count(b'"augmented"') == 2
-    assert again.records[1]["augmented"] == {"source": source_of("a b c d"), "methods": ["swap", "dropout"]}
+    assert again.records[1]["augmented"] == json.loads(mark("a b c d", "swap", "dropout"))
 
 
 @pytest.mark.parametrize("own", [True, {"source": "crawl"}])

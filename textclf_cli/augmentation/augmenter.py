@@ -92,8 +92,8 @@ class Augmenter:
         names = {
             used: [name for bit, name in enumerate(self.methods) if used >> bit & 1] for used in set(copies.methods)
         }
-        # When the original is left out, only the hash of its wording lets a model recognise it later.
-        wordings = [] if self.originals else wording_hashes(join_columns(sources.columns)).tolist()
+        # By the hash of its source's wording, `eval` and `drift` recognise a copy of a training text.
+        wordings = wording_hashes(join_columns(sources.columns)).tolist()
         marks: list[Record] = []
         for row, source, used in zip(copies.rows, hashes[copies.rows].tolist(), copies.methods, strict=True):
             mark: Record = {"source": format_source(source), "methods": list(names[used])}
@@ -101,7 +101,8 @@ class Augmenter:
                 methods = earlier.get("methods", []) + names[used]
                 mark = {"source": earlier["source"], "methods": list(dict.fromkeys(methods))}
             if not self.originals:
-                mark |= {"alone": True, "wording": (earlier or {}).get("wording") or format_source(wordings[row])}
+                mark["alone"] = True
+            mark["wording"] = (earlier or {}).get("wording") or format_source(wordings[row])
             marks.append({AUGMENTED: mark})
         return marks if self.reader.into is None else [{self.reader.into: mark} for mark in marks]
 

@@ -8,7 +8,7 @@ from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_mod
 from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.display.plots import scatter_svg
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.output import open_records
+from textclf_cli.io.output import open_stream
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import ListWriter
 from textclf_cli.operations import vectors as operations
@@ -26,7 +26,7 @@ def train_vectors(texts: Rows, *, jobs: int | None = None, **options: Any) -> Ve
 def save_vectors(vectors: Vectors, path: str | os.PathLike[str], *, binary: bool = False) -> None:
     """Writes a word2vec file, for `train(vectors=path)`. It is binary if asked, or if its name ends in .bin."""
     name = os.fspath(path)
-    with open_records(name) as stream:
+    with open_stream(name) as stream:
         for part in encode_vectors(vectors, binary or name.endswith(".bin")):
             stream.write(part)
 
@@ -40,7 +40,7 @@ def plot_words(words: Sequence[str], *, svg: str | os.PathLike[str] | None = Non
     """A record with `x` and `y` for each word, from a `model` or `vectors`. `svg` names a file to draw them in."""
     points = operations.project_words(words, make_options(operations.VectorLookup, options, plot_words))
     if svg is not None:
-        with open_records(os.fspath(svg)) as stream:
+        with open_stream(os.fspath(svg)) as stream:
             stream.write(scatter_svg(points))
     return points
 

@@ -167,6 +167,3 @@ def _mark_failure(sink: Sink) -> None:
     with suppress(OSError):
         if select.select([], [sink.descriptor], [], 5)[1]:  # a stuck reader must not keep us alive
             sink.write(FAILURE_MARK)
-
-
-open_records = open_stream  # until its last user is renamed

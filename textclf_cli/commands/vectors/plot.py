@@ -5,7 +5,7 @@ from textclf_cli.commands.common import on_terminal
 from textclf_cli.commands.vectors import source
 from textclf_cli.display.plots import scatter_svg, scatter_text
 from textclf_cli.errors import UsageError
-from textclf_cli.io.output import open_records
+from textclf_cli.io.output import open_stream
 from textclf_cli.io.writing import open_output
 from textclf_cli.operations.vectors import project_words
 
@@ -27,10 +27,10 @@ def command(
         raise UsageError("for a picture, give -o a name that ends in .svg")
     points = project_words(words, source.make_lookup(model_file, vectors, vector_limit, output))
     if on_terminal(output):
-        with open_records(output) as sink:
+        with open_stream(output) as sink:
             sink.write(scatter_text(points, shutil.get_terminal_size().columns).encode())
     elif name.endswith(".svg"):
-        with open_records(output) as sink:
+        with open_stream(output) as sink:
             sink.write(scatter_svg(points))
     else:
         with open_output(output) as writer:

@@ -21,6 +21,7 @@ from textclf_cli.text.tokenizer import TokenizerSettings
 
 FORMAT = 2
 METADATA_KEY = "textclf"  # just one, since safetensors writes several in random order
+LARGEST_NUMBER = 1e100  # among the labels of a numeric model; squares of errors must fit in a float
 _BLANK_CHECKSUM = b"0" * 64
 _START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9a-f]{64})')
 _START_WITHIN = 256
@@ -68,6 +69,7 @@ class Header(msgspec.Struct, frozen=True):
     feature_fields: list[str] = []
     promise: PrecisionTarget | None = None
     none_label: Label | None = None  # rows with this label are out of scope
+    numeric: bool = False  # the labels are the values of bins, and the prediction is their expectation
 
 
 class Contents(NamedTuple):
@@ -184,6 +186,7 @@ def _is_consistent(header: Header) -> bool:
         len(set(map(label_key, header.labels))) == len(header.labels) > 0
         and all(values is None or len(values) == len(header.labels) for values in per_label)
         and bool(header.text_fields)
+        and (not header.numeric or _is_sound_numeric(header))
         and header.multi_label == (calibration.thresholds is not None)
         and all(0 < threshold < 1 for threshold in calibration.thresholds or [])
         and all(abs(factor) < _LARGEST_FACTOR for factor in factors)
@@ -193,3 +196,9 @@ def _is_consistent(header: Header) -> bool:
         and max(profile.label_rows) <= profile.rows
         and all(count <= signals.rows for _, count in signals.tails.values())
     )
+
+
+def _is_sound_numeric(header: Header) -> bool:
+    """Whether a numeric model's labels are all numbers, and it has nothing that only a classifier can have."""
+    numbers = all(type(label) in (int, float) and abs(float(label)) < LARGEST_NUMBER for label in header.labels)
+    return numbers and not header.multi_label and header.promise is None and header.none_label is None

@@ -1,0 +1,80 @@
+"""How sure a head may claim to be when there are too few labels to calibrate it.
+
+Self-training makes a head sure of its own guesses, right or wrong. Its logits are therefore scaled until its mean
+confidence is a cautious estimate of its accuracy. That estimate is no measurement, and is not to be shown as one.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from textclf_cli.semisupervised.geometry import TINY, Floats, Rows, nearest_neighbours, unit
+from textclf_cli.semisupervised.logistic import sigmoid, softmax
+
+AGREEMENT_TRUST = 0.9  # the share of agreement above chance that is taken for accuracy
+GUESS_ROWS = 1.0  # how many labelled rows of a label that guess is worth
+LOWEST = -8.0  # of a shift, and of the logarithm of a scale
+HALVINGS = 16
+MOST_ROWS = 3000  # enough for a mean
+
+
+def accuracy_from_agreement(answers: Rows, nearest_names: Rows, label_count: int) -> float:
+    """A guess at accuracy without labels: clear names lead to the same answers before and after self-training.
+
+    Both can be wrong together, so only a part of their agreement counts, and less the lower it is.
+    """
+    chance = 1 / label_count
+    agreement = float((answers == nearest_names).mean())
+    return chance + AGREEMENT_TRUST * max(agreement - chance, 0) * math.sqrt(agreement)
+
+
+def accuracy_from_neighbours(answers: Rows, points: Floats) -> float:
+    """Another guess: how often a text and the one most like it get the same answer.
+
+    This is low when the names cut through texts that do not fall into such groups, however steadily they do so.
+    """
+    sample = slice(None, None, len(points) // MOST_ROWS + 1)
+    neighbours = nearest_neighbours(unit(points[sample]), 1)
+    return float((answers[sample][neighbours] == answers[sample, None]).mean()) if neighbours.size else 0.0
+
+
+def accuracy_from_labels(points: Floats, truth: Floats, names: Floats, shares: Floats, guess: float) -> float:
+    """Leave-one-out accuracy of the nearest mean, which a trained head seldom falls below.
+
+    Each label counts by its share of the answers, and one with few labelled rows stays near `guess`.
+    """
+    directions = unit(points)
+    sums = names + truth.T @ directions
+    products = directions @ sums.T
+    own_squares = (directions**2).sum(axis=1, keepdims=True)
+    squares_without = (sums**2).sum(axis=1) - truth * (2 * products - own_squares)
+    cosines = (products - truth * own_squares) / np.sqrt(np.maximum(squares_without, TINY))
+    is_right = truth[np.arange(len(truth)), cosines.argmax(axis=1)]
+    recalls = (is_right @ truth + GUESS_ROWS * guess) / (truth.sum(axis=0) + GUESS_ROWS)
+    return float(shares @ recalls)
+
+
+def confidence_scale(logits: Floats, accuracy: float) -> float:
+    """The factor of these logits, at most 1, that brings their mean confidence down to `accuracy`."""
+    sample = logits[:: len(logits) // MOST_ROWS + 1]
+    log_scale = _bisect(lambda power: softmax(math.exp(power) * sample).max(axis=1).mean() <= accuracy)
+    return math.exp(log_scale)
+
+
+def confidence_shift(logits: Floats, accuracy: float) -> float:
+    """For multi-label logits: what to add, at most 0, to bring the likeliest label's mean probability down to that."""
+    best = logits.max(axis=1)
+    return _bisect(lambda shift: sigmoid(best + shift).mean() <= accuracy)
+
+
+def _bisect(is_cautious: Callable[[float], bool]) -> float:
+    """The greatest number from LOWEST to 0 that is cautious, given that all below it are. LOWEST if none is."""
+    low, high = LOWEST, 0.0
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        if is_cautious(middle):
+            low = middle
+        else:
+            high = middle
+    return low

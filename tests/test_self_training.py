@@ -51,7 +51,7 @@ def test_confidence_is_cautious_without_labels(noise):
     pool, labels = texts([150] * 4, noise=noise)
     learned = learn_head(pool, NAMES)
     chances = learned.head.probabilities(pool)
-    assert 0.25 < chances.max(axis=1).mean() <= (chances.argmax(axis=1) == labels).mean()
+    assert 0.25 < chances.max(axis=1).mean() <= (chances.argmax(axis=1) == labels).mean() + 0.02  # a standard error
     assert np.array_equal(chances.argmax(axis=1), learned.teacher.logits(pool).argmax(axis=1))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from textclf_cli.semisupervised.geometry import TINY, Floats, Rows, nearest_neighbours, unit
 from textclf_cli.semisupervised.logistic import sigmoid, softmax
 
-AGREEMENT_TRUST = 0.9  # the share of agreement above chance that is taken for accuracy
+AGREEMENT_TRUST = 0.9  # the share of an agreement that is taken for accuracy
 GUESS_ROWS = 1.0  # how many labelled rows of a label that guess is worth
 LOWEST = -8.0  # of a shift, and of the logarithm of a scale
 HALVINGS = 16
@@ -36,7 +36,9 @@ def accuracy_from_neighbours(answers: Rows, points: Floats) -> float:
     """
     sample = slice(None, None, len(points) // MOST_ROWS + 1)
     neighbours = nearest_neighbours(unit(points[sample]), 1)
-    return float((answers[sample][neighbours] == answers[sample, None]).mean()) if neighbours.size else 0.0
+    if not neighbours.size:
+        return 0.0
+    return AGREEMENT_TRUST * float((answers[sample][neighbours] == answers[sample, None]).mean())
 
 
 def accuracy_from_labels(points: Floats, truth: Floats, names: Floats, shares: Floats, guess: float) -> float:

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_cli.errors import DataError
-from textclf_cli.semisupervised.label_names import (
+from textclf_cli.data.label_names import (
     LabelName,
     as_words,
     check_names,
@@ -16,6 +15,7 @@ from textclf_cli.semisupervised.label_names import (
     parse_label_names,
     read_label_names,
 )
+from textclf_cli.errors import DataError
 from textclf_cli.semisupervised.name_vectors import name_vectors
 
 

@@ -51,6 +51,34 @@ LabelField = Annotated[
         rich_help_panel=INPUT,
     ),
 ]
+LabelFields = Annotated[
+    list[str] | None,
+    Option(
+        "--label",
+        metavar="FIELD",
+        help="The field or dotted path that holds the label, or a list of labels. "
+        "Repeat it for several yes-or-no columns. Default: the model's, or label.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelNames = Annotated[
+    str | None,
+    Option(
+        "--label-names",
+        metavar="FILE",
+        help="The labels, one a line, each with an optional description after a colon and a space.",
+        rich_help_panel=INPUT,
+    ),
+]
+Unlabelled = Annotated[
+    list[str] | None,
+    Option(
+        "--unlabelled",
+        metavar="VALUE",
+        help="A value that marks a row as not labelled, such as -1, NA or []. It may be repeated.",
+        rich_help_panel=INPUT,
+    ),
+]
 LabelCasing = Annotated[
     LabelCase | None,
     Option(

@@ -11,7 +11,9 @@ from textclf_cli.training.options import COMMON_OPTIONS, TOKENIZER_OPTIONS
 # Other commands take these too, so their help is in commands/options.py.
 _SHARED = {
     "text": options.TextFields,
-    "label": options.LabelField,
+    "label": options.LabelFields,
+    "label_names": options.LabelNames,
+    "unlabelled": options.Unlabelled,
     "label_case": options.LabelCasing,
     "none_label": options.NoneLabel,
     "id": options.IdField,

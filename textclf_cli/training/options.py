@@ -15,6 +15,8 @@ import msgspec
 from msgspec import Meta
 
 from textclf_cli.core.units import parse_seconds, parse_size
+from textclf_cli.data.label_names import LabelName
+from textclf_cli.data.label_options import LabelFields, as_label_fields, as_label_names, as_marks, each_field
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError, quote
@@ -41,9 +43,11 @@ class Declaration(NamedTuple):
 
     def convert(self, value: Any) -> Any:
         """The field's value for what a user or a model file gives."""
+        if self.parse:
+            return self.parse(value)
         if isinstance(self.default, tuple):
             return (value,) if isinstance(value, str) else tuple(value)
-        return self.parse(value) if self.parse else value
+        return value
 
 
 def option(default: Any, takes: str | None = None, help: str = "", **more: Any) -> Any:
@@ -71,7 +75,12 @@ class TrainOptions:
     arch: str = option("linear", "NAME", f"One of {', '.join(ARCHITECTURES)}; or auto, to search.", header_field="arch")
     # With none, the fields that the tokenizer stamp names, or else "text".
     text: tuple[str, ...] = option((), header_field="text_fields")
-    label: str = option("label", header_field="label_field")
+    label: LabelFields = option("label", parse=as_label_fields, header_field="label_field")
+    label_names: tuple[LabelName, ...] = option((), parse=as_label_names)
+    unlabelled: tuple[str, ...] = option((), parse=as_marks)
+    numeric: bool = option(
+        False, None, "The labels are quantities, such as stars; predict a number.", header_field="numeric"
+    )
     label_case: LabelCase = option("auto", header_field="label_case")
     none_label: Label | None = option(None, header_field="none_label")
     weight: str | None = option(
@@ -139,7 +148,8 @@ class TrainOptions:
             raise UsageError(f"--none-label takes one label, not {quote(self.none_label)}")
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
-        if self.label.casefold() in map(str.casefold, self.text + self.feature_fields):
+        inputs = {name.casefold() for name in self.text + self.feature_fields}
+        if any(name.casefold() in inputs for name in each_field(self.label)):
             raise UsageError("--text and --feature must not name the field that holds the label")
 
 

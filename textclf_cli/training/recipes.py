@@ -24,6 +24,7 @@ from textclf_cli.training.retraining import options_like
 COPIES = 2  # of each row, in an augmented trial
 DROPOUT = 0.15
 NOT_INHERITED = (*PATH_SETTINGS, "encoder", "feature")  # a model keeps no path, and the search sets the other two
+NOT_SPELT_OUT = ("arch", "label_names")  # the first always comes first, and only the Invocation has the other's file
 
 
 class Recipe(NamedTuple):
@@ -85,7 +86,7 @@ class Recipe(NamedTuple):
         values = {}
         for name in COMMON_OPTIONS:
             value = getattr(options, name)
-            if name != "arch" and any(value != getattr(other, name) for other in implied):
+            if name not in NOT_SPELT_OUT and any(value != getattr(other, name) for other in implied):
                 values[name] = value
         values |= {name: value for name, value in vars(options.tokenizer).items() if value} | dict(options.given)
         arguments = ["--arch", options.arch]

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from textclf_cli.data.label_options import recorded_label_names
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
@@ -49,6 +50,7 @@ def _common_options_of(header: Header) -> dict[str, Any]:
         else:
             value = header.training.get(name, declared.default)
         found[name] = tuple(value) if isinstance(value, list) else value
+    found["label_names"] = recorded_label_names(header.training)
     return found
 
 

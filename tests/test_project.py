@@ -25,6 +25,7 @@ LAYERS = [
     "text",
     "data",
     "models",
+    "semisupervised",
     "augmentation",
     "vectors",
     "evaluation",

@@ -7,6 +7,7 @@ from textclf_cli.errors import DataError, DeviceError, GateError, ModelError, Te
 
 if TYPE_CHECKING:
     from textclf_cli.api.filters import augment, convert, explain, explanations, predict, split, tokenize
+    from textclf_cli.api.importing import import_fasttext
     from textclf_cli.api.models import audit, calibrate, drift, evaluate, inspect, train
     from textclf_cli.api.vectors import embed, nearest_words, plot_words, save_vectors, train_vectors
     from textclf_cli.estimator import TextClassifier as TextClassifier
@@ -33,6 +34,7 @@ __all__ = [
     "explain",
     "explanations",
     "from_bytes",
+    "import_fasttext",
     "inspect",
     "load",
     "nearest_words",
@@ -48,6 +50,7 @@ __all__ = [
 # Each module is imported when one of its names is first used, so that a command pays only for what it runs.
 _NAMES_OF_MODULES = {
     "api.filters": ("augment", "convert", "explain", "explanations", "predict", "split", "tokenize"),
+    "api.importing": ("import_fasttext",),
     "api.models": ("audit", "calibrate", "drift", "evaluate", "inspect", "train"),
     "api.vectors": ("embed", "nearest_words", "plot_words", "save_vectors", "train_vectors"),
     "estimator": ("TextClassifier",),

@@ -94,10 +94,14 @@ class Learner(Protocol):
         """Learns from `rows`. `watched` may only decide when to stop. The fractions reported add up to 1."""
 
 
+# Makes a Scorer of saved settings and tensors. It raises ModelError unless they are sound.
+Restore = Callable[[Task, dict[str, Any], Tensors, Runtime], Scorer]
+
+
 class Architecture(NamedTuple):
     """One value of `--arch`: its options, and how to train and to load it."""
 
     settings: type[Settings]
     learner: Callable[[Job, Any], Learner]
-    restore: Callable[[Task, dict[str, Any], Tensors, Runtime], Scorer]  # raises ModelError unless they are sound
+    restore: Restore
     tokenizer: str | None = "word"  # the default; None if it reads the raw text with one of its own

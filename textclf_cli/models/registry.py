@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from textclf_cli.errors import UsageError, quote
-from textclf_cli.models.architecture import Architecture
+from textclf_cli.errors import ModelError, UsageError, quote
+from textclf_cli.models.architecture import Architecture, Restore
 from textclf_cli.models.settings import Settings, flag
 
 # Each is an Architecture in a module of this package, imported only when chosen.
@@ -23,16 +23,33 @@ ARCHITECTURES = {
     "vdcnn": "neural.architectures:VDCNN",
     "encoder": "encoder.architecture:ENCODER",
 }
+IMPORTED = "fasttext"  # the architecture of the models that `import` makes, which cannot be trained
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 
 
 def architecture(name: str) -> Architecture:
     """Imports the architecture of this name."""
+    if name == IMPORTED:
+        raise UsageError(
+            "a fasttext model comes only from `textclf import`, and cannot be trained; "
+            "pass --arch linear, or --arch boe for the same kind of network"
+        )
     if name not in ARCHITECTURES:
         raise UsageError(f"there is no architecture {quote(name)}; choose from {', '.join(ARCHITECTURES)} or auto")
     module, attribute = ARCHITECTURES[name].split(":")
     found: Architecture = getattr(import_module(f"textclf_cli.models.{module}"), attribute)
     return found
+
+
+def restorer(name: str) -> Restore:
+    """Imports the function that loads a saved model of this architecture."""
+    if name == IMPORTED:
+        from textclf_cli.models.fasttext.scorer import restore
+
+        return restore
+    if name not in ARCHITECTURES:
+        raise ModelError(f"its architecture {quote(name)} is from a newer textclf; upgrade textclf")
+    return architecture(name).restore
 
 
 def parse_settings(arch: str, given: Mapping[str, Any], kind: type[Settings] | None = None) -> Settings:

@@ -21,6 +21,7 @@ TOKENIZERS = {
     "word": "textclf_cli.text.tokenizer:Tokenizer",
     "char": "textclf_cli.text.tokenizer:CharTokenizer",
     "sentencepiece": "textclf_cli.text.pieces:PieceTokenizer",
+    "whitespace": "textclf_cli.text.whitespace:WhitespaceTokenizer",
 }
 
 

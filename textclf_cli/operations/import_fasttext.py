@@ -1,0 +1,136 @@
+"""Makes a model of a supervised fastText file."""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+import numpy as np
+
+from textclf_cli.core.runtime import Notify
+from textclf_cli.data.sources import LEAST_SOURCES
+from textclf_cli.errors import ModelError, quote
+from textclf_cli.io.blocks import STDIN
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.fasttext.folding import make_scorer
+from textclf_cli.models.fasttext.losses import MULTI_LABEL_LOSSES
+from textclf_cli.models.fasttext.reader import END_OF_TEXT, MOST_OCCURRENCES, Dictionary, read_fasttext_file
+from textclf_cli.models.fasttext.signature import MAGIC
+from textclf_cli.models.file import Header
+from textclf_cli.models.model import Model
+from textclf_cli.models.registry import IMPORTED
+from textclf_cli.text.tokenizer import TokenizerSettings, make_tokenizer
+from textclf_cli.training.words import MOST_BYTES
+
+LABEL_PREFIX = "__label__"
+TOKENIZER = TokenizerSettings("whitespace", keep_case=True)
+# A label applies from 0.5 up. fastText's sigmoid steps from 0.492 to exactly 0.5, and a threshold on that step
+# would be moved past it by the rounding in `calibrate`. So it lies between the two.
+THRESHOLD = 0.496
+# More could be a PIN or part of a card number. fastText does not split 555-0123, so the digits need not be adjacent.
+MOST_READABLE_DIGITS = 3
+_DIGIT = re.compile(r"\d")
+
+
+def import_fasttext(path: str, text: Sequence[str], label: str, notify: Notify) -> Model:
+    """Reads a supervised `.bin` or `.ftz`. `text` and `label` are the fields that the model reads by default."""
+    tokenizer = make_tokenizer(TOKENIZER)
+    try:
+        with _open_seekable(path) as file:
+            source = read_fasttext_file(file)
+            multi_label = source.loss in MULTI_LABEL_LOSSES
+            if len(source.dictionary.labels) == 1 and not multi_label:
+                raise ModelError("it has one label, which it gives to every text; train it with two or more")
+            scorer = make_scorer(source, tokenizer)
+    except ModelError as error:
+        raise ModelError(f"{path}: cannot import this file: {error}") from None
+
+    labels = _label_names(source.dictionary.labels, notify)
+    case_matters = len({label_key(name).casefold() for name in labels}) < len(labels)
+    header = Header(
+        arch=IMPORTED,
+        labels=labels,
+        multi_label=multi_label,
+        text_fields=list(text) or ["text"],
+        label_field=label,
+        label_case="keep" if case_matters else "auto",
+        tokenizer=TOKENIZER,
+        settings=scorer.settings(),
+        calibration=_plain_calibration(len(labels), multi_label),
+        training={"seed": 0, "class_weight": "none", "options": {}},
+        profile=_profile(source.dictionary),
+    )
+    summary: Record = {"arch": IMPORTED, "labels": labels, "multi_label": multi_label}
+    summary |= {"words": len(source.dictionary.words)} | header.settings
+    return Model(header, tokenizer, scorer, _readable_words(source.dictionary), summary=summary)
+
+
+@contextmanager
+def _open_seekable(path: str) -> Iterator[BinaryIO]:
+    """The output matrix is needed first but comes last, so a pipe is copied to a temporary file."""
+    with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            yield file
+            return
+        with TemporaryFile() as copy:
+            start = file.read(len(MAGIC))
+            copy.write(start)
+            if start == MAGIC:  # anything else is refused, and may be endless
+                shutil.copyfileobj(file, copy)
+            copy.flush()
+            yield copy
+
+
+def _label_names(spellings: list[bytes], notify: Notify) -> list[Label]:
+    """Without the prefix. fastText compares bytes, so two of its labels can be one to us; the later gets a number."""
+    names: dict[str, Label] = {}
+    for number, spelling in enumerate(spellings, 1):
+        written = spelling.decode(errors="backslashreplace")
+        usual = written.removeprefix(LABEL_PREFIX).strip() or LABEL_PREFIX
+        name = usual
+        while label_key(name) in names:
+            name = f"{name}#{number}"
+        if name != usual:
+            notify(f"two labels read as {quote(usual)}, so the rarer one is named {quote(name)}")
+        names[label_key(name)] = name
+    return list(names.values())
+
+
+def _plain_calibration(labels: int, multi_label: bool) -> Calibration:
+    """Leaves fastText's probabilities as they are."""
+    return Calibration([1.0] * labels, [0.0] * labels, [THRESHOLD] * labels if multi_label else None)
+
+
+def _profile(dictionary: Dictionary) -> Record:
+    """fastText counted each label, and an end for each line."""
+    lines = int(dictionary.word_counts[dictionary.words.index(END_OF_TEXT)]) if END_OF_TEXT in dictionary.words else 0
+    label_rows = dictionary.label_counts.tolist()
+    return {"rows": max(1, min(lines, MOST_OCCURRENCES), *label_rows), "label_rows": label_rows}
+
+
+def _readable_words(dictionary: Dictionary) -> bytes:
+    """The words that the model may show, commonest first, one a line. It knows all others only as hashes."""
+    counts = dictionary.word_counts
+    common = np.flatnonzero(counts >= LEAST_SOURCES)
+    listed = bytearray()
+    for index in common[np.argsort(-counts[common], kind="stable")].tolist():
+        word = dictionary.words[index]
+        if len(listed) + len(word) >= MOST_BYTES:
+            break
+        if word != END_OF_TEXT and _is_readable(word):
+            listed += word + b"\n"
+    return bytes(listed)
+
+
+def _is_readable(word: bytes) -> bool:
+    try:
+        spelling = word.decode()
+    except UnicodeDecodeError:
+        return False
+    return word.split() == [word] and len(_DIGIT.findall(spelling)) <= MOST_READABLE_DIGITS

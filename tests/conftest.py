@@ -2,11 +2,20 @@ import os
 
 import hypothesis
 import pytest
-from helpers import tagged_rows, textclf, topic_rows, write_jsonl
+from helpers import ENVIRONMENT, tagged_rows, textclf, topic_rows, write_jsonl
 
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")  # as the command does; tests run side by side
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def with_an_empty_cache_folder(tmp_path_factory):
+    """Keeps exported encoders and their vectors out of the user's cache. Downloaded models stay where they are."""
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    for environment in (os.environ, ENVIRONMENT):
+        environment.setdefault("HF_HOME", os.path.join(users, "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = ENVIRONMENT["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(autouse=True)

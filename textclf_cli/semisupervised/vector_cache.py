@@ -25,6 +25,7 @@ PAGE_SIZE = 16384  # large pages waste less room on rows of about a kilobyte
 TEXTS_AT_ONCE = 2048  # what an interrupted run loses at most
 WAIT_SECONDS = 2.0  # for another run's lock
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}  # the last is a table of another shape
+ALIASES = "aliases"  # in place of an encoder, for the rows that hold an encoder's name and not a vector
 SCHEMA = f"""
 PRAGMA page_size = {PAGE_SIZE};
 PRAGMA synchronous = OFF;
@@ -50,14 +51,33 @@ class VectorCache:
         self.width = width
         self.path = path or default_path()
         self.most_bytes = most_bytes
-        self._encoder_key = hashlib.blake2b(_as_bytes(f"{width} {encoder}")).digest()
+        self._name = _as_bytes(f"{width} {encoder}")
+        self._encoder_key = hashlib.blake2b(self._name).digest()
+
+    def remember_as(self, alias: str) -> None:
+        """Lets a later run find this view by `alias`, without knowing the encoder. Only its hash is stored."""
+        self._write(dict.fromkeys(VectorCache(ALIASES, 0)._keys([alias]), self._name))
+
+    @classmethod
+    def remembered_as(cls, alias: str, path: Path | None = None) -> "VectorCache | None":
+        aliases = cls(ALIASES, 0, path)
+        for name in aliases._read(aliases._keys([alias])).values():
+            width, encoder = name.decode("utf-8", "surrogatepass").split(" ", 1)
+            return cls(encoder, int(width), path)
+        return None
+
+    def complete(self, texts: Sequence[str]) -> Vectors | None:
+        """A vector for each text if the cache has them all, and otherwise None."""
+        keys = self._keys(texts)
+        found = self._read(list(set(keys)))
+        return self._joined(keys, found) if len(found) == len(set(keys)) else None
 
     def vectors(self, texts: Sequence[str], embed: Callable[[list[str]], Vectors]) -> Vectors:
         """A vector for each text. `embed` is called only for those not in the cache, and once for repeated ones.
 
         New vectors are rounded to float16 as the stored ones are, so that no result depends on what the cache held.
         """
-        keys = [hashlib.blake2b(_as_bytes(text), digest_size=16, key=self._encoder_key).digest() for text in texts]
+        keys = self._keys(texts)
         text_of = dict(zip(keys, texts, strict=True))
         found = self._read(list(text_of))
         missing = [key for key in text_of if key not in found]
@@ -67,6 +87,12 @@ class VectorCache:
             new = {key: vector.tobytes() for key, vector in zip(batch, embedded, strict=True)}
             self._write(new)
             found |= new
+        return self._joined(keys, found)
+
+    def _keys(self, texts: Sequence[str]) -> list[bytes]:
+        return [hashlib.blake2b(_as_bytes(text), digest_size=16, key=self._encoder_key).digest() for text in texts]
+
+    def _joined(self, keys: list[bytes], found: dict[bytes, bytes]) -> Vectors:
         joined = np.frombuffer(b"".join(found[key] for key in keys), STORED_TYPE)
         return joined.reshape(len(keys), self.width).astype(np.float32)
 

@@ -16,6 +16,7 @@ from textclf_cli.errors import ModelError
 from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.lines_kernel import nests_too_deeply
 from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.fasttext.signature import MAGIC, import_line
 from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.tokenizer import TokenizerSettings
 
@@ -124,14 +125,16 @@ def encode(header: Header, tensors: Tensors) -> bytes:
 def read(path: str) -> Contents:
     """Reads and verifies a model file. Any other file is refused by its first bytes, however long it is."""
     with open(path, "rb", buffering=0) as file:
-        data = _read_whole(file)
+        data = _read_whole(file, path)
     return decode(data)
 
 
-def _read_whole(file: FileIO) -> bytes:
+def _read_whole(file: FileIO, path: str) -> bytes:
     head = b""
     while len(head) < _START_WITHIN and (more := file.read(_START_WITHIN - len(head))):
         head += more
+    if head.startswith(MAGIC):
+        raise ModelError(f"it is a fastText file; make a model of it first: {import_line(path)}")
     _format_and_checksum(head)
     if not file.seekable():
         return head + file.readall()

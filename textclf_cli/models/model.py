@@ -18,7 +18,7 @@ from textclf_cli.core.threads import cores_for, ordered_map
 from textclf_cli.data.inputs import Inputs, read_inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.stamps import Stamps
-from textclf_cli.errors import ModelError, quote
+from textclf_cli.errors import ModelError
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
@@ -29,7 +29,7 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.models import file
 from textclf_cli.models.answers import answers, answers_with_probabilities, id_of_none_label
 from textclf_cli.models.architecture import Scorer, Scores
-from textclf_cli.models.registry import ARCHITECTURES, architecture
+from textclf_cli.models.registry import restorer
 from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.tokenizer import Tokenizer, make_tokenizer
 
@@ -260,11 +260,10 @@ def _blaming(source: str) -> Iterator[None]:
 
 def _restore(contents: file.Contents, runtime: Runtime) -> Model:
     header, tensors, facts = contents
-    if header.arch not in ARCHITECTURES:
-        raise ModelError(f"its architecture {quote(header.arch)} is from a newer textclf; upgrade textclf")
+    restore = restorer(header.arch)
     learned, words, sketch = (tensors[name].tobytes() if name in tensors else b"" for name in BLOBS)
     tokenizer = make_tokenizer(header.tokenizer, learned)
     task = Task(tokenizer, len(header.labels), header.multi_label)
     own = {name.removeprefix(SCORER): tensor for name, tensor in tensors.items() if name.startswith(SCORER)}
-    scorer = architecture(header.arch).restore(task, header.settings, own, runtime)
+    scorer = restore(task, header.settings, own, runtime)
     return Model(header, tokenizer, scorer, word_list=words, sketch=sketch, facts=facts, device=runtime.device)

@@ -43,6 +43,8 @@ def predict(
     text: str | Sequence[str] = (),
     top: int = 0,
     min_confidence: float = 0,
+    score: Label | None = None,
+    min_score: float | None = None,
     into: str | None = None,
     overwrite: bool = False,
     device: str = "cpu",
@@ -53,9 +55,17 @@ def predict(
     """
     model = model if isinstance(model, Model) else load(model, device="cpu")
     fields = [text] if text and isinstance(text, str) else list(text)
-    options = PredictOptions(text=fields, top=top, min_confidence=min_confidence, into=into, overwrite=overwrite)
+    options = PredictOptions(
+        text=fields,
+        top=top,
+        min_confidence=min_confidence,
+        score=score,
+        min_score=min_score,
+        into=into,
+        overwrite=overwrite,
+    )
     predictor = Predictor(model, options)
-    answer_type = _answer_type(model, top)
+    answer_type = _answer_type(model, options)
     added = answer_type.fields if into is None else [types.StructField(into, answer_type)]
     replaced = _replaced_columns(frame.schema, predictor.owned)
     kept = [index for index in range(len(frame.columns)) if index not in replaced]
@@ -91,15 +101,17 @@ def _label_type(labels: Sequence[Label]) -> types.DataType:
     return types.StringType()
 
 
-def _answer_type(model: Model, top: int) -> types.StructType:
+def _answer_type(model: Model, options: PredictOptions) -> types.StructType:
     """The type of the new columns, as one struct."""
-    label = _label_type(model.labels)
+    label = types.DoubleType() if model.header.numeric else _label_type(model.labels)
     probability = types.DoubleType()
     prediction = types.ArrayType(label) if model.header.multi_label else label
     confidence = types.ArrayType(probability) if model.header.multi_label else probability
-    answer = types.StructType().add("prediction", prediction).add("confidence", confidence)
-    answer.add("abstained", types.StringType()).add("guess", prediction)
-    if top:
+    answer = types.StructType().add("prediction", prediction)
+    if options.score is not None:
+        answer.add("score", probability)
+    answer.add("confidence", confidence).add("abstained", types.StringType()).add("guess", prediction)
+    if options.top:
         answer.add("top", types.ArrayType(types.StructType().add("label", label).add("probability", probability)))
     return answer.add("text_truncated", types.BooleanType())
 
@@ -212,7 +224,7 @@ class _Task:
     def run(self, batches: Iterator[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
         predictor = Predictor(self._model(), self.options)
         answer_type = to_arrow_type(self.answer_type)
-        spellings = _spellings(predictor.model.labels)
+        spellings = {} if predictor.model.header.numeric else _spellings(predictor.model.labels)
         for batch in batches:
             self._check_replaced(batch, predictor.owned)
             rows = _ColumnBatch(batch, self.sources)
@@ -224,7 +236,10 @@ class _Task:
             nested = pyarrow.array(answers, answer_type)
             added = nested.flatten() if self.options.into is None else [nested]
             columns = [*map(batch.column, self.kept), *added]
-            yield pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+            labelled = pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+            if predictor.select:
+                labelled = labelled.filter(pyarrow.array(map(predictor.select, answers), pyarrow.bool_()))
+            yield labelled
 
     def _check_replaced(self, batch: pyarrow.RecordBatch, owned: OwnedFields) -> None:
         """Checks that textclf wrote the values of the columns that go. The driver saw only their types."""

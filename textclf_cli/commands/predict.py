@@ -15,6 +15,7 @@ textclf predict -m router.tclf < tonight.jsonl | jq -r .prediction
 textclf predict -m router.tclf --min-confidence 0.9 --top 3 tonight.jsonl
 textclf predict -m fast.tclf --fallback big.tclf tonight.jsonl
 textclf predict -m spam.tclf --keep ham --rejects bad.jsonl -o ok.jsonl.zst in/*.gz
+textclf predict -m quality.tclf --score hq --min-score 0.018 crawl.jsonl.zst
 textclf predict -m router.tclf --output-dir labelled --stats stats.json in/*.gz
 """
 
@@ -30,6 +31,17 @@ def command(
             "--keep",
             metavar="LABEL",
             help="Write only the records that get this label; repeat it for several.",
+        ),
+    ] = None,
+    score: Annotated[
+        str | None,
+        Option("--score", metavar="LABEL", help="Add score: this label's probability, whether or not it wins."),
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        Option(
+            metavar="P",
+            help="Write only the records whose score is at least P; for a numeric model, whose prediction is.",
         ),
     ] = None,
     fallback: Annotated[
@@ -61,10 +73,11 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Writes each record as it came in, in order, plus prediction and confidence, its calibrated probability.
-    For a multi-label model they are parallel lists.
+    For a multi-label model they are parallel lists. For a numeric model, prediction is a number and confidence is null.
 
     When the model abstains, prediction is null and abstained says why: empty, unknown (the model has seen
     too little of the text), low_confidence (guess then holds the best label) or out_of_scope (the none label won).
+    An empty or unknown text has a score of null, and never passes --min-score.
 
     With --fallback, answered_by_model names the model that each answer came from. If either model has a
     precision target, calibrate the pair first, with calibrate --fallback.
@@ -77,7 +90,14 @@ def command(
     if fallback_below is not None and not fallback:
         raise UsageError("--fallback-below needs --fallback MODEL")
     chosen = PredictOptions(
-        text=text or (), top=top or 0, min_confidence=min_confidence, keep=keep or (), into=into, overwrite=overwrite
+        text=text or (),
+        top=top or 0,
+        min_confidence=min_confidence,
+        keep=keep or (),
+        into=into,
+        overwrite=overwrite,
+        score=score,
+        min_score=min_score,
     )
     with start_run(
         files,

@@ -45,7 +45,8 @@ def _is_answer(record: Record) -> bool:
     if answer is None or answer.text_truncated is False:
         return False
     if answer.abstained is None:
-        return answer.guess is None and _are_paired(answer.prediction, answer.confidence)
+        is_number = type(answer.prediction) is float and answer.confidence is None  # from a numeric model
+        return answer.guess is None and (is_number or _are_paired(answer.prediction, answer.confidence))
     if answer.prediction is not None:
         return False
     if answer.abstained == "low_confidence":
@@ -72,6 +73,15 @@ def _is_cascaded(record: Record) -> bool:
         return False
     keys = list(record)
     return keys.index(ANSWERED_BY) > keys.index("prediction") or keys == sorted(keys)
+
+
+def _is_scored(record: Record) -> bool:
+    """Users' own scores look like ours, so ours is known by its place: between `prediction` and `confidence`."""
+    if not (isinstance(record.get("score", ""), float | None) and _is_answer(record)):
+        return False
+    keys = list(record)
+    at = keys.index("prediction")
+    return keys[at : at + 3] == ["prediction", "score", "confidence"]
 
 
 class _Weighted(Struct):
@@ -158,6 +168,7 @@ def _is_copy(record: Record) -> bool:
 
 PREDICTED = FieldSet(_Answer.__struct_encode_fields__, _is_answer)
 CASCADED = FieldSet((ANSWERED_BY,), _is_cascaded)
+SCORED = FieldSet(("score",), _is_scored)
 EXPLAINED = FieldSet(_Explanation.__struct_encode_fields__, _is_explanation)
 AUDITED = FieldSet(_Findings.__struct_encode_fields__, _is_audit)
 TOKENIZED = FieldSet(_Tokens.__struct_encode_fields__, _is_tokenized)

@@ -38,6 +38,7 @@ class OwnedFields:
     into: str | None = None
     overwrite: bool = False
     outdated: tuple[FieldSet, ...] = ()  # other commands', which would be stale beside the new fields
+    spared: tuple[FieldSet, ...] = ()  # other runs', which stay, but do not make the object of `into` a user's own
 
     @property
     def top_level(self) -> tuple[str, ...]:
@@ -60,7 +61,7 @@ class OwnedFields:
         if self.into not in record:
             return []
         nested = record[self.into]
-        ours = {name for one in self.sets + self.outdated if one.made(nested) for name in one.names}
+        ours = {name for one in self.sets + self.outdated + self.spared if one.made(nested) for name in one.names}
         return [] if self.sets[0].made(nested) and ours.issuperset(nested) else [self.into]
 
     def claim(self, batch: Batch) -> dict[int, tuple[str, ...]]:

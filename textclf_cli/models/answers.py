@@ -11,7 +11,7 @@ from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, label_key
-from textclf_cli.models.answers_kernel import shown, zeros_among
+from textclf_cli.models.answers_kernel import shown, with_scores, zeros_among
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
 
@@ -73,6 +73,21 @@ def answers_with_probabilities(
         _add_top(results, probabilities, labels, top)
     _abstain_on_unreadable(results, scores, top)
     return results, probabilities
+
+
+def numeric_answers(scores: Scores, numbers: NDArray[np.float64]) -> list[Record]:
+    """A numeric model's answer for each row of scores. A number has no confidence."""
+    results: list[Record] = [{"prediction": number, "confidence": None} for number in numbers.tolist()]
+    _abstain_on_unreadable(results, scores, top=0)
+    return results
+
+
+def scored_answers(results: list[Record], scores: Scores, probabilities: NDArray[np.float64]) -> list[Record]:
+    """The answers, each with its probability as `score`. A text that the model cannot read has null."""
+    scored: list[Record] = with_scores(results, probabilities)
+    for row in zeros_among(scores.known):
+        scored[row]["score"] = None
+    return scored
 
 
 def id_of_none_label(none_label: Label | None, labels: Sequence[Label]) -> int | None:
@@ -181,7 +196,7 @@ def _multi_label_answers(
     return results
 
 
-def label_named(name: str, labels: Sequence[Label]) -> int:
+def label_named(name: Label, labels: Sequence[Label]) -> int:
     """The id of the label that a user named. Raises UsageError if the model has no such label."""
     if (id := LabelSet(labels).find(name)) is None:
         raise UsageError(f"the model has no label {quote(name)}; it has {quote(list(labels), 300)}")

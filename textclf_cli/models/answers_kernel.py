@@ -6,7 +6,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, double, p_float
-from cython.cimports.libc.math import isfinite, powf, rint
+from cython.cimports.libc.math import INFINITY, exp, isfinite, log, powf, rint
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import unlikely
@@ -47,6 +47,18 @@ def exp_of_negative(value: cython.float) -> cython.float:
 @cython.exceptval(check=False)
 def as_float(constant: double) -> cython.float:
     return constant
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _sum_of_exps(values: p_float, count: Py_ssize_t, highest: cython.float, factor: cython.float) -> double:
+    """The sum of `exp((value - highest) * factor)`."""
+    total: double = 0
+    at: Py_ssize_t
+    for at in range(count):
+        total += exp_of_negative((values[at] - highest) * factor)
+    return total
 
 
 @cython.final
@@ -98,6 +110,47 @@ class Softmax:
             results.append({"prediction": labels[best[row]], "confidence": _shown(probabilities[row, best[row]])})
         return results, table
 
+    def log_odds(self, scores: cython.const[cython.float][:, ::1], ids: cython.const[Py_ssize_t][::1]) -> Any:
+        """Rows by `ids`: the log-odds of each of those labels against all the others, in float64."""
+        logits: cython.float[::1] = np.empty(self._labels(scores), np.float32)
+        if ids.shape[0] and not 0 <= np.min(ids) <= np.max(ids) < logits.shape[0]:
+            raise AssertionError("there is no such label")
+        result = np.empty((scores.shape[0], ids.shape[0]))
+        out: double[:, ::1] = result
+        row: Py_ssize_t
+        with cython.nogil:
+            for row in range(scores.shape[0] if ids.shape[0] else 0):
+                best: Py_ssize_t = self._logits(cython.address(scores[row, 0]), cython.address(logits[0]))
+                self._log_odds(cython.address(logits[0]), best, ids, cython.address(out[row, 0]))
+        return result
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _log_odds(
+        self, logits: p_float, best: Py_ssize_t, ids: cython.const[Py_ssize_t][::1], out: cython.p_double
+    ) -> cython.void:
+        """Writes one row of `log_odds`. The best label's rivals are summed apart from it, or it would drown them."""
+        top: cython.float = logits[best]
+        damper: cython.float = self._damper(logits, top) if self.damping else 1
+        logits[best] = -INFINITY
+        second: cython.float = -INFINITY
+        label: Py_ssize_t
+        for label in range(self.scales.shape[0]):
+            if unlikely(logits[label] > second):
+                second = logits[label]
+        lead: double = (cython.cast(double, top) - second) * damper
+        rivals: double = 1  # as a multiple of the second best
+        if self.scales.shape[0] > 2:
+            rivals = _sum_of_exps(logits, self.scales.shape[0], second, damper)
+        at: Py_ssize_t
+        for at in range(ids.shape[0]):
+            if ids[at] == best:
+                out[at] = lead - log(rivals)
+            else:
+                behind: double = (cython.cast(double, top) - logits[ids[at]]) * damper
+                out[at] = -behind - log(1 + (rivals * exp(-lead) - exp(-behind)))
+
     @cython.cfunc
     def _labels(self, scores: cython.const[cython.float][:, ::1]) -> Py_ssize_t:
         if scores.shape[1] != self.scales.shape[0]:
@@ -107,8 +160,8 @@ class Softmax:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _fill(self, scores: cython.pointer[cython.const[cython.float]], out: p_float) -> Py_ssize_t:
-        """Writes one row's probabilities to `out`, and returns its best label."""
+    def _logits(self, scores: cython.pointer[cython.const[cython.float]], out: p_float) -> Py_ssize_t:
+        """Writes one row's undamped logits to `out`, and returns its best label."""
         best: Py_ssize_t = 0
         label: Py_ssize_t
         for label in range(self.scales.shape[0]):
@@ -117,6 +170,16 @@ class Softmax:
         for label in range(1, self.scales.shape[0]):
             if unlikely(out[label] > top):
                 best, top = label, out[label]
+        return best
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _fill(self, scores: cython.pointer[cython.const[cython.float]], out: p_float) -> Py_ssize_t:
+        """Writes one row's probabilities to `out`, and returns its best label."""
+        best: Py_ssize_t = self._logits(scores, out)
+        top: cython.float = out[best]
+        label: Py_ssize_t
         damper: cython.float = self._damper(out, top) if self.damping else 1
         for label in range(self.scales.shape[0]):
             out[label] = exp_of_negative((out[label] - top) * damper)
@@ -157,6 +220,19 @@ def shown(probabilities: Any) -> Any:
     for at in range(values.shape[0]):
         values[at] = _shown(values[at])
     return result
+
+
+def with_scores(answers: list, values: cython.const[double][::1]) -> list:  # type: ignore[type-arg]
+    """Each answer with its `score`. That goes between `prediction` and `confidence`, where no user's field would be."""
+    results = []
+    at: Py_ssize_t
+    for at in range(min(len(answers), values.shape[0])):
+        answer: dict = answers[at]  # type: ignore[type-arg]
+        result = {"prediction": answer["prediction"], "score": values[at], "confidence": answer["confidence"]}
+        if len(answer) > 2:
+            result.update(answer)
+        results.append(result)
+    return results
 
 
 def zeros_among(values: cython.const[int32_t][:]) -> list:  # type: ignore[type-arg]

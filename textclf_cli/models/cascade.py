@@ -1,6 +1,7 @@
 """A fast model, and a better one for the records that it is unsure of."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,8 @@ from textclf_cli.models.architecture import Scores
 from textclf_cli.models.model import Model
 
 USUAL_THRESHOLD = 0.85
+ScoreIds = Sequence[int | None]  # for each of the two models, its `score_id`
+NO_SCORE = None, None
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Cascade:
     threshold: float
 
     def __post_init__(self) -> None:
+        self.first.check_classifier("--fallback")
+        self.fallback.check_classifier("--fallback")
         if self.first.header.multi_label != self.fallback.header.multi_label:
             raise UsageError("one model gives one label a row and the other several; --fallback needs the same kind")
         if all(LabelSet(self.first.labels).find(label) is None for label in self.fallback.labels):
@@ -64,21 +69,34 @@ class Cascade:
             f"run `{shlex.join(command)}` on recent labelled records"
         )
 
-    def answer(self, inputs: Inputs, second_inputs: Inputs, top: int, min_confidence: float) -> list[Record]:
-        """The answer for each record. Each model has its own inputs, since they may read different fields."""
+    def answer(
+        self, inputs: Inputs, second_inputs: Inputs, top: int, min_confidence: float, score_ids: ScoreIds = NO_SCORE
+    ) -> list[Record]:
+        """The answer for each record. Each model has its own inputs, since they may read different fields.
+
+        A record's `score` comes from the model that answered it.
+        """
         results: list[Record] = []
         for scores in self.first.scores_in_parts(inputs):
             part = slice(len(results), len(results) + len(scores.values))
-            results += self.answers(scores, second_inputs[part], top, min_confidence)
+            results += self.answers(scores, second_inputs[part], top, min_confidence, score_ids)
         return results
 
-    def answers(self, scores: Scores, second_inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
+    def answers(
+        self,
+        scores: Scores,
+        second_inputs: Inputs,
+        top: int = 0,
+        min_confidence: float = 0,
+        score_ids: ScoreIds = NO_SCORE,
+    ) -> list[Record]:
         """`answer`, for rows that the first model has scored."""
         results, probabilities = self.first.answers_with_probabilities(scores, top, min_confidence)
+        results = self.first.with_score(results, scores, score_ids[0])
         for result in results:
             result[ANSWERED_BY] = self.names[0]
         rows = np.flatnonzero(self._passed_on(probabilities, results))
-        answers = self._second.answer(second_inputs.take(rows), top, min_confidence)
+        answers = self._second.answer(second_inputs.take(rows), top, min_confidence, score_ids[1])
         for row, answer in zip(rows.tolist(), answers, strict=True):
             if answer.get("abstained") not in ("empty", "unknown"):  # it cannot read the text, so has no better idea
                 results[row] = answer | {ANSWERED_BY: self.names[1]}

@@ -1,7 +1,7 @@
 """A trained model of any architecture: what the commands and the Python API predict with."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +18,7 @@ from textclf_cli.core.threads import cores_for, ordered_map
 from textclf_cli.data.inputs import Inputs, read_inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.stamps import Stamps
-from textclf_cli.errors import ModelError
+from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
@@ -26,8 +26,15 @@ from textclf_cli.io.label_values import Label
 from textclf_cli.io.output import Sink, open_file
 from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.models import file
-from textclf_cli.models.answers import answers, answers_with_probabilities, id_of_none_label
+from textclf_cli.models import file, label_scores
+from textclf_cli.models.answers import (
+    answers,
+    answers_with_probabilities,
+    id_of_none_label,
+    label_named,
+    numeric_answers,
+    scored_answers,
+)
 from textclf_cli.models.architecture import Scorer, Scores
 from textclf_cli.models.registry import restorer
 from textclf_cli.models.tensors import Tensors
@@ -80,18 +87,21 @@ class Model:
         text: str | Sequence[str] | None = None,
         top: int = 0,
         min_confidence: float = 0,
+        score: Label | None = None,
         jobs: int | None = None,
     ) -> list[Record]:
         """For each text, list of tokens, record or table row, the fields that `textclf predict` would add.
 
         `text` names the fields to read, if they are not those that the model was trained on.
+        `score` names a label whose probability to add.
         """
         self.check_calibrated()
+        score_id = self.score_id(score)
         inputs = self.inputs_of(texts, text)
         if len(inputs) <= OBJECTS_A_BATCH:
-            return self.answer(inputs, top, min_confidence)
+            return self.answer(inputs, top, min_confidence, score_id)
         parts = _in_parts(inputs, OBJECTS_A_BATCH)
-        answered = ordered_map(lambda part: self.answer(part, top, min_confidence), parts, cores_for(jobs))
+        answered = ordered_map(lambda part: self.answer(part, top, min_confidence, score_id), parts, cores_for(jobs))
         return list(chain.from_iterable(answered))
 
     @checks_keywords
@@ -124,11 +134,31 @@ class Model:
                 "run `textclf calibrate` on recent labelled records"
             )
 
-    def answer(self, inputs: Inputs, top: int = 0, min_confidence: float = 0) -> list[Record]:
+    def check_classifier(self, what: str) -> None:
+        """Raises UsageError for a numeric model. `what` is the command or option that needs labels."""
+        if self.header.numeric:
+            raise UsageError(f"{what} does not apply to a numeric model, which predicts a number and not a label")
+
+    def check_options(self, options: Mapping[str, object]) -> None:
+        """`check_classifier`, for each of these options that was given."""
+        for name, value in options.items():
+            if value:
+                self.check_classifier(name)
+
+    def score_id(self, name: Label | None) -> int | None:
+        """The place in `labels` of the label that `--score` names, if it names one."""
+        if name is None:
+            return None
+        self.check_classifier("--score")
+        return label_named(name, self.header.labels)
+
+    def answer(
+        self, inputs: Inputs, top: int = 0, min_confidence: float = 0, score_id: int | None = None
+    ) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
         results = []
         for scores in self.scores_in_parts(inputs):
-            results += self.answers(scores, top, min_confidence)
+            results += self.with_score(self.answers(scores, top, min_confidence), scores, score_id)
         return results
 
     def scores_in_parts(self, inputs: Inputs) -> Iterator[Scores]:
@@ -138,6 +168,10 @@ class Model:
     def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
         """`answer`, for rows that are already scored."""
         header = self.header
+        if header.numeric:
+            self.check_options({"--top": top, "--min-confidence": min_confidence})
+            numbers = self.expectations(scores).round(self.decimals)
+            return _mark_truncated(numeric_answers(scores, numbers), scores)
         results = answers(
             scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
         )
@@ -152,6 +186,27 @@ class Model:
             scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
         )
         return _mark_truncated(results, scores), probabilities
+
+    def with_score(self, results: list[Record], scores: Scores, score_id: int | None) -> list[Record]:
+        """The answers for these scores, each with the probability of one label as `score`, if one is asked for."""
+        if score_id is None:
+            return results
+        log_odds = label_scores.log_odds(self.header.calibration, scores.values, [score_id])
+        return scored_answers(results, scores, label_scores.precise_probabilities(log_odds[:, 0]))
+
+    def expectations(self, scores: Scores) -> NDArray[np.float64]:
+        """The number that a numeric model predicts for each row: the mean of its bins, by their probabilities."""
+        return label_scores.expectations(self.header.calibration.probabilities(scores.values), self.bin_values)
+
+    @cached_property
+    def bin_values(self) -> NDArray[np.float64]:
+        """A numeric model's labels."""
+        return np.array(self.header.labels, float)
+
+    @cached_property
+    def decimals(self) -> int:
+        """How many decimals a numeric model's predictions have."""
+        return label_scores.shown_decimals(self.bin_values)
 
     @cached_property
     def _floors(self) -> list[float] | None:

@@ -15,7 +15,7 @@ from textclf_cli.explanation.explainer import DEFAULT_ITEMS, Explainer
 from textclf_cli.explanation.reviewing import Passage, make_passages
 from textclf_cli.io.batch import Batch, FastSchema, Rows
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED, SCORED
 from textclf_cli.io.fields import Text
 from textclf_cli.io.filtering import run_filter, with_fields
 from textclf_cli.io.label_values import Labelling, as_labelling
@@ -108,7 +108,7 @@ def explain(
         min_confidence=options.min_confidence,
     )
     label_field = options.label or model.header.label_field
-    owned = OwnedFields((PREDICTED, EXPLAINED), options.into, options.overwrite, outdated=(CASCADED,))
+    owned = OwnedFields((PREDICTED, EXPLAINED), options.into, options.overwrite, outdated=(CASCADED,), spared=(SCORED,))
     batches = source.batches(FastSchema(explainer.fields, [*owned.top_level, STAMP]))
 
     if options.filters or options.overall:

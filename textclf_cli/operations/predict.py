@@ -9,15 +9,17 @@ from textclf_cli import __version__
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.io.batch import Batch, FastSchema, Rows
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED
+from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED, SCORED
 from textclf_cli.io.filtering import run_filter, with_fields
+from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.io.reading import RecordSource, open_inputs
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
-from textclf_cli.models.answers import check_answer_options, selector
+from textclf_cli.models.answers import check_answer_options
 from textclf_cli.models.cascade import Cascade
 from textclf_cli.models.model import Model
+from textclf_cli.operations.selection import make_filter
 
 # The fields of `--stats`, in order.
 COUNT_NAMES = "read", "written", "abstained", "not_kept", "rejected", "blank", "skipped_files"
@@ -33,6 +35,18 @@ class PredictOptions:
     keep: Sequence[str] = ()
     into: str | None = None
     overwrite: bool = False
+    score: Label | None = None
+    min_score: float | None = None
+
+
+def _owned_fields(options: PredictOptions, cascaded: bool) -> OwnedFields:
+    """The fields that a run writes. Without `--score`, a record's `score` is never touched, whoever wrote it."""
+    written = [PREDICTED]
+    outdated = [EXPLAINED]
+    (written if cascaded else outdated).append(CASCADED)
+    if options.score is not None:
+        written.append(SCORED)
+    return OwnedFields(tuple(written), options.into, options.overwrite, tuple(outdated), spared=(SCORED,))
 
 
 class Predictor:
@@ -41,19 +55,14 @@ class Predictor:
     def __init__(self, model: Model, options: PredictOptions, cascade: Cascade | None = None) -> None:
         check_answer_options(options.top, options.min_confidence)
         model.check_calibrated()
+        model.check_options({"--top": options.top, "--min-confidence": options.min_confidence, "--keep": options.keep})
         self.model = model
         self.options = options
         self.cascade = cascade
-        if cascade:
-            models = [model, cascade.fallback]
-            self.owned = OwnedFields((PREDICTED, CASCADED), options.into, options.overwrite, outdated=(EXPLAINED,))
-        else:
-            models = [model]
-            self.owned = OwnedFields((PREDICTED,), options.into, options.overwrite, outdated=(EXPLAINED, CASCADED))
-        self.select = None
-        if options.keep:
-            labels = [label for one in models for label in one.labels]
-            self.select = selector(options.keep, labels, [one.header.none_label for one in models])
+        models = [model, cascade.fallback] if cascade else [model]
+        self.score_ids = [one.score_id(options.score) for one in models]
+        self.owned = _owned_fields(options, cascaded=cascade is not None)
+        self.select = make_filter(models, options.keep, options.min_confidence, options.score, options.min_score)
         needed = [field for one in models for field in (*self.text_fields(one), *one.header.feature_fields)]
         self.schema = FastSchema(needed, [*self.owned.top_level, STAMP])
 
@@ -65,12 +74,13 @@ class Predictor:
         top, min_confidence = self.options.top, self.options.min_confidence
         inputs = self.model.read(batch, self.text_fields(self.model))
         if self.cascade is None:
-            return self.model.answer(inputs, top, min_confidence)
+            return self.model.answer(inputs, top, min_confidence, self.score_ids[0])
         fallback = self.cascade.fallback
-        return self.cascade.answer(inputs, fallback.read(batch, self.text_fields(fallback)), top, min_confidence)
+        second_inputs = fallback.read(batch, self.text_fields(fallback))
+        return self.cascade.answer(inputs, second_inputs, top, min_confidence, self.score_ids)
 
     def process(self, batch: Batch) -> Rows:
-        """The good rows that `keep` selects, each with its answer."""
+        """The good rows that `keep` and `min_score` select, each with its answer."""
         return with_fields(batch, self.owned, self.answers(batch), self.select)
 
     def process_and_count(self, batch: Batch) -> tuple[Rows, dict[str, int]]:
@@ -103,6 +113,9 @@ class Predictor:
         ]
         if self.cascade:
             recipe += [self.cascade.fallback.facts["sha256"], self.cascade.threshold, self.cascade.names]
+        if options.score is not None or options.min_score is not None:
+            score = None if options.score is None else label_key(options.score)
+            recipe.append({"score": score, "min_score": options.min_score})
         return recipe
 
 

@@ -60,7 +60,7 @@ class Header(msgspec.Struct, frozen=True):
     labels: list[Label]
     multi_label: bool
     text_fields: list[str]
-    label_field: str
+    label_field: str | list[str]  # several are yes-or-no columns, one for each label
     label_case: LabelCase
     tokenizer: TokenizerSettings
     settings: dict[str, Any]  # the architecture's own
@@ -189,6 +189,7 @@ def _is_consistent(header: Header) -> bool:
         len(set(map(label_key, header.labels))) == len(header.labels) > 0
         and all(values is None or len(values) == len(header.labels) for values in per_label)
         and bool(header.text_fields)
+        and header.label_field != []
         and (not header.numeric or _is_sound_numeric(header))
         and header.multi_label == (calibration.thresholds is not None)
         and all(0 < threshold < 1 for threshold in calibration.thresholds or [])

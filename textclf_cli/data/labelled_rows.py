@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.label_marks import LabelMarks
 from textclf_cli.data.sources import representatives
 from textclf_cli.data.strata import strata
 from textclf_cli.data.targets import SoftLabels, sparse_targets, targets
@@ -44,6 +45,8 @@ class LabelledRows:
     lengths: NDArray[np.int64]  # in tokens; in words for rows that are only scored
     places: Rows  # of each row in the order read
     soft: SoftLabels | None = None
+    marks: LabelMarks | None = None  # of `pick` and `audit`
+    scored_labels: Csr | None = None  # for when a row is held out, if `audit` suggested some of `labels`
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -60,6 +63,8 @@ class LabelledRows:
             lengths=self.lengths[rows],
             places=self.places[rows],
             soft=self._soft_labels(rows),
+            marks=None if self.marks is None else self.marks.take(rows),
+            scored_labels=None if self.scored_labels is None else self.scored_labels.take(rows),
         )
 
     def targets(self, rows: Rows) -> NDArray[np.float32]:

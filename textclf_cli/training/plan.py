@@ -24,6 +24,7 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.registry import architecture
 from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.training.audit_corrections import number_scored_labels
 from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.overlap import find_overlap
@@ -88,7 +89,7 @@ def _read_dev(
     task = plan.data.task
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
-        dev = read_rows(batches, options, Stamps(task.tokenizer), rejects, about_dev)
+        dev = read_rows(batches, options, Stamps(task.tokenizer), rejects, about_dev).fair_sample(about_dev.notify)
         return rows_to_score(
             _new_rows(dev, training, about_dev), task, plan.label_set, options.label_case, about_dev.notify
         )
@@ -167,7 +168,10 @@ def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime
         places=order,
         label_names=list(label_set.labels),
         soft=None if soft is None else soft.take(order),
+        marks=raw.marks.take(order),
     )
+    if raw.marks.accepted.any():
+        data = replace(data, scored_labels=number_scored_labels(raw.labels, raw.marks, label_set).take(order))
     counted = {cause: raw.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
         counted["soft_labelled"] = sum(map(bool, raw.soft_targets))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, read_inputs, source_hashes
+from textclf_cli.data.label_marks import LabelMarks, read_marks, report_marks
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings, read_labellings
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, ShingleStore, join_near_duplicates
@@ -35,6 +36,7 @@ from textclf_cli.io.label_values import Labelling, as_key, label_key
 from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.training.audit_corrections import apply_corrections
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.soft_labels import SoftTarget, read_soft_targets
@@ -53,6 +55,7 @@ class RawRows:
     lengths: NDArray[np.int64]  # in words
     lines: list[bytes]  # only on request
     soft_targets: list[SoftTarget]  # only with soft labels
+    marks: LabelMarks  # of `pick` and `audit`
     stamped_by: Tokenizer | None
     left_out: Counter[str]
     wordings: NDArray[np.uint64]  # of all the usable texts, for a model's sketch; not cut with the rows
@@ -67,7 +70,15 @@ class RawRows:
             lengths=self.lengths[rows],
             lines=_take_if_any(self.lines, rows),
             soft_targets=_take_if_any(self.soft_targets, rows),
+            marks=self.marks.take(rows),
         )
+
+    def fair_sample(self, notify: Notify) -> "RawRows":
+        """The rows as a model may be scored on them: without those that `pick` chose, or labels that `audit` gave."""
+        rows = np.flatnonzero(~self.marks.picked)
+        report_marks(self.marks, len(rows), notify)
+        scored = replace(self, labels=self.marks.labels_to_score(self.labels))
+        return scored if len(rows) == len(self.labels) else scored.take(rows)
 
     def originals(self) -> "RawRows":
         """Drops augmented copies, which are no sample of real traffic. One copy stands for an absent source."""
@@ -129,6 +140,7 @@ class _Columns(NamedTuple):
     lines: list[bytes]
     lengths: NDArray[np.int64]
     lineage: Lineage
+    marks: LabelMarks
     recipes: dict[int, Recipe]  # of the rows that have a tokenizer stamp
     wordings: Wordings  # of the good rows only
 
@@ -159,6 +171,7 @@ def _read_columns(options: TrainOptions, stamps: Stamps, keep_lines: bool, batch
         lines=lines,
         lengths=lengths,
         lineage=lineage,
+        marks=read_marks(batch, labels),
         recipes=recipes,
         wordings=read_wordings(batch.good(list(inputs.texts))),
     )
@@ -179,6 +192,7 @@ class _Accumulator:
         self.lines: list[bytes] = []
         self.lengths: list[NDArray[np.int64]] = []
         self.lineages: list[Lineage] = []
+        self.marks: list[LabelMarks] = []
         self.absent: set[int] = set()  # a model that learns from copies has as good as seen their sources
         self.spellings: set[Any] = set()
         self.stamped_by: Tokenizer | None = None
@@ -202,6 +216,7 @@ class _Accumulator:
         self.lines += batch.good(columns.lines)
         self.lengths.append(columns.lengths[good])
         self.lineages.append(lineage)
+        self.marks.append(columns.marks.take(good))
         self.absent.update(absent_wordings(batch))
 
     def finish(self) -> RawRows:
@@ -213,24 +228,29 @@ class _Accumulator:
         labels = self.labels
         soft_targets = self.soft_targets
         weights = np.array(self.weights) if self.weights else np.ones(len(labels))
-        superseded = np.zeros(len(labels), bool)
+        inputs = Inputs(self.texts.finish(), self.categories.finish() or None)  # type: ignore[arg-type]
+        marks = LabelMarks.joined(self.marks)
         if self.ids:
             chosen = winners(self.ids, lineage)
             labels = take(labels, chosen)
             soft_targets = _take_if_any(soft_targets, chosen)
             weights = weights[chosen]
+            marks = marks.take(chosen)
             superseded = chosen < 0
+        else:
+            superseded = apply_corrections(labels, marks, lineage, inputs)
 
         keep, left_out = _usable_rows(labels, weights, lengths, superseded)
         shingled = self.shingles.finish()
         raw = RawRows(
-            inputs=Inputs(self.texts.finish(), self.categories.finish() or None),  # type: ignore[arg-type]
+            inputs=inputs,
             labels=labels,
             weights=weights,
             lineage=lineage,
             lengths=lengths,
             lines=self.lines,
             soft_targets=soft_targets,
+            marks=marks,
             stamped_by=self.stamped_by,
             left_out=left_out,
             wordings=np.append(shingled.wordings[keep], np.fromiter(self.absent, np.uint64)),

@@ -130,5 +130,6 @@ def _augmented(raw: RawRows, seed: int) -> RawRows:
         weights=raw.weights[rows],
         lineage=Lineage(hashes[rows], originals, ~originals),
         lengths=raw.lengths[rows],
+        marks=raw.marks.take(rows),
         soft_targets=raw.soft_targets and take(raw.soft_targets, rows),
     )

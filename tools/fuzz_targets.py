@@ -16,6 +16,7 @@ import fuzz_inputs as make
 import numpy as np
 import safetensors.numpy
 import typer
+from fuzz_fasttext import fasttext
 
 from textclf_cli.augmentation.augmenter import Augmenter
 from textclf_cli.augmentation.methods import Settings, make_methods
@@ -308,7 +309,7 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "records": Target(records, 30),
+    "records": Target(records, 25),
     "texts": Target(texts, 22),
     "scoring": Target(scoring, 5),
     "models": Target(models, 10),
@@ -316,5 +317,6 @@ TARGETS = {
     "sentencepiece": Target(sentencepiece, 3),
     "augmenting": Target(augmenting, 5),
     "convert": Target(convert, 15),
+    "fasttext": Target(fasttext, 5),
     "commands": Target(commands, 2),
 }

@@ -83,7 +83,7 @@ def test_a_marian_model_with_several_targets_is_told_which():
     assert sent[1:3] == [">>cmn_Hans<<", "soup"] and several.prompt("en", "yue") == ">>yue<< "
     with pytest.raises(UsageError, match="cmn_Hant"):
         several.prompt("en", "de")
-    assert translator(write_marian()).order("en", "de") == ""
+    assert translator(write_marian()).prompt("en", "de") == ""
 
 
 def test_an_augmenters_full_gpu_is_a_device_error():

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import textclf_cli
+from textclf_cli.core import units
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.models import file
@@ -20,7 +21,6 @@ from textclf_cli.models.linear import corpus
 from textclf_cli.models.linear import nbsvm as default
 from textclf_cli.models.linear.label_sharing import best_strength
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.training import options as training_options
 
 TEXTS = st.text(st.characters()) | st.lists(st.text(), max_size=3)
 
@@ -59,7 +59,7 @@ def test_pruning_keeps_the_common_keys(keys, least):
 def test_temporary_files_change_no_byte_of_a_linear_model(monkeypatch, options):
     rows = [row | {"label2": n % 2} for n, row in enumerate(topic_rows(6000, noise=0.1))]
     roomy = textclf_cli.train(rows, **options).to_bytes()
-    monkeypatch.setattr(training_options, "LEAST_MEMORY", 1)
+    monkeypatch.setattr(units, "LEAST_MEMORY", 1)
     monkeypatch.setattr(corpus, "BYTES_A_COLUMN", 1)
     monkeypatch.setattr(corpus, "BYTES_A_DENSE_WEIGHT", 1)
     spilled, finish = [], SpillArray.finish
@@ -70,12 +70,12 @@ def test_temporary_files_change_no_byte_of_a_linear_model(monkeypatch, options):
 def test_temporary_files_change_no_byte_of_a_network(monkeypatch):
     options = {"arch": "boe", "dim": 8, "epochs": 1, "jobs": 1}
     roomy = textclf_cli.train(topic_rows(3000), **options).to_bytes()
-    monkeypatch.setattr(training_options, "LEAST_MEMORY", 1)
+    monkeypatch.setattr(units, "LEAST_MEMORY", 1)
     assert textclf_cli.train(topic_rows(3000), memory="500kB", **options).to_bytes() == roomy
 
 
 def test_a_vocabulary_that_keeps_growing_is_pruned(monkeypatch):
-    monkeypatch.setattr(training_options, "LEAST_MEMORY", 1)
+    monkeypatch.setattr(units, "LEAST_MEMORY", 1)
     rows = [row | {"text": f"{row['text']} x{n} y{n}"} for n, row in enumerate(topic_rows(30_000))]
     model = textclf_cli.train(rows, memory="4MB")
     assert len(model.scorer.keys) <= 4000 and textclf_cli.evaluate(model, topic_rows(90, seed=1))["accuracy"] == 1

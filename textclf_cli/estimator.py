@@ -160,7 +160,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights *= compute_sample_weight(self.class_weight, targets)
         if not weights.any():
             raise DataError("every weight is zero, so there are no rows to learn from")
-        return weights
+        return np.asarray(weights, np.float64)
 
     def _class_numbers(self, model: Model) -> list[int]:
         """The place in `classes_` of each of the model's labels. It lacks a class whose rows were all left out."""

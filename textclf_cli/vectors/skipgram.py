@@ -96,7 +96,8 @@ def _keep_chances(counts: NDArray[np.int32], threshold: float) -> NDArray[np.flo
 def _noise_table(counts: NDArray[np.int32]) -> NDArray[np.int32]:
     """A table to draw negative samples from: each word fills slots in proportion to its count to the power 3/4."""
     mass = np.cumsum(counts**0.75)
-    return np.searchsorted(mass, (np.arange(NOISE_SLOTS) + 0.5) * mass[-1] / NOISE_SLOTS).astype(np.int32)
+    midpoints = (np.arange(NOISE_SLOTS) + 0.5) * mass[-1] / NOISE_SLOTS
+    return np.asarray(np.searchsorted(mass, midpoints), np.int32)
 
 
 def _read(batches: Iterable[list[Text]], tokenizer: Tokenizer, min_count: int, runtime: Runtime) -> _Corpus:

@@ -94,7 +94,7 @@ def drift_report(model: Model, now: Traffic, baseline: Traffic | None, least_eff
             "like drift; give --baseline traffic that it was not trained on, or drop it to use the model's profile"
         )
     if not baseline and not model.header.profile.get("signals"):
-        raise DataError("the model was trained on too little to have a profile; pass --baseline FILE")
+        raise DataError("the model has no profile, as it was imported or trained on too little; pass --baseline FILE")
     if least_effect is None:
         least_effect = LEAST_EFFECT if baseline else LEAST_EFFECT_AGAINST_PROFILE
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from textclf_cli.semisupervised import picking
 from textclf_cli.semisupervised.geometry import unit
-from textclf_cli.semisupervised.picking import margin_uncertainty, pick_rows
+from textclf_cli.semisupervised.picking import pick_rows
+from textclf_cli.semisupervised.uncertainty import margin_uncertainty
 from textclf_cli.semisupervised.word_vectors import hashed_word_vectors
 
 GROUPS = np.repeat(np.arange(6), [200, 40, 30, 20, 20, 20])

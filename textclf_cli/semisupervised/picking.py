@@ -5,9 +5,12 @@ model is unsure of. So picks are uncertain, typical of many rows, and unlike eac
 """
 
 import heapq
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from textclf_cli.data.text_store import take
+from textclf_cli.io.fields import Text
 from textclf_cli.semisupervised.geometry import Floats, Rows, best_similarity, unit
 
 CANDIDATES_A_PICK = 10
@@ -18,14 +21,31 @@ DUPLICATE_COSINE = 0.95  # between centred vectors
 LEAST_WEIGHT = 1e-3  # so that rows of which the model is sure are still picked for their variety
 
 
-def margin_uncertainty(probabilities: Floats, multi_label: bool = False) -> Floats:
-    """For each row, from 0 to 1: how near its two likeliest labels are, or how near to even any one label's odds."""
-    if multi_label or probabilities.shape[1] == 1:
-        margins = np.abs(2 * probabilities - 1).min(axis=1)
+def pick_texts(
+    texts: Sequence[Text],
+    count: int,
+    vectorize: Callable[[Sequence[Text]], Floats],
+    uncertainty: Floats | None,
+    labelled: Sequence[Text],
+    seed: int,
+) -> Rows:
+    """`pick_rows` for texts. Vectors are costly, so it looks at more texts only while there are too few picks."""
+    if not len(texts):
+        return np.empty(0, np.intp)
+    if uncertainty is None:
+        order = np.random.default_rng(seed).permutation(len(texts))
+        size = max(CANDIDATES_A_PICK * count, MOST_CANDIDATES)
     else:
-        top_two = np.partition(probabilities, -2, axis=1)[:, -2:]
-        margins = top_two[:, 1] - top_two[:, 0]
-    return np.asarray(1 - margins, np.float32)
+        order = np.argsort(-uncertainty, kind="stable")
+        size = max(CANDIDATES_A_PICK * count, LEAST_CANDIDATES)
+    while True:
+        rows = order[:size]
+        vectors = vectorize([*take(texts, rows), *labelled])
+        doubts = None if uncertainty is None else uncertainty[rows]
+        picked = pick_rows(vectors[: len(rows)], count, doubts, vectors[len(rows) :], seed)
+        if len(picked) == count or size >= len(texts):
+            return rows[picked]
+        size *= 4
 
 
 def pick_rows(
@@ -42,9 +62,10 @@ def pick_rows(
         labelled = vectors[:0]
     centre = _centre(vectors, labelled)
     points, known = unit(vectors - centre), unit(labelled - centre)
-    waiting = np.random.default_rng(seed).permutation(len(points))
+    chance = np.random.default_rng(seed)
+    waiting = chance.permutation(len(points))
     if uncertainty is None:
-        weights = np.ones(len(points), np.float32)
+        weights = chance.uniform(0.5, 1, len(points)).astype(np.float32)  # so that another seed gives another set
     else:
         weights = np.maximum(uncertainty, LEAST_WEIGHT)
         waiting = waiting[np.argsort(-uncertainty[waiting], kind="stable")]

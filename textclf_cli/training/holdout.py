@@ -1,11 +1,14 @@
 """Chooses the rows that calibrate and score a model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Notify
+from textclf_cli.data.label_marks import report_accepted
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.strata import has_one_source, strata
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
@@ -16,6 +19,7 @@ MOST_SCORES = 1 << 22  # rows times labels; calibration keeps several copies
 PARTS = 10
 RARE_PARTS = 3  # so many tenths of a rare label are held out of a model that is fitted only once
 NEVER_HELD = -1
+ENOUGH_FAIR_SOURCES = 50  # to calibrate on; with fewer, the rows that `pick` chose help
 
 
 class Fold(NamedTuple):
@@ -23,8 +27,8 @@ class Fold(NamedTuple):
 
     learned: Rows
     scored: Rows
-    # For each scored row, whether it is part of the stratified sample. The others are further rows of rare labels:
-    # they help to calibrate, but would make the held-out figures untrue of the real mix of labels.
+    # For each scored row, whether it is part of the stratified sample. The others are further rows of rare labels,
+    # or rows that `pick` chose: they help to calibrate, but would make the held-out figures untrue of real traffic.
     in_sample: NDArray[np.bool_]
 
 
@@ -44,6 +48,10 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
     sources = data.source_count
     if sources < 2:
         return []
+    fair = fair_rows(data)
+    only_fair = not fair.all() and has_fair_sample(data)
+    if only_fair:
+        sources = len(np.unique(data.sources[fair]))
     most = MOST_SCORES // data.task.labels
     parts = max(min(PARTS, sources), sources // min(MOST_ROWS, most))
     part_of = stratified_group_folds(data, parts)
@@ -61,14 +69,52 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
             held_in = np.where(rare & _spared(data, part_of), 0, part_of)
     if not several:  # these rows are never learned, so a label's only source is not among them
         held_in = np.where(_sole_sources(data), NEVER_HELD, held_in)
+    if only_fair:
+        held_in = np.where(fair, held_in, NEVER_HELD)
 
     result = []
     for part in range(wanted):
         held = held_in == part
         if held.any():
             scored = np.flatnonzero(held & data.representatives)  # no augmented copies, if there is an original
-            result.append(Fold(np.flatnonzero(~held), scored, part_of[scored] < wanted))
+            result.append(Fold(np.flatnonzero(~held), scored, (part_of[scored] < wanted) & fair[scored]))
     return result
+
+
+def fair_rows(data: LabelledRows) -> NDArray[np.bool_]:
+    """The rows that may stand for real traffic: those of the sources that `pick` did not choose."""
+    if data.marks is None or not data.marks.picked.any():
+        return np.ones(len(data), bool)
+    return ~np.isin(data.sources, data.sources[data.marks.picked])
+
+
+def has_fair_sample(data: LabelledRows) -> bool:
+    """Whether there are enough rows to judge a model by without those that `pick` chose, if it chose any."""
+    fair = fair_rows(data)
+    return bool(fair.all()) or len(np.unique(data.sources[fair])) >= ENOUGH_FAIR_SOURCES
+
+
+def held_out_rows(data: LabelledRows, rows: Rows) -> LabelledRows:
+    """These rows as they are scored: a label that `audit` suggested gives way to the one that the row had before."""
+    held = data.take(rows)
+    return held if held.scored_labels is None else replace(held, labels=held.scored_labels)
+
+
+def report_holdout(data: LabelledRows, notify: Notify) -> None:
+    """Says what the marks of `pick` and `audit` mean for the held-out figures and the confidence."""
+    if data.marks is None:
+        return
+    fair = fair_rows(data)
+    if picked := int((~fair & data.representatives).sum()):
+        rows = f"{picked:,} rows were chosen by `pick` and are no fair sample, so"
+        if has_fair_sample(data):
+            notify(f"{rows} they are learned from, but only the others are held out")
+        else:
+            notify(
+                f"{rows} no score counts them; for want of others they set the confidence, which is therefore rough. "
+                "To test the model, label the rows of `textclf pick --random`"
+            )
+    report_accepted(int((data.marks.accepted & fair & data.representatives).sum()), notify)
 
 
 def _rows_of_rare_labels(data: LabelledRows) -> NDArray[np.bool_]:

@@ -1,0 +1,42 @@
+"""Chooses the vectors by which `pick` compares texts: an encoder's where it can, and else those of their words."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.io.fields import Text
+from textclf_cli.models.hub import is_at_hand
+from textclf_cli.models.model import Model
+from textclf_cli.models.registry import DEFAULT_ENCODER
+from textclf_cli.semisupervised.embedding import Embedder, embedder_of
+from textclf_cli.semisupervised.geometry import Floats
+from textclf_cli.semisupervised.word_vectors import hashed_word_vectors
+
+Vectorizer = Callable[[Sequence[Text]], Floats]  # only the vectors from one call can be compared
+
+SAMPLED_TEXTS = 500
+LEAST_ASCII_SHARE = 0.95  # of the letters; the default encoder reads English
+
+
+def choose_vectorizer(encoder: str | None, model: Model | None, texts: Sequence[Text], runtime: Runtime) -> Vectorizer:
+    """The encoder that is named, or else the model's, or else the default one if it suits and needs no download."""
+    if encoder is not None:
+        return _word_vectors if encoder == "none" else Embedder(encoder, runtime)
+    if model and (own := embedder_of(model, runtime)):
+        return own
+    if find_spec("transformers") and is_at_hand(DEFAULT_ENCODER) and _are_mostly_ascii(texts[:SAMPLED_TEXTS]):
+        return Embedder(DEFAULT_ENCODER, runtime)
+    return _word_vectors
+
+
+def _as_strings(texts: Sequence[Text]) -> list[str]:
+    return [text if isinstance(text, str) else " ".join(text) for text in texts]
+
+
+def _word_vectors(texts: Sequence[Text]) -> Floats:
+    return hashed_word_vectors(_as_strings(texts))
+
+
+def _are_mostly_ascii(texts: Sequence[Text]) -> bool:
+    letters = [letter for text in _as_strings(texts) for letter in text[:200] if letter.isalpha()]
+    return sum(map(str.isascii, letters)) >= LEAST_ASCII_SHARE * len(letters)

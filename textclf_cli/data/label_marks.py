@@ -110,9 +110,34 @@ def read_marks(batch: Batch, labels: Sequence[Labelling]) -> LabelMarks:
     return marks
 
 
+class FairGold:
+    """Makes the gold labels of one batch after another fit to score a model by, and counts what it changes."""
+
+    def __init__(self) -> None:
+        self.picked = 0
+        self.accepted = 0
+
+    def of(self, batch: Batch, labels: Sequence[Labelling]) -> list[Labelling]:
+        """A picked row gets None, and one with `audit`'s suggestion gets the label that it had before."""
+        marks = read_marks(batch, labels)
+        marks.picked[list(batch.faults)] = marks.accepted[list(batch.faults)] = False
+        self.picked += int(marks.picked.sum())
+        self.accepted += int((marks.accepted & ~marks.picked).sum())
+        gold = marks.labels_to_score(labels)
+        for row in np.flatnonzero(marks.picked).tolist():
+            gold[row] = None
+        return gold
+
+    def report(self, rows_left: int, notify: Notify) -> None:
+        _report(self.picked, self.accepted, rows_left, notify)
+
+
 def report_marks(marks: LabelMarks, rows_left: int, notify: Notify) -> None:
     """Says how the marks changed the rows that a model is scored on. Raises DataError if no fair row is left."""
-    picked = int(marks.picked.sum())
+    _report(int(marks.picked.sum()), int((marks.accepted & ~marks.picked).sum()), rows_left, notify)
+
+
+def _report(picked: int, accepted: int, rows_left: int, notify: Notify) -> None:
     if picked and not rows_left:
         raise DataError(
             f"all {picked:,} labelled rows were chosen by `textclf pick`, so they are no fair sample and would give "
@@ -120,7 +145,7 @@ def report_marks(marks: LabelMarks, rows_left: int, notify: Notify) -> None:
         )
     if picked:
         notify(f"left out {picked:,} rows that `pick` chose, since they are no fair sample")
-    report_accepted(int((marks.accepted & ~marks.picked).sum()), notify)
+    report_accepted(accepted, notify)
 
 
 def report_accepted(count: int, notify: Notify) -> None:

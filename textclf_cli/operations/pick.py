@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import read_inputs, source_hashes
 from textclf_cli.data.label_marks import PICKED, PICKED_AS, RANDOM, UNCERTAIN, VARIED
+from textclf_cli.data.label_options import LabelFields, each_field
 from textclf_cli.data.labels import read_labellings
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, sources_of
 from textclf_cli.data.shingles import wording_hashes
@@ -49,7 +50,7 @@ class PickOptions:
     random: bool = False
     encoder: str | None = None  # "none" compares texts by their words
     text: Sequence[str] | None = None
-    label: str | None = None
+    label: LabelFields | None = None
     overwrite: bool = False
     seed: int = 0
 
@@ -144,7 +145,7 @@ class _Reader:
         self.options = options
         self.runtime = runtime
         self.fields = as_list(options.text) or (model.header.text_fields if model else ["text"])
-        self.label_field = options.label or (model.header.label_field if model else "label")
+        self.label_fields = each_field(options.label or (model.header.label_field if model else "label"))
         self.scores_all = not (model is None or options.random or has_encoder(model))  # an encoder is too slow
         features = model.header.feature_fields if model and self.scores_all else []
         self.schema = FastSchema([*self.fields, *features], [STAMP, PICKED_AS])
@@ -165,7 +166,9 @@ class _Reader:
         else:
             inputs = read_inputs(batch, self.fields, [])
             uncertainty = np.zeros(batch.size, np.float32)
-        labelled = np.array([label is not None for label in read_labellings(batch, self.label_field)], bool)
+        labelled = np.zeros(batch.size, bool)
+        for field in self.label_fields:
+            labelled |= np.array([label is not None for label in read_labellings(batch, field)], bool)
         if model:
             labelled |= seen_in_training(model.sketch, inputs.texts).mask
         self._refuse_foreign_marks(batch)

@@ -77,6 +77,7 @@ class TrainOptions:
     text: tuple[str, ...] = option((), header_field="text_fields")
     label: LabelFields = option("label", parse=as_label_fields, header_field="label_field")
     label_names: tuple[LabelName, ...] = option((), parse=as_label_names)
+    multi_label: bool = option(False, None, "With --label-names: a text may have several labels, or none.")
     unlabelled: tuple[str, ...] = option((), parse=as_marks)
     numeric: bool = option(
         False, None, "The labels are quantities, such as stars; predict a number.", header_field="numeric"
@@ -108,7 +109,10 @@ class TrainOptions:
         """The architecture's own options, checked, with its defaults for those not given."""
         if self.arch == AUTO:
             return parse_settings(AUTO, self.given, SearchSettings)
-        return parse_settings(self.arch, self.given)
+        given = dict(self.given)
+        if self.label_names and self.arch != "encoder" and "encoder" in given:  # it names the teacher
+            parse_settings("encoder", {"encoder": given.pop("encoder")})
+        return parse_settings(self.arch, given)
 
     def for_dev(self) -> "TrainOptions":
         """The options by which the rows of `--dev` are read."""
@@ -123,7 +127,7 @@ class TrainOptions:
                 record[name] = getattr(self, name)
         if sentencepiece := self._sentencepiece_options():
             record["sentencepiece"] = sentencepiece
-        own = {name: getattr(self.settings, name) for name in sorted(self.given)}
+        own = {name: getattr(self.settings, name, self.given[name]) for name in sorted(self.given)}
         record["options"] = {name: True if is_path(name, value) else value for name, value in own.items()}
         return record
 
@@ -146,6 +150,8 @@ class TrainOptions:
             raise UsageError(f"--label-case is auto, fold or keep, not {quote(self.label_case)}")
         if self.none_label is not None and not _is_one_label(self.none_label):
             raise UsageError(f"--none-label takes one label, not {quote(self.none_label)}")
+        if self.multi_label and not self.label_names:
+            raise UsageError("--multi-label needs --label-names; without them, give each row a list of labels")
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
         inputs = {name.casefold() for name in self.text + self.feature_fields}

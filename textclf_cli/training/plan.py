@@ -30,6 +30,7 @@ from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.overlap import find_overlap
 from textclf_cli.training.reading import MOST_LABELS, RawRows, read_rows, rows_to_score, with_text_fields
 from textclf_cli.training.soft_labels import number_soft_targets
+from textclf_cli.training.unlabelled import labelled_rows, learns_from_names, named_label_set, with_sampled_pool
 
 ENOUGH_DEV_ROWS = 50
 
@@ -52,12 +53,18 @@ def read_plan(
     rejects: Rejects,
     runtime: Runtime,
     lines: bool = False,
+    with_pool: bool = False,
 ) -> tuple[TrainingPlan, RawRows]:
-    """Reads the training and `--dev` records, and settles the tokenizer. Also returns the rows as they were read."""
+    """Reads the training and `--dev` records, and settles the tokenizer. Also returns the rows as they were read.
+
+    `with_pool` keeps a sample of the unlabelled rows, for `fit_from_names` to label.
+    """
     choice = options.tokenizer
     named = _named_tokenizer(options)
     options, batches = with_text_fields(options, batches)
-    raw = read_rows(batches, options, Stamps(named or WORDS), rejects, runtime, lines)
+    raw = read_rows(batches, options, Stamps(named or WORDS), rejects, runtime, lines, keep_unlabelled=with_pool)
+    if with_pool:
+        raw = with_sampled_pool(raw, options)
     stamped = raw.stamped_by if architecture(options.arch).tokenizer else None
     if stamped and choice.given:
         agrees = named.settings == stamped.settings if named else bool(stamped.learned)
@@ -65,9 +72,9 @@ def read_plan(
             advice = "drop the tokenizer options, or the stamps"
             raise UsageError(f"the records were tokenized by {stamped.settings}; {advice}")
     tokenizer = stamped or named or choice.learn(raw.originals().inputs.texts)
-    plan = make_plan(raw, options, tokenizer, runtime)
+    plan = make_plan(raw, options, tokenizer, runtime, from_names=with_pool and learns_from_names(raw, options))
     if dev_batches is not None:
-        plan = plan._replace(dev=_read_dev(dev_batches, plan, raw, rejects, runtime))
+        plan = plan._replace(dev=_read_dev(dev_batches, plan, labelled_rows(raw), rejects, runtime))
     return plan, raw
 
 
@@ -133,13 +140,21 @@ def _tokenized(
     return store.finish(), np.concatenate(lengths)
 
 
-def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime) -> TrainingPlan:
-    """Numbers and checks the labels, then shuffles, weighs and tokenizes the rows."""
-    label_set = LabelSet()
-    label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
-    label_set.sort()
+def make_plan(
+    raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime: Runtime, from_names: bool = False
+) -> TrainingPlan:
+    """Numbers and checks the labels, then shuffles, weighs and tokenizes the rows.
+
+    With `from_names` some rows have no label yet, so the labels are neither checked nor balanced.
+    """
+    if from_names:
+        label_set = named_label_set(raw, options, runtime.notify)
+    else:
+        label_set = LabelSet()
+        label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
+        label_set.sort()
     labels = label_set.number(raw.labels)
-    task = Task(tokenizer, len(label_set.labels), multi_label=list in set(map(type, raw.labels)))
+    task = Task(tokenizer, len(label_set.labels), multi_label=options.multi_label or list in set(map(type, raw.labels)))
     sources = raw.lineage.hashes
     weights = raw.weights / raw.weights.max()
 
@@ -147,10 +162,11 @@ def make_plan(raw: RawRows, options: TrainOptions, tokenizer: Tokenizer, runtime
     labels = labels.take(order)
     sources = sources[order]
     weights = weights[order]
-    _check_labels(labels, sources, label_set, task, options.label)
-    if options.label_case != "keep":
+    if not from_names:
+        _check_labels(labels, sources, label_set, task, options.label)
+    if options.label_case != "keep" and not from_names:
         _report_lookalikes(labels, label_set, runtime)
-    if options.class_weight == "balanced" and not task.multi_label:
+    if options.class_weight == "balanced" and not task.multi_label and not from_names:
         weights = balanced_weights(weights, labels, sources)
     weights = np.maximum(weights / weights.mean(), 1e-9).astype(np.float32)
     inputs = raw.inputs.take(order)

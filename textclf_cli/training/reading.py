@@ -118,9 +118,13 @@ def read_rows(
     rejects: Rejects,
     runtime: Runtime,
     lines: bool = False,
+    keep_unlabelled: bool = False,
 ) -> RawRows:
-    """Reads labelled records, and says how many it leaves out. With `lines`, it also keeps each record's JSON."""
-    collected = _Accumulator(options, runtime.memory)
+    """Reads labelled records, and says how many it leaves out. With `lines`, it also keeps each record's JSON.
+
+    With `keep_unlabelled`, rows without a label stay, and their label is None.
+    """
+    collected = _Accumulator(options, runtime.memory, keep_unlabelled)
     for batch, columns in scan(batches, partial(_read_columns, options, stamps, lines), rejects, runtime.jobs):
         collected.add(batch, columns)
         runtime.advance(f"Reading: {rejects.rows:,} rows")
@@ -180,8 +184,9 @@ def _read_columns(options: TrainOptions, stamps: Stamps, keep_lines: bool, batch
 class _Accumulator:
     """Collects the good rows of each batch. Texts move to temporary files past their part of the memory."""
 
-    def __init__(self, options: TrainOptions, memory: int) -> None:
+    def __init__(self, options: TrainOptions, memory: int, keep_unlabelled: bool) -> None:
         self.options = options
+        self.keep_unlabelled = keep_unlabelled
         self.texts = TextStore(memory // 6)
         self.categories = TextStore(memory // 6)
         self.shingles = ShingleStore(memory // MEMORY_PARTS)
@@ -231,7 +236,10 @@ class _Accumulator:
         inputs = Inputs(self.texts.finish(), self.categories.finish() or None)  # type: ignore[arg-type]
         marks = LabelMarks.joined(self.marks)
         if self.ids:
-            chosen = winners(self.ids, lineage)
+            ids = self.ids
+            if self.keep_unlabelled:  # a record that is there to be learned from takes no label away
+                ids = [None if label is None else id for id, label in zip(ids, labels, strict=True)]
+            chosen = winners(ids, lineage)
             labels = take(labels, chosen)
             soft_targets = _take_if_any(soft_targets, chosen)
             weights = weights[chosen]
@@ -240,7 +248,8 @@ class _Accumulator:
         else:
             superseded = apply_corrections(labels, marks, lineage, inputs)
 
-        keep, left_out = _usable_rows(labels, weights, lengths, superseded)
+        unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
+        keep, left_out = _usable_rows(unlabelled & (not self.keep_unlabelled), weights, lengths, superseded)
         shingled = self.shingles.finish()
         raw = RawRows(
             inputs=inputs,
@@ -253,7 +262,7 @@ class _Accumulator:
             marks=marks,
             stamped_by=self.stamped_by,
             left_out=left_out,
-            wordings=np.append(shingled.wordings[keep], np.fromiter(self.absent, np.uint64)),
+            wordings=np.append(shingled.wordings[keep & ~unlabelled], np.fromiter(self.absent, np.uint64)),
         )
         if not keep.all():
             rows = np.flatnonzero(keep)
@@ -288,14 +297,14 @@ def _one_tokenizer(first: Tokenizer | None, batch: Batch, recipes: dict[int, Rec
 
 
 def _usable_rows(
-    labels: list[Labelling], weights: NDArray[np.float64], lengths: NDArray[np.int64], superseded: NDArray[np.bool_]
+    unlabelled: NDArray[np.bool_],
+    weights: NDArray[np.float64],
+    lengths: NDArray[np.int64],
+    superseded: NDArray[np.bool_],
 ) -> tuple[NDArray[np.bool_], Counter[str]]:
     """Marks the rows to learn from, and counts each other row under its first cause."""
-    unlabelled = np.zeros(len(labels), bool)
-    if None in labels:
-        unlabelled = np.array([label is None for label in labels])
     causes = {"superseded": superseded, "unlabelled": unlabelled, "empty": lengths == 0, "weightless": weights == 0}
-    keep = np.ones(len(labels), bool)
+    keep = np.ones(len(unlabelled), bool)
     left_out: Counter[str] = Counter()
     for cause, rows in causes.items():
         left_out[cause] = int((keep & rows).sum())

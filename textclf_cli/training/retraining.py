@@ -35,6 +35,8 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
     arch = asked.get("arch", header.arch)
     if arch == header.arch:
         given = _architecture_options_like(header, given)
+    elif header.training.get("label_names") and arch != AUTO:  # another architecture has the same teacher
+        given = _architecture_options_like(header, given, only="encoder")
     if arch == header.arch or (arch == AUTO and header.arch == "linear"):  # a search starts from `linear`
         tokenizer_options = _tokenizer_options_like(old, tokenizer_options)
     common = _common_options_of(header) | asked
@@ -54,10 +56,10 @@ def _common_options_of(header: Header) -> dict[str, Any]:
     return found
 
 
-def _architecture_options_like(header: Header, given: dict[str, Any]) -> dict[str, Any]:
+def _architecture_options_like(header: Header, given: dict[str, Any], only: str | None = None) -> dict[str, Any]:
     """Fills in the architecture's own options that were not given. The old run's output files are not reused."""
     inherited = {name: value for name, value in header.training["options"].items() if name not in WRITTEN_PATHS}
-    given = inherited | given
+    given = {name: value for name, value in inherited.items() if only in (None, name)} | given
     for name in (*READ_PATHS, "encoder"):
         if given.get(name) is True:
             raise UsageError(f"the old model had a path for {flag(name)}, and keeps no path; pass it again")

@@ -17,7 +17,7 @@ from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
-from textclf_cli.training.holdout import folds
+from textclf_cli.training.holdout import folds, held_out_rows, report_holdout
 from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.validation import calibrate_as_asked
@@ -64,11 +64,13 @@ def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> 
 
     balanced = options.class_weight == "balanced"
     splits = [] if dev else folds(data, learner.cross_validates, trial_rows, balanced)
-    fits = [(fold.learned, data.take(fold.scored)) for fold in splits]
+    if splits:
+        report_holdout(data, runtime.notify)
+    fits = [(fold.learned, held_out_rows(data, fold.scored)) for fold in splits]
     if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
     scorer, scores, unknown_fractions = _fit_all(learner, job, fits)
-    held_out = dev or data.take(np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
+    held_out = dev or held_out_rows(data, np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
     calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
         sample = np.flatnonzero(np.concatenate([fold.in_sample for fold in splits]))

@@ -8,11 +8,13 @@ from typing import Any
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.blocks import BLOCK_SIZE, LINE_LIMIT
 from textclf_cli.io.decoding import TOO_DEEP, BadRecord, Record, UpstreamFailed, check_last_line, decode_record
-from textclf_cli.io.formats.source import BOM, Row, Source, utf8_size
-from textclf_cli.io.formats.values import AS_WRITTEN
+from textclf_cli.io.formats.json_layouts import COMMENT, table_records
+from textclf_cli.io.formats.source import BOM, Row, Source, is_decoded, utf8_size
+from textclf_cli.io.formats.values import AS_WRITTEN, to_json
 from textclf_cli.io.lines_kernel import NESTING_LIMIT, Skimmer, nests_too_deeply
 
 _SPACE = re.compile(rf"[ \t\r\n{BOM}]*")
+_NO_COMMENTS = "JSON has no comments; take this one out"
 _LONGEST_WORD = len(r"\ud83d\ude00")  # an error this near the end may only mean that more is to come
 
 
@@ -28,7 +30,7 @@ def read_jsonl(source: Source) -> Iterator[Row]:
                 decode_record(data)  # describes a fault as the other commands do
                 record = AS_WRITTEN.decode(written)
             except BadRecord as fault:
-                record = fault
+                record = BadRecord(_NO_COMMENTS) if re.match(COMMENT, written) else fault
             except UpstreamFailed as error:
                 raise source.error(number, str(error)) from None
             yield Row(source.name, number, written, record)
@@ -39,8 +41,13 @@ def _utf8(text: str) -> bytes:
 
 
 def read_json(source: Source) -> Iterator[Row]:
-    """Reads objects and arrays of objects, one after another. Only one object is in memory at a time."""
+    """Reads objects and arrays of objects, one after another. Only one object is in memory at a time.
+
+    An object that is the whole input may be a table, and then gives its rows.
+    """
     cursor = _Cursor(source)
+    if cursor.peek() == "{":
+        yield from _first_rows(cursor)
     while cursor.peek():
         if not cursor.take("["):
             yield cursor.row()
@@ -49,6 +56,22 @@ def read_json(source: Source) -> Iterator[Row]:
             yield cursor.row()
             if not cursor.take(",") and cursor.peek() != "]":
                 raise cursor.not_json("Expecting ',' or ']'" if cursor.peek() else "the array is never closed")
+
+
+def _first_rows(cursor: "_Cursor") -> Iterator[Row]:
+    """Reads the first object. It waits for what follows only if the object could be a table."""
+    row = cursor.row()
+    try:
+        records = table_records(row.record)
+    except BadRecord as fault:
+        if not cursor.peek():
+            raise cursor.source.error(row.line, str(fault)) from None
+        records = None
+    if records is None or cursor.peek() or not is_decoded(row.written):
+        yield row
+        return
+    for record in records:
+        yield Row(row.source, row.line, to_json(record).decode(), record)
 
 
 class _Cursor:
@@ -91,6 +114,8 @@ class _Cursor:
 
     def not_json(self, cause: str) -> DataError:
         found = self.text[self.at :].partition("\n")[0]
+        if re.match(COMMENT, found):
+            return self.source.error(self.line, f"not JSON at {quote(found, 30)}: {_NO_COMMENTS}")
         place = quote(found, 30) if found else "the end of the line"
         return self.source.error(self.line, f"not JSON at {place} ({cause}); mend it, or name its format with --from")
 

@@ -3,7 +3,7 @@
 import codecs
 import shlex
 
-from textclf_cli.errors import DataError
+from textclf_cli.errors import DataError, quote
 from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, ends_lines_with_cr, guess_format
 
@@ -15,7 +15,10 @@ _LOOKS = {
     "fasttext": "fastText's __label__ lines",
     "lines": "plain lines of text",
 }
-_CONTAINERS = {b"PK\x03\x04": "a spreadsheet or zip file", b"\xd0\xcf\x11\xe0": "a spreadsheet", b"PAR1": "Parquet"}
+_CONTAINERS = {b"\xd0\xcf\x11\xe0": "a spreadsheet", b"PAR1": "Parquet"}
+_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_WORKBOOK_PARTS = (b"[Content_Types].xml", b"_rels/", b"xl/", b"docProps/", b"mimetype")
+_OTHER_ARCHIVES = {b"7z\xbc\xaf\x27\x1c": "a 7z archive", b"Rar!\x1a\x07": "a RAR archive"}
 
 
 class WrongFormat(DataError):
@@ -24,10 +27,29 @@ class WrongFormat(DataError):
 
 def container_advice(start: bytes) -> str | None:
     """What to do with a file that not even `convert` reads, or None if it does not start like one."""
+    if start.startswith(_ZIP_STARTS):
+        return _zip_advice(start)
+    if archive := _OTHER_ARCHIVES.get(start[:6]):
+        return f"this is {archive}; unpack it and give the files inside"
+    if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]:
+        return "this is a tar archive; unpack it with `tar -xf` and give the files inside"
     kind = _CONTAINERS.get(start[:4])
     if kind is None:
         return None
     return f"this looks like {kind}; save its rows as CSV, which `textclf convert` reads"
+
+
+def _zip_advice(start: bytes) -> str:
+    """A workbook is a zip file too. The name of the first member, 30 bytes in, tells the two apart."""
+    first = start[30 : 30 + int.from_bytes(start[26:28], "little")]
+    if first.startswith(_WORKBOOK_PARTS):
+        return "this looks like a spreadsheet or another office document; save its rows as CSV"
+    if not first:
+        return "this is a zip archive or a spreadsheet that is empty or cut off; get the file again"
+    return (
+        f"this is a zip archive, which starts with {quote(first.decode(errors='replace'))}; "
+        "unpack it with `unzip` and give the files inside, or pipe one in with `unzip -p ARCHIVE FILE`"
+    )
 
 
 def wrong_format(start: bytes | memoryview, source: str) -> DataError | None:

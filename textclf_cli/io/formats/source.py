@@ -54,6 +54,10 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line with its end."""
+        return chain.from_iterable(self.line_lists())
+
+    def line_lists(self) -> Iterator[list[str]]:
+        """The lines, as many at a time as have arrived."""
         if self.sample(1).endswith("\r"):
             self.sample(2)  # the LF may be yet to come
         newline = "" if ends_lines_with_cr(self._start) else "\n"
@@ -74,9 +78,9 @@ class Source:
                     unfinished.write(lines.pop())
                 count += len(lines)
                 size = utf8_size(unfinished.getvalue())
-                yield from lines
+                yield lines
         if unfinished.tell():
-            yield unfinished.getvalue()
+            yield [unfinished.getvalue()]
 
     def _decoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
         first = next(chunks, b"")

@@ -23,6 +23,15 @@ class Row(NamedTuple):
     line: int
     written: str  # as it stands in the file
     record: Record | BadRecord
+    bare: tuple[str, ...] = ()  # the columns whose cell was an unquoted NA among quoted values
+
+
+class Run(NamedTuple):
+    """Consecutive good rows that a reader has made JSONL of at once, which is much faster than a `Row` for each."""
+
+    source: str
+    lines: list[int]  # where each row starts in the file
+    jsonl: bytes
 
 
 class Source:

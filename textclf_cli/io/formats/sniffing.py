@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from textclf_cli.io.formats.json_layouts import has_preamble, may_be_one_table
+
 Format = Literal["csv", "tsv", "json", "jsonl", "fasttext", "lines"]
 
 SAMPLE_LINES = 200
@@ -37,13 +39,19 @@ def guess_format(sample: str, name: str = "") -> Format:
     lines = [line.strip() for line in first_lines(sample) if line.strip()]
     objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
     suffix = format_suffix(name)
+    if may_be_one_table(sample):
+        return "json"
     if objects * 2 >= len(lines) and not re.match(r"\s*\[\s*\{", sample):
         return "jsonl"
+    if has_preamble(sample, named_json=suffix == "json"):
+        return "json"  # whose reader says what is wrong
     if re.match(_JSON_START, sample):
         # The first line of JSONL may be damaged, but it does not end where pretty-printers break lines.
         return "json" if lines[0][0] == "[" or (len(lines) > 1 and lines[0][-1] in "{[,") else "jsonl"
     if suffix in ("csv", "tsv"):
         return "csv" if suffix == "csv" else "tsv"
+    if lines[0].startswith(("__label__", '"__label__')):  # even if most lines are the rest of a text
+        return "fasttext"
     if sum(bool(re.search(LABEL_WORD, line)) for line in lines) * 2 >= len(lines):
         return "fasttext"
     if re.match(SEPARATOR_LINE, sample) or usual_fields(lines[:1]):

@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
+from textclf_cli.models.calibration import Calibration
 from textclf_cli.semisupervised import self_training
+from textclf_cli.semisupervised.confidence import cautious_calibration
 from textclf_cli.semisupervised.geometry import nearest_neighbours, unit
 from textclf_cli.semisupervised.logistic import fit_logistic
 from textclf_cli.semisupervised.self_training import Head, learn_head
@@ -50,9 +52,10 @@ def test_clusters_are_not_made_equal():
 def test_confidence_is_cautious_without_labels(noise):
     pool, labels = texts([150] * 4, noise=noise)
     learned = learn_head(pool, NAMES)
-    chances = learned.head.probabilities(pool)
+    logits = learned.head.logits(pool)
+    chances = cautious_calibration(Calibration([1] * 4, [0] * 4), logits, learned.accuracy).probabilities(logits)
     assert 0.25 < chances.max(axis=1).mean() <= (chances.argmax(axis=1) == labels).mean() + 0.02  # a standard error
-    assert np.array_equal(chances.argmax(axis=1), learned.teacher.logits(pool).argmax(axis=1))
+    assert np.array_equal(chances.argmax(axis=1), logits.argmax(axis=1))
 
 
 def test_labelled_rows_of_one_label_do_not_swamp_the_rest():
@@ -85,7 +88,7 @@ def test_several_labels_a_text():
     def share_right(labelled):
         rows = slice(labelled, 600)
         head = learn_head(vectors[rows], NAMES, vectors[:labelled], truth[:labelled], multi_label=True).head
-        return ((head.probabilities(vectors[600:]) >= head.threshold) == truth[600:]).mean()
+        return ((head.chosen(vectors[600:])) == truth[600:]).mean()
 
     assert 0.75 < share_right(0) < share_right(200)
     assert share_right(200) > 0.95

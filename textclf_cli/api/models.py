@@ -34,12 +34,16 @@ def train(
     device: str = "auto",
     **options: Any,
 ) -> Model:
-    """Trains a model on labelled records. Keywords are the options of `textclf train`, with _ for -."""
+    """Trains a model on labelled records. Keywords are the options of `textclf train`, with _ for -.
+
+    With `label_names` (a list, a dict of descriptions, or a path) the records need no labels, and may be strings.
+    """
     runtime = make_runtime(jobs, device, memory)
     old = None if like is None else open_model(like, make_runtime(jobs, "cpu"))
     chosen = options_from_keywords(options | {"like": old})
     dev_source = None if dev is None else open_data(dev)
-    model = training.train(open_data(records), chosen, Rejects(), runtime, dev_source)
+    source = open_texts(records, chosen.text or None) if chosen.label_names else open_data(records)
+    model = training.train(source, chosen, Rejects(), runtime, dev_source)
     return replace(model, device=device)
 
 

@@ -35,6 +35,7 @@ textclf train --arch cnn --vectors glove.txt --budget 5m rows.jsonl -o cnn.tclf
 textclf train --arch encoder rows.jsonl -o big.tclf
 textclf train --arch auto --budget 5m rows.jsonl -o best.tclf
 textclf train --like router.tclf --id id history.jsonl corrections.jsonl -o new.tclf
+textclf train --label-names teams.txt tickets.jsonl -o router.tclf
 textclf train --none-label other chats.jsonl -o router.tclf
 textclf train --class-weight balanced --dev dev.jsonl --max-size 2MB rows.jsonl -o m.tclf
 """
@@ -60,7 +61,7 @@ def command(
     **keywords: Any,
 ) -> None:
     """A label is a string, a number or a boolean. Any list of labels makes the task multi-label. Rows without
-    a label are left out and counted.
+    a label are left out and counted. With --label-names they are learned from, and no row needs a label.
 
     Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,
     and its baseline those of always answering the commonest label.
@@ -83,6 +84,7 @@ def command(
 
     _warn_if_target_is_lost(output, old)
     others = {"--like": like, "--dev": dev, "--memory": memory, "--rejects": rejects, "--jobs": jobs, "-o": output}
+    others["--label-names"] = keywords["label_names"]
     with start_run(
         files,
         output=output,
@@ -92,7 +94,7 @@ def command(
         jobs=jobs,
         device=device,
         memory=parse_memory(memory),
-        reads=[dev, chosen.tokenizer.file, *(keywords[name] for name in READ_PATHS)],
+        reads=[dev, keywords["label_names"], chosen.tokenizer.file, *(keywords[name] for name in READ_PATHS)],
         writes=[keywords[name] for name in WRITTEN_PATHS],
         replaces=[like],
     ) as run:
@@ -132,8 +134,11 @@ def _warn_if_target_is_lost(output: str, old: Model | None) -> None:
 
 def _put_summary(summary: Record) -> None:
     if on_terminal(None):
+        from textclf_cli.display.label_shares import show_label_shares
         from textclf_cli.display.reports import show_summary
 
         show_summary(summary)
+        if "label_shares" in summary:
+            show_label_shares(summary)
     else:
         put_record(summary, None)

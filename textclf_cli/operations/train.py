@@ -22,6 +22,7 @@ from textclf_cli.training.never_given import labels_never_given
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
 from textclf_cli.training.plan import TrainingPlan, read_plan
 from textclf_cli.training.reading import fast_schema
+from textclf_cli.training.unlabelled import learns_from_names, may_learn_from_names, report_names_without_rows
 from textclf_cli.training.validation import held_out_figures, profile, thin_labels
 
 
@@ -40,31 +41,46 @@ def train(
     batches = source.batches(fast_schema(options))
     dev_batches = None if dev is None else dev.batches(fast_schema(options.for_dev()))
     started = time.monotonic()
+    from_names = None
     if options.arch == AUTO:
         from textclf_cli.training.search import search  # it is slow to import
 
         plan, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation or Invocation())
     else:
-        plan = read_plan(batches, dev_batches, options, rejects, runtime)[0]
-        fitted = fit(plan, runtime)
+        with_pool = may_learn_from_names(options)
+        plan, raw = read_plan(batches, dev_batches, options, rejects, runtime, with_pool=with_pool)
+        if with_pool and learns_from_names(raw, options):
+            from textclf_cli.training.from_names import fit_from_names  # it is slow to import
+
+            plan, fitted, from_names = fit_from_names(plan, raw, runtime)
+        else:
+            if with_pool:
+                report_names_without_rows(raw, options, runtime.notify)
+            del raw  # the fit needs the memory
+            fitted = fit(plan, runtime)
         found = {}
-    model = _assemble(plan, fitted, runtime)
+    model = _assemble(plan, fitted, runtime, from_names)
     timed = {"rejected": rejects.count, "seconds": round(time.monotonic() - started, 2)}
     return replace(model, summary=(model.summary or {}) | timed | found)
 
 
-def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
-    """Puts the fitted weights, their header and the summary together."""
+def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: Record | None = None) -> Model:
+    """Puts the fitted weights, their header and the summary together. `from_names` is what `fit_from_names` found."""
     options = plan.options
     data = plan.data
     labels = plan.data.label_names
     answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
     figures = held_out_figures(fitted.held_out, answered, data, plan.label_set, fitted.none_label)
-    if not fitted.cross_validates and figures["held_out"]:
+    if from_names and "not_scored" in from_names:  # the held-out rows have only the teacher's labels
+        figures = dict.fromkeys(figures)
+    if not from_names and not fitted.cross_validates and figures["held_out"]:
         figures["naive_bayes"] = naive_bayes_figures(plan, fitted)
 
     signals = summarise(measure(fitted.unknown_fractions, fitted.scores.tokens, answered))
     promise = options.like.header.promise if options.like else None
+    described = profile(data, figures["held_out"], signals)
+    if from_names:
+        described["pseudo_labelled"] = from_names["pseudo_labelled"]
     header = file.Header(
         arch=options.arch,
         labels=labels,
@@ -78,8 +94,9 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
         calibration=fitted.calibration,
         promise=msgspec.structs.replace(promise, thresholds=None) if promise else None,
         none_label=fitted.none_label,
+        numeric=options.numeric,
         training=options.recorded(),
-        profile=profile(data, figures["held_out"], signals),
+        profile=described,
     )
     summary: Record = {
         "arch": options.arch,
@@ -91,7 +108,7 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime) -> Model:
     if options.like:
         summary |= _label_changes(labels, options.like.labels, runtime)
     summary |= _label_facts(fitted, runtime)
-    summary |= fitted.facts | figures
+    summary |= fitted.facts | figures | (from_names or {})
     if promise:
         runtime.notify(
             f"the model promises a precision of {promise.precision:g}; run `textclf calibrate` before using it"

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from textclf_cli.models.calibration import Calibration
 from textclf_cli.semisupervised.geometry import TINY, Floats, Rows, nearest_neighbours, unit
-from textclf_cli.semisupervised.logistic import sigmoid, softmax
 
 AGREEMENT_TRUST = 0.9  # the share of an agreement that is taken for accuracy
 GUESS_ROWS = 1.0  # how many labelled rows of a label that guess is worth
@@ -57,17 +57,21 @@ def accuracy_from_labels(points: Floats, truth: Floats, names: Floats, shares: F
     return float(shares @ recalls)
 
 
-def confidence_scale(logits: Floats, accuracy: float) -> float:
-    """The factor of these logits, at most 1, that brings their mean confidence down to `accuracy`."""
-    sample = logits[:: len(logits) // MOST_ROWS + 1]
-    log_scale = _bisect(lambda power: softmax(math.exp(power) * sample).max(axis=1).mean() <= accuracy)
-    return math.exp(log_scale)
+def cautious_calibration(calibration: Calibration, scores: Floats, accuracy: float) -> Calibration:
+    """A calibration that gives the same labels, but whose mean confidence on these scores is at most `accuracy`.
 
+    A softmax is flattened. Sigmoids are shifted down, since flattening would raise the unlikely labels.
+    """
+    sample = scores[:: len(scores) // MOST_ROWS + 1]
 
-def confidence_shift(logits: Floats, accuracy: float) -> float:
-    """For multi-label logits: what to add, at most 0, to bring the likeliest label's mean probability down to that."""
-    best = logits.max(axis=1)
-    return _bisect(lambda shift: sigmoid(best + shift).mean() <= accuracy)
+    def lowered(amount: float) -> Calibration:
+        is_softmax = calibration.thresholds is None
+        return calibration.stretched(math.exp(amount)) if is_softmax else calibration.stretched(1, amount)
+
+    def is_cautious(amount: float) -> bool:
+        return bool(len(sample) and lowered(amount).probabilities(sample).max(axis=1).mean() <= accuracy)
+
+    return lowered(_bisect(is_cautious))
 
 
 def _bisect(is_cautious: Callable[[float], bool]) -> float:

@@ -4,10 +4,10 @@ Clustering gives a first head. In each round of self-training its guesses are pr
 logistic regression learns them, and the labelled rows then correct it, so that they always have the last word.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.semisupervised import clustering, confidence
 from textclf_cli.semisupervised.clustering import Clusters, Names
@@ -38,7 +38,6 @@ class Head(NamedTuple):
     weights: Floats  # labels by dimensions
     bias: Floats
     multi_label: bool
-    threshold: float = 0.5  # in a multi-label task, the probability from which a label applies
 
     def logits(self, vectors: Floats) -> Floats:
         return vectors @ self.weights.T + self.bias
@@ -46,11 +45,17 @@ class Head(NamedTuple):
     def probabilities(self, vectors: Floats) -> Floats:
         return probabilities(self.logits(vectors), self.multi_label)
 
+    def chosen(self, vectors: Floats) -> NDArray[np.bool_]:
+        """Rows by labels: the likeliest label of each row or, in a multi-label task, all that are likely."""
+        logits = self.logits(vectors)
+        if self.multi_label:
+            return logits >= 0
+        return np.asarray(logits.argmax(axis=1)[:, None] == np.arange(len(self.bias)))
+
 
 class Learned(NamedTuple):
-    head: Head  # whose confidence claims no more than is known
-    teacher: Head  # the same answers at their full sharpness, from which another model learns best
-    mean_confidence: float  # the most that a model which it teaches may claim for its likeliest label, on average
+    head: Head  # far too sure of itself, as self-training makes it
+    accuracy: float  # a cautious guess, which bounds the confidence and is never shown as a score
 
 
 def learn_head(
@@ -72,15 +77,7 @@ def learn_head(
         labelled, truth = unlabelled[:0], np.zeros((0, len(names)), np.float32)
     trainer = _Trainer(unlabelled, labelled, truth.astype(np.float32), names, multi_label, seed)
     weights = trainer.train(none_label)
-    teacher = trainer.head(weights)
-    logits = trainer.pool @ weights.T
-    accuracy = trainer.cautious_accuracy(logits.argmax(axis=1))
-    if multi_label:
-        shift = confidence.confidence_shift(logits, accuracy)
-        head = teacher._replace(bias=teacher.bias + shift, threshold=1 / (1 + math.exp(-shift)))
-    else:
-        head = trainer.head(weights * confidence.confidence_scale(logits, accuracy))
-    return Learned(head, teacher, accuracy)
+    return Learned(trainer.head(weights), trainer.cautious_accuracy((trainer.pool @ weights.T).argmax(axis=1)))
 
 
 class _Trainer:

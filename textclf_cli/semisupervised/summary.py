@@ -21,14 +21,9 @@ def summarise_labels(head: Head, vectors: Floats, examples: int = 3) -> list[Lab
 
     Typical rows are those nearest the mean of the label's rows. The most confident ones would flatter a bad name.
     """
-    chances = head.probabilities(vectors)
-    if head.multi_label:
-        is_given = chances >= head.threshold
-    else:
-        is_given = chances.argmax(axis=1)[:, None] == np.arange(chances.shape[1])
     directions = unit(vectors - vectors.mean(axis=0))
     summaries = []
-    for column in is_given.T:
+    for column in head.chosen(vectors).T:
         rows = np.flatnonzero(column)
         summaries.append(LabelSummary(len(rows) / len(vectors), rows[_typical(directions[rows], examples)].tolist()))
     return summaries

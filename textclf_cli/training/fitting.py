@@ -1,6 +1,7 @@
 """Fits weights of any architecture, and calibrates them on rows that they have not seen."""
 
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,11 +44,17 @@ class Fitted(NamedTuple):
     none_label: Label | None  # as the data spells it
 
 
-def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> Fitted:
+def fit(
+    plan: TrainingPlan,
+    runtime: Runtime,
+    trial_rows: int | None = None,
+    make_learner: Callable[[Job], Learner] | None = None,
+) -> Fitted:
     """Learns the weights, and calibrates them on `--dev` or on held-out rows.
 
     A learner that cross-validates is fitted on all rows, and again for each fold. Any other is fitted once, without
     the held-out rows. With `trial_rows`, the folds hold out about so many and there is no fit on all rows.
+    `make_learner` stands in for the architecture's own.
     """
     options = plan.options
     data = plan.data
@@ -58,7 +65,7 @@ def fit(plan: TrainingPlan, runtime: Runtime, trial_rows: int | None = None) -> 
     overhead = _most_header_bytes(plan) + len(data.task.tokenizer.learned) + len(words) + len(sketch)
     max_bytes = None if options.max_size is None else options.max_size - overhead
     job = Job(data, options.seed, max_bytes, runtime)
-    learner = architecture(options.arch).learner(job, options.settings)
+    learner = make_learner(job) if make_learner else architecture(options.arch).learner(job, options.settings)
     if runtime.processes > 1 and not learner.shares_work:
         raise UsageError("this model trains in one process; run textclf without torchrun")
 

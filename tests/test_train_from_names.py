@@ -1,0 +1,163 @@
+"""`train --label-names`, with a tiny encoder in which each topic's words lie near its name."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import TOPICS, on_terminal, tagged_rows, textclf, topic_rows, write_encoder, write_jsonl
+
+import textclf_cli
+from textclf_cli.models.encoder import encoder
+from textclf_cli.semisupervised import embedding, pool
+
+ROWS, TEST = topic_rows(240), topic_rows(90, seed=1)
+POOL = [{"text": row["text"]} for row in ROWS]
+NAMES = list(TOPICS)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="module")
+def train(folder):
+    return lambda rows, **options: textclf_cli.train(rows, **{"label_names": NAMES, "encoder": folder} | options)
+
+
+@pytest.fixture(scope="module")
+def taught(train):
+    return train(POOL)
+
+
+def accuracy(model, rows=TEST):
+    return np.mean([answer["prediction"] == row["label"] for answer, row in zip(model.predict(rows), rows)])
+
+
+def test_no_labels_give_a_model_and_no_score(taught):
+    summary = taught.summary
+    assert accuracy(taught) > 0.95 and summary["arch"] == "linear"
+    assert (summary["held_out"], summary["baseline"], taught.header.profile["held_out"]) == (None, None, None)
+    assert (summary["labelled"], summary["pseudo_labelled"]) == (0, 240)
+    assert "no accuracy" in summary["not_scored"]
+    assert np.mean([answer["confidence"] for answer in taught.predict(TEST)]) < 0.92
+
+
+def test_typical_texts_are_shown_but_not_kept(taught):
+    truth = {row["text"]: row["label"] for row in ROWS}
+    for one in taught.summary["label_shares"]:
+        assert one["share"] == pytest.approx(1 / 3, abs=0.03)
+        assert [truth[text] for text in one["typical"]] == [one["label"]] * 3
+        assert one["typical"][0].encode() not in taught.to_bytes() + pickle.dumps(taught)
+
+
+def test_the_command_loops_without_loading_the_encoder_again(taught, folder):
+    Path("teams.txt").write_text("food\nsport\ntravel\n")
+    write_jsonl("pool.jsonl", POOL)
+    shown = on_terminal("train", "--label-names", "teams.txt", "--encoder", folder, "pool.jsonl", "-o", "m")
+    assert "No row has a label, so there is no accuracy" in shown and "typical texts" in shown and "33." in shown
+
+    write_jsonl("gold.jsonl", [row | {"picked_as": "uncertain"} for row in ROWS[:90]])
+    again = ["train", "--like", "m", "--encoder", folder, "gold.jsonl", "pool.jsonl", "-o", "m"]
+    result = textclf(*again, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert " torch" not in result.stderr
+    assert [result.record[name] for name in ("labelled", "pseudo_labelled", "held_out")] == [90, 150, None]
+    assert "`pick`" in result.record["not_scored"]
+
+
+def test_scores_come_only_from_real_labels(train):
+    """A third of these labels are wrong, which a score on the teacher's answers would not show."""
+    noisy = topic_rows(150, seed=2, noise=0.5)
+    for model in (train(POOL + noisy), train(POOL, dev=noisy), train(POOL + noisy, arch="encoder")):
+        assert model.summary["held_out"]["rows"] == 150 and 0.5 < model.summary["held_out"]["accuracy"] < 0.75
+        assert np.mean([answer["confidence"] for answer in model.predict(TEST)]) < 0.8
+
+
+def test_rows_of_one_label_are_no_test_of_all(train):
+    model = train(POOL + topic_rows(180, seed=2)[::3])
+    assert model.summary["held_out"] is None and "lack labels" in model.summary["not_scored"]
+    assert accuracy(model) > 0.95
+
+
+def test_a_text_counts_once_and_keeps_its_label_in_any_order(train):
+    gold = [row | {"id": id} for id, row in enumerate(ROWS[:9])]
+    shouted = [{"text": row["text"].upper(), "id": id} for id, row in enumerate(ROWS)]
+    summary = train(gold + shouted + shouted, id="id").summary
+    assert (summary["rows"], summary["labelled"]) == (240, 9)
+
+
+def test_dev_texts_leave_the_pool(train):
+    summary = train(POOL, dev=ROWS[:60]).summary
+    assert summary["held_out"]["rows"] == 60 and summary["pseudo_labelled"] == 180
+
+
+def test_a_large_pool_is_sampled_alike_in_any_order(train, monkeypatch):
+    monkeypatch.setattr(pool, "MOST_TEXTS", 120)
+    one, other = train(POOL), train(POOL[::-1])
+    assert (one.summary["rows"], one.summary["unlabelled"]) == (120, 120) and one.to_bytes() == other.to_bytes()
+
+
+def test_the_encoder_can_be_kept(train, taught, folder):
+    model = textclf_cli.train([row["text"] for row in POOL], like=taught, encoder=folder, arch="encoder")
+    assert accuracy(textclf_cli.from_bytes(model.to_bytes())) > 0.95 and model.summary["held_out"] is None
+    assert accuracy(train(ROWS[:2], arch="encoder")) > 0.9  # no row is about travel
+    with pytest.raises(textclf_cli.UsageError, match="--no-freeze"):
+        train(POOL, arch="encoder", epochs=2)
+
+
+def test_labelled_rows_alone_need_no_encoder(caplog):
+    model = textclf_cli.train(ROWS, label_names=[*NAMES, "music"], encoder="./absent")
+    assert model.labels == NAMES and model.summary["held_out"] and "music" in caplog.text
+
+
+def test_codes_need_descriptions_or_rows(train):
+    with pytest.raises(textclf_cli.DataError, match="add a description"):
+        train(POOL, label_names=["Q1", "Q2", "Q3"], encoder="./absent")
+    described = {1: "soup bread cheese", 2: "goal coach match", 3: "hotel flight ferry"}
+    model = train([*POOL, {"text": "oven", "label": 1}], label_names=described)
+    assert [answer["prediction"] for answer in model.predict(["pepper recipe", "visa cruise"])] == [1, "3"]
+
+
+def test_a_label_that_only_rows_have_is_learned_too(train, caplog):
+    assert accuracy(train(POOL + ROWS[2:30:3], label_names=NAMES[:2])) > 0.95 and "travel" in caplog.text
+
+
+def test_several_labels_a_text(train):
+    rows = tagged_rows(300)
+    texts = [{"text": row["text"]} for row in rows]
+    test = [row | {"label": sorted(row["label"])} for row in tagged_rows(90, seed=1)]
+
+    def share_right(model):
+        return np.mean([sorted(a["prediction"]) == row["label"] for a, row in zip(model.predict(test), test)])
+
+    assert 0.4 < share_right(train(texts, multi_label=True)) < share_right(train(texts + rows[:60]))
+
+
+def test_the_none_label_need_not_be_named(train):
+    strays = [row | {"label": "other"} for row in ROWS[2:30:3]]
+    model = train(POOL + strays, label_names=NAMES[:2], none_label="other")
+    assert [answer.get("abstained") for answer in model.predict(["soup bread", "hotel ferry"])] == [
+        None,
+        "out_of_scope",
+    ]
+    assert train(POOL, none_label="other").header.none_label == "other"
+
+
+@pytest.mark.parametrize("options", [{}, {"arch": "nb", "class_weight": "balanced"}, {"multi_label": True}], ids=str)
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_few_texts_are_enough_to_start(train, count, options):
+    model = train(POOL[:count], **options)
+    assert model.labels == NAMES and np.isfinite(model.probabilities(TEST)).all()
+
+
+def test_what_is_missing_comes_with_the_command_to_run(monkeypatch):
+    def offline(name, *_):
+        raise textclf_cli.ModelError(f"cannot load {name}")
+
+    monkeypatch.setattr(encoder, "frozen_encoder", offline)
+    with pytest.raises(textclf_cli.ModelError, match="hf download some/encoder"):
+        textclf_cli.train(POOL, label_names=NAMES, encoder="some/encoder")
+    monkeypatch.setattr(embedding, "find_spec", lambda name: None)
+    with pytest.raises(textclf_cli.UsageError, match="pip install"):
+        textclf_cli.train(POOL, label_names=NAMES, encoder="some/encoder")

@@ -1,0 +1,148 @@
+"""`train --label-names`: fits a model to a teacher's answers, and says no more of it than real labels show.
+
+Scores come only from `--dev` or from a fair sample of labelled rows, which neither the teacher nor the model saw.
+Without those there are no scores, and the confidence is lowered to a cautious estimate.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import Runtime, ignore
+from textclf_cli.data.inputs import Inputs, all_source_hashes
+from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.errors import DataError, UsageError
+from textclf_cli.io.decoding import Record
+from textclf_cli.models.architecture import Scores
+from textclf_cli.semisupervised.confidence import cautious_calibration
+from textclf_cli.semisupervised.self_training import Head
+from textclf_cli.semisupervised.summary import summarise_labels
+from textclf_cli.training.fitting import Fitted, fit
+from textclf_cli.training.holdout import ENOUGH_FAIR_SOURCES, fair_rows, held_out_rows, stratified_group_folds
+from textclf_cli.training.kept_teacher import fit_kept_teacher
+from textclf_cli.training.plan import TrainingPlan
+from textclf_cli.training.reading import RawRows
+from textclf_cli.training.teacher import Teacher
+from textclf_cli.training.unlabelled import keeps_the_teacher
+from textclf_cli.training.validation import calibrate_as_asked
+
+LEAST_PARTS, MOST_PARTS = 3, 10  # each fold repeats all the learning, so there are few
+ENOUGH_SCORED = 1000
+MOST_UNSAMPLED_SHARE = 0.15  # of the texts, beyond chance, whose labels a fair sample may lack
+TYPICAL_CHARACTERS = 200
+HOW_TO_TEST = "label the rows of `textclf pick --random`, and train again with them"
+
+
+class FromNames(NamedTuple):
+    plan: TrainingPlan  # whose rows now all have labels
+    fitted: Fitted
+    facts: Record  # for the summary; with "not_scored", the held-out rows have only the teacher's labels
+
+
+def fit_from_names(plan: TrainingPlan, raw: RawRows, runtime: Runtime) -> FromNames:
+    """Fits the plan's architecture to the label names and the rows, of which `raw` says which have no label."""
+    if runtime.processes > 1:
+        raise UsageError("learning from --label-names takes one process; run textclf without torchrun")
+    inputs = raw.inputs.take(plan.data.places)
+    is_unlabelled = np.array([label is None for label in raw.labels])[plan.data.places]
+    rows = np.flatnonzero(~(is_unlabelled & _is_in(inputs, plan.dev)))
+    if not len(rows):
+        raise DataError("every text is in --dev too, so none is left to learn from")
+    teacher = Teacher(plan, inputs, is_unlabelled, runtime)
+
+    runtime.advance("Learning from the names", None)
+    learned = teacher.learn(rows)
+    fitted = _teach(plan, teacher, learned.head, rows, plan.dev, runtime)
+    taught = plan._replace(data=fitted.job.data)
+    facts = _facts(teacher, learned.head, rows)
+    if plan.dev is not None:
+        return FromNames(taught, fitted, facts)
+
+    fair = np.flatnonzero(~is_unlabelled & fair_rows(plan.data) & _has_own_label(plan.data))
+    if cause := _why_not_scored(plan.data, fair, taught.data, facts["labelled"]):
+        calibration = cautious_calibration(fitted.calibration, fitted.scores.values, learned.accuracy)
+        facts["not_scored"] = f"{cause}, so there is no accuracy to report; to measure it, {HOW_TO_TEST}"
+        return FromNames(taught, fitted._replace(calibration=calibration), facts)
+    return FromNames(taught, _cross_validated(plan, teacher, fitted, fair, runtime), facts)
+
+
+def _is_in(inputs: Inputs, others: LabelledRows | None) -> NDArray[np.bool_]:
+    if others is None:
+        return np.zeros(len(inputs), bool)
+    return np.isin(all_source_hashes(inputs.texts), all_source_hashes(others.inputs.texts))
+
+
+def _has_own_label(data: LabelledRows) -> NDArray[np.bool_]:
+    """False for the rows whose label is only another model's, from `--soft-labels`."""
+    return np.ones(len(data), bool) if data.soft is None else data.soft.ids.max(axis=1) < 0
+
+
+def _teach(
+    plan: TrainingPlan, teacher: Teacher, head: Head, rows: Rows, scored: LabelledRows | None, runtime: Runtime
+) -> Fitted:
+    """A model of these rows as the head labels them. It is tried on `scored`, or else on some of the same rows."""
+    lesson = plan._replace(data=teacher.labelled_by(head, rows), dev=scored)
+    if keeps_the_teacher(plan.options):
+        return fit_kept_teacher(lesson, teacher.embedder, head, runtime)
+    return fit(lesson, runtime)
+
+
+def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labelled: int) -> str | None:
+    """Why the `fair` rows cannot stand for real traffic, or None if they can."""
+    if not labelled:
+        return "no row has a label"
+    sources = len(np.unique(data.sources[fair]))
+    if sources < ENOUGH_FAIR_SOURCES:
+        which = "labelled texts" if len(fair) >= labelled else "labelled texts that `pick` or a model did not choose"
+        return f"there are {sources} {which}, and a score takes {ENOUGH_FAIR_SOURCES}"
+    shares = np.bincount(taught.labels.ids, minlength=data.task.labels) / max(len(taught.labels.ids), 1)
+    unsampled = np.delete(shares, data.labels.take(fair).ids).sum()
+    by_chance = (shares * (1 - shares) ** sources).sum()
+    if unsampled > by_chance + MOST_UNSAMPLED_SHARE:
+        return f"the labelled rows lack labels that {unsampled:.0%} of the texts seem to have"
+    return None
+
+
+def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair: Rows, runtime: Runtime) -> Fitted:
+    """The same model, calibrated and scored by fits in which the teacher too went without some of the fair rows."""
+    data = plan.data
+    sample = data.take(fair)
+    parts = min(max(sample.source_count // ENOUGH_SCORED, LEAST_PARTS), MOST_PARTS)
+    part_of = stratified_group_folds(sample, parts)
+    wanted = -(-ENOUGH_SCORED * parts // sample.source_count) if fitted.cross_validates else 1
+    quietly = replace(runtime, notify=ignore)
+    held, fits = [], []
+    for part in range(min(wanted, parts)):
+        runtime.advance("Scoring on held-out rows", None)
+        in_part = fair[part_of == part]
+        rows = np.flatnonzero(~np.isin(data.sources, data.sources[in_part]))
+        held.append(in_part[data.representatives[in_part]][: MOST_PARTS * ENOUGH_SCORED])
+        fits.append(_teach(plan, teacher, teacher.learn(rows).head, rows, held_out_rows(data, held[-1]), quietly))
+
+    held_out = held_out_rows(data, np.concatenate(held))
+    scores = Scores.joined([one.scores for one in fits])
+    taught = plan._replace(data=fitted.job.data)
+    return fitted._replace(
+        held_out=held_out,
+        scores=scores,
+        calibration=calibrate_as_asked(taught, held_out, scores, fitted.none_label, may_shift=False),
+        unknown_fractions=np.concatenate([one.unknown_fractions for one in fits]),
+    )
+
+
+def _facts(teacher: Teacher, head: Head, rows: Rows) -> Record:
+    """The summary's counts of rows, and what the teacher makes of each label."""
+    data = teacher.data
+    embedded = np.intersect1d(rows, teacher.embedded)
+    labelled_rows = np.bincount(data.labels.ids, minlength=data.task.labels).tolist()
+    summaries = summarise_labels(head, teacher.vectors_of(embedded))
+    shares = []
+    for label, count, summary in zip(data.label_names, labelled_rows, summaries, strict=True):
+        texts = teacher.inputs.take(embedded[summary.typical_rows]).texts
+        typical = [(text if isinstance(text, str) else " ".join(text))[:TYPICAL_CHARACTERS] for text in texts]
+        shares.append({"label": label, "share": round(summary.share, 4), "labelled": count, "typical": typical})
+    pseudo_labelled = int(teacher.is_unlabelled[rows].sum())
+    return {"labelled": len(rows) - pseudo_labelled, "pseudo_labelled": pseudo_labelled, "label_shares": shares}

@@ -104,7 +104,7 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
         "labels": labels,
         "multi_label": data.task.multi_label,
     }
-    summary |= plan.counts | {"thin_labels": thin_labels(data)}
+    summary |= plan.counts | {"thin_labels": [] if from_names else thin_labels(data)}
     if options.like:
         summary |= _label_changes(labels, options.like.labels, runtime)
     summary |= _label_facts(fitted, runtime)

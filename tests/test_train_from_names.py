@@ -32,7 +32,9 @@ def taught(train):
 
 
 def accuracy(model, rows=TEST):
-    return np.mean([answer["prediction"] == row["label"] for answer, row in zip(model.predict(rows), rows)])
+    return np.mean(
+        [answer["prediction"] == row["label"] for answer, row in zip(model.predict(rows), rows, strict=True)]
+    )
 
 
 def test_no_labels_give_a_model_and_no_score(taught):
@@ -129,7 +131,9 @@ def test_several_labels_a_text(train):
     test = [row | {"label": sorted(row["label"])} for row in tagged_rows(90, seed=1)]
 
     def share_right(model):
-        return np.mean([sorted(a["prediction"]) == row["label"] for a, row in zip(model.predict(test), test)])
+        return np.mean(
+            [sorted(a["prediction"]) == row["label"] for a, row in zip(model.predict(test), test, strict=True)]
+        )
 
     assert 0.4 < share_right(train(texts, multi_label=True)) < share_right(train(texts + rows[:60]))
 

@@ -130,7 +130,7 @@ class TrafficReader:
         absent = _AbsentSources(reading.text)
         batches = absent.noting(batches)
         examples = read_rows(batches, reading, Stamps(model.tokenizer), rejects, runtime, lines=reads_apart)
-        examples = examples.originals()
+        examples = examples.originals().fair_sample(runtime.notify)
         label_set = LabelSet(model.labels)
         task = Task(model.tokenizer, len(model.labels), model.header.multi_label)
         labels = rows_to_score(examples, task, label_set, reading.label_case, runtime.notify).labels

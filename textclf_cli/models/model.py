@@ -236,8 +236,12 @@ class Model:
         return tensors | {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items() if blob}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles and copies the model as the bytes of its file: kernels and devices cannot be pickled."""
-        return _unpickle, (self.to_bytes(), self.device, self.header, self.facts, self.summary)
+        """Pickles and copies the model as the bytes of its file: kernels and devices cannot be pickled.
+
+        The summary goes without its `label_shares`, which quote training texts.
+        """
+        summary = self.summary and {name: value for name, value in self.summary.items() if name != "label_shares"}
+        return _unpickle, (self.to_bytes(), self.device, self.header, self.facts, summary)
 
     def inputs_of(self, data: Any, text: str | Sequence[str] | None = None) -> Inputs:
         """What to predict from, for a Python program's texts, records or table. A bad row raises DataError."""

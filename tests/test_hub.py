@@ -26,7 +26,8 @@ def translator(folder):
 
 
 def encoder(folder):
-    return textclf_cli.train(topic_rows(9), arch="encoder", encoder=folder).scorer.encoder.runner.network.encoder
+    model = textclf_cli.train(topic_rows(9), arch="encoder", encoder=folder, precision="bf16")  # which runs on torch
+    return model.scorer.encoder.runner.network.encoder
 
 
 def write_masked_model():

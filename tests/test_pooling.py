@@ -13,6 +13,7 @@ from helpers import topic_rows, write_encoder
 
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
+from textclf_cli.models.encoder.torch_runner import TorchRunner
 
 ROWS, TEXTS = topic_rows(30), ["Soup and an oven", "goal", "we flew hotel VISA unheardof"]
 POOLED = {
@@ -83,8 +84,11 @@ def test_its_own_pooling(folder, config, modes):
     model = saved_model(folder)
     expected = [np.concatenate([POOLED[mode](states) for mode in modes]) for states in states_of(folder, TEXTS)]
     assert_vectors(model, expected)
-    model.scorer.encoder.runner.network.pads_on_cpu = True  # as on a GPU
-    assert_vectors(model, expected)
+    encoder = model.scorer.encoder
+    assert encoder.runner.arithmetic == "onnx-float32"
+    on_torch = TorchRunner(encoder.pretrained, encoder.pieces, "fp32", torch.device("cpu"))
+    on_torch.network.pads_on_cpu = True  # as on a GPU
+    np.testing.assert_allclose(on_torch.embed(encoder.pieces.to_ids(TEXTS)), unit(np.array(expected)), atol=2e-3)
 
 
 def test_its_dense_layers_are_followed_and_fine_tuned(folder):

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from textclf_cli.core.runtime import Runtime
@@ -40,6 +41,14 @@ def is_at_hand(name: str) -> bool:
     return False
 
 
+def local_folder(name: str) -> Path | None:
+    """The folder that has a model's files, if it is one or is in the cache."""
+    if os.path.isdir(name):
+        return Path(name)
+    config = model_file(name, "config.json") if is_at_hand(name) else None
+    return Path(config).parent if config else None
+
+
 def model_file(name: str, filename: str) -> str | None:
     """The path of one of a model's files, from its folder, the cache or the hub. None if it cannot be had."""
     if os.path.exists(name):
@@ -63,9 +72,15 @@ def loading(name: str, option: str, runtime: Runtime) -> Iterator[str]:
     from textclf_cli.models.neural.device import choose_device, device_errors
 
     device = str(choose_device(runtime))
+    with naming_failures(name, option), device_errors():
+        yield device
+
+
+@contextmanager
+def naming_failures(name: str, option: str) -> Iterator[None]:
+    """Turns a failure to load a model into a ModelError that names `option`."""
     try:
-        with device_errors():
-            yield device
+        yield
     except (MemoryError, UsageError, DeviceError):
         raise
     except Exception as error:  # transformers has no common type for a missing, damaged or unsuitable model

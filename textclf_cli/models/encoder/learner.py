@@ -14,12 +14,11 @@ from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
-from textclf_cli.models.encoder.encoder import Encoder, frozen_encoder
+from textclf_cli.models.encoder.encoder import Encoder, frozen_encoder, with_graph
 from textclf_cli.models.encoder.head import LinearHead
 from textclf_cli.models.encoder.network import EncoderNetwork, TrainableHead, take_table
 from textclf_cli.models.encoder.pooler import Pooler
 from textclf_cli.models.encoder.probe import fit_head
-from textclf_cli.models.encoder.runner import choose_runner
 from textclf_cli.models.encoder.scorer import EncoderScorer, encoder_scorer
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.encoder.train_step import EncoderTrainStep
@@ -149,7 +148,9 @@ class EncoderLearner:
         tuned = pretrained._replace(
             weights=pretrained.weights | learned, dense_weights=half_weights(best.pooler.linears)
         )
-        encoder = Encoder(tuned, self.settings, choose_runner(self.job.runtime))
+        if tuned.graph is not None:
+            tuned = with_graph(tuned, settings.max_length, self.job.runtime)
+        encoder = Encoder(tuned, self.settings, self.job.runtime)
         return dataclasses.replace(self.untrained, encoder=encoder, head=best.head.to_numpy())
 
 

@@ -1,10 +1,16 @@
 """What prediction needs from whatever computes an encoder's network, and the choice of who does."""
 
-from collections.abc import Callable
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from importlib.util import find_spec
 from typing import Protocol
 
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.errors import DeviceError, ModelError, UsageError
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pretrained import Pretrained
@@ -24,13 +30,56 @@ class Runner(Protocol):
         """Each text's vector times its direction, and what each piece adds to that, for all texts end to end."""
 
 
-BuildRunner = Callable[[Pretrained, Pieces, str], Runner]  # the last is `--precision`
+def has_onnx() -> bool:
+    """Whether ONNX Runtime is installed. Without it, every encoder runs on torch."""
+    return all(find_spec(package) for package in ("onnx", "onnxruntime"))
 
 
-def choose_runner(runtime: Runtime) -> BuildRunner:
-    """The builder of runners for the device that was asked for. Only this imports torch and transformers."""
+def build_runner(pretrained: Pretrained, pieces: Pieces, precision: str, runtime: Runtime) -> Runner:
+    """ONNX Runtime for an exported encoder on a CPU, in int8 if `precision` is auto and it holds; otherwise torch."""
+    if pretrained.graph is None or precision == "bf16" or not has_onnx() or _uses_gpu(runtime):
+        return _torch_runner(pretrained, pieces, precision, runtime)
+    from textclf_cli.models.encoder.onnx_runner import OnnxRunner
+
+    int8 = precision == "auto" and bool(pretrained.smoothing)
+    return OnnxRunner(pretrained, int8, runtime.jobs, partial(_torch_runner, pretrained, pieces, "fp32", runtime))
+
+
+def _torch_runner(pretrained: Pretrained, pieces: Pieces, precision: str, runtime: Runtime) -> Runner:
+    quiet_transformers()  # so that its absence is not taken for a bad model
     from textclf_cli.models.encoder.torch_runner import TorchRunner
     from textclf_cli.models.neural.device import choose_device
 
-    quiet_transformers()  # so that its absence is not taken for a bad model
-    return partial(TorchRunner, device=choose_device(runtime))
+    with building():
+        return TorchRunner(pretrained, pieces, precision, choose_device(runtime))
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Turns a failure to build a part of an encoder into a ModelError. No library here has one type for that."""
+    try:
+        yield
+    except (MemoryError, ImportError, DeviceError, ModelError, UsageError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"its encoder cannot be built ({cause})") from None
+
+
+def _uses_gpu(runtime: Runtime) -> bool:
+    """Whether `--device` means a GPU. torch takes seconds to import, so it is asked only if there is a driver."""
+    if runtime.device != "auto":
+        return runtime.device != "cpu"
+    if "torch" not in sys.modules and not _has_gpu_driver():
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _has_gpu_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return os.path.exists("/dev/kfd")  # AMD's GPUs, which torch also calls cuda
+    return True

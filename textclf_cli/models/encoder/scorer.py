@@ -15,13 +15,13 @@ from textclf_cli.core.csr import offsets
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows, Task
-from textclf_cli.errors import DeviceError, ModelError, UsageError
+from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
 from textclf_cli.models.encoder.encoder import Encoder
 from textclf_cli.models.encoder.head import Floats, LinearHead
 from textclf_cli.models.encoder.pretrained import Pretrained
-from textclf_cli.models.encoder.runner import choose_runner
+from textclf_cli.models.encoder.runner import building
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.neural.settings import saved_settings
 from textclf_cli.models.neural.token_ids import TokenIds
@@ -118,14 +118,8 @@ def encoder_scorer(encoder: Encoder, head: LinearHead, data: LabelledRows) -> En
 
 def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> EncoderScorer:
     """Rebuilds a scorer from its saved settings and tensors. Raises ModelError unless they are sound."""
-    build_runner = choose_runner(runtime)
     settings = msgspec.convert(saved, EncoderSettings)
-    try:
-        encoder = Encoder(Pretrained.saved_in(tensors), settings, build_runner)
-    except (MemoryError, ImportError, DeviceError):
-        raise
-    except Exception as error:  # neither transformers nor tokenizers has one type for what it cannot use
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"its encoder cannot be built ({cause})") from None
+    with building():
+        encoder = Encoder(Pretrained.saved_in(tensors), settings, runtime)
     head = LinearHead.saved_in(tensors, task.labels, encoder.width)
     return EncoderScorer(task, encoder, head, ScriptCoverage.restore(saved))

@@ -14,8 +14,8 @@ from textclf_cli.models.hub import config_and_tokenizer, is_at_hand, quiet_trans
 from textclf_cli.models.tensors import Tensors
 
 
-def build_transformer(pretrained: Pretrained, dtype: torch.dtype) -> Any:
-    """The network with these weights. Only transformers' own classes run.
+def build_transformer(pretrained: Pretrained, dtype: torch.dtype, attention: str | None = None) -> Any:
+    """The network with these weights. Only transformers' own classes run; `attention` picks one of theirs.
 
     No more is allocated than the weights account for, whatever the configuration says.
     """
@@ -30,7 +30,9 @@ def build_transformer(pretrained: Pretrained, dtype: torch.dtype) -> Any:
     if needed > sum(value.size for value in pretrained.weights.values()):
         raise ModelError("some of its weights are missing")
     state = {name: torch.tensor(value, dtype=dtype) for name, value in pretrained.weights.items()}
-    network, report = kind.from_pretrained(None, config=config, state_dict=state, dtype=dtype, output_loading_info=True)
+    network, report = kind.from_pretrained(
+        None, config=config, state_dict=state, dtype=dtype, attn_implementation=attention, output_loading_info=True
+    )
     _check_complete(report)
     return network
 
@@ -79,5 +81,7 @@ def fetch(name: str, notify: Notify) -> tuple[Pretrained, int]:
         weights=half_weights(network),
         pooling=pooling,
         dense_weights=dense_weights,
+        graph=None,
+        smoothing={},
     )
     return pretrained, longest

@@ -84,6 +84,8 @@ def test_the_file_holds_no_private_text(trained, tmp_path):
 
 
 def test_it_trains_on_two_rows(options):
+    if "landmarks" in options:
+        options = options | {"landmarks": 0}
     model = textclf_cli.train([{"text": "soup", "label": "a"}, {"text": "goal", "label": "b"}], **options)
     assert np.isfinite(model.probabilities(["soup"])).all()
 
@@ -98,10 +100,10 @@ def test_a_tensor_of_the_wrong_shape_is_refused(trained):
 
 
 def test_a_labels_only_row_is_learned(options):
-    """The linear family learns every row in its last fit. The others learn only those that they do not hold out."""
+    """The linear family and a frozen encoder learn every row in the last fit. Others never learn held-out rows."""
     text = "zither oboe marimba bassoon piccolo ukulele"
     model = textclf_cli.train([*topic_rows(30), {"text": text, "label": "alone"}], **options)
-    if isinstance(model.scorer, LinearScorer):
+    if isinstance(model.scorer, LinearScorer) or model.summary.get("frozen"):
         assert model.labels[model.probabilities([text]).argmax()] == "alone"
     else:
         held_out = {row["label"]: row["support"] for row in model.summary["held_out"]["labels"]}

@@ -51,7 +51,8 @@ def test_the_largest_products_do_not_saturate():
         helper.make_node("Transpose", ["w"], ["turned"]),
         helper.make_node("MatMul", ["x", "turned"], ["vector"]),
     ]
-    graph = onnx.GraphProto(node=nodes, input=[{"name": "ids"}, {"name": "w"}])
+    weight = helper.make_tensor_value_info("w", TensorProto.FLOAT, [16, 64])
+    graph = onnx.GraphProto(node=nodes, input=[{"name": "ids"}, weight])
     session = Session(graph, {"w": np.ones((16, 64), np.float16)}, smoothing={"x": np.ones(64, np.float32)})
     np.testing.assert_allclose(session.run(np.ones(64))[0], 64, rtol=1e-5)
 

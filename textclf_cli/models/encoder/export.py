@@ -99,7 +99,7 @@ def _trace(network: _OneText, ids: Any) -> bytes:
         )
     traced = onnx.load_from_string(buffer.getvalue()).graph
     saved_names = {value.name: _saved_name(value.name) for value in traced.input}
-    graph = onnx.GraphProto(input=[{"name": name} for name in saved_names.values()])
+    graph = onnx.GraphProto(input=[{"name": saved_names[value.name], "type": value.type} for value in traced.input])
     for node in traced.node:
         inputs = [saved_names.get(name, name) for name in node.input]
         graph.node.add(

@@ -14,7 +14,7 @@ from onnx import AttributeProto, TensorProto, helper
 
 from textclf_cli.errors import ModelError, quote
 from textclf_cli.models.encoder.int8 import with_int8_products
-from textclf_cli.models.tensors import Tensors
+from textclf_cli.models.tensors import Tensors, checked
 
 IDS, VECTOR = "ids", "vector"
 OPSET, IR_VERSION = 17, 8
@@ -61,7 +61,7 @@ class Session:
     def __init__(
         self, graph: Any, weights: Tensors, smoothing: Tensors | None = None, outputs: Sequence[str] = (VECTOR,)
     ) -> None:
-        used = {value.name: weights[value.name] for value in graph.input if value.name != IDS}
+        used = {value.name: checked(weights, value.name, np.float16, *_shape(value)) for value in graph.input[1:]}
         nodes, self.tables = _with_half_tables(list(graph.node), used)
         constants = {name: value for name, value in used.items() if name not in self.tables}
         if smoothing:
@@ -81,6 +81,10 @@ class Session:
     def run(self, ids: NDArray[Any]) -> list[NDArray[np.float32]]:
         """The outputs for one text. It may be called from several threads, and releases the GIL."""
         return list(self._session.run(None, {IDS: ids.astype(np.int64)[None], **self.tables}))
+
+
+def _shape(value: Any) -> list[int]:
+    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
 
 
 def _widened(value: NDArray[Any]) -> NDArray[Any]:

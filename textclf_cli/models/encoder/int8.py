@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from textclf_cli.models.tensors import Tensors
+from textclf_cli.models.tensors import Tensors, checked
 
 # AVX2 adds two products of a uint8 and a weight in an int16, which saturates unless weights stay within this.
 # Every CPU gets the same limit, so that they all compute the same sums.
@@ -52,10 +52,11 @@ def with_int8_products(nodes: list[Any], weights: Tensors, smoothing: Tensors) -
             changed.append(node)
             continue
         source, weight = layers[output]
+        factors = checked(smoothing, source, np.float32, weights[weight].shape[1])
         if f"{source}/shrink" not in constants:  # attention's query, key and value have one input
-            constants[f"{source}/shrink"] = 1 / smoothing[source]
+            constants[f"{source}/shrink"] = 1 / factors
             changed += _quantizing(source)
-        constants[f"{output}/weight"], constants[f"{output}/scales"] = _quantized(weights[weight], smoothing[source])
+        constants[f"{output}/weight"], constants[f"{output}/scales"] = _quantized(weights[weight], factors)
         changed += _multiplying(source, output)
 
     read = {name for node in changed for name in node.input}

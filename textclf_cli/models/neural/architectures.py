@@ -1,6 +1,5 @@
 """The networks as architectures. torch is imported only when one is trained or restored, so help stays quick."""
 
-from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +10,10 @@ from textclf_cli.models.neural.settings import BoeSettings, CnnSettings, Network
 from textclf_cli.models.tensors import Tensors
 
 if TYPE_CHECKING:
-    from textclf_cli.models.neural.network import Network
-
-BuildNetwork = Callable[[Any, int], "Network"]  # from its settings and the number of labels, as a Network class is
+    from textclf_cli.models.neural.network import BuildNetwork, Network
 
 
-def network_architecture(kind: type[NetworkSettings], build: BuildNetwork, tokenizer: str = "word") -> Architecture:
+def network_architecture(kind: type[NetworkSettings], build: "BuildNetwork", tokenizer: str = "word") -> Architecture:
     """The architecture that trains, saves and restores a network, given the classes of its settings and of itself."""
 
     def learner(job: Job, settings: NetworkSettings) -> Learner:
@@ -32,7 +29,7 @@ def network_architecture(kind: type[NetworkSettings], build: BuildNetwork, token
     return Architecture(kind, learner, restore, tokenizer)
 
 
-def lazily(name: str) -> BuildNetwork:
+def lazily(name: str) -> "BuildNetwork":
     """Stands for the Network class "module:Class" of this package, and imports it when it is first built."""
 
     def build(settings: NetworkSettings, labels: int) -> "Network":

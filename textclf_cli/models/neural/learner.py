@@ -13,11 +13,10 @@ from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.coverage import Coverage
-from textclf_cli.models.neural.architectures import BuildNetwork
 from textclf_cli.models.neural.device import choose_device, seeded
 from textclf_cli.models.neural.embeddings import initial_embeddings
 from textclf_cli.models.neural.loop import Loop
-from textclf_cli.models.neural.network import Network
+from textclf_cli.models.neural.network import BuildNetwork, Network
 from textclf_cli.models.neural.process_group import ProcessGroup, joined_process_group
 from textclf_cli.models.neural.scorer import NetworkScorer, half_table, weight_bytes
 from textclf_cli.models.neural.settings import NetworkSettings

@@ -1,5 +1,8 @@
 """The base class of networks, and the operations that several of them use."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -37,6 +40,9 @@ class Network(nn.Module):
     def forward(self, vectors: Tensor, ids: Tensor, lengths: Tensor) -> Tensor:
         scores: Tensor = self.output(self.dropout(self.encode(vectors, ids, lengths)))
         return scores
+
+
+BuildNetwork = Callable[[Any, int], Network]  # from its settings and the number of labels, as a Network class is
 
 
 def length_mask(lengths: Tensor, positions: int) -> Tensor:

@@ -16,11 +16,10 @@ from textclf_cli.data.labelled_rows import Task
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
-from textclf_cli.models.neural.architectures import BuildNetwork
 from textclf_cli.models.neural.device import choose_device, device_errors
 from textclf_cli.models.neural.gradients import token_weights
 from textclf_cli.models.neural.inference import run_batches
-from textclf_cli.models.neural.network import Network
+from textclf_cli.models.neural.network import BuildNetwork, Network
 from textclf_cli.models.neural.sequences import Sequences
 from textclf_cli.models.neural.settings import NetworkSettings, saved_settings
 from textclf_cli.models.neural.token_ids import FIRST_WORD, vocabulary_lookup

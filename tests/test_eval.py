@@ -22,6 +22,7 @@ ROWS = [
     {"label": "b", "prediction": None, "confidence": 0.3},
     {"label": None, "prediction": "a", "confidence": 0.5},
 ]
+UNRANKED = {"roc_auc": None, "average_precision": None}
 
 
 def test_a_case_worked_on_paper():
@@ -33,6 +34,8 @@ def test_a_case_worked_on_paper():
         "accuracy": 0.5,
         "macro_f1": 0.583333,  # (2/3 + 1/2) / 2
         "micro_f1": 0.5,
+        "roc_auc": None,
+        "average_precision": None,
         "ece": 0.433333,  # (|1 - 1.8| + |1 - 0.5|) / 3
         "coverage": 0.75,
         "answered_precision": 0.666667,
@@ -46,8 +49,8 @@ def test_a_case_worked_on_paper():
         "unlabelled": 1,
         "multi_label": False,
         "labels": [
-            {"label": "a", "precision": 1, "recall": 0.5, "f1": 0.666667, "support": 2},
-            {"label": "b", "precision": 0.5, "recall": 0.5, "f1": 0.5, "support": 2},
+            {"label": "a", "precision": 1, "recall": 0.5, "f1": 0.666667, "support": 2} | UNRANKED,
+            {"label": "b", "precision": 0.5, "recall": 0.5, "f1": 0.5, "support": 2} | UNRANKED,
         ],
         "confusions": [{"label": "a", "prediction": "b", "rows": 1}, {"label": "b", "prediction": None, "rows": 1}],
     }
@@ -81,7 +84,8 @@ def test_with_a_model_or_through_predict_is_the_same(model):
     direct = textclf("eval", "-m", model, stdin=rows)
     assert "never seen" in direct.stderr and direct.record["rows"] == 100
     nested = textclf("predict", "-m", model, "--into", "x", stdin=rows).stdout
-    assert textclf("eval", "--from", "x", stdin=nested).record == direct.record | {"in_training": None}
+    unranked = UNRANKED | {"labels": [row | UNRANKED for row in direct.record["labels"]]}
+    assert textclf("eval", "--from", "x", stdin=nested).record == direct.record | {"in_training": None} | unranked
 
 
 def test_gold_labels_follow_the_label_rules():

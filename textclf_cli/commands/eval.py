@@ -7,29 +7,34 @@ from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
 from textclf_cli.errors import GateError, UsageError
-from textclf_cli.evaluation.gates import COUNTS, FRACTIONS, Gate
-from textclf_cli.evaluation.succession import verdicts
+from textclf_cli.evaluation.gates import METRICS, PER_LABEL, Gate
 from textclf_cli.models.model import load_model
-from textclf_cli.operations.evaluate import EvaluateOptions, evaluate
+from textclf_cli.operations.evaluate import EvaluateOptions, evaluate, evaluate_several, judge
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl
 textclf predict -m router.tclf gold.jsonl | textclf eval | jq .macro_f1
 textclf eval -m router.tclf --min accuracy=0.9 --max ece=0.05 gold.jsonl
+textclf eval -m linear.tclf -m cnn.tclf --by language gold.jsonl
 textclf eval -m new.tclf --against router.tclf --junit gates.xml --html report.html gold.jsonl
 """
 
 
 def command(
     files: options.Files = None,
-    model_file: options.OptionalModel = None,
+    model_files: Annotated[
+        list[str] | None,
+        Option("-m", "--model", metavar="MODEL", help="The model file. Repeat it for one table of several models."),
+    ] = None,
+    by: Annotated[str | None, Option(metavar="FIELD", help="Also score the rows of each value of this field.")] = None,
     at_least: Annotated[
         list[str] | None,
         Option(
             "--min",
             metavar="METRIC=VALUE",
-            help=f"Exit with 1 if the metric is lower. Repeatable. Metrics: {', '.join(FRACTIONS + COUNTS)}; "
-            "or precision, recall, f1 or support for one label, as in recall:LABEL=0.8.",
+            help=f"Exit with 1 if the metric is lower. Repeatable. Metrics: {', '.join(METRICS)}; "
+            f"for one label {', '.join(PER_LABEL)}, as in recall:LABEL=0.8. "
+            "With --by, each.accuracy=0.8 must hold in every group.",
         ),
     ] = None,
     at_most: Annotated[
@@ -56,6 +61,20 @@ def command(
             rich_help_panel=options.INPUT,
         ),
     ] = None,
+    score: Annotated[
+        str | None,
+        Option(
+            "--score", metavar="LABEL", help="Rank by what predict --score LABEL wrote.", rich_help_panel=options.INPUT
+        ),
+    ] = None,
+    numeric: Annotated[
+        bool,
+        Option(
+            "--numeric",
+            help="Score labels and predictions as numbers. A numeric model needs no such option.",
+            rich_help_panel=options.INPUT,
+        ),
+    ] = False,
     text: options.TextFields = None,
     label: options.LabelField = None,
     label_case: options.LabelCasing = None,
@@ -71,10 +90,11 @@ def command(
     from 0 to 1, or on a terminal a table and a confusion matrix.
 
     Abstentions, rejected rows and labels that the model has never seen count as errors. With --none-label,
-    refusing a row that has that label is right.
+    refusing a row that has that label is right. Numeric predictions get mae, rmse and spearman.
     """
     gates = [Gate.parse("min", gate) for gate in at_least or []] + [Gate.parse("max", gate) for gate in at_most or []]
-    if (model_file is None and (text or min_confidence or against)) or (model_file and nested is not None):
+    paths = model_files or []
+    if (not paths and (text or min_confidence or against)) or (paths and nested is not None):
         raise UsageError(
             "--text, --min-confidence and --against need -m MODEL; --from is for records that predict wrote"
         )
@@ -88,10 +108,11 @@ def command(
         quiet=quiet,
         jobs=jobs,
         device=device,
-        reads=[model_file, against],
+        reads=[*paths, against],
         writes=[junit, page],
     ) as run:
-        model = load_model(model_file, run.runtime) if model_file else None
+        models = [(path, load_model(path, run.runtime)) for path in paths]
+        model = models[0][1] if models else None
         old = load_model(against, run.runtime) if against else None
         asked = EvaluateOptions(
             against=old,
@@ -102,19 +123,24 @@ def command(
             min_confidence=min_confidence,
             nested=nested,
             alpha=alpha,
+            by=by,
+            numeric=numeric,
+            score=score,
         )
         writer = run.open_output(output)
         junit_sink = run.open_file(junit) if junit else None
         page_sink = run.open_file(page) if page else None
-        report = evaluate(model, run.source, asked, run.rejects, run.runtime)
-        judged = [gate.judge(report) for gate in gates]
-        if model and old:
-            judged += verdicts(report["against"], model.header.promise, old.header.promise, allow_drop)
+        if len(models) > 1:
+            report = evaluate_several(models, run.source, asked, run.rejects, run.runtime)
+        else:
+            report = evaluate(model, run.source, asked, run.rejects, run.runtime)
+        judged = judge(report, gates, model, old, allow_drop)
         if junit_sink:
             junit_sink.write(junit_report(judged))
         if page_sink:
             data = ", ".join("standard input" if path == "-" else path for path in run.paths)
-            page_sink.write(evaluation_page(report, judged, {"Model": model_file, "Against": against, "Data": data}))
+            subjects = {"Model": ", ".join(paths), "Against": against, "Data": data}
+            page_sink.write(evaluation_page(report, judged, subjects))
         if on_terminal(output):
             from textclf_cli.display.reports import show_evaluation
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from textclf_cli.display.figures import comparison_line, confusion_matrix, headline_figures, percent
+from textclf_cli.display.evaluation_tables import evaluation_tables
+from textclf_cli.display.figures import comparison_line, confusion_matrix
 from textclf_cli.display.page import CLOSING, escaped, opening
 from textclf_cli.display.passages import named
 from textclf_cli.evaluation.gates import Verdict
@@ -15,7 +16,7 @@ FAINTEST, STRONGEST = 0.12, 0.7  # the opacity of a matrix cell's shade
 def _table(title: str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     head = "".join(f"<th>{escaped(column)}</th>" for column in columns)
     body = "".join(f"<tr>{''.join(f'<td>{escaped(str(cell))}</td>' for cell in row)}</tr>" for row in rows)
-    return f'<h2>{title}</h2><div class="wide"><table><tr>{head}</tr>{body}</table></div>' if body else ""
+    return f'<h2>{escaped(title)}</h2><div class="wide"><table><tr>{head}</tr>{body}</table></div>' if body else ""
 
 
 def _matrix(report: Record) -> str:
@@ -62,27 +63,43 @@ def evaluation_page(report: Record, verdicts: Sequence[Verdict], subjects: Mappi
     about = "\n".join(f"<b>{escaped(title)}:</b> {escaped(name)}" for title, name in subjects.items() if name)
     parts = [f"<p>{about}</p>"]
     parts += [f'<p class="bad">{escaped(verdict.failure)}</p>' for verdict in verdicts if verdict.failure]
-    parts.append(_table(f"{report['rows']:,} rows", ["figure", "value"], headline_figures(report).items()))
-    parts.append(_table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts)))
-    if report["curve"]:
-        floor = min(int(min(point["precision"] for point in report["curve"]) * 20) / 20, 0.95)
-        parts.append("<h2>Reliability and coverage</h2>")
-        parts.append(_plot(report["reliability"], "confidence", "precision", floor=0, ideal=True))
-        parts.append(_plot(report["curve"], "coverage", "precision", floor=floor, ideal=False))
-    metrics = "precision", "recall", "f1"
-    rows = (
-        [named(row["label"]), *(percent(row[name]) for name in metrics), row["support"]] for row in report["labels"]
-    )
-    parts.append(_table("Labels", ["label", *metrics, "support"], rows))
+    first, *others = (_table(*table) for table in evaluation_tables(report))
+    gates = _table("Gates", ["gate", "result"], ([v.name, "failed" if v.failure else "met"] for v in verdicts))
+    parts += [first, gates, *_plots(report), *others, *_mistakes(report), *_against(report)]
+    return opening("Evaluation") + "\n".join(parts).encode() + CLOSING
+
+
+def _plots(report: Record) -> list[str]:
+    if not report.get("curve"):
+        return []
+    floor = min(int(min(point["precision"] for point in report["curve"]) * 20) / 20, 0.95)
+    return [
+        "<h2>Reliability and coverage</h2>",
+        _plot(report["reliability"], "confidence", "precision", floor=0, ideal=True),
+        _plot(report["curve"], "coverage", "precision", floor=floor, ideal=False),
+    ]
+
+
+def _mistakes(report: Record) -> list[str]:
+    if "confusions" not in report:
+        return []
+    parts = []
     if not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX:
         parts.append(_matrix(report))
     pairs = ([named(c["label"]), named(c["prediction"]), c["rows"]] for c in report["confusions"][:MOST_ROWS])
     parts.append(_table("Commonest confusions", ["gold", "predicted", "rows"], pairs))
-    if against := report.get("against"):
-        parts.append(f"<h2>Against the old model</h2><p>{escaped(comparison_line(against))}</p>")
-        flips = (
-            [f"{f['file']}:{f['line']}", *(named(f[name]) for name in ("label", "old", "new"))]
-            for f in against["flipped"][:MOST_ROWS]
-        )
-        parts.append(_table("Rows that flipped", ["row", "gold", "old", "new"], flips))
-    return opening("Evaluation") + "\n".join(parts).encode() + CLOSING
+    return parts
+
+
+def _against(report: Record) -> list[str]:
+    if "against" not in report:
+        return []
+    against = report["against"]
+    flips = (
+        [f"{f['file']}:{f['line']}", *(named(f[name]) for name in ("label", "old", "new"))]
+        for f in against.get("flipped", [])[:MOST_ROWS]
+    )
+    return [
+        f"<h2>Against the old model</h2><p>{escaped(comparison_line(against))}</p>",
+        _table("Rows that flipped", ["row", "gold", "old", "new"], flips),
+    ]

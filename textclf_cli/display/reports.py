@@ -9,7 +9,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from textclf_cli.display.escaping import printable
-from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, headline_figures, percent
+from textclf_cli.display.evaluation_tables import TextTable, evaluation_tables
+from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, percent
 from textclf_cli.io.decoding import Record
 
 LARGEST_MATRIX = 12
@@ -84,17 +85,23 @@ def _leaderboard(summary: Record) -> Table:
 
 def show_evaluation(report: Record) -> None:
     """Prints what `eval` reports."""
-    figures = make_table(f"{report['rows']:,} rows", "")
-    for title, value in headline_figures(report).items():
-        figures.add_row(title, value)
-    labels = make_table("label", "precision", "recall", "F1", "support")
-    for row in report["labels"]:
-        metrics = (percent(row[name]) for name in ("precision", "recall", "f1"))
-        labels.add_row(plain(row["label"]), *metrics, f"{row['support']:,}")
-    square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
-    Console(highlight=False).print(figures, "", labels, "", _matrix(report) if square else _confusions(report))
+    tables = [_drawn(table) for table in evaluation_tables(report)]
+    if "confusions" in report:
+        square = not report["multi_label"] and len(report["labels"]) <= LARGEST_MATRIX
+        tables.append(_matrix(report) if square else _confusions(report))
+    Console(highlight=False).print(tables[0], *(part for table in tables[1:] for part in ("", table)))
     if "against" in report:
         Console(highlight=False).print("\n" + comparison_line(report["against"]))
+
+
+def _drawn(table: TextTable) -> Table:
+    drawn = make_table("", *[""] * (len(table.columns) - 1))
+    drawn.title = plain(table.title) if table.title else None
+    for column, heading in zip(drawn.columns, table.columns, strict=True):
+        column.header, column.no_wrap, column.overflow = plain(heading), False, "fold"
+    for row in table.rows:
+        drawn.add_row(*map(plain, row))
+    return drawn
 
 
 def _matrix(report: Record) -> Table:

@@ -122,7 +122,7 @@ def _without(rows: Csr, id: int) -> Csr:
 
 def pairs(rows: Csr, labels: int) -> NDArray[np.int64]:
     """Each pair of a row and one of its labels as one number, so that sets of pairs can be compared."""
-    return rows.owners * labels + rows.ids
+    return np.asarray(rows.owners * labels + rows.ids)
 
 
 def fraction(above: Any, below: Any) -> float:

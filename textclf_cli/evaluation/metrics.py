@@ -19,6 +19,7 @@ from textclf_cli.models.answers import OUT_OF_SCOPE
 
 CALIBRATION_BINS = 15
 CURVE_POINTS = 20
+MOST_RANKED = 5  # of a row's likeliest labels, for precision at k
 Array = NDArray[Any]
 
 
@@ -36,6 +37,8 @@ class Outcomes:
     rejected: int = 0
     truncated: int = 0  # rows of which the model read only a part
     said_out_of_scope: set[int] = field(default_factory=set)  # the rows that the model refused for that reason
+    table_rows: list[int] = field(default_factory=list)  # each row's number in a ScoreTable, or -1
+    ranked: list[Sequence[Label]] = field(default_factory=list)  # the likeliest labels, if the records listed them
 
     def add(self, gold: Sequence[Labelling], answers: Sequence[Record]) -> None:
         for labelling, answer in zip(gold, answers, strict=True):
@@ -49,10 +52,12 @@ class Outcomes:
             self.confidences.append(answer["confidence"])
             self.guesses.append(answer.get("guess", answer["prediction"]))
             self.learned.append(answer.get("learned", 0))
+            self.table_rows.append(answer.get("table_row", -1))
+            self.ranked.append(answer.get("ranked", ()))
             self.truncated += answer.get("text_truncated") is True
 
     def take(self, rows: Sequence[int]) -> "Outcomes":
-        """Some of the rows, without the counts."""
+        """Some of the rows, without the counts and the rankings."""
         return Outcomes(
             gold=[self.gold[row] for row in rows],
             predictions=[self.predictions[row] for row in rows],

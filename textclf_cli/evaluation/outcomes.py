@@ -1,95 +1,102 @@
 """Gathers gold labels and predictions from records, and scores them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-from textclf_cli.core.runtime import Notify
+from textclf_cli.core.runtime import Notify, Runtime
+from textclf_cli.data.label_marks import FairGold
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote
+from textclf_cli.evaluation.groups import Groups
 from textclf_cli.evaluation.metrics import Outcomes, score
 from textclf_cli.evaluation.overlap import learned_chances
+from textclf_cli.evaluation.score_table import LOWEST, ScoreTable
 from textclf_cli.io.batch import Batch
-from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.fields import MISSING
-from textclf_cli.io.label_values import Label, as_labelling, label_key
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label, Labelling, as_labelling, label_key
 from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
+from textclf_cli.models.architecture import Scores
+from textclf_cli.models.label_scores import log_odds
 from textclf_cli.models.model import Model
 
 FREQUENT_SHARE = 0.05  # of the rows; a label that has them and is new to the model may mean "out of scope"
-Answerer = Callable[[Batch], list[Record]]
 
 
-def answers_of_model(model: Model, text_fields: Sequence[str], min_confidence: float) -> Answerer:
-    """The model's answers, each with `learned`: the chance that its text was in the training data."""
+class Answerer(Protocol):
+    """Gives the answer for each row of a batch, on any thread. An answer's `table_row` is its row in `table`."""
 
-    def answers(batch: Batch) -> list[Record]:
-        inputs = model.read(batch, text_fields)
-        results = model.answer(inputs, 0, min_confidence)
-        for result, chance in zip(results, learned_chances(model.sketch, inputs.texts).tolist(), strict=True):
+    @property
+    def table(self) -> ScoreTable | None: ...
+
+    def __call__(self, batch: Batch) -> list[Record]: ...
+
+
+class ModelAnswers:
+    """A model's answers, each with `learned`: the chance that its text was in the training data.
+
+    With `ranks`, the log-odds of every label are kept in `table`.
+    """
+
+    def __init__(self, model: Model, text_fields: Sequence[str], min_confidence: float, ranks: bool) -> None:
+        self.model = model
+        self.text_fields = text_fields
+        self.min_confidence = min_confidence
+        self.table = ScoreTable(model.labels, is_whole=True) if ranks else None
+
+    def __call__(self, batch: Batch) -> list[Record]:
+        inputs = self.model.read(batch, self.text_fields)
+        results = [answer for scores in self.model.scores_in_parts(inputs) for answer in self._answers(scores)]
+        for result, chance in zip(results, learned_chances(self.model.sketch, inputs.texts).tolist(), strict=True):
             if chance:
                 result["learned"] = chance
         return results
 
-    return answers
-
-
-def answers_in_records(prefix: str) -> Answerer:
-    """Reads the fields that `predict` wrote, each named with this prefix."""
-
-    def read(record: Record) -> Record:
-        if "prediction" not in record:
-            field = quote(prefix + "prediction")
-            raise BadRecord(f"no field {field}; pass -m MODEL, or pipe the records through `textclf predict`")
-        prediction, confidence = as_labelling(record["prediction"]), record.get("confidence")
-        guess = as_labelling(record.get("guess")) if prediction is None else prediction
-        if guess is not None and confidence is not None and not _fits(confidence, guess):
-            raise BadRecord(f"the confidence is {quote(confidence)}; give a number from 0 to 1 for each label")
-        if guess is None and not _fits(confidence, None):
-            confidence = None
-        return record | {"prediction": prediction, "confidence": confidence, "guess": guess}
-
-    def answers(batch: Batch) -> list[Record]:
-        names = "prediction", "confidence", "text_truncated"
-        rows = zip(*(batch.column(prefix + name) for name in names), strict=True)
-        records = [
-            {name: value for name, value in zip(names, row, strict=True) if value is not MISSING} for row in rows
-        ]
-        if unsure := [row for row, record in enumerate(records) if record.get("prediction") is None]:
-            guesses, causes = batch.column(prefix + "guess"), batch.column(prefix + "abstained")
-            for row in unsure:
-                records[row] |= {"guess": guesses[row], "abstained": causes[row]}
-        return batch.convert(read, records, {})
-
-    return answers
-
-
-def _fits(confidence: Any, prediction: Any) -> bool:
-    if isinstance(prediction, list):
-        parallel = isinstance(confidence, list) and len(confidence) == len(prediction)
-        return parallel and all(_fits(value, None) for value in confidence)
-    return type(confidence) in (int, float) and 0 <= confidence <= 1
+    def _answers(self, scores: Scores) -> list[Record]:
+        answers = self.model.answers(scores, 0, self.min_confidence)
+        if self.table is not None:
+            values = log_odds(self.model.header.calibration, scores.values, range(len(self.table.labels)))
+            values[scores.known == 0] = LOWEST  # as under --min-score, which such a row never passes
+            for answer, row in zip(answers, self.table.append(values), strict=True):
+                answer["table_row"] = row
+        return answers
 
 
 def gather(
-    batches: Iterable[Batch], label_field: str, answerers: Sequence[Answerer], rejects: Rejects, jobs: int
+    batches: Iterable[Batch],
+    label_field: str,
+    answerers: Sequence[Answerer],
+    rejects: Rejects,
+    runtime: Runtime,
+    groups: Groups | None = None,
 ) -> list[Outcomes]:
-    """The outcomes of each answerer, on the same rows. With several, the first has the rows' places."""
+    """The outcomes of each answerer, on the same rows, which also go to `groups`.
 
-    def read(batch: Batch) -> tuple[list[Any], list[list[Record]]]:
+    With several answerers, the first one's outcomes have the rows' places.
+    """
+
+    def read(batch: Batch) -> tuple[list[Any], list[list[Record]], list[Labelling]]:
         gold = batch.convert(as_labelling, batch.column(label_field), None)
-        return gold, [answerer(batch) for answerer in answerers]
+        return gold, [answerer(batch) for answerer in answerers], groups.read(batch) if groups else []
 
     results = [Outcomes() for _ in answerers]
-    for batch, (gold, answers) in scan(batches, read, rejects, jobs):
+    fair = FairGold()
+    for batch, (gold, answers, values) in scan(batches, read, rejects, runtime.jobs):
+        gold = fair.of(batch, gold)
         for outcomes, own in zip(results, answers, strict=True):
             outcomes.add(batch.good(gold), batch.good(own))
             outcomes.rejected = rejects.count
+        labelled = [row for row in batch.good_rows() if gold[row] is not None]
         if len(results) > 1:
-            results[0].places += [batch.place(row) for row in batch.good_rows() if gold[row] is not None]
+            results[0].places += [batch.place(row) for row in labelled]
+        if groups:
+            groups.add([values[row] for row in labelled])
+    fair.report(len(results[0].gold), runtime.notify)
+    for outcomes in results:
+        outcomes.unlabelled -= fair.picked
     if not results[0].gold:
         cause = f"no row has a label in {quote(label_field)}; name the field with --label FIELD"
         raise DataError(cause if results[0].unlabelled else "there are no rows to score")
@@ -110,8 +117,6 @@ def labels_of(
     )
     given = len(label_set.labels)
     label_set.add(count_spellings(first.gold), case, notify)
-    if first.unlabelled:
-        notify(f"left out {first.unlabelled:,} rows with no label")
     none_id = None if none_label is None else label_set.find(none_label)
     unseen = [label_set.labels[id] for id in range(given, len(label_set.labels)) if id != none_id]
     if known is not None and unseen:

@@ -1,15 +1,18 @@
 """Scores predicted numbers against true ones. docs/eval.md defines each figure."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.errors import DataError
+from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.marking import fraction
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Labelling
+from textclf_cli.models.file import LARGEST_NUMBER
 
 Floats = NDArray[np.float64]
 
@@ -26,6 +29,37 @@ def regression_scores(truth: NDArray[Any], predicted: NDArray[Any]) -> dict[str,
         "rmse": rounded(math.sqrt(np.square(errors).mean())),
         "spearman": _spearman(truth, predicted),
     }
+
+
+def look_numeric(outcomes: Outcomes) -> bool:
+    """Whether written predictions are numbers with no confidence, of which some are neither whole nor a gold label."""
+    kinds = set(map(type, outcomes.predictions))
+    if not kinds <= {int, float, type(None)} or any(one is not None for one in outcomes.confidences):
+        return False
+    fractions = {one for one in outcomes.predictions if isinstance(one, float) and not one.is_integer()}
+    return bool(fractions.difference(map(_as_number, outcomes.gold)))
+
+
+def as_numbers(outcomes: Outcomes) -> Outcomes:
+    """The outcomes with floats for gold labels and predictions. Raises DataError for one that is no number."""
+
+    def converted(values: list[Labelling], what: str) -> list[Labelling]:
+        numbers: list[Labelling] = list(map(_as_number, values))
+        for value, number in zip(values, numbers, strict=True):
+            if number is None and value is not None:
+                raise DataError(f"the {what} {quote(value)} is not a number, so no numeric error can be measured")
+        return numbers
+
+    predictions = converted(outcomes.predictions, "prediction")
+    return replace(outcomes, gold=converted(outcomes.gold, "label"), predictions=predictions)
+
+
+def _as_number(value: Any) -> float | None:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < LARGEST_NUMBER else None
 
 
 def score_numbers(outcomes: Outcomes, stand_in: float | None = None) -> Record:

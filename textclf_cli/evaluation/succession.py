@@ -18,6 +18,8 @@ def verdicts(
     promise = Verdict("abstention is kept", _weakened(new, old))
     if allow_drop:
         return [promise]
+    if "changes" in comparison:
+        return [Verdict("no drop overall", _numbers_dropped(comparison))]
     overall = [_dropped("the new model", comparison)] if comparison["worse"] else []
     overall += [
         f"{ANSWER_FIGURES[test['metric']]} fell from {test['old']:.1%} to {test['new']:.1%} (p = {test['p_value']})"
@@ -32,6 +34,19 @@ def verdicts(
         Verdict("no drop in any label", "; ".join(labels) or None),
         promise,
     ]
+
+
+def _numbers_dropped(comparison: Record) -> str | None:
+    """How a numeric model is worse than the old one, if it is."""
+    if not comparison["worse"]:
+        return None
+    old, new = comparison["old"], comparison["new"]
+    losses = [
+        f"{test['metric']} went from {old[test['metric']]:.4g} to {new[test['metric']]:.4g} (p = {test['p_value']})"
+        for test in comparison["changes"]
+        if test["worse"]
+    ]
+    return f"the new model is significantly worse: {', '.join(losses) or 'it answers no row'}"
 
 
 def _dropped(what: str, test: Record) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 from io import FileIO
@@ -189,6 +190,7 @@ def _is_consistent(header: Header) -> bool:
         len(set(map(label_key, header.labels))) == len(header.labels) > 0
         and all(values is None or len(values) == len(header.labels) for values in per_label)
         and bool(header.text_fields)
+        and (not isinstance(header.none_label, float) or math.isfinite(header.none_label))
         and header.label_field != []
         and (not header.numeric or _is_sound_numeric(header))
         and header.multi_label == (calibration.thresholds is not None)

@@ -93,7 +93,8 @@ def test_it_trains_on_two_rows(options):
 def test_a_tensor_of_the_wrong_shape_is_refused(trained):
     trained.save("m")
     header, tensors, _ = file.read("m")
-    for name in [name for name, tensor in tensors.items() if name.startswith("scorer/") and tensor.size][:12]:
+    used = [name for name in tensors if name.startswith("scorer/") and "pooler" not in name]  # BERT's is never run
+    for name in [name for name in used if tensors[name].size][:12]:
         Path("m").write_bytes(file.encode(header, tensors | {name: tensors[name][..., None]}))
         with pytest.raises(textclf_cli.ModelError):
             textclf_cli.load("m")

@@ -129,12 +129,6 @@ def half_table(embeddings: NDArray[Any], device: torch.device) -> Tensor:
     return torch.from_numpy(embeddings.astype(np.float16)).to(device)
 
 
-def restore(kind: Any, task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> NetworkScorer:
-    from textclf_cli.models.neural import rbf
-
-    return rbf.restore(task, saved, tensors, runtime)
-
-
 @device_errors()
 def restore_network(
     kind: type[NetworkSettings],

@@ -19,6 +19,7 @@ class Cells(NamedTuple):
     line: int
     values: list[str]
     after_gap: bool  # an empty row comes just before it
+    written: str = ""
 
     @property
     def filled(self) -> int:
@@ -36,9 +37,29 @@ def repeats(header: list[str], cells: list[str]) -> bool:
 
     Never in a table of one column, where it could as well be a text.
     """
-    if len(cells) != len(header) or len(cells) < 2 or cells[1].strip() != header[1].strip():
+    if len(cells) != len(header) or len(cells) < 2 or _name(cells[1]) != _name(header[1]):
         return False
-    return [cell.strip(f'" {BOM}') for cell in cells] == [cell.strip('" ') for cell in header]
+    return list(map(_name, cells)) == list(map(_name, header))
+
+
+def is_another_header(header: list[str], cells: list[str]) -> bool:
+    """Whether a row that does not repeat the header is the header of another file, joined to this one with cat.
+
+    One cell that equals a column's name is only a text or a label. It takes two, or the BOM that starts a file.
+    """
+    names = {_name(cell) for cell in cells} - {""}
+    shared = names & set(map(_name, header))
+    if len(header) < 2 or len(shared) < (1 if cells and cells[0].startswith(BOM) else 2):
+        return False
+    if any(_is_number(name) or _is_sentence(name) for name in names - shared):
+        return False
+    # In a table of yes-or-no columns, a cell may hold its own column's name to say yes.
+    in_place = {_name(cell) for cell, above in zip(cells, header, strict=False) if _name(cell) == _name(above)}
+    return not shared <= in_place or shared >= USUAL_FIELDS
+
+
+def _name(cell: str) -> str:
+    return cell.strip(f'" \t{BOM}').casefold()
 
 
 def find_header(rows: list[Cells], source: Source) -> Cells:
@@ -47,7 +68,7 @@ def find_header(rows: list[Cells], source: Source) -> Cells:
     Title rows above the header are told by their empty cells.
     """
     width = usual_width(rows)
-    fullest = max(row.filled for row in rows if len(row.values) <= width)
+    fullest = _most_filled(rows, width)
     first = next(at for at, row in enumerate(rows) if row.filled * 2 > fullest)
     for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
         names = usual_fields(row.values)
@@ -70,6 +91,22 @@ def find_header(rows: list[Cells], source: Source) -> Cells:
     return rows[at]
 
 
+def _most_filled(rows: list[Cells], width: int) -> int:
+    """The most filled cells in a row, not counting the few rows whose text spills into columns with no name."""
+    counts = {at: row.filled for at, row in enumerate(rows) if len(row.values) <= width}
+    usual = sorted(counts.values())[len(counts) // 2]
+    if usual >= 2:
+        fuller = [at for at, count in counts.items() if count > usual]
+        if all(at >= MOST_TITLE_ROWS or _looks_like_data(rows[at:]) or _spills(rows[at]) for at in fuller):
+            return usual
+    return max(counts.values())
+
+
+def _spills(row: Cells) -> bool:
+    """Whether a row's last cell reads as the rest of a sentence, which goes on with a space after a comma."""
+    return next(value for value in reversed(row.values) if value.strip()).startswith(" ")
+
+
 # Each of these judges the first of some rows by those below it.
 
 
@@ -85,8 +122,7 @@ def _looks_like_data(rows: list[Cells]) -> bool:
     if any(map(_is_number, values)):
         return True
     # A survey's header holds whole questions, but then it usually heads a column of dates too.
-    sentence = any(len(value.split()) > 3 or len(value) > 40 or _SENTENCE_MARK.search(value) for value in values)
-    return sentence and not _heads_numbers(rows)
+    return any(map(_is_sentence, values)) and not _heads_numbers(rows)
 
 
 def _recurs(rows: list[Cells], among: set[str]) -> bool:
@@ -104,6 +140,10 @@ def _heads_numbers(rows: list[Cells]) -> bool:
     """Whether a word stands over a column of numbers or dates."""
     columns = zip(*(row.values for row in rows), strict=False)
     return any(top.strip() and not _is_number(top) and rest and all(map(_is_number, rest)) for top, *rest in columns)
+
+
+def _is_sentence(value: str) -> bool:
+    return len(value.split()) > 3 or len(value) > 40 or bool(_SENTENCE_MARK.search(value))
 
 
 def _is_number(value: str) -> bool:

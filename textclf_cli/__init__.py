@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from textclf_cli.api.filters import augment, convert, explain, explanations, predict, split, tokenize
     from textclf_cli.api.importing import import_fasttext
     from textclf_cli.api.models import audit, calibrate, drift, evaluate, inspect, train
+    from textclf_cli.api.picking import pick
     from textclf_cli.api.vectors import embed, nearest_words, plot_words, save_vectors, train_vectors
     from textclf_cli.estimator import TextClassifier as TextClassifier
     from textclf_cli.models.model import Model, from_bytes, load
@@ -38,6 +39,7 @@ __all__ = [
     "inspect",
     "load",
     "nearest_words",
+    "pick",
     "plot_words",
     "predict",
     "save_vectors",
@@ -52,6 +54,7 @@ _NAMES_OF_MODULES = {
     "api.filters": ("augment", "convert", "explain", "explanations", "predict", "split", "tokenize"),
     "api.importing": ("import_fasttext",),
     "api.models": ("audit", "calibrate", "drift", "evaluate", "inspect", "train"),
+    "api.picking": ("pick",),
     "api.vectors": ("embed", "nearest_words", "plot_words", "save_vectors", "train_vectors"),
     "estimator": ("TextClassifier",),
     "models.model": ("Model", "from_bytes", "load"),

@@ -17,7 +17,7 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.hub import is_at_hand, quiet_transformers
 from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.training.fitting import Fitted, fit
-from textclf_cli.training.holdout import PARTS
+from textclf_cli.training.holdout import PARTS, has_fair_sample
 from textclf_cli.training.options import Invocation, SearchSettings, TrainOptions
 from textclf_cli.training.plan import TrainingPlan, read_plan
 from textclf_cli.training.recipes import Recipe
@@ -73,6 +73,9 @@ class Search:
         bare = Recipe(replace(options, arch="linear", given=given))
         plain = bare.of_arch("linear").options
         self.plan, self.raw = read_plan(batches, dev_batches, plain, rejects, runtime)
+        if not (self.plan.dev or has_fair_sample(self.plan.data)):
+            advice = "label the rows of `textclf pick --random` too, or name an --arch"
+            raise DataError(f"--arch auto cannot compare models on rows that `pick` chose; {advice}")
         self.plain = Recipe(self.plan.options)
         self.bare = Recipe(replace(self.plan.options, given=given))  # what the other architectures start from
         self.metric = self.goal.metric or ("micro_f1" if self.plan.data.task.multi_label else "accuracy")

@@ -23,7 +23,7 @@ def calibration_weights(
     natural = weights
     if plan.options.class_weight == "balanced":
         natural = np.ones(len(ids))
-        weights = _balanced(weights, ids, scores, np.bincount(data.labels.ids, data.weights))
+        weights = _balanced(weights, ids, scores, np.bincount(data.labels.ids, data.weights, data.task.labels))
     is_none = ids == none_id
     if is_none.any() and not is_none.all():
         # Out of scope is no label to be balanced, and about half of real traffic. A training file seldom has that

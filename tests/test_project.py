@@ -53,7 +53,7 @@ def test_each_command_has_help_with_examples(name):
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("textclf pr", "predict"), ("textclf predict --min", "--min-confidence")]
+    ("typed", "offered"), [("textclf pr", "predict"), ("textclf predict --min-c", "--min-confidence")]
 )
 def test_shell_completion(typed, offered):
     env = {"_TEXTCLF_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}

@@ -1,24 +1,17 @@
 """How many copies each record needs for all labels to be about as common."""
 
-from collections import Counter
-from collections.abc import Iterable
-
 import numpy as np
 
 from textclf_cli.augmentation.hash_rng import Keys, branch, uniform
 from textclf_cli.augmentation.words import Indexes
 from textclf_cli.core.runtime import Notify
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
-from textclf_cli.errors import DataError, quote
+from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch
-from textclf_cli.io.label_values import Label, Labelling, as_labelling
+from textclf_cli.io.label_values import Labelling
 
 MOST_COPIES = 100  # of one record; more would only teach the model that record
-
-
-def read_labels(batch: Batch, field: str) -> list[Labelling]:
-    """Each row's label or list of labels. A row whose value is neither is marked bad."""
-    return batch.convert(as_labelling, batch.column(field), None)
 
 
 class Balance:
@@ -26,22 +19,18 @@ class Balance:
 
     def __init__(
         self,
-        batches: Iterable[list[Labelling]],
-        field: str,
+        labellings: list[Labelling],
+        reader: LabelReader,
         case: LabelCase,
         copies: int,
         originals: bool,
         notify: Notify,
     ) -> None:
-        self.field = field
+        self.reader = reader
         self.copies = copies
-        spellings: Counter[tuple[type, Label]] = Counter()
-        rows = 0
-        for labellings in batches:
-            spellings += count_spellings(labellings)
-            rows += len(labellings)
-        if rows and not spellings:
-            raise DataError(f"--balance found no label in {quote(field)}; name the field with --label FIELD")
+        spellings = count_spellings(reader.settle(labellings, notify))
+        if labellings and not spellings:
+            raise DataError(f"--balance found no label in {reader.field_names}; {reader.advice()}")
         self.labels = LabelSet()
         self.labels.add(spellings, case, notify)
         counts = np.bincount(self.labels.number([label for _, label in spellings]).ids, list(spellings.values()))
@@ -56,7 +45,7 @@ class Balance:
 
     def wanted(self, batch: Batch, keys: Keys) -> Indexes:
         """The number of copies for each row, by its rarest label. A fraction of a copy is the chance of one more."""
-        labellings = read_labels(batch, self.field)
+        labellings = self.reader.read_settled(batch)
         labels = self.labels.number([None if row in batch.faults else label for row, label in enumerate(labellings)])
         wanted = np.full(batch.size, float(self.copies))
         np.maximum.at(wanted, labels.owners, self.by_label[labels.ids])

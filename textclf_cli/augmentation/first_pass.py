@@ -1,11 +1,11 @@
 """What must be known of the whole input, or of other files, before the first copy is made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from textclf_cli.augmentation.balance import read_labels
 from textclf_cli.augmentation.dropout import real_words
 from textclf_cli.augmentation.reader import Reader
 from textclf_cli.data.inputs import join_columns
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.errors import DataError
 from textclf_cli.io.label_values import Labelling
 from textclf_cli.io.reading import RecordSource, prescan
@@ -13,13 +13,14 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import WORDS
 
 
-def labels_of(source: RecordSource, reader: Reader, field: str, rejects: Rejects) -> Iterator[list[Labelling]]:
-    """The labels of the good records, a batch at a time."""
-    return prescan(
+def labels_of(source: RecordSource, reader: Reader, labels: LabelReader, rejects: Rejects) -> list[Labelling]:
+    """The labels of the good records."""
+    batches = prescan(
         source.batches(reader.shape),
-        lambda batch: reader.map(batch, lambda sources: read_labels(sources.batch, field)),
+        lambda batch: reader.map(batch, lambda sources: labels.read(sources.batch)),
         rejects,
     )
+    return [labelling for labellings in batches for labelling in labellings]
 
 
 def words_of(source: RecordSource, reader: Reader, rejects: Rejects) -> list[str]:

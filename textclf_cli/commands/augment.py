@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -12,6 +12,7 @@ from textclf_cli.augmentation.methods import (
 )
 from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
+from textclf_cli.commands.label_options import LABEL_OPTIONS, label_parameters
 from textclf_cli.commands.signatures import with_options
 from textclf_cli.operations.augment import DEFAULT_COPIES, MOST_COPIES, RATE_NAMES, AugmentOptions, augment
 
@@ -28,6 +29,7 @@ RATE_OPTIONS = {
 
 
 @with_options(RATE_OPTIONS, first=True)
+@with_options(label_parameters)
 def command(
     files: options.Files = None,
     back_translate: Annotated[
@@ -105,7 +107,6 @@ def command(
         bool, Option("--balance", help="Make more copies for rarer labels, to even them out.", rich_help_panel=COPIES)
     ] = False,
     text: options.TextFields = None,
-    label: options.LabelField = None,
     label_case: options.LabelCasing = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
@@ -116,7 +117,7 @@ def command(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
-    **given_rates: float | None,
+    **keywords: Any,
 ) -> None:
     """Writes each record as it came in, then its copies. A copy differs only in its text, and in tokens if the
     record was tokenized. It carries augmented, which names its source text and the methods that changed it, so
@@ -125,8 +126,9 @@ def command(
     Methods combine. A record's copies depend only on its text and the seed. --balance and the input's own
     vocabulary take a first pass over the input, which is kept in a temporary file.
     """
+    label_options = {name: keywords.pop(name) for name in LABEL_OPTIONS}
     chosen = AugmentOptions(
-        rates={name: rate for name, rate in given_rates.items() if rate is not None},
+        rates={name: rate for name, rate in keywords.items() if rate is not None},
         back_translate=back_translate,
         translator=translator,
         dropout_with=dropout_with,
@@ -140,11 +142,11 @@ def command(
         no_original=no_original,
         balance=balance,
         text=text,
-        label=label,
         label_case=label_case,
         into=into,
         overwrite=overwrite,
         seed=seed,
+        **label_options,
     )
     with start_run(
         files,

@@ -66,7 +66,26 @@ LabelNames = Annotated[
     Option(
         "--label-names",
         metavar="FILE",
-        help="The labels, one a line, each with an optional description after a colon and a space.",
+        help="The labels, one a line, each with an optional description after a colon and a space. "
+        "They also name the places of lists of 0 and 1.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelSeparator = Annotated[
+    str | None,
+    Option(
+        "--label-separator",
+        metavar="TEXT",
+        help="Split each label into several at this text, such as '|'.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelScores = Annotated[
+    str | None,
+    Option(
+        "--label-scores",
+        metavar="best|P",
+        help="Where each label has a score, take the best label, or all whose score is P or more.",
         rich_help_panel=INPUT,
     ),
 ]
@@ -75,7 +94,15 @@ Unlabelled = Annotated[
     Option(
         "--unlabelled",
         metavar="VALUE",
-        help="A value that marks a row as not labelled, such as -1, NA or []. It may be repeated.",
+        help="What marks a row as not labelled: a label such as -1, NA or [], or FIELD=VALUE. It may be repeated.",
+        rich_help_panel=INPUT,
+    ),
+]
+LabelsAsIs = Annotated[
+    bool | None,
+    Option(
+        "--labels-as-is",
+        help="Do not stop at labels that look joined, rejected, missing or like quantities.",
         rich_help_panel=INPUT,
     ),
 ]

@@ -1,10 +1,11 @@
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.errors import UsageError
 from textclf_cli.io.split_folder import open_parts
 from textclf_cli.operations.split import (
@@ -21,6 +22,7 @@ textclf split --folds 5 rows.jsonl | jq -c 'select(.split != 1)'
 """
 
 
+@with_label_options
 def command(
     files: options.Files = None,
     parts: Annotated[
@@ -35,7 +37,9 @@ def command(
         bool, Option("--hash", help="Choose by hash, so that a row keeps its side as the file grows. Not stratified.")
     ] = False,
     text: options.TextFields = None,
-    label: options.LabelField = None,
+    numeric: Annotated[
+        bool, Option("--numeric", help="The labels are quantities; give each part the same spread of them.")
+    ] = False,
     label_case: options.LabelCasing = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
@@ -45,6 +49,7 @@ def command(
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
     Duplicates, near-duplicates and augmented copies of a text stay on one side.
@@ -57,11 +62,12 @@ def command(
         group=group,
         by_hash=hashed,
         text=text,
-        label=label,
+        numeric=numeric,
         label_case=label_case,
         into=into,
         overwrite=overwrite,
         seed=seed,
+        **label_options,
     )
     part_paths = [os.path.join(output_dir, name) for name in asked.file_names] if output_dir else []
     with start_run(

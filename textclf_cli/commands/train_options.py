@@ -5,15 +5,14 @@ from typing import Any, get_args
 from typer import Option
 
 from textclf_cli.commands import options
+from textclf_cli.commands.label_options import LABEL_OPTIONS
 from textclf_cli.models.settings import flag
 from textclf_cli.training.options import COMMON_OPTIONS, TOKENIZER_OPTIONS
 
 # Other commands take these too, so their help is in commands/options.py.
 _SHARED = {
     "text": options.TextFields,
-    "label": options.LabelFields,
-    "label_names": options.LabelNames,
-    "unlabelled": options.Unlabelled,
+    **LABEL_OPTIONS,
     "label_case": options.LabelCasing,
     "none_label": options.NoneLabel,
     "id": options.IdField,

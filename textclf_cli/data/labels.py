@@ -68,7 +68,8 @@ class LabelSet:
         for (_, label), count in sorted(spellings.items(), key=lambda item: (-item[1], repr(item[0][1]))):
             key = aliases.get(label_key(label), label_key(label))
             counts[key] += count
-            usual.setdefault(key, label)
+            if key == label_key(label):  # "1" rather than "1.0"
+                usual.setdefault(key, label)
         families = defaultdict(list)
         for key in sorted({*counts, *self._ids}):
             families[key if case == "keep" else key.casefold()].append(key)
@@ -133,15 +134,21 @@ def lookalikes(labels: Sequence[Label]) -> list[list[int]]:
 
 
 def _numeric_aliases(labels: list[Label], known: dict[str, int]) -> dict[str, str]:
-    """Joins the string "1.0" and the number 1.0, unless that would also join two strings."""
+    """Joins the spellings of a number, as keys. A label that is known already keeps its own.
+
+    "1", "1.0" and "1.00" are one, since tables write a column with gaps so. "1.10" is 1.1 only if that is a number
+    and no other string spells it.
+    """
     numbers = {label_key(label) for label in labels if type(label) in (int, float)}
     strings = defaultdict(set)
     for label in labels:
         if isinstance(label, str) and len(label) < 18 and _JSON_NUMBER.fullmatch(label):
             strings[label_key(float(label))].add(label)
     aliases: dict[str, str] = {}
-    for number in numbers & strings.keys():
-        string, *others = strings[number]
-        if not others and string != number and not (string in known and number in known):
-            aliases |= {number: string} if string in known else {string: number}
+    for number, spellings in strings.items():
+        is_whole = "." not in number and (number in numbers or number in spellings)
+        if is_whole or (number in numbers and len(spellings) == 1):
+            keys = sorted({number, *spellings})
+            target = next((key for key in keys if key in known), number)
+            aliases |= {key: target for key in keys if key != target and key not in known}
     return aliases

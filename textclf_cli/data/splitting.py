@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.data.inputs import read_texts, source_hashes
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.data.near_duplicates import Shingled, ShingleStore, join_near_duplicates
 from textclf_cli.data.shingles import read_wordings, stable_hashes
@@ -16,7 +17,7 @@ from textclf_cli.data.sources import Lineage, linked, read_lineage
 from textclf_cli.data.strata import strata
 from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch
-from textclf_cli.io.label_values import Labelling, as_key, as_labelling
+from textclf_cli.io.label_values import Labelling, as_key
 
 Ids = NDArray[np.int64]
 
@@ -32,14 +33,14 @@ class Row(NamedTuple):
     stable_hash: int  # that a reply mark or a ticket number does not change
 
 
-def read_rows(batch: Batch, text: Sequence[str], label: str, group: str | None, shingles: ShingleStore) -> list[Row]:
+def read_rows(batch: Batch, text: Sequence[str], reader: LabelReader, group: str | None, shingles: ShingleStore) -> list[Row]:
     """The batch's good rows. Their wordings are added to `shingles`."""
     texts = read_texts(batch, text)
     (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)
     for row in np.flatnonzero(lengths == 0).tolist():  # empty texts are not each other's duplicates
         hashes[row] = stable[row] = _hash(batch.line(row))
     lineage = read_lineage(batch, hashes)
-    labels = batch.convert(as_labelling, batch.column(label), None)
+    labels = reader.read(batch)
     groups = (
         batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
     )

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.csr import Csr
+from textclf_cli.io.label_values import Labelling
+
+QUANTILE_GROUPS = 10
 
 
 def strata(labels: Csr) -> NDArray[np.int64]:
@@ -12,6 +15,14 @@ def strata(labels: Csr) -> NDArray[np.int64]:
     rarest = np.full(labels.row_count, np.iinfo(np.int64).max)
     np.minimum.at(rarest, labels.owners, counts[labels.ids] * len(counts) + labels.ids)
     return rarest
+
+
+def quantile_groups(quantities: list[Labelling]) -> list[Labelling]:
+    """In place of each number, the tenth of the numbers that it is in. None stays."""
+    numbers = np.array(quantities, float)
+    ordered = np.sort(numbers[~np.isnan(numbers)])
+    groups = np.searchsorted(ordered, numbers) * QUANTILE_GROUPS // max(len(ordered), 1)
+    return [None if number is None else group for number, group in zip(quantities, groups.tolist(), strict=True)]
 
 
 def has_one_source(labels: Csr, sources: NDArray[np.uint64], label_count: int) -> NDArray[np.bool_]:

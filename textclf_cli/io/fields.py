@@ -1,6 +1,7 @@
 """Finds a named field in a record, and reads texts and weights from field values."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from textclf_cli.errors import quote
 from textclf_cli.io.decoding import BadRecord, Record
 
 MISSING = UNSET
+_PLACE = re.compile(r"-?[0-9]{1,9}")  # in a list; -1 is the last
 
 Text = str | list[str]  # a list is already tokenized
 
@@ -22,19 +24,22 @@ def find(record: Record, field: str) -> Any:
     return _follow(record, field, exact=False) if value is MISSING else value
 
 
-def _follow(record: Record, path: str, exact: bool) -> Any:
-    """Tries each dot as the step into an inner object, since a key may hold dots too."""
+def _follow(record: Record | list[Any], path: str, exact: bool) -> Any:
+    """Tries each dot as the step into an inner object or list, since a key may hold dots too."""
     value = _get(record, path, exact)
     dot = path.find(".")
     while value is MISSING and dot >= 0:
         inner = _get(record, path[:dot], exact)
-        if isinstance(inner, dict):
+        if isinstance(inner, dict | list):
             value = _follow(inner, path[dot + 1 :], exact)
         dot = path.find(".", dot + 1)
     return value
 
 
-def _get(record: Record, name: str, exact: bool) -> Any:
+def _get(record: Record | list[Any], name: str, exact: bool) -> Any:
+    if isinstance(record, list):
+        is_place = _PLACE.fullmatch(name) and -len(record) <= int(name) < len(record)
+        return record[int(name)] if is_place else MISSING
     if exact or name in record:
         return record.get(name, MISSING)
     wanted = name.strip().casefold()

@@ -11,6 +11,7 @@ from textclf_cli.augmentation.methods import DEFAULT_LANGUAGE, METHODS, DropoutW
 from textclf_cli.augmentation.reader import Reader
 from textclf_cli.core.keywords import check_keywords
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.filtering import run_filter
@@ -18,6 +19,7 @@ from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import ModelOrPath, as_list, as_model, check_integer
 from textclf_cli.text.vocabulary import read_vocabulary
 
@@ -27,7 +29,7 @@ MOST_COPIES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class AugmentOptions:
+class AugmentOptions(LabelOptions):
     """The options of `textclf augment`. `rates` has the methods that take a probability, as {"dropout": 0.1}."""
 
     rates: Mapping[str, float] = field(default_factory=dict)
@@ -44,7 +46,6 @@ class AugmentOptions:
     no_original: bool = False
     balance: bool = False
     text: Sequence[str] | None = None
-    label: str | None = None
     label_case: LabelCase | None = None
     into: str | None = None
     overwrite: bool = False
@@ -53,8 +54,8 @@ class AugmentOptions:
     def __post_init__(self) -> None:
         self._check_values()
         self._check_method_details()
-        if (self.label or self.label_case) and not self.balance:
-            raise UsageError("--label and --label-case need --balance")
+        if (self.given_label_options() or self.label_case) and not self.balance:
+            raise UsageError("--label and the other options for labels need --balance")
         if self.copies == 0 and (self.no_original or not self.balance):
             raise UsageError("--copies 0 needs --balance, and the originals")
 
@@ -131,9 +132,11 @@ def augment(
     originals = not options.no_original
     balance = None
     if options.balance:
-        label = options.label or (model.header.label_field if model else "label")
-        labels = first_pass.labels_of(source, reader, label, rejects)
-        balance = Balance(labels, label, options.label_case or "auto", copies, originals, runtime.notify)
+        if model:
+            model.check_classifier("--balance")
+        labels_reader = label_reader(model.header if model else None, options, as_list(options.text))
+        labels = first_pass.labels_of(source, reader, labels_reader, rejects)
+        balance = Balance(labels, labels_reader, options.label_case or "auto", copies, originals, runtime.notify)
 
     augmenter = Augmenter(reader, methods, copies, originals, balance, options.seed)
     jobs = 1 if any(method.serial for method in methods.values()) else runtime.jobs

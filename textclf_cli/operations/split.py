@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.label_options import LabelOptions
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.near_duplicates import ShingleStore
 from textclf_cli.data.sources import AUGMENTED
 from textclf_cli.data.splitting import Row, by_hash, read_rows, stratified
+from textclf_cli.data.strata import quantile_groups
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.io.batch import Batch, FastSchema
+from textclf_cli.io.batch import Batch
 from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.io.reading import RecordSource, scan
@@ -22,7 +25,7 @@ NO_PART = -1  # of a rejected row
 
 
 @dataclass(frozen=True)
-class SplitOptions:
+class SplitOptions(LabelOptions):
     """The options of the command. None asks for the default."""
 
     parts: Mapping[str, float] | None = None  # by name, as fractions or as percentages
@@ -30,7 +33,7 @@ class SplitOptions:
     group: str | None = None
     by_hash: bool = False
     text: list[str] | None = None
-    label: str | None = None
+    numeric: bool = False
     label_case: LabelCase | None = None
     into: str | None = None
     overwrite: bool = False
@@ -105,16 +108,16 @@ def _assign_parts(
 ) -> Iterator[tuple[Batch, list[int]]]:
     """Reads all the records, and then yields each batch again with the number of each row's part."""
     text_fields = options.text or ["text"]
-    label_field = options.label or "label"
-    needed = [*text_fields, label_field, *filter(None, [options.group])]
-    schema = FastSchema(needed, [AUGMENTED, *owned.top_level] if owned else [AUGMENTED])
+    reader = LabelReader(options, numeric=options.numeric, other_fields=text_fields)
+    needed = [*text_fields, *filter(None, [options.group])]
+    schema = reader.schema(needed, [AUGMENTED, *owned.top_level] if owned else [AUGMENTED])
     source = source.rereadable()
     shingles = ShingleStore()
 
     def read(batch: Batch) -> list[Row]:
         if owned:
             owned.claim(batch)
-        return read_rows(batch, text_fields, label_field, options.group, shingles)
+        return read_rows(batch, text_fields, reader, options.group, shingles)
 
     rows: list[Row] = []
     faults = []
@@ -127,6 +130,10 @@ def _assign_parts(
         parts = by_hash(rows, shingles.finish(), options.fractions, options.seed, runtime.notify)
     else:
         case = options.label_case or "auto"
+        labels = reader.settle([row.label for row in rows], runtime.notify)
+        if options.numeric:
+            labels = quantile_groups(labels)
+        rows = [row._replace(label=label) for row, label in zip(rows, labels, strict=True)]
         parts = stratified(rows, shingles.finish(), options.fractions, options.seed, case, runtime.notify)
 
     remaining = iter(parts.tolist())

@@ -16,7 +16,19 @@ from msgspec import Meta
 
 from textclf_cli.core.units import parse_seconds, parse_size
 from textclf_cli.data.label_names import LabelName
-from textclf_cli.data.label_options import LabelFields, as_label_fields, as_label_names, as_marks, each_field
+from textclf_cli.data.label_options import (
+    LABEL_OPTIONS,
+    KnownLabels,
+    LabelFields,
+    LabelOptions,
+    as_label_fields,
+    as_label_names,
+    as_marks,
+    as_score_rule,
+    as_separator,
+    each_field,
+)
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError, quote
@@ -78,7 +90,10 @@ class TrainOptions:
     label: LabelFields = option("label", parse=as_label_fields, header_field="label_field")
     label_names: tuple[LabelName, ...] = option((), parse=as_label_names)
     multi_label: bool = option(False, None, "With --label-names: a text may have several labels, or none.")
+    label_separator: str | None = option(None, parse=as_separator)
+    label_scores: str | float | None = option(None, parse=as_score_rule)
     unlabelled: tuple[str, ...] = option((), parse=as_marks)
+    labels_as_is: bool = option(False)
     numeric: bool = option(
         False, None, "The labels are quantities, such as stars; predict a number.", header_field="numeric"
     )
@@ -103,6 +118,7 @@ class TrainOptions:
     tokenizer: TokenizerChoice = field(default_factory=TokenizerChoice)
     like: Model | None = None  # the model that this one succeeds
     given: Mapping[str, Any] = field(default_factory=dict)  # the architecture's own options
+    known: KnownLabels = field(default_factory=KnownLabels)  # of an old model, and once the rows are read, of this one
 
     @cached_property
     def settings(self) -> Settings:
@@ -113,6 +129,14 @@ class TrainOptions:
         if self.label_names and self.arch != "encoder" and "encoder" in given:  # it names the teacher
             parse_settings("encoder", {"encoder": given.pop("encoder")})
         return parse_settings(self.arch, given)
+
+    def label_reader(self) -> LabelReader:
+        """A new reader, for one input."""
+        chosen = LabelOptions(**{name: getattr(self, name) for name in LABEL_OPTIONS})
+        known = self.known.with_label(self.none_label)
+        if self.multi_label:
+            known = known._replace(multi_label=True)
+        return LabelReader(chosen, known, self.numeric, [*(self.text or ["text"]), *self.feature_fields])
 
     def for_dev(self) -> "TrainOptions":
         """The options by which the rows of `--dev` are read."""
@@ -125,6 +149,8 @@ class TrainOptions:
         for name, declared in COMMON_OPTIONS.items():
             if declared.header_field is None and getattr(self, name) != declared.default:
                 record[name] = getattr(self, name)
+        if self.known.positions:
+            record["label_positions"] = self.known.positions
         if sentencepiece := self._sentencepiece_options():
             record["sentencepiece"] = sentencepiece
         own = {name: getattr(self.settings, name, self.given[name]) for name in sorted(self.given)}

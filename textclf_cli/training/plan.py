@@ -11,6 +11,7 @@ from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.data.inputs import Inputs, all_source_hashes
+from textclf_cli.data.label_options import KnownLabels, LabelFields
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes
 from textclf_cli.data.sources import shuffling_ranks
@@ -191,7 +192,10 @@ def make_plan(
     counted = {cause: raw.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
         counted["soft_labelled"] = sum(map(bool, raw.soft_targets))
-    return TrainingPlan(options, data, label_set, counted, raw.wordings)
+    if task.multi_label:
+        counted["no_class"] = sum(label == [] for label in raw.labels)
+    known = KnownLabels(data.label_names, task.multi_label, raw.positions)
+    return TrainingPlan(replace(options, known=known), data, label_set, counted, raw.wordings)
 
 
 def _report_lookalikes(labels: Csr, label_set: LabelSet, runtime: Runtime) -> None:
@@ -221,7 +225,7 @@ def _shuffled(
     return order
 
 
-def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: str) -> None:
+def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: LabelFields) -> None:
     """Refuses labels that leave nothing to learn, or that look like ids."""
     advice = "name the right field with --label FIELD"
     counts = np.bincount(labels.ids, minlength=task.labels)
@@ -233,7 +237,7 @@ def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet,
     if task.labels >= 10 and counts[has_one_source(labels, sources, task.labels)].sum() > 0.75 * counts.sum():
         raise DataError(
             f"{quote(field)} looks like an id: it has {task.labels:,} values in {len(sources):,} rows, "
-            f"most of them for one text only; {advice}"
+            f"most of them for one text only; {advice}, or pass --numeric if it is a quantity"
         )
     if task.labels > MOST_LABELS:
         raise DataError(f"{quote(field)} has {task.labels:,} labels, over the limit of {MOST_LABELS:,}")

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, read_inputs, source_hashes
 from textclf_cli.data.label_marks import LabelMarks, read_marks, report_marks
+from textclf_cli.data.label_options import each_field
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labelled_rows import LabelledRows, Task
-from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings, read_labellings
+from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, ShingleStore, join_near_duplicates
 from textclf_cli.data.shingles import Wordings, read_wordings
 from textclf_cli.data.sources import (
@@ -59,6 +61,7 @@ class RawRows:
     stamped_by: Tokenizer | None
     left_out: Counter[str]
     wordings: NDArray[np.uint64]  # of all the usable texts, for a model's sketch; not cut with the rows
+    positions: int = 0  # the length of the lists of 0 and 1, if the labels were such lists
 
     def take(self, rows: NDArray[np.int64]) -> "RawRows":
         return replace(
@@ -94,9 +97,8 @@ def _take_if_any(column: list[Any], rows: NDArray[np.int64]) -> list[Any]:
 def fast_schema(options: TrainOptions) -> FastSchema:
     """The fields that training reads of each record."""
     optional = filter(None, [options.weight, options.id, options.soft_labels])
-    return FastSchema(
-        [*(options.text or ["text"]), options.label, *options.feature_fields, *optional], [STAMP, AUGMENTED]
-    )
+    needed = [*(options.text or ["text"]), *each_field(options.label), *options.feature_fields, *optional]
+    return FastSchema(needed, [STAMP, AUGMENTED, *LabelReader.fallback_keys(needed)])
 
 
 def with_text_fields(options: TrainOptions, batches: Iterable[Batch]) -> tuple[TrainOptions, Iterable[Batch]]:
@@ -124,12 +126,14 @@ def read_rows(
 
     With `keep_unlabelled`, rows without a label stay, and their label is None.
     """
+    reader = options.label_reader()
     collected = _Accumulator(options, runtime.memory, keep_unlabelled)
-    for batch, columns in scan(batches, partial(_read_columns, options, stamps, lines), rejects, runtime.jobs):
+    for batch, columns in scan(batches, partial(_read_columns, options, reader, stamps, lines), rejects, runtime.jobs):
         collected.add(batch, columns)
         runtime.advance(f"Reading: {rejects.rows:,} rows")
-    raw = collected.finish()
-    _report_left_out(raw, options, runtime)
+    collected.settle_labels(reader, runtime.notify)
+    raw = replace(collected.finish(), positions=reader.positions)
+    _report_left_out(raw, reader, runtime)
     return raw
 
 
@@ -149,16 +153,16 @@ class _Columns(NamedTuple):
     wordings: Wordings  # of the good rows only
 
 
-def _read_columns(options: TrainOptions, stamps: Stamps, keep_lines: bool, batch: Batch) -> _Columns:
+def _read_columns(options: TrainOptions, reader: LabelReader, stamps: Stamps, keep_lines: bool, batch: Batch) -> _Columns:
     """The part of reading that threads can do side by side."""
     recipes = stamps.check(batch, options.text)
     inputs = read_inputs(batch, options.text, options.feature_fields)
-    labels = read_labellings(batch, options.label)
+    labels = reader.read(batch)
     soft_targets: list[SoftTarget] = []
     weights: list[float] = []
     ids: list[str | None] = []
     if options.soft_labels:
-        soft_targets = read_soft_targets(batch, options.soft_labels, labels, options.label)
+        soft_targets = read_soft_targets(batch, options.soft_labels, labels, reader.fields[0])
     if options.weight:
         weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
     if options.id:
@@ -207,7 +211,8 @@ class _Accumulator:
         good = np.delete(np.arange(batch.size), list(batch.faults))
         lineage = columns.lineage.take(good)
         labels = batch.good(columns.labels)
-        _count_labels(self.spellings, labels, self.options)
+        if not self.options.numeric:
+            _count_labels(self.spellings, labels, self.options)
 
         ranks = shuffling_ranks(lineage.hashes, self.options.seed)
         self.texts.extend(batch.good(list(columns.inputs.texts)), ranks)
@@ -223,6 +228,15 @@ class _Accumulator:
         self.lineages.append(lineage)
         self.marks.append(columns.marks.take(good))
         self.absent.update(absent_wordings(batch))
+
+    def settle_labels(self, reader: LabelReader, notify: Notify) -> None:
+        """Decides what the labels mean, now that all are read. Those that soft labels gave need no deciding."""
+        if not any(self.soft_targets):
+            self.labels = reader.settle(self.labels, notify)
+            return
+        rows = [row for row, soft_target in enumerate(self.soft_targets) if not soft_target]
+        for row, label in zip(rows, reader.settle([self.labels[row] for row in rows], notify), strict=True):
+            self.labels[row] = label
 
     def finish(self) -> RawRows:
         """The rows to learn from, with their near-duplicates joined."""
@@ -280,7 +294,7 @@ def _count_labels(spellings: set[Any], labels: list[Labelling], options: TrainOp
         spellings.clear()
         spellings.update(keys)
         if len(keys) > MOST_LABELS:
-            advice = "if it is an id, name the right field with --label FIELD"
+            advice = "if it is an id, name the right field with --label FIELD, and if a quantity, pass --numeric"
             raise DataError(f"{quote(options.label)} is over the limit of {MOST_LABELS:,} labels; {advice}")
 
 
@@ -312,16 +326,16 @@ def _usable_rows(
     return keep, left_out
 
 
-def _report_left_out(raw: RawRows, options: TrainOptions, runtime: Runtime) -> None:
+def _report_left_out(raw: RawRows, reader: LabelReader, runtime: Runtime) -> None:
     causes = {
-        "unlabelled": f"no label in {quote(options.label)}",
+        "unlabelled": f"no label in {reader.field_names}",
         "empty": "an empty text",
         "weightless": "a weight of 0",
     }
     counts = raw.left_out
     left_out = ", ".join(f"{counts[name]:,} rows with {cause}" for name, cause in causes.items() if counts[name])
     if not raw.labels:
-        advice = "; name the field with --label FIELD" if counts["unlabelled"] else ""
+        advice = f"; {reader.advice()}" if counts["unlabelled"] else ""
         raise DataError(f"there are no rows to learn from, only {left_out}{advice}")
     if left_out:
         runtime.notify(f"left out {left_out}")

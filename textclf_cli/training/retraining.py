@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
-from textclf_cli.data.label_options import recorded_label_names
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
 from textclf_cli.models.file import Header
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import known_labels, remembered_options
 from textclf_cli.models.settings import READ_PATHS, WRITTEN_PATHS, flag
 from textclf_cli.training.options import AUTO, COMMON_OPTIONS, TOKENIZER_OPTIONS, TrainOptions
 
@@ -40,7 +41,8 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
     if arch == header.arch or (arch == AUTO and header.arch == "linear"):  # a search starts from `linear`
         tokenizer_options = _tokenizer_options_like(old, tokenizer_options)
     common = _common_options_of(header) | asked
-    return TrainOptions(given=given, like=old, tokenizer=TokenizerChoice(**tokenizer_options), **common)
+    known = known_labels(header)._replace(positions=0)  # the new rows may have more labels
+    return TrainOptions(given=given, like=old, known=known, tokenizer=TokenizerChoice(**tokenizer_options), **common)
 
 
 def _common_options_of(header: Header) -> dict[str, Any]:
@@ -52,8 +54,7 @@ def _common_options_of(header: Header) -> dict[str, Any]:
         else:
             value = header.training.get(name, declared.default)
         found[name] = tuple(value) if isinstance(value, list) else value
-    found["label_names"] = recorded_label_names(header.training)
-    return found
+    return found | remembered_options(header)
 
 
 def _architecture_options_like(header: Header, given: dict[str, Any], only: str | None = None) -> dict[str, Any]:
@@ -84,12 +85,16 @@ def _tokenizer_options_like(old: Model, asked: dict[str, Any]) -> dict[str, Any]
 
 
 def options_for_reading(
-    model: Model, text: list[str] | None, label: str | None, case: LabelCase | None
+    model: Model, text: list[str] | None, label: LabelOptions | str | None, case: LabelCase | None
 ) -> TrainOptions:
-    """The options by which labelled rows are read as the model's own were."""
+    """The options by which labelled rows are read as the model's own were, but for those that are given."""
     header = model.header
-    given = {"feature": header.feature_fields} if header.feature_fields else {}
-    fields = tuple(text or header.text_fields)
+    asked = (label if isinstance(label, LabelOptions) else LabelOptions(label=label)).given_label_options()
     return TrainOptions(
-        text=fields, label=label or header.label_field, label_case=case or header.label_case, given=given
+        text=tuple(text or header.text_fields),
+        label_case=case or header.label_case,
+        numeric=header.numeric,
+        known=known_labels(header),
+        given={"feature": header.feature_fields} if header.feature_fields else {},
+        **remembered_options(header) | {name: COMMON_OPTIONS[name].convert(value) for name, value in asked.items()},
     )

@@ -1,0 +1,159 @@
+"""Reads the label in one cell, whatever its shape."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from textclf_cli.data.label_options import BEST, EMPTY_LIST
+from textclf_cli.data.label_reading.printed import parse_printed
+from textclf_cli.errors import quote
+from textclf_cli.io.decoding import BadRecord
+from textclf_cli.io.fields import MISSING
+from textclf_cli.io.label_values import Label, Labelling, as_labelling, label_key
+
+LARGEST_QUANTITY = 1e30
+
+_YES = {"true", "t", "yes", "y", "x", "✓", "✔", "checked"}
+_NO = {"false", "f", "no", "n", "unchecked"}
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def as_number(value: Any) -> float | None:
+    """A finite number, or a string that plainly spells one. "3,7" is 3.7, but "1,234" could be either."""
+    if isinstance(value, str):
+        value = value.strip().replace("\N{MINUS SIGN}", "-")
+        if _DECIMAL_COMMA.fullmatch(value) and not _THOUSANDS.fullmatch(value):
+            value = value.replace(",", ".")
+        if not _NUMBER.fullmatch(value):
+            return None
+    elif isinstance(value, bool) or not isinstance(value, int | float | np.number):
+        return None
+    with suppress(OverflowError):
+        if math.isfinite(number := float(value)):
+            return number
+    return None
+
+
+def as_score(value: Any) -> float | None:
+    """A number, with 1 for any spelling of yes and 0 for no. None for anything else."""
+    if isinstance(value, bool | np.bool_):
+        return float(value)
+    if isinstance(value, str) and (word := value.strip().casefold()) in _YES | _NO:
+        return float(word in _YES)
+    return as_number(value)
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or value is MISSING or (isinstance(value, float) and math.isnan(value))
+
+
+def same_value(value: Any, typed: str) -> bool:
+    """Whether a field's value is the one that a user typed, in any spelling of that number or that yes or no."""
+    if isinstance(value, str) and value.strip().casefold() == typed.casefold():
+        return True
+    score = as_score(value)
+    return score is not None and score == as_score(typed)
+
+
+def split_labels(text: str, separator: str) -> list[str]:
+    """The labels in a text such as "billing|urgent" or "[billing, urgent]"."""
+    text = text.strip()
+    if text[:1] + text[-1:] in ("[]", "{}") and not set(text[1:-1]) & set("[]{}"):
+        text = text[1:-1]
+    return [label.strip() for label in text.split(separator) if label.strip()]
+
+
+class CellReader:
+    """Makes a label, a list of labels or None of a cell. `literal` has the keys of labels that are never taken apart."""
+
+    def __init__(
+        self, marks: Sequence[str], separator: str | None, scores: str | float | None, literal: set[str]
+    ) -> None:
+        self.marks = set(marks)
+        self.marked_numbers = set(map(as_number, marks)) - {None}
+        self.separator = separator
+        self.scores = scores
+        self.literal = literal
+        self.saw_dict = False
+
+    def labelling(self, value: Any) -> Labelling:
+        if self.is_mark(value):
+            return None
+        if isinstance(value, str) and label_key(value) not in self.literal:
+            value = self._taken_apart(value)
+        if isinstance(value, dict):
+            self.saw_dict = True
+            return self.chosen(value.items()) if not all(map(is_blank, value.values())) else None
+        labelling = as_labelling(value)
+        if not isinstance(labelling, list) or not self.marks:
+            return labelling
+        kept = [label for label in labelling if not self.is_mark(label)]
+        return None if not kept and (labelling or EMPTY_LIST in self.marks) else kept
+
+    def quantity(self, value: Any) -> Labelling:
+        if is_blank(value) or self.is_mark(value):
+            return None
+        number = as_number(value)
+        if number is None:
+            advice = "write it as one, such as 1234.5, or pass --unlabelled VALUE if it marks a row with no label"
+            raise BadRecord(f"the label {quote(value)} is not plainly a number; {advice}")
+        if abs(number) > LARGEST_QUANTITY:
+            raise BadRecord(f"the label {quote(value)} is past the limit of {LARGEST_QUANTITY:g}")
+        return number
+
+    def chosen(self, scores: Iterable[tuple[Any, Any]]) -> Labelling:
+        """The labels that apply, of pairs of a label and its yes, no or score. A blank is a no."""
+        numbers: dict[Label, float] = {}
+        for name, value in scores:
+            if self.is_mark(value):
+                return None
+            label = as_labelling(name)
+            if not is_blank(value) and isinstance(label, Label):
+                numbers[label] = self._score(label, value)
+        if self.scores == BEST:
+            return self._best(numbers)
+        least = 1 if self.scores is None else float(self.scores)
+        labels = [label for label, score in numbers.items() if score >= least]
+        return None if not labels and EMPTY_LIST in self.marks else labels
+
+    def is_mark(self, value: Any) -> bool:
+        if not self.marks or not isinstance(value, Label) or is_blank(value):
+            return False
+        return as_number(value) in self.marked_numbers or (isinstance(value, str | bool) and label_key(value) in self.marks)
+
+    def _taken_apart(self, text: str) -> Any:
+        printed = parse_printed(text.strip())
+        if printed is not None:
+            return printed
+        return split_labels(text, self.separator) if self.separator else text
+
+    def _score(self, label: Label, value: Any) -> float:
+        score = as_score(value)
+        if score in (0, 1) or (score is not None and self.scores is not None):
+            return score
+        if score is None:
+            advice = "name the one field that holds the label, as in --label FIELD or --label OUTER.INNER"
+        else:
+            advice = (
+                f"pass --label-scores {BEST} to take the label with the highest score, "
+                "or --label-scores 0.5 to take all that reach that threshold"
+            )
+        raise BadRecord(
+            f"{quote(label)} is {quote(value)}, not a yes or a no such as 1 or 0; {advice}; "
+            "if it marks a row with no label, pass --unlabelled VALUE"
+        )
+
+    @staticmethod
+    def _best(scores: dict[Label, float]) -> Labelling:
+        """The label with the highest score, as a list. A tie says nothing, so it is None."""
+        highest = max(scores.values(), default=0)
+        best = [label for label, score in scores.items() if score == highest]
+        return best if len(best) == 1 else None

@@ -46,7 +46,11 @@ def test_the_command_takes_every_keyword_and_otherwise_only_how_to_run(command):
 
 
 def test_every_option_comes_back_through_like_and_through_a_printed_command(command):
-    assert UNUSUAL.keys() == COMMON_OPTIONS.keys() - {"label_names", "multi_label", "numeric"}  # these have tests of their own
+    assert UNUSUAL.keys() == COMMON_OPTIONS.keys() - {
+        "label_names",
+        "multi_label",
+        "numeric",
+    }  # these have tests of their own
     rows = [{"body": row["text"], "team": row["label"], "w": 1, "key": n} for n, row in enumerate(topic_rows(60))]
     textclf_cli.train(rows, **UNUSUAL).save("old")
     inherited = options_from_keywords({"like": textclf_cli.load("old")})

@@ -22,7 +22,7 @@ def parsed(*words):
         "predict -m a --model=b",
         "predict -ma --output-dir b --output-dir c",
         "eval --against a --against b",
-        "train -o a --label b --label c",
+        "train -o a --weight b --weight c",
         "train -o a --dev b --dev c",
         "split -o a -o a",
         "tokenize --into a --into b",

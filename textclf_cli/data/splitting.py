@@ -33,7 +33,9 @@ class Row(NamedTuple):
     stable_hash: int  # that a reply mark or a ticket number does not change
 
 
-def read_rows(batch: Batch, text: Sequence[str], reader: LabelReader, group: str | None, shingles: ShingleStore) -> list[Row]:
+def read_rows(
+    batch: Batch, text: Sequence[str], reader: LabelReader, group: str | None, shingles: ShingleStore
+) -> list[Row]:
     """The batch's good rows. Their wordings are added to `shingles`."""
     texts = read_texts(batch, text)
     (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)

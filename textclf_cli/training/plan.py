@@ -225,7 +225,9 @@ def _shuffled(
     return order
 
 
-def _check_labels(labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: LabelFields) -> None:
+def _check_labels(
+    labels: Csr, sources: NDArray[np.uint64], label_set: LabelSet, task: Task, field: LabelFields
+) -> None:
     """Refuses labels that leave nothing to learn, or that look like ids."""
     advice = "name the right field with --label FIELD"
     counts = np.bincount(labels.ids, minlength=task.labels)

@@ -153,7 +153,9 @@ class _Columns(NamedTuple):
     wordings: Wordings  # of the good rows only
 
 
-def _read_columns(options: TrainOptions, reader: LabelReader, stamps: Stamps, keep_lines: bool, batch: Batch) -> _Columns:
+def _read_columns(
+    options: TrainOptions, reader: LabelReader, stamps: Stamps, keep_lines: bool, batch: Batch
+) -> _Columns:
     """The part of reading that threads can do side by side."""
     recipes = stamps.check(batch, options.text)
     inputs = read_inputs(batch, options.text, options.feature_fields)

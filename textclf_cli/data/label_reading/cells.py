@@ -72,7 +72,7 @@ def split_labels(text: str, separator: str) -> list[str]:
 
 
 class CellReader:
-    """Makes a label, a list of labels or None of a cell. `literal` has the keys of labels that are never taken apart."""
+    """Makes a label, a list of labels or None of a cell. The labels in `literal` are never taken apart."""
 
     def __init__(
         self, marks: Sequence[str], separator: str | None, scores: str | float | None, literal: set[str]
@@ -127,7 +127,9 @@ class CellReader:
     def is_mark(self, value: Any) -> bool:
         if not self.marks or not isinstance(value, Label) or is_blank(value):
             return False
-        return as_number(value) in self.marked_numbers or (isinstance(value, str | bool) and label_key(value) in self.marks)
+        return as_number(value) in self.marked_numbers or (
+            isinstance(value, str | bool) and label_key(value) in self.marks
+        )
 
     def _taken_apart(self, text: str) -> Any:
         printed = parse_printed(text.strip())

@@ -16,7 +16,7 @@ FEWEST_FRACTIONS = 3
 # "NA", "none", "other" and "unknown" are often real labels, so they are marks only among numbers.
 _MARKS = {
     *("nan", "null", "n/a", "#n/a", "#n/v", "<na>", "\\n", "(blank)", "(null)", "undefined", "#value!", "#ref!"),
-    *("unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "unannotated", "untagged", "unsup"),
+    *("unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "unannotated", "unsup"),
     *("todo", "tbd"),
 }
 _MARKS_AMONG_NUMBERS = {"na", "n.a.", "none", "nil", "missing", "unknown", "unk", "skip", "x", "."}
@@ -41,7 +41,8 @@ def check_marks(counts: Mapping[str, int], known: Collection[str]) -> None:
         if is_mark:
             raise DataError(
                 f"{counts[label]:,} rows have the label {label if label in numbers else quote(label)}, which often "
-                f"marks a row as not labelled; pass {unlabelled_option(label)} if it does, or {AS_IS} if it is a real label"
+                f"marks a row as not labelled; pass {unlabelled_option(label)} if it does, "
+                f"or {AS_IS} if it is a real label"
             )
 
 

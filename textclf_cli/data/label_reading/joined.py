@@ -9,14 +9,14 @@ from textclf_cli.data.label_reading.cells import split_labels
 from textclf_cli.text.stop_words import STOP_WORDS
 
 # These are seldom part of a name. Others, such as the space and the hyphen, need more evidence.
-LIST_MARKS = set(",;|#\t\n，；、｜")  # noqa: RUF001
+LIST_MARKS = set(",;|#\t\n，；、｜")
 WORD_JOINTS = (" ", "_", "-")
 SEPARATORS_TRIED = 8
 LONGEST_LABEL = 1000  # characters that are looked at
 FEWEST_TEXT_STARTS = 4
 
 _SEPARATOR = re.compile(r" (?:and|AND) |[^\w'\"()\[\]{}.]+|_+")
-_STUCK = re.compile(r"([\w.-]+)([,;:|\t，])(\S.*)")  # noqa: RUF001
+_STUCK = re.compile(r"([\w.-]+)([,;:|\t，])(\S.*)")
 
 
 class Joint(NamedTuple):

@@ -55,7 +55,7 @@ def _is_label_like(path: str) -> bool:
 
 
 def _could_be_labels(path: str, values: list[Any]) -> bool:
-    """Whether the values are short, and recur. A name such as "category" needs no recurrence, as the rows may be few."""
+    """Whether the values are short, and recur. Under a name such as "category" they need not recur."""
     labels = [str(label) for value in values for label in (value if isinstance(value, list) else [value])]
     if not labels or sum(map(len, labels)) > LONGEST_LABEL * len(labels):
         return False

@@ -7,9 +7,6 @@ from itertools import chain
 from typing import Any
 
 from textclf_cli.core.runtime import Notify
-from textclf_cli.data.label_reading import doubts
-from textclf_cli.data.label_reading.cells import CellReader, as_score, is_blank, same_value
-from textclf_cli.data.label_reading.likely_fields import likely_label_options
 from textclf_cli.data.label_options import (
     BEST,
     EMPTY_LIST,
@@ -22,6 +19,9 @@ from textclf_cli.data.label_options import (
     as_separator,
     each_field,
 )
+from textclf_cli.data.label_reading import doubts
+from textclf_cli.data.label_reading.cells import CellReader, as_score, is_blank, same_value
+from textclf_cli.data.label_reading.likely_fields import likely_label_options
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
 from textclf_cli.data.labels import count_spellings
 from textclf_cli.errors import DataError, UsageError, quote
@@ -110,8 +110,8 @@ class LabelReader:
         labellings = self._read_column(batch, columns[0]) if len(columns) == 1 else self._read_flags(batch, columns)
         for row in left_out:
             labellings[row] = None
-        if not self._sample and labellings.count(None) == batch.size:
-            self._sample = batch.head(SAMPLE_ROWS).records
+        if not self._sample and labellings.count(None) == batch.size > 0:
+            self._sample = batch.head(min(batch.size, SAMPLE_ROWS)).records
         if not self.as_is:
             self.verdicts.note(batch, labellings)
         return labellings
@@ -218,7 +218,7 @@ class LabelReader:
         if flags > lists.total() / 2 and not self.as_is:
             raise DataError(
                 f"most labels are lists of 0 and 1, but one is {quote(others[0])}; pass --label-scores P if each place "
-                f"has a score, --unlabelled VALUE if a value marks no label, or {doubts.AS_IS} if the numbers are labels"
+                f"has a score, --unlabelled VALUE if a value marks no label, or {doubts.AS_IS} if these are labels"
             )
 
     def _name_positions(self, labellings: list[Labelling], notify: Notify) -> list[Labelling]:
@@ -255,7 +255,8 @@ class LabelReader:
         for (_, label), count in count_spellings(labellings).items():
             counts[label_key(label)] += count
         known = {*self.names, *map(label_key, self.known.labels)}
-        doubts.check_marks(counts, known)
+        with_others = {label for row in labellings if type(row) is list and len(row) > 1 for label in row}
+        doubts.check_marks(counts, known | set(map(label_key, with_others)))
         if self.numeric:
             return
         doubts.check_intervals(counts, labellings)

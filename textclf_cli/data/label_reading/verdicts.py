@@ -81,7 +81,11 @@ class Verdicts:
                 scores_prediction = "prediction" in holder and _name(field) in ("correct", "incorrect", "wrong")
                 if field.casefold() in self.own_fields or scores_prediction:
                     continue
-                if _name(field) in ACCEPTING | REJECTING | _USUAL_NAMES if is_blank(value) else _is_verdict(field, value):
+                if (
+                    _name(field) in ACCEPTING | REJECTING | _USUAL_NAMES
+                    if is_blank(value)
+                    else _is_verdict(field, value)
+                ):
                     yield field
 
 

@@ -8,6 +8,7 @@ from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.tokenizer_choice import TokenizerChoice
 from textclf_cli.errors import UsageError
+from textclf_cli.io.label_values import Label
 from textclf_cli.models.file import Header
 from textclf_cli.models.model import Model
 from textclf_cli.models.remembered_labels import known_labels, remembered_options
@@ -85,7 +86,11 @@ def _tokenizer_options_like(old: Model, asked: dict[str, Any]) -> dict[str, Any]
 
 
 def options_for_reading(
-    model: Model, text: list[str] | None, label: LabelOptions | str | None, case: LabelCase | None
+    model: Model,
+    text: list[str] | None,
+    label: LabelOptions | str | None,
+    case: LabelCase | None,
+    none_label: Label | None = None,
 ) -> TrainOptions:
     """The options by which labelled rows are read as the model's own were, but for those that are given."""
     header = model.header
@@ -94,7 +99,7 @@ def options_for_reading(
         text=tuple(text or header.text_fields),
         label_case=case or header.label_case,
         numeric=header.numeric,
-        known=known_labels(header),
+        known=known_labels(header).with_label(none_label),
         given={"feature": header.feature_fields} if header.feature_fields else {},
         **remembered_options(header) | {name: COMMON_OPTIONS[name].convert(value) for name, value in asked.items()},
     )

@@ -135,6 +135,11 @@ class LabelReader:
             self._check(labellings)
         return self._as_task(labellings)
 
+    def know_predictions(self, predictions: Sequence[Labelling]) -> None:
+        """Learns from a model's answers what the model itself would show, if it were at hand."""
+        predicted = [label for _, label in count_spellings(predictions)]
+        self.known = KnownLabels([*self.known.labels, *predicted], list in set(map(type, predictions)))
+
     def advice(self) -> str:
         """What to do when no row has a label."""
         likely = likely_label_options(self._sample, [*self.fields, *self.other_fields])

@@ -5,14 +5,15 @@ from typing import Annotated
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import showing_progress, start_run
+from textclf_cli.commands.common import on_terminal, showing_progress, start_run
 from textclf_cli.core.units import parse_memory
 from textclf_cli.io.reading import open_inputs
-from textclf_cli.operations.audit import audit
+from textclf_cli.io.writing import ListWriter
+from textclf_cli.operations.audit import Audit, audit
 from textclf_cli.training.keywords import options_from_keywords
 
 EXAMPLES = """
-textclf audit history.jsonl | head -n 200 > to-check.jsonl
+textclf audit history.jsonl | textclf label -o corrections.jsonl
 textclf audit --test gold.jsonl --report audit.json history.jsonl -o findings.jsonl
 """
 
@@ -39,9 +40,12 @@ def command(
     memory: options.Memory = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Writes each such record plus suggested, suspicion from 0 to 1, and findings: label, conflict (the same
-    text has other labels elsewhere) or overlap (it is in --test). Labels that are nearly the same, or have too few
-    rows, are named on stderr.
+    """Writes each such record plus suggested, suspicion from 0 to 1, audited_label (its label now), and findings:
+    label, conflict (the same text has other labels elsewhere) or overlap (it is in --test). On a terminal it shows
+    a table. Labels that are nearly the same, or have too few rows, are named on stderr.
+
+    Correct the label of these records, as textclf label does, and give them to train beside the old file: each
+    then replaces its old row.
     """
     chosen = options_from_keywords({"text": text, "label": label, "label_case": label_case, "id": id, "seed": seed})
     test_source = open_inputs([test]) if test else None
@@ -62,4 +66,15 @@ def command(
             found = audit(run.source, chosen, run.rejects, runtime, test=test_source, into=into, overwrite=overwrite)
         if report_file:
             report_file.write([found.report])
-        findings.write(found.records)
+        if on_terminal(output):
+            _show(found, into)
+        else:
+            findings.write(found.records)
+
+
+def _show(found: Audit, into: str | None) -> None:
+    from textclf_cli.display.findings import show_findings  # rich is slow to import
+
+    listed = ListWriter()
+    listed.write(found.records)
+    show_findings(listed.records, found.report, found.text_fields, into)

@@ -23,37 +23,37 @@ PICKED_AS = "picked_as"
 UNCERTAIN = "uncertain"
 VARIED = "varied"
 RANDOM = "random"  # a fair sample
-AUDITED_LABEL = "audited_label"  # the label that the record had when `audit` doubted it
+AUDITED_LABEL = "audited_label"  # the label that the record had when `audit` doubted it, or `label` asked again
 
 
 class Finding(NamedTuple):
     """What `audit` wrote on a record."""
 
     audited: Labelling
-    suggested: Labelling
+    suggested: Labelling  # None if a person looked at the record without `audit`
 
 
 def finding_in(record: Record) -> Finding | None:
     """The record's finding, if it has one. It may be nested, by `--into`."""
-    for holder in (record, *map(_decoded, record.values())):
-        if isinstance(holder, dict) and AUDITED_LABEL in holder and "suggested" in holder:
+    for holder in (record, *record.values()):
+        if isinstance(holder, dict) and AUDITED_LABEL in holder:
             with suppress(BadRecord):
                 audited = as_labelling(_decoded(holder[AUDITED_LABEL]))
                 if audited is not None:
-                    return Finding(audited, as_labelling(_decoded(holder["suggested"])))
+                    return Finding(audited, as_labelling(_decoded(holder.get("suggested"))))
     return None
 
 
 def _decoded(value: Any) -> Any:
-    """A list or an object that a cell of CSV holds as JSON, or else the value itself."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
+    """A list that a cell of CSV holds as JSON, or else the value itself."""
+    if isinstance(value, str) and value.startswith("["):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
     return value
 
 
 PICKED = FieldSet((PICKED_AS,), lambda record: record.get(PICKED_AS) in (UNCERTAIN, VARIED, RANDOM, "", None))
-WAS_AUDITED = FieldSet((AUDITED_LABEL,), lambda record: AUDITED_LABEL in record and "suggested" in record)
+WAS_AUDITED = FieldSet((AUDITED_LABEL,), lambda record: AUDITED_LABEL in record)
 
 
 def labelling_key(labelling: Labelling) -> frozenset[str] | None:
@@ -96,7 +96,7 @@ class LabelMarks(NamedTuple):
 def read_marks(batch: Batch, labels: Sequence[Labelling]) -> LabelMarks:
     """The marks of a batch, whose rows have these labels. A row with no label has no marks."""
     marks = LabelMarks(np.zeros(batch.size, bool), np.zeros(batch.size, bool), {})
-    if not (batch.may_have(PICKED_AS) or batch.may_have("suggested")):
+    if not (batch.may_have(PICKED_AS) or batch.may_have(AUDITED_LABEL)):
         return marks
     for row, (record, label) in enumerate(zip(batch.records, labels, strict=True)):
         if label is None:

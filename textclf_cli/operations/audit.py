@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import read_texts
+from textclf_cli.data.label_marks import AUDITED_LABEL, WAS_AUDITED
 from textclf_cli.errors import quote
 from textclf_cli.io.batch import Batch, FastSchema, LineBatch, Rows
 from textclf_cli.io.blocks import LineBlock
@@ -24,6 +25,7 @@ from textclf_cli.training.reading import fast_schema
 class Audit(NamedTuple):
     records: Rows  # those with a finding, worst first, ready for a RecordWriter
     report: Record  # counts, similar labels and thin labels
+    text_fields: tuple[str, ...]
 
 
 def audit(
@@ -37,7 +39,7 @@ def audit(
     overwrite: bool = False,
 ) -> Audit:
     """Finds the records whose label is doubtful, whose text also has other labels, or whose text is in `test`."""
-    owned = OwnedFields((AUDITED,), into, overwrite)
+    owned = OwnedFields((AUDITED, WAS_AUDITED), into, overwrite)
     batches = _claimed(source.batches(fast_schema(options)), owned)
     plan, raw = read_plan(batches, None, options, rejects, runtime, lines=True)
     test_texts = [] if test is None else _read_texts(test, plan.options.text, rejects)
@@ -47,7 +49,8 @@ def audit(
             runtime.notify(f"these labels {problem}: {quote(report[name], 400)}")
     lines = [raw.lines[plan.data.places[row]] for row in findings]
     found = LineBatch(LineBlock.of(b"\n".join(lines) + b"\n"), FastSchema([]))
-    return Audit(with_fields(found, owned, list(findings.values())), report)
+    additions = [fields | {AUDITED_LABEL: raw.labels[plan.data.places[row]]} for row, fields in findings.items()]
+    return Audit(with_fields(found, owned, additions), report, plan.options.text)
 
 
 def _claimed(batches: Iterable[Batch], owned: OwnedFields) -> Iterator[Batch]:

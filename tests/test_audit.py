@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from helpers import jsonl, parse, tagged_rows, textclf, topic_rows, write_jsonl
+from helpers import jsonl, on_terminal, parse, tagged_rows, textclf, topic_rows, write_jsonl
 
 FLIPPED = range(0, 600, 30)
 
@@ -13,7 +13,9 @@ def test_flipped_labels_come_first_and_can_be_fed_back():
     assert [record["suspicion"] for record in found] == sorted((record["suspicion"] for record in found), reverse=True)
     corrected = jsonl(rows) + jsonl(record | {"label": record["suggested"]} for record in found)
     assert textclf("audit", "--id", "id", stdin=corrected).records == []
-    assert textclf("train", "--id", "id", "-o", "m", stdin=corrected).record["held_out"]["accuracy"] == 1
+    trained = textclf("train", "--id", "id", "-o", "m", stdin=corrected)
+    assert trained.record["superseded"] == 20 and "scored by the label that they had before" in trained.stderr
+    assert trained.record["held_out"]["accuracy"] == round(580 / 600, 6)
 
 
 def test_a_missing_tag_is_found():
@@ -42,3 +44,10 @@ def test_labels_that_share_their_texts_are_nearly_the_same():
 def test_a_field_of_the_users_own_is_not_lost():
     rows = [row | {"suggested": "mine"} for row in topic_rows(30)]
     assert "--into" in textclf("audit", stdin=rows, status=65).stderr
+
+
+def test_a_terminal_gets_a_table_in_which_text_stays_text():
+    rows = [*topic_rows(90), {"text": "soup cheese \x1b[2J [red]oven", "label": "sport"}]
+    shown = on_terminal("audit", "-q", write_jsonl("rows", rows), env={"NO_COLOR": "1"})
+    assert "soup cheese \\x1b[2J [red]oven" in shown and "\x1b[2J" not in shown
+    assert "→ " in shown and "1 of 91 records are doubtful" in shown

@@ -24,6 +24,7 @@ COMMANDS = {
     "drift": "Tell whether a batch of records is unlike earlier ones.",
     "audit": "Find the records whose label is probably wrong, worst first.",
     "pick": "Pick the unlabelled records that are most worth labelling.",
+    "label": "Label records at the keyboard.",
     "inspect": "Verify a model file and describe it.",
     "import": "Make a model of a fastText .bin or .ftz file.",
     "tokenize": "Split the text of records into tokens.",

@@ -31,7 +31,7 @@ def first_lines(text: str, count: int = SAMPLE_LINES) -> list[str]:
 
 def ends_lines_with_cr(text: str) -> bool:
     """Whether lines end in CR alone. It goes by the first line, so a stray CR in a later text ends nothing."""
-    return bool(re.match(r"[^\r\n]*+\r++[^\n]", text))
+    return bool(re.match(r"[^\r\n]*+\r++[^\n]", text)) and "\n__label__" not in text
 
 
 def guess_format(sample: str, name: str = "") -> Format:

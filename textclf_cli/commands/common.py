@@ -34,7 +34,11 @@ class Run:
     @property
     def source(self) -> RecordSource:
         """The records of the command's FILE arguments."""
-        return open_inputs(self.paths)
+        return self.open_inputs(self.paths)
+
+    def open_inputs(self, paths: Sequence[str]) -> RecordSource:
+        """The records of other files, such as `--dev` names."""
+        return open_inputs(paths, self.runtime.notify)
 
     def open_output(self, path: str | None) -> RecordWriter:
         """Opens `output`, or one of `writes`, for records."""

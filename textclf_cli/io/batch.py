@@ -1,5 +1,6 @@
 """A batch of decoded records, read a column at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
+from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import quote
 from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
@@ -18,9 +20,31 @@ from textclf_cli.io.formats.wrong_format import WrongFormat, wrong_format
 from textclf_cli.io.lines_kernel import splice
 
 Value = TypeVar("Value")
-Rows = bytes | list[Record]  # records on their way out, as JSONL or as dicts
 StaleFields = dict[int, tuple[str, ...]]  # by row, the fields to take out
 OBJECTS_A_BATCH = 4096
+
+
+class TableRows(ABC):
+    """Rows of a Parquet or Arrow file on their way out. They become JSONL only for a writer that needs that."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def jsonl(self) -> bytes: ...
+
+
+Rows = bytes | list[Record] | TableRows  # records on their way out: JSONL, dicts, or rows of a typed table
+
+
+def count_rows(rows: Rows) -> int:
+    return rows.count(b"\n") if isinstance(rows, bytes) else len(rows)
+
+
+def as_jsonl(rows: Rows) -> bytes:
+    if isinstance(rows, TableRows):
+        return rows.jsonl()
+    return encode_lines(rows) if isinstance(rows, list) else rows
 
 
 class Reject(NamedTuple):
@@ -61,6 +85,9 @@ class FastSchema:
             self.decoder = msgspec.json.Decoder(msgspec.defstruct("Row", members, rename=rename, gc=False))
 
 
+Reread = Callable[[FastSchema], "Batch"]
+
+
 def _fits_a_struct(name: str) -> bool:
     """Whether msgspec can match this name as a key. A dotted one may be a path."""
     return name.isprintable() and not set(name) & set('"\\.')
@@ -71,6 +98,8 @@ class Batch:
 
     A bad row keeps its index, so that columns stay aligned. It is noted in `faults`, and `good` leaves it out.
     """
+
+    untyped = False  # whether the format has only strings, as CSV does, so that "1.0" may stand for a number
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -102,6 +131,10 @@ class Batch:
         """A new batch of the first rows."""
         raise NotImplementedError
 
+    def spool(self, file: SpillFile) -> Reread:
+        """Moves what memory need not hold to `file`, and returns a function that makes the batch anew."""
+        raise NotImplementedError
+
     def unchanged(self, rows: Sequence[int]) -> Rows:
         """These rows as they came in, ready to write."""
         raise NotImplementedError
@@ -121,6 +154,10 @@ class Batch:
     def may_have(self, key: str) -> bool:
         """False if no row has this plain key at any depth, as textclf writes it."""
         return True
+
+    def bare_cells(self, field: str) -> list[int]:
+        """The rows whose cell for this field was an unquoted NA among quoted values. It is read as None."""
+        return []
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
         """A column for each field. A row with none of them is bad."""
@@ -230,6 +267,10 @@ class LineBatch(Batch):
 
     def head(self, rows: int) -> "LineBatch":
         return LineBatch(self.block.head(rows), self.schema)
+
+    def spool(self, file: SpillFile) -> Reread:
+        extent, source, first_line = file.append(self.block.data), self.block.source, self.block.first_line
+        return lambda schema: LineBatch(LineBlock.of(file.read(extent), source, first_line), schema)
 
     def unchanged(self, rows: Sequence[int]) -> bytes:
         return b"".join(self.block.line(row) + b"\n" for row in rows)

@@ -73,7 +73,7 @@ def class_names(folder: str) -> list[str]:
 def read_blocks(paths: Sequence[str]) -> Iterator[LineBlock]:
     """Reads the files in order. A block holds the lines that have arrived, so that no answer waits for more."""
     for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
-        yield from _cut_at_lines(chunks, source_name(path))
+        yield from cut_at_lines(chunks, source_name(path))
 
 
 def source_name(path: str) -> str:
@@ -129,7 +129,7 @@ def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     return read_some
 
 
-def _cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[LineBlock]:
+def cut_at_lines(chunks: Iterator[bytes], source: str) -> Iterator[LineBlock]:
     """Regroups chunks into blocks that end at the end of a line."""
     line = 1
     unfinished: list[bytes | memoryview] = []

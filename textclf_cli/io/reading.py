@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from textclf_cli.core.spill import Extent, SpillFile
+from textclf_cli.core.runtime import Notify
+from textclf_cli.core.spill import SpillFile
 from textclf_cli.core.threads import feeding, ordered_map
-from textclf_cli.io.batch import Batch, FastSchema, LineBatch, ObjectBatch, object_batches
-from textclf_cli.io.blocks import LineBlock, check_readable, read_blocks
+from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reread, object_batches
+from textclf_cli.io.inputs import check_inputs, read_files
 from textclf_cli.io.rejects import Rejects
 
 Value = TypeVar("Value")
@@ -26,10 +27,19 @@ class RecordSource(ABC):
         """The same records, from a source whose `batches` may be called again once a pass has ended."""
 
 
-def open_inputs(paths: Sequence[str]) -> RecordSource:
-    """The records of these files, in order; "-" is standard input. A missing file is reported at once."""
-    check_readable(paths)
-    return _JsonlFiles(paths)
+def open_inputs(paths: Sequence[str], notify: Notify | None = None) -> RecordSource:
+    """The records of these files, in order, each in any format that textclf reads; "-" is standard input.
+
+    A missing file is reported at once. Without `notify`, notices go to the `textclf` logger.
+    """
+    check_inputs(paths)
+    return _Files(paths, notify or _log)
+
+
+def _log(message: str) -> None:
+    import logging
+
+    logging.getLogger("textclf").warning(message)
 
 
 def open_objects(objects: Iterable[Any]) -> RecordSource:
@@ -72,37 +82,34 @@ def map_batches(batches: Iterable[Batch], read: Callable[[Batch], Value], jobs: 
     yield from ordered_map(lambda batch: (batch, read(batch)), chain(first, rest), jobs)
 
 
-class _JsonlFiles(RecordSource):
-    def __init__(self, paths: Sequence[str]) -> None:
+class _Files(RecordSource):
+    def __init__(self, paths: Sequence[str], notify: Notify) -> None:
         self.paths = paths
+        self.notify = notify
 
     def batches(self, schema: FastSchema) -> Iterator[Batch]:
-        return (LineBatch(block, schema) for block in read_blocks(self.paths))
+        return read_files(self.paths, schema, self.notify)
 
     def rereadable(self) -> RecordSource:
-        return _SpooledBlocks(read_blocks(self.paths))
+        return _Spooled(self)
 
 
-class _SpooledBlock(NamedTuple):
-    extent: Extent
-    source: str
-    first_line: int
+class _Spooled(RecordSource):
+    """Copies the batches to a temporary file as they are read, since a pipe can be read only once."""
 
-
-class _SpooledBlocks(RecordSource):
-    """Copies the blocks to a temporary file as they are read, since a pipe can be read only once."""
-
-    def __init__(self, blocks: Iterator[LineBlock]) -> None:
-        self.unread = blocks
-        self.spooled: list[_SpooledBlock] = []
+    def __init__(self, files: _Files) -> None:
+        self.files = files
+        self.unread: Iterator[Batch] | None = None
+        self.spooled: list[Reread] = []
         self.file = SpillFile()
 
     def batches(self, schema: FastSchema) -> Iterator[Batch]:
-        for extent, source, first_line in self.spooled:
-            yield LineBatch(LineBlock.of(self.file.read(extent), source, first_line), schema)
-        for block in self.unread:
-            self.spooled.append(_SpooledBlock(self.file.append(block.data), block.source, block.first_line))
-            yield LineBatch(block, schema)
+        for reread in self.spooled:
+            yield reread(schema)
+        self.unread = self.unread or self.files.batches(schema)
+        for batch in self.unread:
+            self.spooled.append(batch.spool(self.file))
+            yield self.spooled[-1](schema)
 
     def rereadable(self) -> RecordSource:
         return self

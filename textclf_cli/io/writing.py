@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from textclf_cli.io.batch import Rows
-from textclf_cli.io.decoding import Record, decode_record, encode_lines
+from textclf_cli.io.batch import Rows, as_jsonl
+from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.output import open_stream
 
 
@@ -23,7 +23,7 @@ class JsonlWriter(RecordWriter):
         self._write_bytes = write_bytes
 
     def write(self, rows: Rows) -> None:
-        self._write_bytes(encode_lines(rows) if isinstance(rows, list) else rows)
+        self._write_bytes(as_jsonl(rows))
 
 
 class ListWriter(RecordWriter):
@@ -36,7 +36,7 @@ class ListWriter(RecordWriter):
         if isinstance(rows, list):
             self.records += rows
         else:
-            self.records += [decode_record(line) for line in rows.split(b"\n") if line]
+            self.records += [decode_record(line) for line in as_jsonl(rows).split(b"\n") if line]
 
 
 @contextmanager

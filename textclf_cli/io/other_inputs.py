@@ -1,0 +1,149 @@
+"""Reads an input that is not plainly JSONL, Parquet or Arrow: a text format, a workbook or a folder of classes."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from textclf_cli.core.runtime import Notify
+from textclf_cli.errors import DataError, UsageError
+from textclf_cli.io.batch import Batch, FastSchema
+from textclf_cli.io.blocks import STDIN, read_chunks, source_name
+from textclf_cli.io.converted import Converter
+from textclf_cli.io.formats.json_input import read_json, read_jsonl
+from textclf_cli.io.formats.options import ReadOptions, with_convert_lines
+from textclf_cli.io.formats.restoring import Restorer
+from textclf_cli.io.formats.sniffing import (
+    SAMPLE_LINES,
+    SAMPLE_SIZE,
+    Format,
+    ends_lines_with_cr,
+    first_lines,
+    format_suffix,
+    guess_format,
+)
+from textclf_cli.io.formats.source import Row, Run, Source
+from textclf_cli.io.formats.table_input import TableOptions, read_table_blocks
+from textclf_cli.io.formats.text_input import read_fasttext, read_folder, read_lines
+from textclf_cli.io.inputs import is_folder, jsonl_batches
+
+DELIMITERS = {"csv": ",", "tsv": "\t"}
+_TRACE_OF_A_RECORD = re.compile(r"""^\{\s*["']|["'] ?: ?\S.*\}$""")  # its start or its end
+
+
+class OtherInput:
+    """One such input, of which `start` is the first bytes. `options` is None for every command but `convert`."""
+
+    def __init__(
+        self, path: str, start: bytes, schema: FastSchema, notify: Notify, options: ReadOptions | None
+    ) -> None:
+        self.path = path
+        self.name = source_name(path)
+        self.start = start
+        self.schema = schema
+        self.notify_as_is = notify
+        self.is_convert = options is not None
+        self.options = options or ReadOptions()
+
+    def advised(self, message: str) -> str:
+        return message if self.is_convert else with_convert_lines(message, self.name, self.start)
+
+    def notify(self, message: str) -> None:
+        self.notify_as_is(self.advised(message))
+
+    def batches(self, chunks: Iterator[bytes], is_workbook: bool) -> Iterator[Batch]:
+        try:
+            if is_workbook:
+                yield from self._workbook(chunks)
+            elif self.options.sheet is not None:
+                raise UsageError(f"--sheet is for workbooks, and {self.name} is not one")
+            elif is_folder(self.path):
+                yield from self._converted(read_folder(self.path, self._open_text, self.notify), untyped=True)
+            else:
+                yield from self._text(chunks)
+        except DataError as error:
+            raise DataError(self.advised(str(error))) from None
+
+    def _open_text(self, path: str) -> Source:
+        return Source(path, read_chunks(path), self.options.encoding)
+
+    def _converted(self, rows: Iterator[Row | Run], untyped: bool, is_table: bool = False) -> Iterator[Batch]:
+        restorer = Restorer() if is_table else None
+        converter = Converter(self.schema, self.options.encoding, self.advised, untyped, restorer)
+        may_block = self.path == STDIN or not (os.path.isfile(self.path) or os.path.isdir(self.path))
+        return converter.batches(rows, may_block)
+
+    def _workbook(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
+        from textclf_cli.io.tables.workbook_input import read_workbook
+
+        self.options.check_none_for(self.name, "a workbook", but_sheets=True)
+        rows = read_workbook(self.name, chunks, self.options, list(self.schema.slots), self.notify)
+        return self._converted(rows, untyped=False, is_table=True)
+
+    def _text(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
+        if not self.is_convert:
+            sample, chunks = _sampled(chunks)
+            if _is_damaged_jsonl(sample, self.name):
+                return jsonl_batches(chunks, self.name, self.schema)
+        source = Source(self.name, chunks, self.options.encoding)
+        format = self.options.format or self._guess(source)
+        if format in DELIMITERS:
+            rows = read_table_blocks(source, DELIMITERS[format], self.options.table, self.notify)
+            return self._converted(rows, untyped=True, is_table=True)
+        if format == "fasttext":
+            return self._converted(read_fasttext(source), untyped=True)
+        if format == "lines":
+            lines = read_lines(source)
+            return self._converted(lines if self.options.format else _without_records(lines, source), untyped=True)
+        return self._converted(read_json(source) if format == "json" else read_jsonl(source), untyped=False)
+
+    def _guess(self, source: Source) -> Format:
+        suffix = format_suffix(source.name)
+        if self.options.table != TableOptions():
+            return "tsv" if suffix == "tsv" else "csv"
+        # JSONL and fastText's lines show in the first line, so a slow pipe need not wait for more.
+        first = source.sample(1).strip()
+        evident = first.startswith("__label__") or (_is_object(first) and suffix != "json")
+        format = guess_format(first if evident else source.sample(), source.name)
+        if format == "lines" and suffix != "txt":
+            self.notify_as_is(f"{source.name}: read each line as one text; `convert --from FORMAT` says otherwise")
+        return format
+
+
+def _is_object(line: str) -> bool:
+    return line.startswith("{") and line.endswith("}")
+
+
+def _sampled(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
+    """The first lines, as far as they are needed to tell damaged JSONL from other formats, and all the chunks."""
+    start = b""
+    for chunk in chunks:
+        start += chunk
+        evident = start.lstrip().startswith(b"__label__") or b"}\n{" in start or (b"\n{" in start and b"}\n" in start)
+        if evident or len(start) >= SAMPLE_SIZE or max(start.count(b"\n"), start.count(b"\r")) >= SAMPLE_LINES:
+            break
+    return start[:SAMPLE_SIZE].decode("utf-8-sig", "replace"), chain([start], chunks)
+
+
+def _is_damaged_jsonl(sample: str, name: str) -> bool:
+    """Whether a file whose first line is no record is JSONL all the same, so that the line is a bad record."""
+    if "\0" in sample[:4] or ends_lines_with_cr(sample):  # the text readers know UTF-16 and such lines
+        return False
+    format = guess_format(sample, name)
+    lines = [line.strip() for line in first_lines(sample) if line.strip()]
+    if format == "jsonl":
+        return format_suffix(name) != "json" or len(lines) > 1
+    if format == "json" or format_suffix(name) in DELIMITERS:
+        return False
+    if format == "lines":
+        return any(_TRACE_OF_A_RECORD.search(line) for line in lines)
+    return any(map(_is_object, lines)) or (format != "fasttext" and bool(_TRACE_OF_A_RECORD.search(lines[0])))
+
+
+def _without_records(rows: Iterator[Row], source: Source) -> Iterator[Row]:
+    """Plain lines, up to one that is a JSON record: the file may be JSONL under a long log."""
+    for row in rows:
+        if row.written.startswith('{"') and _is_object(row.written):
+            cause = "this line is a JSON record, and those before it are plain text; pass --from jsonl or --from lines"
+            raise source.error(row.line, cause)
+        yield row

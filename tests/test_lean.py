@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
 
-HEAVY = ["nlpaug", "nltk", "sentencepiece", "torch"]
+HEAVY = ["nlpaug", "nltk", "pyarrow", "python-calamine", "sentencepiece", "torch", "xlsxwriter"]
+MODULES = [name.replace("-", "_") for name in HEAVY]
 ROWS = topic_rows(30)
 
 
 @pytest.fixture
 def lean():
     Path("site").mkdir()
-    Path("site/sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({HEAVY}))")
+    Path("site/sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({MODULES}))")
     return {"PYTHONPATH": os.pathsep.join(filter(None, ["site", ENVIRONMENT.get("PYTHONPATH")]))}
 
 

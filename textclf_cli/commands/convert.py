@@ -17,7 +17,7 @@ textclf convert --label tags --label-separator '|' posts.csv
 textclf predict -m router.tclf tonight.jsonl | textclf convert -o tonight.csv
 """
 
-TABLES = "Reading CSV and TSV"
+TABLES = "Reading tables"
 
 
 def command(
@@ -74,6 +74,22 @@ def command(
     pad: Annotated[
         bool, Option("--pad", help="Read the cells that a short row lacks as empty.", rich_help_panel=TABLES)
     ] = False,
+    backslash_escapes: Annotated[
+        bool,
+        Option("--backslash-escapes", help='Read \\" as a quote, as Spark and MySQL write it.', rich_help_panel=TABLES),
+    ] = False,
+    multiline: Annotated[
+        bool | None,
+        Option(
+            "--multiline/--no-multiline",
+            help="Whether a text may go on over several lines. Default: where its quotes show it.",
+            show_default=False,
+            rich_help_panel=TABLES,
+        ),
+    ] = None,
+    sheet: Annotated[
+        str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook to read.", rich_help_panel=TABLES)
+    ] = None,
     text: options.TextFields = None,
     label: options.LabelField = None,
     rejects: options.RejectsFile = None,
@@ -98,6 +114,9 @@ def command(
         delimiter=delimiter,
         no_quotes=no_quotes,
         pad=pad,
+        backslash_escapes=backslash_escapes,
+        multiline=multiline,
+        sheet=sheet,
         text=text or (),
         label=label,
     )

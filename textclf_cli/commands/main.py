@@ -16,11 +16,11 @@ from textclf_cli.errors import TextclfError, UsageError
 BUG = 70  # exit statuses, from sysexits.h
 SYSTEM = 74
 # What to install for each module that the lean install, or one without extras, lacks.
-REQUIREMENTS = {name: name for name in ("nlpaug", "nltk", "sentencepiece", "torch")} | {
+REQUIREMENTS = {name: name for name in ("nlpaug", "nltk", "sentencepiece", "torch", "pyarrow", "xlsxwriter")} | {
+    "python_calamine": "python-calamine",
     "transformers": "'textclf-cli[transformers]'",
     "tokenizers": "'textclf-cli[transformers]'",
     "pyspark": "'textclf-cli[spark]'",
-    "pyarrow": "'textclf-cli[spark]'",
 }
 
 

@@ -37,10 +37,6 @@ class TableRows(ABC):
 Rows = bytes | list[Record] | TableRows  # records on their way out: JSONL, dicts, or rows of a typed table
 
 
-def count_rows(rows: Rows) -> int:
-    return rows.count(b"\n") if isinstance(rows, bytes) else len(rows)
-
-
 def as_jsonl(rows: Rows) -> bytes:
     if isinstance(rows, TableRows):
         return rows.jsonl()

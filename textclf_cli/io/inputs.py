@@ -15,6 +15,7 @@ from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch, FastSchema, LineBatch
 from textclf_cli.io.blocks import STDIN, check_readable, class_names, cut_at_lines, read_chunks, source_name
 from textclf_cli.io.decoding import FAILURE_MARK
+from textclf_cli.io.formats.json_layouts import may_be_one_table
 from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, format_suffix
 from textclf_cli.io.read_ahead import read_ahead
 
@@ -55,7 +56,7 @@ def read_files(
             if options:
                 options.check_none_for(source_name(path), binary.title())
             yield from read_table_file(binary, path, chunks, list(schema.slots))
-        elif options is None and not is_folder(path) and not binary and is_plainly_jsonl(start, path):
+        elif options is None and not is_folder(path) and not binary and is_plainly_jsonl(start):
             yield from jsonl_batches(chunks, source_name(path), schema)
         else:
             from textclf_cli.io.other_inputs import OtherInput
@@ -89,12 +90,12 @@ def binary_format(start: bytes, path: str) -> BinaryFormat | None:
     return None
 
 
-def is_plainly_jsonl(start: bytes, path: str) -> bool:
-    """Whether the first line settles it. A `.json` file of one line may instead hold columns, or records under a key."""
+def is_plainly_jsonl(start: bytes) -> bool:
+    """Whether the first line settles it. A single object may instead hold a whole table, a list for each column."""
     first, _, rest = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
     first = first.rstrip()
     if not first or first.startswith(FAILURE_MARK):
         return True
     if not (first.startswith(b"{") and first.endswith(b"}")) or b"}\r{" in first:
         return False
-    return format_suffix(path) != "json" or rest.lstrip().startswith(b"{")
+    return bool(rest.strip()) or not may_be_one_table(first.decode(errors="replace"))

@@ -11,6 +11,7 @@ from textclf_cli.io.batch import Batch, FastSchema
 from textclf_cli.io.blocks import STDIN, read_chunks, source_name
 from textclf_cli.io.converted import Converter
 from textclf_cli.io.formats.json_input import read_json, read_jsonl
+from textclf_cli.io.formats.json_layouts import may_be_one_table
 from textclf_cli.io.formats.options import ReadOptions, with_convert_lines
 from textclf_cli.io.formats.restoring import Restorer
 from textclf_cli.io.formats.sniffing import (
@@ -23,7 +24,7 @@ from textclf_cli.io.formats.sniffing import (
     guess_format,
 )
 from textclf_cli.io.formats.source import Row, Run, Source
-from textclf_cli.io.formats.table_input import TableOptions, read_table_blocks
+from textclf_cli.io.formats.table_input import read_table_blocks
 from textclf_cli.io.formats.text_input import read_fasttext, read_folder, read_lines
 from textclf_cli.io.inputs import is_folder, jsonl_batches
 
@@ -91,7 +92,7 @@ class OtherInput:
             rows = read_table_blocks(source, DELIMITERS[format], self.options.table, self.notify)
             return self._converted(rows, untyped=True, is_table=True)
         if format == "fasttext":
-            return self._converted(read_fasttext(source), untyped=True)
+            return self._converted(read_fasttext(source, self.options.table.multiline), untyped=True)
         if format == "lines":
             lines = read_lines(source)
             return self._converted(lines if self.options.format else _without_records(lines, source), untyped=True)
@@ -99,11 +100,11 @@ class OtherInput:
 
     def _guess(self, source: Source) -> Format:
         suffix = format_suffix(source.name)
-        if self.options.table != TableOptions():
+        if self.options.is_for_a_table:
             return "tsv" if suffix == "tsv" else "csv"
         # JSONL and fastText's lines show in the first line, so a slow pipe need not wait for more.
         first = source.sample(1).strip()
-        evident = first.startswith("__label__") or (_is_object(first) and suffix != "json")
+        evident = first.startswith("__label__") or (_is_object(first) and not may_be_one_table(first))
         format = guess_format(first if evident else source.sample(), source.name)
         if format == "lines" and suffix != "txt":
             self.notify_as_is(f"{source.name}: read each line as one text; `convert --from FORMAT` says otherwise")
@@ -132,7 +133,7 @@ def _is_damaged_jsonl(sample: str, name: str) -> bool:
     format = guess_format(sample, name)
     lines = [line.strip() for line in first_lines(sample) if line.strip()]
     if format == "jsonl":
-        return format_suffix(name) != "json" or len(lines) > 1
+        return True
     if format == "json" or format_suffix(name) in DELIMITERS:
         return False
     if format == "lines":

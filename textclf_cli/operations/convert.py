@@ -1,29 +1,26 @@
 """Reads records in any format that textclf knows, and writes them in another."""
 
 import io
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.io.batch import Reject
-from textclf_cli.io.blocks import STDIN, check_readable, read_chunks, source_name
+from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import MISSING, find, no_such_field
-from textclf_cli.io.formats.json_input import read_json, read_jsonl
-from textclf_cli.io.formats.sniffing import Format, format_suffix, guess_format
-from textclf_cli.io.formats.source import ENCODING_ADVICE, Row, Source, is_decoded
-from textclf_cli.io.formats.table_input import TableOptions, read_table
-from textclf_cli.io.formats.text_input import read_fasttext, read_folder, read_lines
+from textclf_cli.io.formats.options import ReadOptions
+from textclf_cli.io.formats.sniffing import Format, format_suffix
+from textclf_cli.io.formats.table_input import TableOptions
+from textclf_cli.io.formats.values import AS_WRITTEN
 from textclf_cli.io.formats.writers import FastTextWriter, TableWriter, Write, Writer
+from textclf_cli.io.inputs import check_inputs, is_folder, read_files
 from textclf_cli.io.rejects import Rejects
 
 Target = Literal["jsonl", "csv", "tsv", "fasttext"]
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
-_READERS = {"json": read_json, "jsonl": read_jsonl, "fasttext": read_fasttext, "lines": read_lines}
 _TARGET_OF_SUFFIX: dict[str, Target] = {"csv": "csv", "tsv": "tsv", "ft": "fasttext", "fasttext": "fasttext"}
 
 
@@ -40,6 +37,9 @@ class ConvertOptions:
     delimiter: str | None = None
     no_quotes: bool = False
     pad: bool = False
+    backslash_escapes: bool = False
+    multiline: bool | None = None
+    sheet: str | None = None
     text: Sequence[str] = ()
     label: str | None = None
 
@@ -48,8 +48,13 @@ class ConvertOptions:
             raise UsageError(f"--from is one of {', '.join(get_args(Format))}, not {quote(self.source_format)}")
         if self.to not in get_args(Target):
             raise UsageError(f"--to is one of {', '.join(get_args(Target))}, not {quote(self.to)}")
-        if self.table != TableOptions() and self.source_format not in (None, *DELIMITERS):
-            raise UsageError("--columns, --header, --delimiter, --no-quotes and --pad apply only to CSV and TSV input")
+        if self.reading.is_for_a_table and self.source_format not in (None, *DELIMITERS):
+            raise UsageError(
+                "--columns, --header, --delimiter, --no-quotes, --backslash-escapes and --pad "
+                "apply only to CSV and TSV input"
+            )
+        if self.multiline is not None and self.source_format not in (None, "fasttext", *DELIMITERS):
+            raise UsageError("--multiline and --no-multiline apply only to CSV, TSV and fastText's lines")
         if self.to != "fasttext" and (self.text or (self.label and not self.label_separator)):
             raise UsageError(
                 "convert keeps the fields' names, so give --text and --label to the next command; "
@@ -60,9 +65,17 @@ class ConvertOptions:
         _check_encoding(self.encoding)
 
     @property
-    def table(self) -> TableOptions:
-        """The options for reading CSV and TSV."""
-        return TableOptions(_delimiter(self.delimiter), tuple(self.columns), self.header, self.no_quotes, self.pad)
+    def reading(self) -> ReadOptions:
+        table = TableOptions(
+            delimiter=_delimiter(self.delimiter),
+            columns=tuple(self.columns),
+            header=self.header,
+            no_quotes=self.no_quotes,
+            pad=self.pad,
+            backslash_escapes=self.backslash_escapes,
+            multiline=self.multiline,
+        )
+        return ReadOptions(self.source_format, self.encoding, table, self.sheet)
 
     @property
     def label_field(self) -> str:
@@ -90,35 +103,27 @@ def target_of(path: str | None) -> Target:
 
 def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects: Rejects, notify: Notify) -> None:
     """Reads files, or folders with one subfolder a class, and passes their records to `write` in the new format."""
-    if options.source_format and any(map(_is_folder, paths)):
+    if options.source_format and any(map(is_folder, paths)):
         raise UsageError("--from is for files; in a folder, each file is one text")
-    check_readable([path for path in paths if not _is_folder(path)])
+    check_inputs(paths)
     writer = _make_writer(write, options, notify)
-
-    def chunks(path: str) -> Iterator[bytes]:
-        for chunk in read_chunks(path):
-            yield chunk
-            writer.flush()  # the next read may block
-
-    def open_source(path: str) -> Source:
-        return Source(source_name(path), chunks(path), options.encoding)
-
     try:
-        for path in paths:
-            if _is_folder(path):
-                rows = read_folder(path, open_source, notify)
-            else:
-                rows = _rows(open_source(path), options, notify)
-            for row in rows:
-                rejects.take(1, _write(row, options, writer))
+        for batch in read_files(paths, FastSchema([]), notify, options.reading):
+            for row in range(batch.size):
+                try:
+                    if row not in batch.faults:
+                        record = AS_WRITTEN.decode(batch.line(row).decode())
+                        if options.label_separator:
+                            _split_label(record, options.label_field, options.label_separator)
+                        writer.add(record)
+                except BadRecord as fault:
+                    batch.faults[row] = fault
+                rejects.take(1, [batch.reject(row)] if row in batch.faults else [])
+            writer.flush()
     finally:
         writer.flush()  # a failure mark follows only what was written
     rejects.finish()
     writer.finish()
-
-
-def _is_folder(path: str) -> bool:
-    return path != STDIN and os.path.isdir(path)
 
 
 def _make_writer(write: Write, options: ConvertOptions, notify: Notify) -> Writer:
@@ -127,40 +132,6 @@ def _make_writer(write: Write, options: ConvertOptions, notify: Notify) -> Write
     if options.to == "fasttext":
         return FastTextWriter(write, options.text or ["text"], options.label_field, notify)
     return Writer(write)
-
-
-def _rows(source: Source, options: ConvertOptions, notify: Notify) -> Iterator[Row]:
-    format = options.source_format or _guess(source, options.table, notify)
-    if format in DELIMITERS:
-        return read_table(source, DELIMITERS[format], options.table, notify)
-    return _READERS[format](source)
-
-
-def _guess(source: Source, table: TableOptions, notify: Notify) -> Format:
-    if table != TableOptions():
-        return "tsv" if format_suffix(source.name) == "tsv" else "csv"
-    # JSONL and fastText's lines show in the first line, so a slow pipe need not wait for more.
-    first = source.sample(1).strip()
-    evident = first.startswith("__label__") or (first.startswith("{") and first.endswith("}"))
-    format = guess_format(first if evident else source.sample(), source.name)
-    if format == "lines" and format_suffix(source.name) != "txt":
-        notify(f"{source.name}: read each line as one text; --from FORMAT says otherwise")
-    return format
-
-
-def _write(row: Row, options: ConvertOptions, writer: Writer) -> list[Reject]:
-    """Writes a row, or returns why not."""
-    try:
-        if not is_decoded(row.written):
-            raise BadRecord(f"the row is not {options.encoding}; {ENCODING_ADVICE}")
-        if isinstance(row.record, BadRecord):
-            raise row.record
-        if options.label_separator:
-            _split_label(row.record, options.label_field, options.label_separator)
-        writer.add(row.record)
-    except BadRecord as fault:
-        return [Reject(row.source, row.line, str(fault), row.written.encode(errors="surrogateescape"), fatal=False)]
-    return []
 
 
 def _split_label(record: Record, field: str, separator: str) -> None:

@@ -25,6 +25,11 @@ class ReadOptions:
     table: TableOptions = field(default_factory=TableOptions)
     sheet: str | None = None
 
+    @property
+    def is_for_a_table(self) -> bool:
+        """Whether an option shows that a text file is CSV or TSV. `--multiline` is for fastText's lines too."""
+        return self.table != TableOptions(multiline=self.table.multiline)
+
     def check_none_for(self, name: str, kind: str, but_sheets: bool = False) -> None:
         """Refuses the options for text, and unless `but_sheets` also `--sheet`, `--header` and `--columns`."""
         table = TableOptions(columns=self.table.columns, header=self.table.header)

@@ -132,7 +132,9 @@ class ParquetFile(TableFile):
             return 1
         chunks = [about.column(number) for number in range(about.num_columns)]
         limit = unpacked_limit(sum(chunk.total_compressed_size for chunk in chunks))
-        sizes = {chunk.path_in_schema: max(chunk.total_uncompressed_size, chunk.num_values * VALUE_SIZE) for chunk in chunks}
+        sizes = {
+            chunk.path_in_schema: max(chunk.total_uncompressed_size, chunk.num_values * VALUE_SIZE) for chunk in chunks
+        }
         self._check_sizes(sizes, limit, about.num_rows, first)
         longest_row = 1
         for chunk in chunks:

@@ -203,6 +203,8 @@ def _records(
             notify(f"{name}:{number}: skipped a row that only names the columns")
             continue
         record: Record | BadRecord = {
-            column: cell for column, cell in zip(names, cells, strict=False) if cell is not None or column not in unnamed
+            column: cell
+            for column, cell in zip(names, cells, strict=False)
+            if cell is not None or column not in unnamed
         }
         yield Row(name, number, "", record)

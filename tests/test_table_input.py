@@ -56,6 +56,17 @@ def test_stray_quotes_do_not_merge_rows(delimiter, columns, opens, closes):
     assert len(read(table, multiline=True)) == 300 - (closes - opens)
 
 
+@pytest.mark.parametrize("labels", [["", "", "", ""], ["a", "", "b", "c"], ["a label of many words"] * 4])
+def test_stray_quotes_among_missing_or_long_labels(labels):
+    texts = ["plain soup", '"opens a quote', "more soup", 'a pot of 12"']
+    table = "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in zip(texts, labels, strict=True))
+    assert "--no-quotes" in read(table)[-1]
+
+
+def test_a_number_with_a_comma_is_no_label():
+    assert len(read(written([["text", "label"], ["hot", 0], ["costs 1,000\nthanks", 1]]))) == 2
+
+
 @pytest.mark.parametrize("delimiter", "\t,")
 @pytest.mark.parametrize("order", [1, -1])
 def test_honest_texts_pass(delimiter, order):
@@ -93,6 +104,11 @@ def test_backslash_escapes(cell):
     assert "--backslash-escapes" in read(table)[0]
     text = cell[1:-1].replace('\\"', '"').replace("\\\\", "\\")
     assert read(table, backslash_escapes=True) == [{"text": text, "label": "a"}, {"text": "b, c", "label": "d"}]
+
+
+def test_an_escaped_delimiter():
+    table = "text,label\nhot\\, wet,a\nb,c\n"
+    assert "--backslash-escapes" in read(table)[0] and read(table, backslash_escapes=True)[0]["text"] == "hot, wet"
 
 
 def test_a_bare_na_among_quoted_labels():

@@ -58,8 +58,9 @@ def test_stray_quotes_in_fasttext_lines_stay(form):
         {"text": dict(enumerate(TEXTS)), "label": dict(enumerate("aba"))},
         dict(enumerate(ROWS)),
         {"columns": ["text", "label"], "index": [0, 1, 2], "data": [list(row.values()) for row in ROWS]},
+        {"schema": {"fields": [{"name": "text"}, {"name": "label"}]}, "data": ROWS},
     ],
-    ids=["lists", "columns", "index", "split"],
+    ids=["lists", "columns", "index", "split", "table"],
 )
 def test_a_table_in_one_object(table, indent):
     text = json.dumps(table, indent=indent)

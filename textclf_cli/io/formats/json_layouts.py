@@ -38,10 +38,12 @@ def has_preamble(sample: str, named_json: bool) -> bool:
 def table_records(value: Any) -> list[Record] | None:
     """The rows of an object that holds a whole table, or None if it is one record.
 
-    These are the layouts of pandas' `to_json` and `to_dict`: by column, by index, split, and a list for each column.
+    These are the layouts of pandas' `to_json` and `to_dict`: columns, index, split, table and list.
     """
     if not isinstance(value, dict) or not value:
         return None
+    if value.keys() == {"schema", "data"} and isinstance(rows := value["data"], list):
+        return rows if rows and all(isinstance(row, dict) for row in rows) else None
     if all(isinstance(inner, list) for inner in value.values()):
         return _split_records(value) if value.keys() - {"index"} == {"columns", "data"} else _list_records(value)
     if all(isinstance(inner, dict) and inner for inner in value.values()):

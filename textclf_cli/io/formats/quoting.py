@@ -1,7 +1,7 @@
 """Judges a row's quotes by the table's first rows: whether they hide other rows, or mark a value as missing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textclf_cli.io.formats.header import Cells
 
@@ -24,43 +24,46 @@ class HiddenRows:
         self.width = width
         self.delimiter = delimiter
         rows = [row.values for row in sample if len(row.values) == width]
-        self.shapes = [{_shape(value) for value in column} for column in zip(*rows, strict=True)]
-        self.shapes = self.shapes or [set() for _ in range(width)]
+        self.seen = [[row[column] for row in rows] for column in range(width)]
 
-    def count(self, written: str, cells: list[str]) -> int:
-        """How many rows this one seems to be made of, which is 1 for an honest one."""
+    def hides_rows(self, written: str, cells: list[str]) -> bool:
         lines = [line.split(self.delimiter) for line in lines_of(written) if line.strip()]
         if self.width < 2 or len(cells) != self.width or len(lines) < 2:
-            return 1
-        if len(lines[0]) != self.width or len(lines[-1]) != self.width:
-            return 1
+            return False
         rows = [line for line in lines if len(line) == self.width]
-        if len(rows) < 0.8 * len(lines):
-            return 1
-        for column, value in enumerate(cells):
-            if _SHORT_VALUE.fullmatch(value) and self._fits(column, value, [row[column] for row in rows]):
-                return len(lines)
-        return 1
+        if len(lines[0]) != self.width or len(lines[-1]) != self.width or len(rows) < 0.8 * len(lines):
+            return False
+        short = [column for column, cell in enumerate(cells) if _SHORT_VALUE.fullmatch(cell)]
+        if not short:  # nothing to compare with, but the lines of a text seldom have their tabs alike
+            filled = [tuple(bool(value.strip()) for value in row) for row in rows]
+            return self.delimiter == "\t" and len(set(filled)) * 2 <= len(rows) + 1
+        return any(self._fits(column, cells[column], [row[column] for row in rows]) for column in short)
 
     def _fits(self, column: int, outer: str, values: list[str]) -> bool:
-        """Whether values could be a short column's. One of them, `outer`, stands outside the quotes and surely is."""
-        if outer not in values or not all(map(_SHORT_VALUE.fullmatch, values)):
+        """Whether most of these values could be a short column's. `outer` stands outside the quotes, and surely is."""
+        if outer not in values:
             return False
-        known = self.shapes[column] | {_shape(outer)}
-        familiar = sum(_shape(value) in known for value in values) - 1
-        if familiar * 2 >= len(values) - 1:
-            return True
-        # The first rows may not show every label. But prose seldom holds a tab after one word on every line.
-        return self.delimiter == "\t" and {_word_shape(value) for value in values} <= set(map(_word_shape, known))
+        values.remove(outer)
+        known = {outer, *self.seen[column]}
+        shape: Callable[[str], object]
+        if self.delimiter == "\t":  # the first rows may not show every label, and a tab is rare in prose
+            shape = _word_shape
+        elif len(known) * 2 > len(self.seen[column]):
+            shape = _id_shape
+        else:
+            shape = str
+        shapes = set(map(shape, known))
+        return sum(shape(value) in shapes for value in values) * 2 >= len(values)
 
 
-def _shape(value: str) -> str:
-    """A value without its numbers, so that all ids or dates are alike."""
-    return re.sub(r"\d+", "0", value)
+def _id_shape(value: str) -> str:
+    """A value without its digits, so that ids or dates are alike."""
+    return re.sub(r"\d", "0", value)
 
 
-def _word_shape(value: str) -> tuple[bool, ...]:
-    return value[:1].isupper(), value[:1].isalpha(), value[-1:].isalnum(), " " in value
+def _word_shape(value: str) -> tuple[object, ...]:
+    """The kind of a value's first and last characters, and its number of words, up to four."""
+    return value[:1].isupper(), value[:1].isalpha(), value[-1:].isalnum(), min(len(value.split()), 4)
 
 
 def in_quotes(written: str, cells: Sequence[str]) -> list[bool]:

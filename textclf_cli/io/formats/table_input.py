@@ -31,7 +31,7 @@ from textclf_cli.io.formats.table_parsing import (
     Parsed,
     Parser,
     for_dialect,
-    may_escape_quotes,
+    may_hold_escapes,
 )
 
 
@@ -155,7 +155,7 @@ class _Table:
             self._check_line_breaks(line, written, cells)
         record = self.columns.record(cells)
         if isinstance(record, BadRecord):
-            if may_escape_quotes(written, self.parser.dialect):
+            if may_hold_escapes(written, self.parser.dialect):
                 record = BadRecord(f"the row does not split into {len(self.columns.names)} cells; {BACKSLASH_ADVICE}")
             return [Row(self.source.name, line, written, record)]
         bare = self._bare_marks(written, cells)
@@ -170,7 +170,7 @@ class _Table:
     def _check_line_breaks(self, line: int, written: str, cells: list[str]) -> None:
         if self.options.multiline:
             return
-        if self.options.multiline is False or self.hidden_rows.count(written, cells) > 1:
+        if self.options.multiline is False or self.hidden_rows.hides_rows(written, cells):
             raise self.source.error(
                 line,
                 f"a quote opens here and closes on line {line + len(lines_of(written)) - 1}, which makes one cell of "

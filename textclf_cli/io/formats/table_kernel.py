@@ -144,7 +144,7 @@ class PlainRows:
     @cython.cfunc
     @cython.exceptval(check=False)
     def may_hide_rows(self, start: Py_ssize_t, width: Py_ssize_t) -> bint:
-        """Whether three quarters of the lines of the row just read, and the last, would be rows but for its quotes."""
+        """Whether the row just read would be several but for its quotes: its first line, its last, and most others."""
         lines: Py_ssize_t = 0
         rows: Py_ssize_t = 0
         cells: Py_ssize_t = 1
@@ -154,6 +154,10 @@ class PlainRows:
             cells += self.data[at] == self.delimiter
             if self.data[at] == ord("\n"):
                 is_row = cells == width
+                if not (is_row or rows):
+                    return False
+                while self.data[start] == ord(" "):
+                    start += 1
                 rows += is_row
                 lines += starts_visibly(self.data + start, at - start)
                 start, cells = at + 1, 1

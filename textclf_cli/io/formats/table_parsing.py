@@ -13,7 +13,7 @@ from textclf_cli.io.formats.table_kernel import PlainRows
 Dialect = dict[str, Any]  # the options of csv.reader
 
 STRAY_CR = "a CR stands inside a line; put quotes round its cell, or end all lines alike"
-BACKSLASH_ADVICE = 'pass --backslash-escapes if \\" stands for a quote in this file, as Spark and MySQL write it'
+BACKSLASH_ADVICE = "pass --backslash-escapes if a backslash escapes quotes and delimiters, as in Spark's files"
 _BAD_QUOTES = (
     'a cell opens a quote that does not close at its end; double each " inside a quoted cell, '
     "or pass --no-quotes if quotes are ordinary characters in this file"
@@ -37,9 +37,10 @@ def for_dialect(line: str, dialect: Dialect) -> str:
                   flags=re.DOTALL)  # fmt: skip
 
 
-def may_escape_quotes(written: str, dialect: Dialect) -> bool:
-    """Whether a bad row might be good if a backslash escaped a quote."""
-    return '\\"' in written and not dialect.get("escapechar") and dialect["quoting"] != csv.QUOTE_NONE
+def may_hold_escapes(written: str, dialect: Dialect) -> bool:
+    """Whether a bad row might be good if a backslash escaped a quote or a delimiter."""
+    quote = '\\"' in written and dialect["quoting"] != csv.QUOTE_NONE
+    return not dialect.get("escapechar") and (quote or "\\" + dialect["delimiter"] in written)
 
 
 class Parser:
@@ -90,7 +91,7 @@ class Parser:
         for start, cause in _CAUSES.items():
             if start in str(error):
                 return cause
-        if may_escape_quotes("".join(self._taken), self.dialect):
+        if may_hold_escapes("".join(self._taken), self.dialect):
             return f"a quoted cell holds a quote that is not doubled; {BACKSLASH_ADVICE}"
         return _BAD_QUOTES
 

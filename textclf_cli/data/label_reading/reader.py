@@ -1,7 +1,7 @@
 """Reads the labels of records: first row by row, and then as a whole column, which shows what one row cannot."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -88,7 +88,7 @@ class LabelReader:
         """The fields that a FastSchema with these `needed` ones must watch for, so that `read` stays fast."""
         return [field for field in SPARSE_FIELDS if field not in needed]
 
-    def schema(self, needed: Sequence[str], fallback_keys: Sequence[str] = ()) -> FastSchema:
+    def schema(self, needed: Iterable[str], fallback_keys: Iterable[str] = ()) -> FastSchema:
         """The schema for reading the labels and these other fields."""
         needed = [*needed, *self.fields]
         return FastSchema(needed, [*fallback_keys, *self.fallback_keys(needed)])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.api.models import train
 from textclf_cli.core.keywords import check_keywords
+from textclf_cli.data.label_reading.printed import parse_printed
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.frame_values import column_values
@@ -95,7 +96,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         constant = _constant_probabilities(targets if weights is None else targets[weights > 0], classes)
         model = None
         if constant is None:
-            model = train(records, text=fields, label=_LABEL, label_case="keep", **options)
+            model = train(records, text=fields, label=_LABEL, label_case="keep", labels_as_is=True, **options)
         else:
             logging.getLogger("textclf").warning("y has nothing to tell apart, so every text gets the same answer")
         self.model_: Model | None = model
@@ -225,13 +226,13 @@ def _encode(targets: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
 def _as_labels(classes: NDArray[Any]) -> list[Label]:
     """The model's label for each class: its own value, so that `model_` is of use alone.
 
-    If some value cannot be a label, as "" cannot, or two would be one, as "a" and "a " would, all are numbered.
+    If some value cannot be a label, as "" or "[1]" cannot, or two would be one, as "a" and "a ", all are numbered.
     """
     try:
         labels = [as_labelling(value) for value in column_values(classes)]
     except BadRecord:
         labels = []
-    usable = [label for label in labels if isinstance(label, Label)]
+    usable = [label for label in labels if isinstance(label, Label) and parse_printed(label_key(label)) is None]
     if len(set(map(label_key, usable))) == len(classes):
         return usable
     return list(range(len(classes)))

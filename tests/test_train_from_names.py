@@ -165,3 +165,15 @@ def test_what_is_missing_comes_with_the_command_to_run(monkeypatch):
     monkeypatch.setattr(embedding, "find_spec", lambda name: None)
     with pytest.raises(textclf_cli.UsageError, match="pip install"):
         textclf_cli.train(POOL, label_names=NAMES, encoder="some/encoder")
+
+
+def test_an_encoder_that_misses_the_point_is_not_listened_to(train, caplog):
+    """The label is one small word, which the topics drown in the encoder's vectors."""
+    rows = [{"text": f"{row['text']} x{n % 2}", "label": NAMES[n % 2]} for n, row in enumerate(topic_rows(420, seed=3))]
+    model = train(rows[:60] + [{"text": row["text"]} for row in rows[60:360]], label_names=NAMES[:2])
+    assert accuracy(model, rows[360:]) > 0.95 and model.summary["pseudo_labelled"] == 0 and "alone" in caplog.text
+
+
+def test_the_english_encoder_is_not_given_another_script():
+    with pytest.raises(textclf_cli.DataError, match="multilingual"):
+        textclf_cli.train(["суп и хлеб", "гол на стадионе"], label_names=NAMES)

@@ -8,7 +8,6 @@ import platform
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +17,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.io.fields import Text
 from textclf_cli.models.encoder.settings import EncoderSettings
-from textclf_cli.models.hub import is_at_hand, model_file
+from textclf_cli.models.hub import is_at_hand, local_folder
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.semisupervised.geometry import Floats
@@ -95,11 +94,11 @@ class Embedder:
 
     def _stamp(self) -> str | None:
         """All that decides the vectors and is known without loading the encoder. None if its files are not here."""
-        config = model_file(self.name, "config.json") if is_at_hand(self.name) else None
-        if config is None:
+        folder = local_folder(self.name)
+        if folder is None:
             return None
         try:
-            paths = sorted(path for path in Path(config).parent.rglob("*") if path.is_file())
+            paths = sorted(path for path in folder.rglob("*") if path.is_file())
             files = [(os.path.realpath(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
         except OSError:
             return None

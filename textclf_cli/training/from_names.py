@@ -4,6 +4,7 @@ Scores come only from `--dev` or from a fair sample of labelled rows, which neit
 Without those there are no scores, and the confidence is lowered to a cautious estimate.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,12 +26,12 @@ from textclf_cli.training.holdout import ENOUGH_FAIR_SOURCES, fair_rows, held_ou
 from textclf_cli.training.kept_teacher import fit_kept_teacher
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.reading import RawRows
-from textclf_cli.training.teacher import Teacher
+from textclf_cli.training.teacher import Teacher, check_script
 from textclf_cli.training.unlabelled import keeps_the_teacher
 from textclf_cli.training.validation import calibrate_as_asked
 
 LEAST_PARTS, MOST_PARTS = 3, 10  # each fold repeats all the learning, so there are few
-ENOUGH_SCORED = 1000
+ENOUGH_SCORED, MOST_SCORED = 1000, 5000
 MOST_UNSAMPLED_SHARE = 0.15  # of the texts, beyond chance, whose labels a fair sample may lack
 TYPICAL_CHARACTERS = 200
 HOW_TO_TEST = "label the rows of `textclf pick --random`, and train again with them"
@@ -51,6 +52,9 @@ def fit_from_names(plan: TrainingPlan, raw: RawRows, runtime: Runtime) -> FromNa
     rows = np.flatnonzero(~(is_unlabelled & _is_in(inputs, plan.dev)))
     if not len(rows):
         raise DataError("every text is in --dev too, so none is left to learn from")
+    fair = np.flatnonzero(~is_unlabelled & fair_rows(plan.data) & _has_own_label(plan.data))
+    if len(fair) < ENOUGH_FAIR_SOURCES and "encoder" not in plan.options.given:
+        check_script(inputs)
     teacher = Teacher(plan, inputs, is_unlabelled, runtime)
 
     runtime.advance("Learning from the names", None)
@@ -61,12 +65,13 @@ def fit_from_names(plan: TrainingPlan, raw: RawRows, runtime: Runtime) -> FromNa
     if plan.dev is not None:
         return FromNames(taught, fitted, facts)
 
-    fair = np.flatnonzero(~is_unlabelled & fair_rows(plan.data) & _has_own_label(plan.data))
     if cause := _why_not_scored(plan.data, fair, taught.data, facts["labelled"]):
         calibration = cautious_calibration(fitted.calibration, fitted.scores.values, learned.accuracy)
         facts["not_scored"] = f"{cause}, so there is no accuracy to report; to measure it, {HOW_TO_TEST}"
         return FromNames(taught, fitted._replace(calibration=calibration), facts)
-    return FromNames(taught, _cross_validated(plan, teacher, fitted, fair, runtime), facts)
+    fitted = _cross_validated(plan, teacher, fitted, fair, runtime)
+    facts["pseudo_labelled"] = len(fitted.job.data) - facts["labelled"]
+    return FromNames(plan._replace(data=fitted.job.data), fitted, facts)
 
 
 def _is_in(inputs: Inputs, others: LabelledRows | None) -> NDArray[np.bool_]:
@@ -107,30 +112,58 @@ def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labell
 
 
 def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair: Rows, runtime: Runtime) -> Fitted:
-    """The same model, calibrated and scored by fits in which the teacher too went without some of the fair rows."""
-    data = plan.data
-    sample = data.take(fair)
-    parts = min(max(sample.source_count // ENOUGH_SCORED, LEAST_PARTS), MOST_PARTS)
-    part_of = stratified_group_folds(sample, parts)
-    wanted = -(-ENOUGH_SCORED * parts // sample.source_count) if fitted.cross_validates else 1
-    quietly = replace(runtime, notify=ignore)
-    held, fits = [], []
-    for part in range(min(wanted, parts)):
-        runtime.advance("Scoring on held-out rows", None)
-        in_part = fair[part_of == part]
-        rows = np.flatnonzero(~np.isin(data.sources, data.sources[in_part]))
-        held.append(in_part[data.representatives[in_part]][: MOST_PARTS * ENOUGH_SCORED])
-        fits.append(_teach(plan, teacher, teacher.learn(rows).head, rows, held_out_rows(data, held[-1]), quietly))
+    """The model, calibrated and scored by fits in which the teacher too went without some of the fair rows.
 
-    held_out = held_out_rows(data, np.concatenate(held))
+    Where the labelled rows alone teach a better model, as when the encoder cannot read the texts, it is that model.
+    """
+    data = plan.data
+    parts = _held_out_parts(data, fair, fitted.cross_validates)
+    quietly = replace(runtime, notify=ignore)
+    is_labelled = ~teacher.is_unlabelled
+    may_do_without = teacher.is_unlabelled.any() and not keeps_the_teacher(plan.options)
+    taught, alone = [], []
+    for part in parts:
+        runtime.advance("Scoring on held-out rows", None)
+        rows = np.flatnonzero(~np.isin(data.sources, data.sources[part]))
+        head = teacher.learn(rows).head
+        taught.append(_teach(plan, teacher, head, rows, held_out_rows(data, part), quietly))
+        if may_do_without:
+            alone.append(_teach(plan, teacher, head, rows[is_labelled[rows]], held_out_rows(data, part), quietly))
+    fits = taught
+    if alone and _is_clearly_better(alone, taught):
+        runtime.notify("the labelled rows alone teach a better model, so the encoder's answers are not used")
+        fitted = _teach(plan, teacher, head, np.flatnonzero(is_labelled), alone[0].held_out, quietly)
+        fits = alone
+
+    held_out = held_out_rows(data, np.concatenate(parts))
     scores = Scores.joined([one.scores for one in fits])
-    taught = plan._replace(data=fitted.job.data)
+    as_taught = plan._replace(data=fitted.job.data)
     return fitted._replace(
         held_out=held_out,
         scores=scores,
-        calibration=calibrate_as_asked(taught, held_out, scores, fitted.none_label, may_shift=False),
+        calibration=calibrate_as_asked(as_taught, held_out, scores, fitted.none_label, may_shift=False),
         unknown_fractions=np.concatenate([one.unknown_fractions for one in fits]),
     )
+
+
+def _held_out_parts(data: LabelledRows, fair: Rows, several: bool) -> list[Rows]:
+    """The rows that each fold scores. Unless `several`, fits are costly and there is one fold."""
+    sample = data.take(fair)
+    count = min(max(sample.source_count // ENOUGH_SCORED, LEAST_PARTS), MOST_PARTS)
+    part_of = stratified_group_folds(sample, count)
+    wanted = math.ceil(ENOUGH_SCORED * count / sample.source_count) if several else 1
+    return [fair[(part_of == part) & sample.representatives][:MOST_SCORED] for part in range(min(wanted, count))]
+
+
+def _is_clearly_better(these: list[Fitted], those: list[Fitted]) -> bool:
+    """Whether these fits get more of the same held-out rows right, by over a standard error of the difference."""
+
+    def is_right(fitted: Fitted) -> NDArray[np.bool_]:
+        chosen = fitted.calibration.chosen(fitted.calibration.probabilities(fitted.scores.values))
+        return np.asarray((chosen == fitted.held_out.labels.dense(chosen.shape[1])).all(axis=1))
+
+    gains = np.concatenate(list(map(is_right, these))).astype(int) - np.concatenate(list(map(is_right, those)))
+    return bool(gains.sum() > np.sqrt(np.count_nonzero(gains)))
 
 
 def _facts(teacher: Teacher, head: Head, rows: Rows) -> Record:

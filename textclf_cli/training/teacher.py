@@ -1,5 +1,6 @@
 """The frozen encoder as a teacher: it learns from the label names and a plan's rows, and labels the unlabelled ones."""
 
+from collections import Counter
 from dataclasses import replace
 
 import msgspec
@@ -17,17 +18,22 @@ from textclf_cli.io.label_values import label_key
 from textclf_cli.models.answers import id_of_none_label
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.registry import DEFAULT_ENCODER
+from textclf_cli.models.scripts import script_of
 from textclf_cli.models.settings import flag
 from textclf_cli.semisupervised.embedding import Embedder
 from textclf_cli.semisupervised.geometry import Floats
 from textclf_cli.semisupervised.name_vectors import name_vectors
 from textclf_cli.semisupervised.pool import MOST_TEXTS
 from textclf_cli.semisupervised.self_training import Head, Learned, learn_head
+from textclf_cli.text.tokenizer import WORDS
 from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.unlabelled import keeps_the_teacher
+
+SAMPLED_TEXTS = 500
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Teacher:
@@ -91,6 +97,15 @@ class Teacher:
                 weights = balanced_weights(weights, labels, data.sources)
         weights = np.maximum(weights / weights.mean(), 1e-9)
         return replace(data, labels=labels, weights=weights.astype(np.float32), marks=None)
+
+
+def check_script(inputs: Inputs) -> None:
+    """Refuses texts that the default encoder cannot read, for a run in which no score would show it."""
+    scripts = Counter(script_of(word) for words in WORDS.tokens(inputs[:SAMPLED_TEXTS].texts) for word in words)
+    del scripts[None]
+    if 2 * scripts["LATIN"] < scripts.total():
+        advice = f"pass a multilingual one, such as --encoder {MULTILINGUAL_ENCODER}"
+        raise DataError(f"most words are not in the Latin alphabet, and the default encoder reads English; {advice}")
 
 
 def _embedder(options: TrainOptions, runtime: Runtime) -> Embedder:

@@ -14,7 +14,7 @@ from textclf_cli.semisupervised.pool import pool_rows, pool_size
 from textclf_cli.training.options import AUTO, TrainOptions
 from textclf_cli.training.reading import RawRows
 
-FEW_ROWS = 500  # with more, and rows of every label, `--arch encoder` has no use for the names
+FEW_ROWS = 500  # with more, and rows of every label, `--arch encoder` is fine-tuned on them as usual
 
 
 def may_learn_from_names(options: TrainOptions) -> bool:
@@ -33,7 +33,10 @@ def learns_from_names(raw: RawRows, options: TrainOptions) -> bool:
         return False
     if None in raw.labels:
         return True
-    return keeps_the_teacher(options) and (len(raw.labels) < FEW_ROWS or bool(_names_without_rows(raw, options)))
+    if not keeps_the_teacher(options):
+        return False
+    stays_frozen = getattr(options.settings, "freeze", None) or len(raw.labels) < FEW_ROWS
+    return stays_frozen or bool(_names_without_rows(raw, options))
 
 
 def report_names_without_rows(raw: RawRows, options: TrainOptions, notify: Notify) -> None:

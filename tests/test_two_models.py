@@ -6,7 +6,7 @@ from helpers import tagged_rows, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli.core.csr import Csr
-from textclf_cli.data.targets import SoftLabels, listed_targets, targets
+from textclf_cli.data.targets import SoftLabels, sparse_targets, targets
 
 
 def unlabelled(rows):
@@ -18,7 +18,8 @@ def test_targets_worked_by_hand():
     soft = SoftLabels(np.array([[2, 1], [-1, -1]]), np.array([[0.6, 0.2], [0, 0]], np.float32))
     np.testing.assert_allclose(targets(labels, soft, 4, False), [[0.1, 0.2, 0.6, 0.1], [1, 0, 0, 0]], atol=1e-6)
     np.testing.assert_allclose(targets(labels, soft, 4, True), [[0, 0.2, 0.6, 0], [1, 0, 0, 0]], atol=1e-6)
-    starts, ids, shares = listed_targets(labels, soft, False)
+    sparse = sparse_targets(labels, soft, False)
+    starts, ids, shares = sparse.starts, sparse.ids, sparse.values
     assert (starts.tolist(), ids.tolist(), shares.tolist()) == ([0, 2, 3], [2, 1, 0], pytest.approx([0.75, 0.25, 1]))
 
 

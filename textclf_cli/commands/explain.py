@@ -94,6 +94,7 @@ def command(
     strongest first. On a terminal, shows the text with +[words for] and -[words against].
 
     Weights are in log-odds, for the label in for against the one in versus. With base, all of them add up to margin.
+    For a numeric model they are in its own units, and add up to the prediction.
     """
     chosen = ExplainOptions(
         overall=overall,
@@ -138,5 +139,5 @@ def command(
             else:
                 viewers.append(TerminalViewer())
         if page:
-            viewers.append(run.enter(open_explanation_page(run.open_file(page).write, model.labels, overall)))
+            viewers.append(run.enter(open_explanation_page(run.open_file(page).write, model, overall)))
         explain(model, run.source, writer, chosen, run.rejects, run.runtime, viewers)

@@ -5,27 +5,33 @@ from contextlib import contextmanager
 
 from textclf_cli.display.page import CLOSING, escaped, opening
 from textclf_cli.display.passages import confidence_of, headline, named, segments
+from textclf_cli.explanation.overall import subjects
 from textclf_cli.explanation.reviewing import Passage
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
+from textclf_cli.models.model import Model
 
-RECORD_FILTERS = (
+BY_CONFIDENCE = (
     '<label>Confidence <input type="number" name="low" min="0" max="100" value="0"> to '
     '<input type="number" name="high" min="0" max="100" value="100" aria-label="highest confidence"> %</label>'
-    '<label><input type="checkbox" name="mistakes"> Mistakes only</label>'
-    '<span><mark class="for">for</mark> <mark class="against">against</mark></span>'
 )
+BY_MISTAKE = '<label><input type="checkbox" name="mistakes"> Mistakes only</label>'
+LEGEND = '<span><mark class="for">{}</mark> <mark class="against">{}</mark></span>'
 
 
 @contextmanager
-def open_explanation_page(
-    write: Callable[[bytes], object], labels: Sequence[Label], overall: bool
-) -> Iterator["ExplanationPage"]:
+def open_explanation_page(write: Callable[[bytes], object], model: Model, overall: bool) -> Iterator["ExplanationPage"]:
     """Writes the top of a page with its filter controls, and the bottom when the block ends."""
+    labels = subjects(model)
     choices = "".join(f'<option value="{n}">{escaped(named(label))}</option>' for n, label in enumerate(labels))
     by_label = f'<label>Label <select name="label"><option value="">all</option>{choices}</select></label>'
-    form = f'<form>{by_label}{"" if overall else RECORD_FILTERS}<output name="count"></output></form>'
-    write(opening("What the model has learned" if overall else "Why these labels", form))
+    if overall:
+        title, controls = "What the model has learned", by_label
+    elif model.header.numeric:
+        title, controls = "Why these numbers", BY_MISTAKE + LEGEND.format(*labels)
+    else:
+        title, controls = "Why these labels", by_label + BY_CONFIDENCE + BY_MISTAKE + LEGEND.format("for", "against")
+    write(opening(title, f'<form>{controls}<output name="count"></output></form>'))
     yield ExplanationPage(write, labels)
     write(CLOSING)
 

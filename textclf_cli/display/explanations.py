@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from textclf_cli.display.passages import headline, segments
+from textclf_cli.display.passages import headline, is_numeric, segments
 from textclf_cli.display.reports import make_table, plain
 from textclf_cli.explanation.reviewing import Passage
 from textclf_cli.io.batch import Rows
@@ -36,7 +36,8 @@ def _lines(passage: Passage) -> Iterator[Text]:
                 shown = Text(f"{mark}[{shown.plain}]", _style(weight))
             line += shown
         yield line
-    for title, sign in (("for", 1), ("against", -1)):
+    titles = ("higher", "lower") if is_numeric(result) else ("for", "against")
+    for title, sign in zip(titles, (1, -1), strict=True):
         if items := [item for item in result["explanation"] if sign * item["weight"] > 0]:
             yield Text(f"{title}: ") + _with_weights(items)
     if result.get("running"):

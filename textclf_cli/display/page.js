@@ -5,7 +5,7 @@ addEventListener("DOMContentLoaded", () => {
   const articles = [...document.querySelectorAll("article")];
   const { label, low, high, mistakes, count } = form.elements;
   const wanted = ({ labels, confidence, mistake }) =>
-    (!label.value || labels.split(" ").includes(label.value)) &&
+    (!label?.value || labels.split(" ").includes(label.value)) &&
     (!low || (100 * confidence >= low.value && 100 * confidence <= (high.value || 100))) &&
     (!mistakes?.checked || mistake === "1");
   const apply = () => {

@@ -20,8 +20,16 @@ def confidence_of(result: Record) -> float:
     return float(max(confidence, default=0) if isinstance(confidence, list) else confidence or 0)
 
 
+def is_numeric(result: Record) -> bool:
+    """Whether what is explained is a number, and no label."""
+    return result["for"] is None and result["margin"] is not None
+
+
 def headline(result: Record) -> str:
     """One line with the answer, and which label is explained against which."""
+    if is_numeric(result):
+        base = "" if result["base"] is None else f" · from a base of {result['base']:.4g}"
+        return f"{result['prediction']:.4g}{base}"
     answer = f"abstained ({result['abstained']})" if "abstained" in result else named(result["prediction"])
     if result["confidence"]:
         answer += f" {min(confidence_of(result), 0.999):.1%}"

@@ -37,14 +37,14 @@ def look_numeric(outcomes: Outcomes) -> bool:
     if not kinds <= {int, float, type(None)} or any(one is not None for one in outcomes.confidences):
         return False
     fractions = {one for one in outcomes.predictions if isinstance(one, float) and not one.is_integer()}
-    return bool(fractions.difference(map(_as_number, outcomes.gold)))
+    return bool(fractions.difference(map(as_number, outcomes.gold)))
 
 
 def as_numbers(outcomes: Outcomes) -> Outcomes:
     """The outcomes with floats for gold labels and predictions. Raises DataError for one that is no number."""
 
     def converted(values: list[Labelling], what: str) -> list[Labelling]:
-        numbers: list[Labelling] = list(map(_as_number, values))
+        numbers: list[Labelling] = list(map(as_number, values))
         for value, number in zip(values, numbers, strict=True):
             if number is None and value is not None:
                 raise DataError(f"the {what} {quote(value)} is not a number, so no numeric error can be measured")
@@ -54,7 +54,8 @@ def as_numbers(outcomes: Outcomes) -> Outcomes:
     return replace(outcomes, gold=converted(outcomes.gold, "label"), predictions=predictions)
 
 
-def _as_number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
+    """A label as a number, or None if it is none. A string, as from CSV, is parsed."""
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

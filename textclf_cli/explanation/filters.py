@@ -26,6 +26,7 @@ class FilterAnalysis:
     """Finds each filter's label, the threshold above which it is informative, and the n-grams that excite it most."""
 
     def __init__(self, model: Model) -> None:
+        model.check_classifier("--filters")
         self.model = model
         self.scorer: Any = model.scorer
         network = getattr(model.scorer, "network", None)

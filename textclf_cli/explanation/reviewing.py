@@ -2,11 +2,17 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from textclf_cli.data.labels import LabelSet
+from textclf_cli.evaluation.regression import as_number
 from textclf_cli.explanation.layout import Layout
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.label_values import Label, Labelling, as_labelling
+from textclf_cli.models.model import Model
+
+FAR_OFF = 0.25  # of the range of a numeric model's labels
 
 
 class Passage(NamedTuple):
@@ -18,17 +24,20 @@ class Passage(NamedTuple):
     mistake: bool
 
 
-def make_passages(
-    batch: Batch, results: list[Record], layout: Layout, label_field: str, label_set: LabelSet
-) -> list[Passage]:
+def make_passages(batch: Batch, results: list[Record], layout: Layout, label_field: str, model: Model) -> list[Passage]:
     """A passage for each good row of an explained batch."""
     gold_values = batch.column(label_field)
+    label_set = LabelSet(model.labels)
     width = len(layout.fields)
     passages = []
     for row in batch.good_rows():
         texts = list(zip(layout.fields, layout.parts[row * width : (row + 1) * width], strict=True))
         gold = _usable_label(gold_values[row])
-        passages.append(Passage(results[row], texts, gold, _is_mistake(gold, results[row]["prediction"], label_set)))
+        prediction = results[row]["prediction"]
+        mistake = (
+            _is_far_off(gold, prediction, model) if model.header.numeric else _is_mistake(gold, prediction, label_set)
+        )
+        passages.append(Passage(results[row], texts, gold, mistake))
     return passages
 
 
@@ -46,6 +55,14 @@ def _is_mistake(gold: Labelling, prediction: Labelling, label_set: LabelSet) -> 
     if prediction is None:
         return True
     return _label_ids(gold, label_set) != _label_ids(prediction, label_set)
+
+
+def _is_far_off(gold: Labelling, prediction: float | None, model: Model) -> bool:
+    """`_is_mistake`, for a numeric model."""
+    truth = as_number(gold)
+    if truth is None:
+        return False
+    return prediction is None or abs(prediction - truth) > FAR_OFF * float(np.ptp(model.bin_values))
 
 
 def _label_ids(labelling: Label | list[Label], label_set: LabelSet) -> set[int | None]:

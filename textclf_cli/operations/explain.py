@@ -7,7 +7,6 @@ from typing import NamedTuple, Protocol
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.data.labels import LabelSet
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
 from textclf_cli.explanation import overall
@@ -123,12 +122,10 @@ def explain(
             output.write(reports)
         return
 
-    label_set = LabelSet(model.labels)
-
     def process(batch: Batch) -> _ExplainedBatch:
         results, layout = explainer.explain(batch)
         rows = with_fields(batch, owned, results) if output else []
-        passages = make_passages(batch, results, layout, label_field, label_set) if viewers else []
+        passages = make_passages(batch, results, layout, label_field, model) if viewers else []
         return _ExplainedBatch(rows, passages)
 
     def write(explained: _ExplainedBatch) -> None:

@@ -55,8 +55,9 @@ def apply_corrections(
             replaceable[key(row, labels[row])].append(row)
 
     for row in old_rows:
-        correction = latest.get(key(row, labels[row]))
-        if correction is not None and not superseded[row]:
+        correction = -1
+        while not superseded[row] and latest.get(key(row, labels[row]), -1) > correction:
+            correction = latest[key(row, labels[row])]
             labels[row] = labels[correction]
             marks.accepted[row] = marks.accepted[correction]
             marks.audited[row] = marks.audited[correction]

@@ -88,7 +88,7 @@ class Predictor:
         answers = self.answers(batch)
         rows = with_fields(batch, self.owned, answers, self.select)
         answered = batch.good(answers)
-        written = len(rows) if isinstance(rows, list) else rows.count(b"\n")
+        written = rows.count(b"\n") if isinstance(rows, bytes) else len(rows)
         return rows, {
             "read": batch.size,
             "written": written,

@@ -1,9 +1,10 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import on_terminal, start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
 from textclf_cli.errors import GateError, UsageError
@@ -20,6 +21,7 @@ textclf eval -m new.tclf --against router.tclf --junit gates.xml --html report.h
 """
 
 
+@with_label_options
 def command(
     files: options.Files = None,
     model_files: Annotated[
@@ -76,7 +78,6 @@ def command(
         ),
     ] = False,
     text: options.TextFields = None,
-    label: options.LabelField = None,
     label_case: options.LabelCasing = None,
     none_label: options.NoneLabel = None,
     rejects: options.RejectsFile = None,
@@ -85,6 +86,7 @@ def command(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """With -m, labels the records itself; without, reads the output of predict. Writes one record of fractions
     from 0 to 1, or on a terminal a table and a confusion matrix.
@@ -117,7 +119,6 @@ def command(
         asked = EvaluateOptions(
             against=old,
             text=text,
-            label=label,
             label_case=label_case,
             none_label=none_label,
             min_confidence=min_confidence,
@@ -126,6 +127,7 @@ def command(
             by=by,
             numeric=numeric,
             score=score,
+            **label_options,
         )
         writer = run.open_output(output)
         junit_sink = run.open_file(junit) if junit else None

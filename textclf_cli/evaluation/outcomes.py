@@ -8,6 +8,7 @@ import numpy as np
 
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.label_marks import FairGold
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.groups import Groups
@@ -16,7 +17,7 @@ from textclf_cli.evaluation.overlap import learned_chances
 from textclf_cli.evaluation.score_table import LOWEST, ScoreTable
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.label_values import Label, Labelling, as_labelling, label_key
+from textclf_cli.io.label_values import Label, Labelling, label_key
 from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.architecture import Scores
@@ -67,7 +68,7 @@ class ModelAnswers:
 
 def gather(
     batches: Iterable[Batch],
-    label_field: str,
+    reader: LabelReader,
     answerers: Sequence[Answerer],
     rejects: Rejects,
     runtime: Runtime,
@@ -79,7 +80,7 @@ def gather(
     """
 
     def read(batch: Batch) -> tuple[list[Any], list[list[Record]], list[Labelling]]:
-        gold = batch.convert(as_labelling, batch.column(label_field), None)
+        gold = reader.read(batch)
         return gold, [answerer(batch) for answerer in answerers], groups.read(batch) if groups else []
 
     results = [Outcomes() for _ in answerers]
@@ -98,7 +99,7 @@ def gather(
     for outcomes in results:
         outcomes.unlabelled -= fair.picked
     if not results[0].gold:
-        cause = f"no row has a label in {quote(label_field)}; name the field with --label FIELD"
+        cause = f"no row has a label in {reader.field_names}; {reader.advice()}"
         raise DataError(cause if results[0].unlabelled else "there are no rows to score")
     return results
 

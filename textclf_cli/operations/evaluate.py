@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify, Runtime, ignore
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import DataError, UsageError, quote
@@ -29,18 +30,18 @@ from textclf_cli.io.label_values import Label
 from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import label_reader
 
 DEFAULT_ALPHA = 0.05
 NOTABLE_IN_TRAINING = 0.05
 
 
 @dataclass(frozen=True)
-class EvaluateOptions:
+class EvaluateOptions(LabelOptions):
     """The options of the command. None asks for the model's own."""
 
     against: Model | None = None  # an old model to compare with
     text: list[str] | None = None
-    label: str | None = None
     label_case: LabelCase | None = None
     none_label: Label | None = None
     min_confidence: float = 0
@@ -133,13 +134,19 @@ class _Run:
         named = [options.none_label, *(one.header.none_label for one in models)]
         self.none_label = next((label for label in named if label is not None), None)
 
-        label_field = options.label or (models[0].header.label_field if models else "label")
-        answerers, schema = self._answerers(models, [label_field, *filter(None, [options.by])], ranked)
-        results = gather(source.batches(schema), label_field, answerers, rejects, runtime, self.groups)
+        reader = label_reader(models[0].header if models else None, options, options.text, self.none_label)
+        answerers, schema = self._answerers(models, [*reader.fields, *filter(None, [options.by])], ranked)
+        batches = source.batches(reader.schema(schema.slots, schema.fallback_keys))
+        results = gather(batches, reader, answerers, rejects, runtime, self.groups)
         if results[0].unlabelled:
             runtime.notify(f"left out {results[0].unlabelled:,} rows with no label")
         if not models and look_numeric(results[0]):
             self.numeric = _is_numeric(models, replace(options, numeric=True))
+        if not models:
+            reader.know_predictions(results[0].predictions)
+        reader.numeric = self.numeric
+        gold = reader.settle(results[0].gold, runtime.notify)
+        results = [replace(outcomes, gold=gold) for outcomes in results]
         self.scored = [
             _Scored(model, as_numbers(outcomes) if self.numeric else outcomes, answerer.table)
             for model, outcomes, answerer in zip([*models] or [None], results, answerers, strict=True)

@@ -13,12 +13,14 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.writing import RecordWriter
 
 
-def _style(weight: float) -> str:
+def weight_style(weight: float) -> str:
     return "bold green" if weight > 0 else "bold red"
 
 
-def _with_weights(items: Sequence[Record], name: str = "weight") -> Text:
-    return Text(", ").join(plain(item["text"]) + Text(f" {item[name]:+.2f}", _style(item[name])) for item in items)
+def with_weights(items: Sequence[Record], name: str = "weight") -> Text:
+    return Text(", ").join(
+        plain(item["text"]) + Text(f" {item[name]:+.2f}", weight_style(item[name])) for item in items
+    )
 
 
 def _lines(passage: Passage) -> Iterator[Text]:
@@ -33,15 +35,15 @@ def _lines(passage: Passage) -> Iterator[Text]:
             shown = plain(one_line)
             if weight:
                 mark = "+" if weight > 0 else "-"
-                shown = Text(f"{mark}[{shown.plain}]", _style(weight))
+                shown = Text(f"{mark}[{shown.plain}]", weight_style(weight))
             line += shown
         yield line
     titles = ("higher", "lower") if is_numeric(result) else ("for", "against")
     for title, sign in zip(titles, (1, -1), strict=True):
         if items := [item for item in result["explanation"] if sign * item["weight"] > 0]:
-            yield Text(f"{title}: ") + _with_weights(items)
+            yield Text(f"{title}: ") + with_weights(items)
     if result.get("running"):
-        yield Text("running: ") + _with_weights(result["running"], "margin")
+        yield Text("running: ") + with_weights(result["running"], "margin")
     yield Text()
 
 
@@ -57,7 +59,7 @@ class TerminalViewer:
         table = make_table("label")
         table.add_column("what matters most", overflow="fold")
         for report in reports:
-            table.add_row(plain(report["label"], "bold"), _with_weights(report["items"]))
+            table.add_row(plain(report["label"], "bold"), with_weights(report["items"]))
         Console(highlight=False).print(table)
 
 
@@ -75,7 +77,7 @@ def _show_filters(analysis: Record) -> None:
     table.add_column("strongest n-grams, with each word's slot activation", overflow="fold")
     for one in sorted(analysis["filters"], key=lambda one: str(one["label"])):
         ngrams = [zip(ngram["words"], ngram["slots"], strict=True) for ngram in one["ngrams"]]
-        lines = [_with_weights([{"text": word, "weight": slot} for word, slot in pairs if word]) for pairs in ngrams]
+        lines = [with_weights([{"text": word, "weight": slot} for word, slot in pairs if word]) for pairs in ngrams]
         table.add_row(plain(one["label"]), str(one["filter"]), str(one["threshold"] or ""), Text("\n").join(lines))
     figures = f"{analysis['under_threshold']:.1%} of pooled n-grams are under their threshold"
     if analysis["accuracy"] is not None:

@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from textclf_cli.data.label_marks import labelling_key
-from textclf_cli.display.explanations import _style as weight_style
-from textclf_cli.display.explanations import _with_weights as with_weights
+from textclf_cli.display.explanations import weight_style, with_weights
 from textclf_cli.display.keyboard import Keyboard, taking_over
 from textclf_cli.display.label_form import Choice, Form, Reply
 from textclf_cli.display.passages import named, segments

@@ -45,6 +45,7 @@ class LabelledRows:
     lengths: NDArray[np.int64]  # in tokens; in words for rows that are only scored
     places: Rows  # of each row in the order read
     soft: SoftLabels | None = None
+    numbers: NDArray[np.float64] | None = None  # for a numeric model, whose labels are only their nearest bins
     marks: LabelMarks | None = None  # of `pick` and `audit`
     scored_labels: Csr | None = None  # for when a row is held out, if `audit` suggested some of `labels`
 
@@ -63,6 +64,7 @@ class LabelledRows:
             lengths=self.lengths[rows],
             places=self.places[rows],
             soft=self._soft_labels(rows),
+            numbers=None if self.numbers is None else self.numbers[rows],
             marks=None if self.marks is None else self.marks.take(rows),
             scored_labels=None if self.scored_labels is None else self.scored_labels.take(rows),
         )

@@ -36,11 +36,21 @@ from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.label_values import Label, as_labelling
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import ARCHITECTURES, architecture, parse_settings
-from textclf_cli.models.settings import Settings, is_path
+from textclf_cli.models.settings import Settings, flag, is_path
 
 AUTO = "auto"  # in place of an architecture: search for the best
 # Every model file has these, in this order. It has any other option only if that differs from its default.
 ALWAYS_RECORDED = ("seed", "weight", "id", "class_weight", "max_size")
+# These make no sense for quantities.
+FOR_CLASSES = (
+    "label_names",
+    "label_separator",
+    "label_scores",
+    "label_case",
+    "none_label",
+    "soft_labels",
+    "class_weight",
+)
 
 
 class Declaration(NamedTuple):
@@ -178,11 +188,22 @@ class TrainOptions:
             raise UsageError(f"--none-label takes one label, not {quote(self.none_label)}")
         if self.multi_label and not self.label_names:
             raise UsageError("--multi-label needs --label-names; without them, give each row a list of labels")
+        if self.numeric:
+            self._check_numeric()
         if not 0 <= self.seed < 2**63:
             raise UsageError("--seed is a whole number from 0 to 2**63 - 1")
         inputs = {name.casefold() for name in self.text + self.feature_fields}
         if any(name.casefold() in inputs for name in each_field(self.label)):
             raise UsageError("--text and --feature must not name the field that holds the label")
+
+    def _check_numeric(self) -> None:
+        for name in FOR_CLASSES:
+            if getattr(self, name) != COMMON_OPTIONS[name].default:
+                raise UsageError(f"{flag(name)} does not apply to --numeric, which predicts a number and not a label")
+        if not isinstance(self.label, str):
+            raise UsageError("--numeric takes one --label; train a model for each number")
+        if self.like and not self.like.header.numeric and self.like.header.promise:
+            raise UsageError("--numeric cannot keep the precision target of the --like model")
 
 
 COMMON_OPTIONS: dict[str, Declaration] = {

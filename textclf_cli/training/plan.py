@@ -27,6 +27,7 @@ from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 from textclf_cli.training.audit_corrections import number_scored_labels
 from textclf_cli.training.class_weights import balanced_weights
+from textclf_cli.training.numeric_bins import Bins, choose_bins, with_numbers
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.overlap import find_overlap
 from textclf_cli.training.reading import MOST_LABELS, RawRows, read_rows, rows_to_score, with_text_fields
@@ -98,9 +99,12 @@ def _read_dev(
     about_dev = replace(runtime, notify=lambda message: runtime.notify(f"--dev: {message}"))
     try:
         dev = read_rows(batches, options, Stamps(task.tokenizer), rejects, about_dev).fair_sample(about_dev.notify)
-        return rows_to_score(
-            _new_rows(dev, training, about_dev), task, plan.label_set, options.label_case, about_dev.notify
-        )
+        dev = _new_rows(dev, training, about_dev)
+        if not options.numeric:
+            return rows_to_score(dev, task, plan.label_set, options.label_case, about_dev.notify)
+        numbers = np.array(dev.labels, float)
+        binned = replace(dev, labels=Bins.of_labels(plan.data.label_names).nearest(numbers))
+        return with_numbers(rows_to_score(binned, task, plan.label_set, "keep", about_dev.notify), numbers)
     except DataError as error:
         raise DataError(f"{error} (in --dev)") from None
 
@@ -148,6 +152,10 @@ def make_plan(
 
     With `from_names` some rows have no label yet, so the labels are neither checked nor balanced.
     """
+    numbers = np.array(raw.labels, float) if options.numeric else None
+    if numbers is not None:
+        bins = choose_bins(numbers, options.label, runtime.notify)
+        raw = replace(raw, labels=bins.nearest(numbers))
     if from_names:
         label_set = named_label_set(raw, options, runtime.notify)
     else:
@@ -159,13 +167,13 @@ def make_plan(
     sources = raw.lineage.hashes
     weights = raw.weights / raw.weights.max()
 
-    order = _shuffled(raw.inputs, sources, labels, weights, options.seed)
+    order = _shuffled(raw.inputs, sources, labels, weights, numbers, options.seed)
     labels = labels.take(order)
     sources = sources[order]
     weights = weights[order]
-    if not from_names:
+    if not from_names and numbers is None:
         _check_labels(labels, sources, label_set, task, options.label)
-    if options.label_case != "keep" and not from_names:
+    if options.label_case != "keep" and not from_names and numbers is None:
         _report_lookalikes(labels, label_set, runtime)
     if options.class_weight == "balanced" and not task.multi_label and not from_names:
         weights = balanced_weights(weights, labels, sources)
@@ -187,14 +195,16 @@ def make_plan(
         soft=None if soft is None else soft.take(order),
         marks=raw.marks.take(order),
     )
-    if raw.marks.accepted.any():
+    if numbers is not None:
+        data = with_numbers(data, numbers[order])
+    elif raw.marks.accepted.any():
         data = replace(data, scored_labels=number_scored_labels(raw.labels, raw.marks, label_set).take(order))
     counted = {cause: raw.left_out[cause] for cause in ("unlabelled", "empty", "superseded")}
     if options.soft_labels:
         counted["soft_labelled"] = sum(map(bool, raw.soft_targets))
     if task.multi_label:
         counted["no_class"] = sum(label == [] for label in raw.labels)
-    known = KnownLabels(data.label_names, task.multi_label, raw.positions)
+    known = KnownLabels([] if options.numeric else data.label_names, task.multi_label, raw.positions)
     return TrainingPlan(replace(options, known=known), data, label_set, counted, raw.wordings)
 
 
@@ -208,7 +218,12 @@ def _report_lookalikes(labels: Csr, label_set: LabelSet, runtime: Runtime) -> No
 
 
 def _shuffled(
-    inputs: Inputs, sources: NDArray[np.uint64], labels: Csr, weights: NDArray[Any], seed: int
+    inputs: Inputs,
+    sources: NDArray[np.uint64],
+    labels: Csr,
+    weights: NDArray[Any],
+    numbers: NDArray[Any] | None,
+    seed: int,
 ) -> NDArray[Any]:
     """A seeded order of the rows that depends only on their content, so that sorted data trains the same model."""
     ranks = shuffling_ranks(sources, seed)
@@ -221,6 +236,8 @@ def _shuffled(
     tied_labels = labels.take(tied)
     label_sums = np.bincount(tied_labels.owners, np.sqrt(tied_labels.ids + np.pi), len(tied))
     contents = [all_source_hashes(part) for part in (tied_inputs.texts, tied_inputs.categories) if part]
+    if numbers is not None:
+        contents.append(numbers[tied])
     order[places] = tied[np.lexsort((*contents, weights[tied], label_sums, ranks[tied]))]
     return order
 

@@ -16,9 +16,10 @@ from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softma
 from textclf_cli.models.damping import with_damping
 from textclf_cli.training.calibration_weights import calibration_weights
 from textclf_cli.training.class_weights import sources_by_label
+from textclf_cli.training.numeric_calibration import fit_expectation
 from textclf_cli.training.plan import TrainingPlan
 
-HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece")
+HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece", "mae", "rmse", "spearman")
 THIN_ROWS = 10
 MOST_CALIBRATED_SCORES = 1 << 23
 
@@ -31,6 +32,10 @@ def calibrate_as_asked(
     balanced = plan.options.class_weight == "balanced"
     none_id = id_of_none_label(none_label, plan.data.label_names)
     rows = _calibrating_rows(held_out, scores, task)
+    if held_out.numbers is not None:
+        bins = np.array(plan.data.label_names, float)
+        values = scores.values[rows].astype(float)
+        return fit_expectation(values, held_out.numbers[rows], held_out.weights[rows].astype(float), bins)
     if not task.multi_label and len(rows) and (balanced or none_id is not None):
         weights = np.zeros_like(held_out.weights)
         weights[rows] = calibration_weights(held_out.take(rows), scores.values[rows], plan, none_id)
@@ -87,12 +92,14 @@ def profile(data: LabelledRows, held_out: Record | None, signals: Record | None)
         "rows": len(data.inputs),
         "label_rows": np.bincount(data.labels.ids, minlength=data.task.labels).tolist(),
         "tokens": dict(zip(("p5", "p25", "p50", "p75", "p95"), quantiles, strict=True)),
-        "held_out": {name: held_out[name] for name in HEADLINE} if held_out else None,
+        "held_out": {name: held_out[name] for name in HEADLINE if name in held_out} if held_out else None,
         "signals": signals,
     }
 
 
 def thin_labels(data: LabelledRows) -> list[Label]:
     """The labels with too few different texts to learn well. Copies and near-duplicates count once."""
+    if data.numbers is not None:  # a bin learns from its neighbours' rows too
+        return []
     counts = sources_by_label(data.labels, data.sources)
     return [label for label, count in zip(data.label_names, counts, strict=True) if count < THIN_ROWS]

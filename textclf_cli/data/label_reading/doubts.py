@@ -117,3 +117,10 @@ def empty_lists_error(empty: int, cause: str) -> DataError:
         f"{empty:,} rows have {cause}; pass --unlabelled '[]' if they are not labelled yet, "
         f"or {AS_IS} if no label applies to them"
     )
+
+
+def bare_mark_error(rows: int) -> DataError:
+    return DataError(
+        f"{rows:,} rows have a bare NA among quoted labels, which is how R writes a missing value; "
+        f"pass --unlabelled NA if they are not labelled, or {AS_IS} if NA is a real label"
+    )

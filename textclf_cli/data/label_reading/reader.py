@@ -31,6 +31,7 @@ from textclf_cli.io.fields import MISSING
 from textclf_cli.io.label_values import Label, Labelling, label_key
 
 SAMPLE_ROWS = 200  # in which to look for other fields that may hold the labels
+BARE_MARK = "NA"  # R writes it without quotes for a missing value, among strings that all have them
 CACHED_CELLS = 1 << 14
 
 
@@ -82,6 +83,7 @@ class LabelReader:
         self._present: set[str] = set()
         self._blank_rows: list[int] = []  # how many rows of each batch have all their yes-or-no columns blank
         self._has_noes = False
+        self._bare_rows: list[int] = []
 
     @staticmethod
     def fallback_keys(needed: Sequence[str]) -> list[str]:
@@ -128,6 +130,8 @@ class LabelReader:
             raise DataError(f"no row has the field {quote(absent[0])}, which --label names")
         if not self.as_is:
             self.verdicts.check()
+            if self._bare_rows:
+                raise doubts.bare_mark_error(len(self._bare_rows))
         self.positions = self._find_positions(labellings)
         if self.positions:
             labellings = self._name_positions(labellings, notify)
@@ -147,6 +151,10 @@ class LabelReader:
 
     def _column(self, batch: Batch, field: str) -> list[Any]:
         column = list(batch.column(field))
+        if not self.cells.is_mark(BARE_MARK):
+            for row in batch.bare_cells(field):  # which are None
+                self._bare_rows.append(row)
+                column[row] = BARE_MARK if self.as_is else None
         if field not in self._present and any(value is not MISSING for value in column):
             self._present.add(field)
         return column

@@ -1,0 +1,31 @@
+"""How well a numeric model did on its held-out rows."""
+
+import numpy as np
+
+from textclf_cli.evaluation.metrics import Outcomes
+from textclf_cli.evaluation.regression import regression_scores, rounded, score_numbers
+from textclf_cli.io.decoding import Record
+from textclf_cli.models.answers import numeric_answers
+from textclf_cli.models.label_scores import expectations, shown_decimals
+from textclf_cli.training.fitting import Fitted
+from textclf_cli.training.numeric_bins import Floats
+
+
+def held_out_numbers(fitted: Fitted) -> Floats:
+    """The number that is predicted for each held-out row."""
+    bins = np.array(fitted.job.data.label_names, float)
+    return expectations(fitted.calibration.probabilities(fitted.scores.values), bins).round(shown_decimals(bins))
+
+
+def numeric_figures(fitted: Fitted) -> tuple[list[Record], Record]:
+    """The answers for the held-out rows, and the summary's figures: the model's, and those of answering the mean."""
+    answers = numeric_answers(fitted.scores, held_out_numbers(fitted))
+    truth = fitted.held_out.numbers
+    data = fitted.job.data
+    if truth is None or data.numbers is None or not len(truth):
+        return answers, {"numeric": True, "held_out": None, "baseline": None}
+    outcomes = Outcomes()
+    outcomes.add(truth.tolist(), answers)
+    mean = float(np.average(data.numbers, weights=data.weights))
+    baseline = {"prediction": rounded(mean)} | regression_scores(truth, np.full(len(truth), mean))
+    return answers, {"numeric": True, "held_out": score_numbers(outcomes), "baseline": baseline}

@@ -14,5 +14,9 @@ textclf predict -m router.tclf --output-dir labelled --stats stats.json \
 
 newest=${files[${#files[@]} - 1]} # they are named by date
 if grep -q '[^[:space:]]' "$newest"; then
-    textclf drift -m router.tclf --baseline recent.jsonl --rejects /dev/null -q -o drift.json "$newest"
+    # The baseline must be all of ordinary traffic, so it includes the rows that weekly.sh lets you keep apart.
+    earlier=(recent.jsonl)
+    if [ -e out-of-scope.jsonl ]; then earlier+=(out-of-scope.jsonl); fi
+    awk 1 "${earlier[@]}" | # unlike cat, it ends each file's last line
+        textclf drift -m router.tclf --baseline - --rejects /dev/null -q -o drift.json "$newest"
 fi

@@ -126,8 +126,8 @@ def test_split_keeps_near_duplicates_on_one_side(mode):
     assert {record["split"] for record in records} == {"train", "test"}
 
 
-def test_a_text_with_no_number_or_reply_mark_splits_by_its_usual_hash():
-    texts = ["Hello, there!", "row 7", MESSAGE + "?", CHINESE]
+def test_a_text_with_no_number_or_wrapping_splits_by_its_usual_hash():
+    texts = ["Well, there!", "row 7", MESSAGE + "?", CHINESE]
     assert stable_hashes(texts).tolist() == source_hashes(texts)[0].tolist()
 
 
@@ -169,7 +169,7 @@ def test_a_model_of_copies_knows_their_absent_sources():
 def test_a_sampled_sketch_estimates_the_share():
     texts = made_up(4000)
     unmarked = np.sort(source_hashes(texts[:1000])[0] >> np.uint64(32)).astype("<u4")
-    for sketch in (sketch_of(wording_hashes(texts[:1000]), max_size=50_000), unmarked[:250].tobytes()):
+    for sketch in (sketch_of(wording_hashes(texts[:1000]), max_size=62_500), unmarked[:250].tobytes()):
         seen = seen_in_training(sketch, texts)
         assert seen.mask[:1000].sum() == seen.mask.sum() == 250 and not seen.complete
         assert seen.share == pytest.approx(0.25, abs=0.04)

@@ -69,7 +69,8 @@ def scores_of(probabilities, logit):
 def test_the_none_label_is_never_an_answer():
     scores = scores_of([[0.8, 0.1, 0.1], [0.1, 0.2, 0.7], [0.5, 0.1, 0.4]], np.log)
     found = answers(scores, Calibration([1] * 3, [0] * 3), ["a", "b", 0], min_confidence=0.75, none_label=0)
-    assert found[1] == {"prediction": None, "confidence": pytest.approx(0.7, abs=1e-4), "abstained": "out_of_scope"}
+    refusal = {"prediction": None, "abstained": "out_of_scope", "guess": 0}
+    assert found[1] == refusal | {"confidence": pytest.approx(0.7, abs=1e-4)}
     assert [one.get("abstained") for one in found] == [None, "out_of_scope", "low_confidence"]
     assert list(map(selector(["0"], ["a", "b", 0], [0]), found)) == [False, True, False]
 

@@ -29,18 +29,18 @@ FORMS = {
 }
 
 
-def features_of(text, design, tokenizer=WORDS):
+def features_of(text, spec, tokenizer=WORDS):
     """The keys of all features of a text, with the character n-grams of its words."""
-    features = design.features(tokenizer, NO_KEYS, Inputs([text]))
+    features = spec.features(tokenizer, NO_KEYS, Inputs([text]))
     keys = features.all_keys()[1]
     words = np.flatnonzero(keys & 1)
-    grams = features.all_spellings(np.zeros_like(words), words, np.ones(len(words), np.int32))[1]
+    grams = features.all_subwords(np.zeros_like(words), words, np.ones(len(words), np.int32))[1]
     return set(keys.tolist()) | set(grams.tolist())
 
 
 def telltale_keys(model, form):
     """The model's keys that the right guess has and a wrong one has not. One digit alone is no secret."""
-    right, wrong = (features_of(form(pin), model.scorer.design, model.tokenizer) for pin in (PIN, DECOY))
+    right, wrong = (features_of(form(pin), model.scorer.spec, model.tokenizer) for pin in (PIN, DECOY))
     digits = set(word_keys(model.tokenizer, list(PIN)).tolist())
     return (right - wrong - digits) & set(model.scorer.keys.tolist())
 
@@ -85,6 +85,6 @@ def test_a_feature_field_is_no_way_round():
 
 @given(st.text("ab7 .", max_size=45), st.booleans())
 def test_the_features_with_digits_are_those_that_change_with_them(text, counted):
-    design = FeatureSpec(ngrams=3, counted=counted, positional=True, char_ngrams=True)
-    found = number_keys(design.features(WORDS, NO_KEYS, Inputs([text]), traced=True))[1]
-    assert set(found.tolist()) == features_of(text, design) - features_of(text.replace("7", "8"), design)
+    spec = FeatureSpec(ngrams=3, counted=counted, positional=True, char_ngrams=True)
+    found = number_keys(spec.features(WORDS, NO_KEYS, Inputs([text]), traced=True))[1]
+    assert set(found.tolist()) == features_of(text, spec) - features_of(text.replace("7", "8"), spec)

@@ -53,7 +53,10 @@ class Rehearsal(NamedTuple):
 
 
 def rehearse(parts: Iterable[tuple[slice, list[Record]]], labels: Sequence[Label], traffic: Traffic) -> Rehearsal:
-    """Marks the answers to each part of the traffic. `labels` are all that they can give."""
+    """Marks the answers to each part of the traffic. `labels` are all that they can give.
+
+    Right answers to rows that were learned are left out.
+    """
     ids = ids_among(traffic.label_set, labels).tolist()
     id_of = {(type(label), label): id for label, id in zip(labels, ids, strict=True)}  # Python takes True for 1
     given_no_label = np.zeros(len(traffic), bool)
@@ -67,7 +70,8 @@ def rehearse(parts: Iterable[tuple[slice, list[Record]]], labels: Sequence[Label
     table = np.concatenate(tables)
     rows, label_ids, confidences = table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2]
     right = are_gold(traffic.labels, rows, label_ids)
-    return Rehearsal(Decisions(rows, label_ids, confidences, right, traffic.weights()[rows]), given_no_label)
+    decisions = Decisions(rows, label_ids, confidences, right, traffic.weights()[rows])
+    return Rehearsal(decisions.where(~(right & traffic.learned[rows])), given_no_label)
 
 
 def _labels_given(answer: Record) -> list[tuple[Label, float]]:

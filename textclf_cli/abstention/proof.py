@@ -41,11 +41,11 @@ class Prover:
         return rehearse(answers, model.labels, self.traffic)
 
     def coverage(self, rehearsal: Rehearsal, passing: Decisions) -> Record:
-        """The share answered of the rows in scope, and of those out of scope."""
-        out_of_scope = self.traffic.out_of_scope
-        labelled = np.isin(np.flatnonzero(out_of_scope), passing.rows)
+        """The share answered of the new rows in scope, and of those out of scope."""
+        out_of_scope, new = self.traffic.out_of_scope, ~self.traffic.learned
+        labelled = np.isin(np.flatnonzero(out_of_scope & new), passing.rows)
         return {
-            "coverage": _mean(rehearsal.answered(passing)[~out_of_scope]),
+            "coverage": _mean(rehearsal.answered(passing)[~out_of_scope & new]),
             "out_of_scope_answered": _mean(labelled),
         }
 
@@ -113,7 +113,7 @@ class Prover:
         floor_of[ids] = floors
         passing = decisions.where(decisions.confidences >= floor_of[decisions.labels])
         facts: Record = {"below": cascade.threshold, "threshold": min(thresholds.overall, NEVER)}
-        facts |= {"passed_on": _mean(by_fallback), "answered_precision": _mean(passing.right)}
+        facts |= {"passed_on": _mean(by_fallback[~self.traffic.learned]), "answered_precision": _mean(passing.right)}
         proved = FallbackPromise(cascade.fallback.facts["sha256"], cascade.threshold, floors)
         return proved, facts | self.coverage(rehearsal, passing)
 

@@ -1,8 +1,8 @@
-"""Reads the sample of real traffic that `calibrate` judges a model on, without the rows that it learned from."""
+"""Reads the sample of real traffic that `calibrate` judges a model on, and marks the rows that it learned from."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,7 @@ from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.data.sources import AUGMENTED, absent_source
 from textclf_cli.data.stamps import Stamps
-from textclf_cli.data.training_sketch import Seen, holds_wordings, seen_by_hash, seen_in_training
+from textclf_cli.data.training_sketch import Seen, is_templated, seen_in_training, sources_seen
 from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reject, object_batches
 from textclf_cli.io.decoding import decode_record
@@ -25,7 +25,7 @@ from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
 from textclf_cli.training.options import TrainOptions
-from textclf_cli.training.reading import fast_schema, read_rows, rows_to_score
+from textclf_cli.training.reading import RawRows, fast_schema, read_rows, rows_to_score
 
 UNNAMED = "\0out of scope"  # the label of `--out-of-scope` records when there is no none label
 MOST_IN_TRAINING = 0.5  # of the distinct texts; with more, the rest may be training texts too, slightly changed
@@ -43,6 +43,7 @@ class Traffic:
     sources: NDArray[np.uint64]  # equal for the copies of one text
     out_of_scope: Mask
     absent_sources: NDArray[np.uint64]  # two columns: what `absent_source` gives for each row, or zeros
+    learned: Mask  # a right answer to such a row proves nothing, but a wrong one is still a mistake
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -56,6 +57,7 @@ class Traffic:
             sources=self.sources[rows],
             out_of_scope=self.out_of_scope[rows],
             absent_sources=self.absent_sources[rows],
+            learned=self.learned[rows],
         )
 
     def weights(self) -> NDArray[np.float64]:
@@ -146,10 +148,18 @@ class TrafficReader:
             fallback_inputs=fallback_inputs,
             labels=labels,
             label_set=label_set,
-            sources=examples.lineage.hashes,
+            sources=self._sources(examples, runtime.notify),
             out_of_scope=is_out_of_scope,
             absent_sources=absent.of(examples.inputs),
+            learned=np.zeros(len(is_out_of_scope), bool),
         )
+
+    def _sources(self, rows: RawRows, notify: Notify) -> NDArray[np.uint64]:
+        """Where traffic comes from templates, each filling of one is a text of its own, as it was in training."""
+        if not is_templated(self.model.sketch):
+            return rows.lineage.hashes
+        notify("the model learned mostly from templates; these figures are for traffic from the same ones")
+        return all_source_hashes(rows.inputs.texts)
 
     def _checked_for(self, fallback: Model, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Marks the records that the fallback cannot read as bad, as `predict` would."""
@@ -158,15 +168,14 @@ class TrafficReader:
             yield batch
 
 
-def without_learned(traffic: Traffic, model: Model, fallback: Model | None, notify: Notify) -> tuple[Traffic, float]:
-    """Leaves out the rows that either model learned from. Also returns their share of the rows."""
+def mark_learned(traffic: Traffic, model: Model, fallback: Model | None, notify: Notify) -> tuple[Traffic, float]:
+    """Marks the rows that either model learned from. Also returns their share of the rows."""
     readers = [(model, traffic.inputs)]
     if fallback:
         readers.append((fallback, traffic.fallback_inputs))
     learned, estimate = np.zeros(len(traffic), bool), 0.0
     for reader, inputs in readers:
-        wholes, wordings = traffic.absent_sources.T
-        copied = seen_by_hash(reader.sketch, wordings if holds_wordings(reader.sketch) else wholes)
+        copied = sources_seen(reader.sketch, traffic.absent_sources)
         for seen in seen_in_training(reader.sketch, inputs.texts), copied:
             estimate = max(estimate, seen.share)
             learned |= seen.mask
@@ -183,8 +192,9 @@ def without_learned(traffic: Traffic, model: Model, fallback: Model | None, noti
             f"give labelled rows that {whose} did not learn from, such as the dev part of `textclf split`"
         )
     if learned.any():
-        notify(f"left out {learned.sum():,} of {len(traffic):,} rows, as about that many were in the training data")
-    return traffic.take(np.flatnonzero(~learned)), share
+        count = f"{learned.sum():,} of {len(traffic):,} rows"
+        notify(f"left out {count}, as about that many were in the training data; mistakes on them still count")
+    return replace(traffic, learned=learned), share
 
 
 def _stand_ins(sureness: NDArray[np.float32], seen: Seen, traffic: Traffic) -> Mask:

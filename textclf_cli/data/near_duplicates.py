@@ -1,69 +1,35 @@
 """Finds the texts that are nearly the same, so that they count as one source.
 
-Two steps join texts. The first joins those with the same wording (see shingles.py), however short. The second
-joins longer ones that share much of it, by MinHash. There each text joins a leader that it is itself like, so no
-chain joins unlike texts. Time is linear but for sorting, and the order of the rows has no part in the result.
+Two steps join texts. The first joins those with the same wording (see shingles.py), however short, or the same but
+for a footer (see footers.py). The second joins longer ones that share much of it, by MinHash. There each text joins
+a leader that it is itself like, so no chain joins unlike texts. Time is linear but for sorting, and the order of
+the rows has no part in the result.
 
 What very many texts share is no sign of one source: it is a signature, a disclaimer or a template, and new
 traffic will have it too. Both steps pass over it.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Rows
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.data import minhash_kernel
+from textclf_cli.data.footers import without_footers
 from textclf_cli.data.inputs import source_hashes
-from textclf_cli.data.shingles import Wordings, read_wordings
+from textclf_cli.data.shingle_store import DEFAULT_ROOM, TEXTS_AT_ONCE, Hashes, Shingled, ShingleStore, most_sharing
+from textclf_cli.data.shingles import read_wordings
 from textclf_cli.data.sources import Lineage
 from textclf_cli.data.text_store import ROWS_AT_ONCE
 from textclf_cli.io.fields import Text
 
-# "Very many" is a twentieth of the distinct texts, within these bounds.
-COMMON_SHARE = 0.05
-NEVER_COMMON = 8
+# More than these are always "very many".
 MOST_WITH_A_WORDING = 50
 MOST_WITH_A_SHINGLE = 20
 
-DEFAULT_ROOM = 1 << 26  # bytes of shingles, and of signatures, before they move to a temporary file
-MEMORY_PARTS = 24  # under --memory, that room is one of so many parts
-TEXTS_AT_ONCE = 4096
-
-Rows = NDArray[np.int64]
-Hashes = NDArray[np.uint64]
-
-
-class Shingled(NamedTuple):
-    """Texts as their wording hashes, and the places of their shingles on a tape."""
-
-    wordings: Hashes
-    starts: Rows
-    ends: Rows
-    spill: SpillArray
-
-    def take(self, rows: Rows) -> "Shingled":
-        return Shingled(self.wordings[rows], self.starts[rows], self.ends[rows], self.spill)
-
-
-class ShingleStore:
-    """Collects the wordings of one batch after another."""
-
-    def __init__(self, room: int = DEFAULT_ROOM) -> None:
-        self.spill = SpillArray(np.uint32, room)
-        self.hashes, self.sizes = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
-
-    def extend(self, wordings: Wordings) -> None:
-        self.hashes.append(wordings.hashes)
-        self.sizes.append(wordings.sizes)
-        self.spill.append(wordings.shingles)
-
-    def finish(self) -> Shingled:
-        sizes = np.concatenate(self.sizes)
-        ends = np.cumsum(sizes)
-        return Shingled(np.concatenate(self.hashes), ends - sizes, ends, self.spill.finish())
+MEMORY_PARTS = 24  # under --memory, the room for shingles is one of so many parts
 
 
 def join_near_duplicates(lineage: Lineage, texts: Shingled) -> Hashes:
@@ -82,20 +48,25 @@ def join_near_duplicates(lineage: Lineage, texts: Shingled) -> Hashes:
 
 def sources_of(*collections: Sequence[Text], room: int = DEFAULT_ROOM) -> list[Hashes]:
     """For each collection, its texts' sources. Near-duplicates have the same one, across collections too."""
+    sources = sources_of_originals(*read_collections(collections, room))
+    return np.split(sources, np.cumsum([len(texts) for texts in collections])[:-1])
+
+
+def read_collections(collections: Sequence[Sequence[Text]], room: int) -> tuple[Hashes, Shingled]:
+    """The hashes and the shingles of all the texts, end to end."""
     store, parts = ShingleStore(room), [np.zeros(0, np.uint64)]
     for texts in collections:
         for start in range(0, len(texts), ROWS_AT_ONCE):
             batch = texts[start : start + ROWS_AT_ONCE]
             store.extend(read_wordings(batch))
             parts.append(source_hashes(batch)[0])
-    hashes = np.concatenate(parts)
+    return np.concatenate(parts), store.finish()
+
+
+def sources_of_originals(hashes: Hashes, texts: Shingled) -> Hashes:
+    """`join_near_duplicates` for texts of which none is an augmented copy."""
     lineage = Lineage(hashes, originals=np.ones(len(hashes), bool), followers=np.zeros(len(hashes), bool))
-    sources = join_near_duplicates(lineage, store.finish())
-    return np.split(sources, np.cumsum([len(texts) for texts in collections])[:-1])
-
-
-def _most_sharing(distinct_texts: int, limit: int) -> int:
-    return min(max(int(distinct_texts * COMMON_SHARE), NEVER_COMMON), limit)
+    return join_near_duplicates(lineage, texts)
 
 
 def _leaders(texts: Shingled) -> Rows:
@@ -104,9 +75,14 @@ def _leaders(texts: Shingled) -> Rows:
     wordings, firsts, places, variants = np.unique(
         texts.wordings, return_index=True, return_inverse=True, return_counts=True
     )
-    leaders = firsts[_minhash_leaders(texts.take(firsts))][places]
-    stays_alone = (wordings == 0) | (variants > _most_sharing(count, MOST_WITH_A_WORDING))
-    return np.where(stays_alone[places], np.arange(count), leaders)
+    worded = texts.take(firsts)
+    shortest_first = np.argsort(worded.ends - worded.starts, kind="stable")
+    _, shortest, groups = np.unique(without_footers(worded)[shortest_first], return_index=True, return_inverse=True)
+    bare = firsts[shortest_first[shortest]]
+    leaders = np.empty(len(firsts), np.int64)
+    leaders[shortest_first] = bare[_minhash_leaders(texts.take(bare))][groups]
+    stays_alone = (wordings == 0) | (variants > most_sharing(count, MOST_WITH_A_WORDING))
+    return np.where(stays_alone[places], np.arange(count), leaders[places])
 
 
 def _minhash_leaders(texts: Shingled) -> Rows:
@@ -136,7 +112,7 @@ def _signatures(texts: Shingled) -> tuple[SpillArray, NDArray[np.int32]]:
         minhash_kernel.count_shingles(spill.values, texts.starts[part], texts.ends[part], counts)
         spill.release()
 
-    most_count = _most_sharing(count, MOST_WITH_A_SHINGLE)
+    most_count = most_sharing(count, MOST_WITH_A_SHINGLE)
     signatures, sizes = SpillArray(np.uint32, spill.room), np.empty(count, np.int32)
     for part in parts:
         signed = np.empty((len(sizes[part]), minhash_kernel.SIGNATURE_SIZE), np.uint32)

@@ -11,6 +11,8 @@ import numpy as np
 import sentencepiece
 
 from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.contexts import MOST_QUOTING, is_repeat
+from textclf_cli.data.contexts_kernel import WORDS_EACH_SIDE
 from textclf_cli.data.near_duplicates import sources_of
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.errors import DataError
@@ -19,6 +21,8 @@ from textclf_cli.text.pieces import UNKNOWN_PATTERN, encodable
 from textclf_cli.text.protobuf import without_first_fields
 
 SAMPLE_CHARACTERS = 5_000_000
+CONTEXT_CHARACTERS = 60
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")  # in Chinese and Japanese, a character
 _LINE = re.compile(r"\S.{0,999}(?!\S)|\S{1000}")  # the trainer drops lines of over 4,192 bytes in silence
 
 
@@ -89,14 +93,29 @@ def _source_texts(lines: list[Line]) -> list[str]:
 
 
 def _is_common(piece: str, corpus: str) -> bool:
-    """Whether enough of the corpus's lines have the piece."""
+    """Whether enough of the corpus's lines have the piece. Those that repeat one passage count once."""
+    contexts: list[list[str]] = []
     at = 0
-    for _ in range(LEAST_SOURCES):
+    for _ in range(MOST_QUOTING + 1):
         at = corpus.find(piece, at)
         if at < 0:
             return False
+        context = _context(corpus, at, at + len(piece))
+        if not is_repeat(context, contexts):
+            contexts.append(context)
+        if len(contexts) == LEAST_SOURCES:
+            break
         at = corpus.index("\n", at)
     return True
+
+
+def _context(corpus: str, start: int, end: int) -> list[str]:
+    """The nearest words on each side within the line, where what is left of a word counts as one."""
+    before = corpus[max(start - CONTEXT_CHARACTERS, 0) : start].rpartition("\n")[2]
+    after = corpus[end : end + CONTEXT_CHARACTERS].partition("\n")[0]
+    padding = [""] * WORDS_EACH_SIDE
+    left, right = _WORD.findall(before)[::-1] + padding, _WORD.findall(after) + padding
+    return left[:WORDS_EACH_SIDE] + right[:WORDS_EACH_SIDE]
 
 
 def _lines(text: Text) -> Iterator[str]:

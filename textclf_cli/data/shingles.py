@@ -1,4 +1,4 @@
-"""A text's wording: what is left without reply marks, numbers and punctuation. See shingles_kernel.py."""
+"""A text's wording: what is left without its wrapping, numbers and punctuation. See shingles_kernel.py."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from textclf_cli.data import shingles_kernel
 from textclf_cli.data.text_store import ROWS_AT_ONCE
+from textclf_cli.data.wrapping import line_scanner, phrases
 from textclf_cli.io.fields import Text
 from textclf_cli.text.tokenizer import WORDS
 
-# Saved models depend on these lists: what mail programs put before a subject, and helpdesks before a number.
-REPLY_MARKS = ("re", "fw", "fwd", "aw", "wg", "sv", "tr", "rv", "res", "enc", "antw", "odp", "ynt")
+# Saved models depend on this list: what helpdesks put before a number.
 ID_WORDS = ("ticket", "case", "ref", "reference", "id", "issue", "incident", "request")
 
 
@@ -28,14 +28,19 @@ def _hashed(words: tuple[str, ...]) -> Any:
     return shingles_kernel.first_token_hashes(WORDS.scanner(words))
 
 
+def wording_reader(texts: Sequence[Text]) -> shingles_kernel.Wording:
+    """One batch of texts, as the kernel's functions take it."""
+    return shingles_kernel.Wording(line_scanner(texts), phrases(), _hashed(ID_WORDS))
+
+
 def read_wordings(texts: Sequence[Text]) -> Wordings:
     """For one batch of texts."""
-    return Wordings(*shingles_kernel.wordings(WORDS.scanner(texts), _hashed(REPLY_MARKS), _hashed(ID_WORDS)))
+    return Wordings(*shingles_kernel.wordings(wording_reader(texts)))
 
 
 def stable_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:
-    """As `source_hashes`, but without reply marks, and without the numbers of a text that has several words."""
-    return np.asarray(shingles_kernel.stable_hashes(WORDS.scanner(texts), _hashed(REPLY_MARKS)))
+    """As `source_hashes`, but without the wrapping, and without the numbers of a text that has several words."""
+    return np.asarray(shingles_kernel.stable_hashes(line_scanner(texts), phrases()))
 
 
 def wording_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

@@ -1,7 +1,7 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Reduces a text to its wording, and hashes that whole and in shingles (runs of three words).
 
-The wording is the text's tokens without reply marks at the start (`RE:`), numbers, a word such
+The wording is the tokens of the text's body (see wrapping_kernel.py) without numbers, a word such
 as `ticket` before a number, and ASCII punctuation. Saved models and `split --hash` depend on every rule and
 constant of the whole hashes.
 """
@@ -13,12 +13,12 @@ import numpy as np
 from cython import Py_ssize_t, bint
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.textclf_cli.data.shingles_kernel import Py_UNICODE_ISDECIMAL
+from cython.cimports.textclf_cli.data.wrapping_kernel import Phrases, body_end, body_start, is_punctuation, starts_line
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner
 
 from textclf_cli.text import alphabet
 
 CODE = cython.declare(uint32_t, alphabet.CODE)
-WORD = cython.declare(uint32_t, alphabet.WORD)
 UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
 
 # As in features_kernel.fingerprints, so that a text with nothing to drop has its usual hash as its stable one.
@@ -31,7 +31,13 @@ SHINGLE_CHARACTERS = cython.declare(Py_ssize_t, 6)  # in scripts without spaces,
 SHORT_NUMBER = cython.declare(Py_ssize_t, 3)  # digits; a longer one is taken for an id
 FEW_WORDS = cython.declare(Py_ssize_t, 3)
 SEVERAL_WORDS = cython.declare(Py_ssize_t, 5)
-COLON = cython.declare(uint32_t, ord(":"))
+
+# What comes before a word, and the fewest words of a passage that has at least such a break at both its ends.
+NO_BREAK = cython.declare(uint8_t, 0)
+PUNCTUATION = cython.declare(uint8_t, 1)
+LINE_BREAK = cython.declare(uint8_t, 2)
+LEAST_WORDS = cython.declare(Py_ssize_t[3], [8, 5, 3])
+MOST_BREAKS = cython.declare(Py_ssize_t, 16)  # that are tried at each end of a text
 
 
 @cython.cfunc
@@ -98,34 +104,6 @@ def is_among(token_hash: uint64_t, hashes: cython.const[uint64_t][::1]) -> bint:
     return found
 
 
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def is_reply_mark(scanner: Scanner, token: Py_ssize_t, marks: cython.const[uint64_t][::1]) -> bint:
-    """Whether the token is one of `marks`, and a colon and more text follow it."""
-    if token + 2 >= scanner.count or scanner.letters[scanner.ends[token + 1] - 1] & CODE != COLON:
-        return False
-    return is_among(scanner.hashes[token], marks)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def past_reply_marks(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Py_ssize_t:
-    token: Py_ssize_t = 0
-    while is_reply_mark(scanner, token, marks):
-        token += 2
-    return token
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def is_punctuation(letter: uint32_t) -> bint:
-    return letter & CODE < 0x80 and not letter & WORD
-
-
 def first_token_hashes(scanner: Scanner) -> Any:
     """The form in which the other functions take lists of words."""
     hashes = np.empty(scanner.texts, np.uint64)
@@ -136,61 +114,175 @@ def first_token_hashes(scanner: Scanner) -> Any:
     return hashes
 
 
-def wordings(
-    scanner: Scanner, marks: cython.const[uint64_t][::1], id_words: cython.const[uint64_t][::1]
-) -> tuple[Any, Any, Any]:
-    """For each text, the hash of its wording and its number of shingles; and all the shingles end to end.
+@cython.final
+@cython.cclass
+class Wording:
+    """The wording of one text after another."""
 
-    The hash is 0 if the text has no wording, or so little that its numbers are what it says ("error 404").
-    """
-    hashes, sizes = np.empty(scanner.texts, np.uint64), np.empty(scanner.texts, np.int64)
-    shingles = np.empty(scanner.characters + 1, np.uint32)
+    scanner: Scanner
+    phrases: Phrases
+    id_words: cython.const[uint64_t][::1]
+    count: Py_ssize_t
+    words: uint64_t[::1]
+    widths: uint8_t[::1]  # of the shingle that ends at each word
+    breaks: uint8_t[::1]  # before each word, and after the last
+    chained: uint64_t[::1]  # the state of the hash before each word, and after the last
+    is_vague: bint  # it has no words, or so few that its numbers are what it says ("error 404")
+
+    def __init__(self, scanner: Scanner, phrases: Phrases, id_words: cython.const[uint64_t][::1]) -> None:
+        self.scanner, self.phrases, self.id_words = scanner, phrases, id_words
+        self.words, self.chained = np.empty((2, scanner.longest + 1), np.uint64)
+        self.widths, self.breaks = np.empty((2, scanner.longest + 1), np.uint8)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def read(self, index: Py_ssize_t) -> cython.void:
+        self.scanner.scan(index)
+        start: Py_ssize_t = body_start(self.scanner, self.phrases)
+        count: Py_ssize_t = 0
+        numbers: Py_ssize_t = 0
+        has_short_number: bint = False
+        before: uint8_t = LINE_BREAK
+        last_word: uint64_t = 0
+        digit_at: Py_ssize_t = next_digit(self.scanner, self.scanner.ends[start - 1] if start else 0)
+        token: Py_ssize_t
+        for token in range(start, body_end(self.scanner, self.phrases, start)):
+            has_digit: bint = digit_at < self.scanner.ends[token]
+            if has_digit:
+                digit_at = next_digit(self.scanner, self.scanner.ends[token])
+            if starts_line(self.scanner, token):
+                before = LINE_BREAK
+            if has_digit and is_number(self.scanner, token):
+                numbers += 1
+                has_short_number |= count_digits(self.scanner, token) <= SHORT_NUMBER
+                if is_among(last_word, self.id_words):
+                    count -= 1
+                    before = max(before, self.breaks[count])
+                    last_word = self.words[count - 1] if count else 0
+            elif is_punctuation(self.scanner, token):
+                before = max(before, PUNCTUATION)
+            else:
+                is_unspaced: bint = self.scanner.letters[self.scanner.ends[token] - 1] & UNSPACED != 0
+                last_word = self.words[count] = self.scanner.hashes[token]
+                self.widths[count] = SHINGLE_CHARACTERS if is_unspaced else SHINGLE_WORDS
+                self.breaks[count] = before
+                before = NO_BREAK
+                count += 1
+        self.count = count
+        self.breaks[count] = LINE_BREAK
+        self.is_vague = count == 0 or (count < FEW_WORDS and (has_short_number or numbers > count))
+        self.chained[0] = TEXT_START
+        for token in range(count):
+            self.words[token] = mix(self.words[token])
+            self.chained[token + 1] = self.chained[token] * CHAINER + self.words[token]
+
+
+def wordings(wording: Wording) -> tuple[Any, Any, Any]:
+    """For each text, the hash of its wording, or 0 if vague, and its number of shingles; and all the shingles."""
+    texts: Py_ssize_t = wording.scanner.texts
+    hashes, sizes = np.empty(texts, np.uint64), np.empty(texts, np.int64)
+    shingles = np.empty(wording.scanner.characters + 1, np.uint32)
     hash_view: uint64_t[::1] = hashes
     size_view: int64_t[::1] = sizes
     shingle_view: uint32_t[::1] = shingles
-    width_view: uint8_t[::1] = np.empty(scanner.longest + 1, np.uint8)  # of the shingle that ends at each word
     total: Py_ssize_t = 0
     index: Py_ssize_t
-    token: Py_ssize_t
+    word: Py_ssize_t
     with cython.nogil:
-        for index in range(scanner.texts):
-            scanner.scan(index)
-            words: Py_ssize_t = 0  # those kept so far take the place of the tokens already read
-            numbers: Py_ssize_t = 0
-            has_short_number: bint = False
-            digit_at: Py_ssize_t = next_digit(scanner, 0)
-            for token in range(past_reply_marks(scanner, marks), scanner.count):
-                last: uint32_t = scanner.letters[scanner.ends[token] - 1]
-                has_digit: bint = digit_at < scanner.ends[token]
-                if has_digit:
-                    digit_at = next_digit(scanner, scanner.ends[token])
-                if has_digit and is_number(scanner, token):
-                    numbers += 1
-                    has_short_number |= count_digits(scanner, token) <= SHORT_NUMBER
-                    if words and is_among(scanner.hashes[words - 1], id_words):
-                        words -= 1
-                elif not is_punctuation(last):
-                    scanner.hashes[words] = scanner.hashes[token]
-                    width_view[words] = SHINGLE_CHARACTERS if last & UNSPACED else SHINGLE_WORDS
-                    words += 1
-
-            whole: uint64_t = TEXT_START
+        for index in range(texts):
+            wording.read(index)
             total_before: Py_ssize_t = total
-            for token in range(words):
-                scanner.hashes[token] = mix(scanner.hashes[token])
-                whole = whole * CHAINER + scanner.hashes[token]
-                width: Py_ssize_t = width_view[token]
-                if token + 1 >= width:
-                    shingle_view[total] = hash_run(scanner.hashes + token + 1 - width, width)
+            for word in range(wording.count):
+                width: Py_ssize_t = wording.widths[word]
+                if word + 1 >= width:
+                    shingle_view[total] = hash_run(cython.address(wording.words[word + 1 - width]), width)
                     total += 1
-            is_vague: bint = words == 0 or (words < FEW_WORDS and (has_short_number or numbers > words))
-            hash_view[index] = 0 if is_vague else mix(whole)
+            hash_view[index] = 0 if wording.is_vague else mix(wording.chained[wording.count])
             size_view[index] = total - total_before
     return hashes, sizes, shingles[:total].copy()
 
 
-def stable_hashes(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Any:
-    """For each text, a hash of its tokens after any reply marks. Numbers count only in a text of few words."""
+@cython.final
+@cython.cclass
+class PassageFinder:
+    """Looks in a text for a passage that is the whole wording of another text, known only by its hash."""
+
+    wording: Wording
+    known: cython.const[uint64_t][::1]
+    shift: cython.int
+    present: cython.const[uint8_t][::1]
+    powers: uint64_t[::1]
+
+    def __init__(self, wording: Wording, known: Any, shift: int, present: Any) -> None:
+        """`known` has hashes without their lowest `shift` bits, ascending.
+
+        `present` spares most searches. Its size is a power of two, and it is 1 at each known value modulo that.
+        """
+        self.wording, self.known, self.shift, self.present = wording, known, shift, present
+        self.powers = np.cumprod(np.full(wording.scanner.longest + 1, CHAINER, np.uint64))
+
+    def find(self) -> Any:
+        """For each text, whether it has such a passage."""
+        found = np.zeros(self.wording.scanner.texts, np.uint8)
+        found_view: uint8_t[::1] = found
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(found_view.shape[0]):
+                self.wording.read(index)
+                found_view[index] = self.has_passage()
+        return found.view(np.bool_)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def has_passage(self) -> bint:
+        """Tries every passage at the start or the end of the text, and those between an early and a late break."""
+        count: Py_ssize_t = self.wording.count
+        starts = cython.declare(Py_ssize_t[16])  # MOST_BREAKS
+        found: Py_ssize_t = 0
+        word: Py_ssize_t
+        at: Py_ssize_t
+        for word in range(1, count):
+            if self.is_known(0, word) or self.is_known(word, count):
+                return True
+            if self.wording.breaks[word] and found < MOST_BREAKS:
+                starts[found] = word
+                found += 1
+        tried: Py_ssize_t = 0
+        for word in range(count - 1, 0, -1):
+            if self.wording.breaks[word] and tried < MOST_BREAKS:
+                tried += 1
+                for at in range(found):
+                    if self.is_known(starts[at], word):
+                        return True
+        return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def is_known(self, start: Py_ssize_t, end: Py_ssize_t) -> bint:
+        least: Py_ssize_t = LEAST_WORDS[min(self.wording.breaks[start], self.wording.breaks[end])]
+        if (end - start) * SHINGLE_WORDS < least * self.wording.widths[start]:  # two unspaced characters make a word
+            return False
+        lead: uint64_t = (self.wording.chained[start] - TEXT_START) * self.powers[end - start - 1]
+        value: uint64_t = mix(self.wording.chained[end] - lead) >> self.shift
+        if not self.present[value & (self.present.shape[0] - 1)]:
+            return False
+        low: Py_ssize_t = 0
+        high: Py_ssize_t = self.known.shape[0] - 1
+        while low < high:
+            middle: Py_ssize_t = (low + high) // 2
+            if self.known[middle] < value:
+                low = middle + 1
+            else:
+                high = middle
+        return self.known[low] == value
+
+
+def stable_hashes(scanner: Scanner, phrases: Phrases) -> Any:
+    """For each text, a hash of the tokens of its body. Numbers count only in a text of few words."""
     hashes = np.empty(scanner.texts, np.uint64)
     hash_view: uint64_t[::1] = hashes
     index: Py_ssize_t
@@ -201,11 +293,12 @@ def stable_hashes(scanner: Scanner, marks: cython.const[uint64_t][::1]) -> Any:
             with_numbers: uint64_t = TEXT_START
             without_numbers: uint64_t = TEXT_START
             words: Py_ssize_t = 0
-            for token in range(past_reply_marks(scanner, marks), scanner.count):
+            start: Py_ssize_t = body_start(scanner, phrases)
+            for token in range(start, body_end(scanner, phrases, start)):
                 with_numbers = with_numbers * CHAINER + mix(scanner.hashes[token])
                 if not is_number(scanner, token):
                     without_numbers = without_numbers * CHAINER + mix(scanner.hashes[token])
-                    words += not is_punctuation(scanner.letters[scanner.ends[token] - 1])
+                    words += not is_punctuation(scanner, token)
             hash_view[index] = mix(without_numbers if words >= SEVERAL_WORDS else with_numbers)
     return hashes
 

@@ -45,7 +45,13 @@ def source_named(record: Record) -> int | None:
 def absent_source(record: Record) -> tuple[int, int] | None:
     """For a copy that was written without its source: that source's hash, and the hash of its wording or else 0."""
     mark = _mark(record)
-    if not mark or not mark.get("alone"):
+    return copied_source(record) if mark and mark.get("alone") else None
+
+
+def copied_source(record: Record) -> tuple[int, int] | None:
+    """The same, for any copy."""
+    mark = _mark(record)
+    if not mark:
         return None
     wording = str(mark.get("wording"))
     return int(mark["source"], 16), int(wording, 16) if _HASH.fullmatch(wording) else 0

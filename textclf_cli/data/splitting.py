@@ -11,7 +11,8 @@ from textclf_cli.core.runtime import Notify
 from textclf_cli.data.inputs import read_texts, source_hashes
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
-from textclf_cli.data.near_duplicates import Shingled, ShingleStore, join_near_duplicates
+from textclf_cli.data.near_duplicates import join_near_duplicates
+from textclf_cli.data.shingle_store import Shingled, ShingleStore
 from textclf_cli.data.shingles import read_wordings, stable_hashes
 from textclf_cli.data.sources import Lineage, linked, read_lineage
 from textclf_cli.data.strata import strata

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.data.contexts import MOST_QUOTING, quoting_a_number
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.models.coverage import Coverage
@@ -33,6 +34,8 @@ class NumberCensus:
         self.occurrences = np.zeros(size, np.int32)
         self.owners = np.zeros(size, np.int32)  # how many sources, or for a code how many rows
         self.last_owner = np.full(size, -1, np.int32)
+        self.quoting = np.zeros(size, np.int32)  # how many of those sources only repeat a number that another has
+        self.is_quoting = np.bincount(self.source_of, quoting_a_number(data.inputs.texts, self.source_of)) > 0
 
     def add(self, ids: NDArray[Any], rows: Rows, digits: NDArray[np.uint8]) -> None:
         """Takes, for each occurrence, the feature's id, its row, and its digits (IN_NGRAM for an n-gram)."""
@@ -40,12 +43,15 @@ class NumberCensus:
         ids, rows, digits = ids[counted], rows[counted], digits[counted]
         is_code = (digits <= CODE_DIGITS) | self.is_numeric
         owners = np.where(is_code, self.original_of[rows], self.source_of[rows])
-        pairs, repeats = np.unique(ids.astype(np.int64) << 32 | owners, return_counts=True)
+        pairs, firsts, repeats = np.unique(ids.astype(np.int64) << 32 | owners, return_index=True, return_counts=True)
+        quotes = ~is_code[firsts] & self.is_quoting[self.source_of[rows[firsts]]]
         ids, owners = pairs >> 32, (pairs & 0xFFFFFFFF).astype(np.int32)
         np.add.at(self.occurrences, ids, repeats.astype(np.int32))
-        np.add.at(self.owners, ids, (self.last_owner[ids] != owners).astype(np.int32))
+        is_new = self.last_owner[ids] != owners
+        np.add.at(self.owners, ids, is_new.astype(np.int32))
+        np.add.at(self.quoting, ids, (is_new & quotes).astype(np.int32))
         np.maximum.at(self.last_owner, ids, owners)
 
     def rare(self) -> NDArray[np.bool_]:
         """For each id: whether the feature must be left out."""
-        return (self.owners > 0) & (self.owners < LEAST_SOURCES)
+        return (self.owners > 0) & (self.owners <= MOST_QUOTING) & (self.owners - self.quoting < LEAST_SOURCES)

@@ -9,7 +9,7 @@ import numpy as np
 
 from textclf_cli.abstention.decisions import StoredScores
 from textclf_cli.abstention.proof import Prover
-from textclf_cli.abstention.sample import Traffic, TrafficReader, without_learned
+from textclf_cli.abstention.sample import Traffic, TrafficReader, mark_learned
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.errors import DataError, UsageError, quote
@@ -62,6 +62,7 @@ def calibrate(
     runtime: Runtime,
 ) -> tuple[Model, Record]:
     """Returns the calibrated model and a summary. An answer to a record of `out_of_scope` counts as a mistake."""
+    model.check_classifier("calibrate")
     fallback, old = options.fallback, model.header.promise
     promise = _target(model, options)
     if not promise and (options.assurance or options.per_label is not None or out_of_scope is not None or fallback):
@@ -73,13 +74,14 @@ def calibrate(
     fallback_fields = options.text or (fallback.header.text_fields if fallback else [])
     reader = TrafficReader(model, reading, none_label, fallback, fallback_fields)
     traffic = reader.read(source, out_of_scope, rejects, runtime)
-    traffic, in_training = without_learned(traffic, model, fallback, runtime.notify)
-    if traffic.out_of_scope.all():
+    traffic, in_training = mark_learned(traffic, model, fallback, runtime.notify)
+    new = traffic.take(np.flatnonzero(~traffic.learned))
+    if new.out_of_scope.all():
         raise DataError("every one of these rows is out of scope; give rows with the model's labels too")
     if not options.forget_out_of_scope:
-        _check_out_of_scope_kept(traffic, none_label, [model, fallback] if fallback else [model])
-    summary: Record = {"rows": int((~traffic.out_of_scope).sum()), "out_of_scope": int(traffic.out_of_scope.sum())}
-    summary |= {"distinct_texts": len(np.unique(traffic.sources)), "in_training": round(in_training, 4)}
+        _check_out_of_scope_kept(new, none_label, [model, fallback] if fallback else [model])
+    summary: Record = {"rows": int((~new.out_of_scope).sum()), "out_of_scope": int(new.out_of_scope.sum())}
+    summary |= {"distinct_texts": len(np.unique(new.sources)), "in_training": round(in_training, 4)}
 
     with closing(StoredScores(model.scores_in_parts(traffic.inputs))) as scores:
         prover = Prover(traffic, scores, runtime.notify)
@@ -89,7 +91,7 @@ def calibrate(
             none_label=_as_remembered(none_label, traffic),
         )
         if promise:
-            promise = msgspec.structs.replace(promise, out_of_scope=float(traffic.out_of_scope.mean()))
+            promise = msgspec.structs.replace(promise, out_of_scope=float(new.out_of_scope.mean()))
             promise, facts = prover.alone(model, promise)
             model, summary = model.with_header(promise=promise), summary | facts
         else:
@@ -166,7 +168,7 @@ def _refitted(model: Model, traffic: Traffic, scores: StoredScores) -> Calibrati
     """The calibration refitted on one row of each text, or on as many of those as there is room for."""
     labels = len(model.labels)
     room = MOST_SCORES_TO_FIT // labels
-    usable = np.concatenate([part.known > 0 for _, part in scores])
+    usable = np.concatenate([part.known > 0 for _, part in scores]) & ~traffic.learned
     if not model.header.multi_label:
         usable &= traffic.labels.ids < labels
     candidates = np.flatnonzero(usable)
@@ -183,4 +185,4 @@ def _signals(model: Model, traffic: Traffic, scores: StoredScores) -> Record | N
     for rows, part in scores:
         unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, traffic.inputs.texts[rows])
         parts.append(measure(unknowns.shares, unknowns.sizes, model.answers(part)))
-    return summarise({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    return summarise({name: np.concatenate([part[name] for part in parts])[~traffic.learned] for name in parts[0]})

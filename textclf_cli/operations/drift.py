@@ -79,6 +79,7 @@ def drift(
     runtime: Runtime,
 ) -> Record:
     """Tests whether the records differ from those of `baseline`, or else from the model's profile."""
+    model.check_classifier("drift")
     fields = options.text or model.header.text_fields
     schema = FastSchema(fields, [STAMP])
     now = observe(model, fields, source.batches(schema), rejects, runtime.jobs)

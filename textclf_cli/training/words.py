@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from textclf_cli.data.contexts import MOST_QUOTING, only_quoted
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
@@ -26,6 +27,8 @@ def common_words(data: LabelledRows, max_size: int | None) -> bytes:
         tokens = data.task.tokenizer.tokens(data.inputs.take(rows[start : start + 256]).texts)
         counts.update(chain.from_iterable(map(set, tokens)))
     words = [word for word in by_frequency(counts, LEAST_SOURCES)[1:] if not _LONG_NUMBER.search(word)]
-    listed = encode_vocabulary(words)
+    doubtful = [word for word in words if counts[word] <= MOST_QUOTING and len(word) > 1]
+    quoted = only_quoted(doubtful, data.task.tokenizer, data.inputs.take(rows).texts)
+    listed = encode_vocabulary([word for word in words if word not in quoted])
     room = min(MOST_BYTES, (max_size or 1 << 60) // 20)
     return listed[: listed.rfind(b"\n", 0, room) + 1]

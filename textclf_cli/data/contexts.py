@@ -1,0 +1,83 @@
+"""Finds the uses of a word that only repeat another source's, as a quoted or copied passage does.
+
+Replies that quote one message are different sources if each has much text of its own. A password in that message
+is still one person's, so for the five-source rule its uses count once. They are known by the words round them.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textclf_cli.core.arrays import Rows
+from textclf_cli.data import contexts_kernel
+from textclf_cli.data.contexts_kernel import WORDS_ALIKE, WORDS_EACH_SIDE
+from textclf_cli.data.near_duplicates import MOST_WITH_A_WORDING
+from textclf_cli.data.sources import LEAST_SOURCES
+from textclf_cli.data.text_store import ROWS_AT_ONCE, take
+from textclf_cli.io.fields import Text
+from textclf_cli.text.keys import Keys
+from textclf_cli.text.tokenizer import WORDS, Tokenizer
+
+# What more sources have is part of a template or a footer, and no one person's.
+MOST_QUOTING = MOST_WITH_A_WORDING
+LONG_NUMBER = 3  # digits
+ROW_BITS = 31
+
+
+class Uses(NamedTuple):
+    counts: NDArray[np.int32]  # for each word, its uses that repeat no other, up to LEAST_SOURCES
+    repeating: NDArray[np.bool_]  # for each text, whether it repeats a use that was needed to reach that number
+
+
+def count_uses(tokenizer: Tokenizer, texts: Sequence[Text], sources: Rows, keys: Keys) -> Uses:
+    """Counts the uses of the words with these ascending keys. The texts of a source must come together."""
+    contexts = np.zeros((len(keys), LEAST_SOURCES, 2 * WORDS_EACH_SIDE), np.uint32)
+    uses = Uses(np.zeros(len(keys), np.int32), np.zeros(len(texts), bool))
+    last_sources = np.full(len(keys), -1, np.int64)
+    present = np.zeros(1 << (16 * len(keys)).bit_length(), bool)  # spares most searches
+    present[keys & (len(present) - 1)] = True
+    for start in range(0, len(texts) if len(keys) else 0, ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        sizes, found, _ = contexts_kernel.read_words(tokenizer.scanner(texts[part]))
+        ids = np.full(len(found), -1, np.int32)
+        likely = np.flatnonzero(present[found & (len(present) - 1)])
+        places = np.searchsorted(keys, found[likely]) % len(keys)
+        ids[likely] = np.where(keys[places] == found[likely], places, -1)
+        repeating = uses.repeating[part].view(np.uint8)
+        contexts_kernel.mark_repeats(sizes, found, ids, sources[part], contexts, uses.counts, last_sources, repeating)
+    return uses
+
+
+def only_quoted(words: list[str], tokenizer: Tokenizer, texts: Sequence[Text]) -> set[str]:
+    """Those of these tokens that have too few uses in the texts, each of which is from another source."""
+    _, word_keys, _ = contexts_kernel.read_words(tokenizer.scanner([[word] for word in words]))
+    keys, ids = np.unique(word_keys, return_inverse=True)
+    uses = count_uses(tokenizer, texts, np.arange(len(texts)), keys)
+    return set(compress(words, uses.counts[ids] < LEAST_SOURCES))
+
+
+def quoting_a_number(texts: Sequence[Text], sources: Rows) -> NDArray[np.bool_]:
+    """For each text, whether it has a long number in a passage that an earlier source has too. `sources` ascend."""
+    parts = [np.zeros(0, np.int64)]
+    for start in range(0, len(texts), ROWS_AT_ONCE):
+        sizes, keys, digits = contexts_kernel.read_words(WORDS.scanner(texts[start : start + ROWS_AT_ONCE]))
+        numbers = np.flatnonzero(digits >= LONG_NUMBER)
+        rows = start + np.searchsorted(np.cumsum(sizes), numbers, "right")
+        parts.append(keys[numbers].astype(np.int64) << ROW_BITS | rows)
+    pairs = np.sort(np.concatenate(parts))
+    keys, rows = pairs >> ROW_BITS, pairs % (1 << ROW_BITS)
+    is_first = (np.diff(keys, prepend=-1) != 0) | (np.diff(sources[rows], prepend=-1) != 0)
+    distinct, owners = np.unique(keys[is_first], return_counts=True)
+    doubtful = distinct[(owners >= LEAST_SOURCES) & (owners <= MOST_QUOTING)]
+    rows = np.flatnonzero(np.bincount(rows[np.isin(keys, doubtful)]))
+    quoting = np.zeros(len(texts), bool)
+    quoting[rows] = count_uses(WORDS, take(texts, rows), sources[rows], doubtful.astype(np.uint32)).repeating
+    return quoting
+
+
+def is_repeat(context: Sequence[str], earlier: Sequence[Sequence[str]]) -> bool:
+    """The kernel's rule, for a use that is no whole word. A context has the nearest words, and "" past an end."""
+    return any(sum(a == b != "" for a, b in zip(context, other, strict=True)) >= WORDS_ALIKE for other in earlier)

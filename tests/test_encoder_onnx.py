@@ -73,7 +73,7 @@ os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 sys.addaudithook(before_import)
 assert textclf_cli.load("m", device="cpu").predict(["soup"])[0]["prediction"] == "food"
 assert frozen_encoder(sys.argv[1], Runtime(device="cpu")).embed(["soup"]).shape == (1, 32)
-assert {"torch", "transformers", "onnxruntime"} & set(sys.modules) == {"onnxruntime"}
+assert {"torch", "transformers", "onnx", "onnxruntime"} & set(sys.modules) == {"onnxruntime"}
 """
     subprocess.run([sys.executable, "-c", script, folder], check=True)
     assert b".py" not in trained.scorer.encoder.pretrained.graph
@@ -117,4 +117,4 @@ def test_a_graph_that_does_more_than_arithmetic_is_refused(trained, kind):
     changed = {"scorer/graph": np.frombuffer(graph.SerializeToString(), np.uint8)}
     Path("m").write_bytes(file.encode(header, tensors | changed))
     with pytest.raises(textclf_cli.ModelError, match="not allowed"):
-        textclf_cli.load("m", device="cpu").scorer.encoder.embed(TEXTS[:1])
+        textclf_cli.load("m", device="cpu")

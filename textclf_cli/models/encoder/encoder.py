@@ -2,60 +2,43 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Sequence
 from functools import cached_property
-from threading import Lock
 
 import numpy as np
 from msgspec.structs import replace
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.fields import Text
+from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.export_cache import read_export, write_export
 from textclf_cli.models.encoder.head import Floats
-from textclf_cli.models.encoder.pieces import Pieces
+from textclf_cli.models.encoder.pieces import Pieces, each_text, take_texts
 from textclf_cli.models.encoder.pretrained import Pretrained
-from textclf_cli.models.encoder.runner import Runner, build_runner, building, has_onnx
+from textclf_cli.models.encoder.runner import build_runner, has_onnx
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import loading, naming_failures
 from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, TokenIds
 from textclf_cli.text.keys import Keys
 
 LONGEST_TRIED = 512  # pieces, in the test of a new graph
-
-_STARTING = Lock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it does not have
-    os.register_at_fork(before=_STARTING.acquire, after_in_parent=_STARTING.release, after_in_child=_STARTING.release)
+TAIL_SHARE = 0.25  # of the pieces of a text that is too long
 
 
 class Encoder:
-    """Pretrained or fine-tuned weights, ready to run. The network is started when it is first needed."""
+    """Pretrained or fine-tuned weights, ready to run."""
 
-    def __init__(self, pretrained: Pretrained, settings: EncoderSettings, runtime: Runtime) -> None:
+    def __init__(
+        self, pretrained: Pretrained, settings: EncoderSettings, runtime: Runtime, tail_share: float = TAIL_SHARE
+    ) -> None:
         self.pretrained = pretrained
         self.settings = settings
-        self.pieces = Pieces(pretrained.tokenizer, settings.max_length, pretrained.pooling.prompt)
-        self.runtime = runtime
-        self._started: tuple[Runner, int] | None = None
-
-    def start(self) -> tuple[Runner, int]:
-        """Builds the runner, once, and tries it. Returns it and the width of its vectors, or raises ModelError."""
-        with _STARTING, building():
-            if self._started is None:
-                runner = build_runner(self.pretrained, self.pieces, self.settings.precision, self.runtime)
-                # Exporting has already tried a graph on a long text.
-                length = self.settings.max_length if self.pretrained.graph is None else 1
-                self._started = runner, runner.embed(self.pieces.to_ids(["a " * length])).shape[1]
-            return self._started
-
-    @property
-    def runner(self) -> Runner:
-        return self.start()[0]
-
-    @property
-    def width(self) -> int:
-        return self.start()[1]
+        self.tail_share = tail_share
+        self.pieces = Pieces(pretrained.tokenizer, settings.max_length, pretrained.pooling.prompt, tail_share)
+        with building():
+            self.runner = build_runner(pretrained, self.pieces, settings.precision, runtime)
+        self.width = self.runner.width
+        self._remembered: dict[bytes, Floats] = {}
 
     def embed(self, texts: Sequence[Text]) -> Floats:
         """A vector of unit length for each text."""
@@ -69,7 +52,19 @@ class Encoder:
         """`embed`, for texts that are already tokenized."""
         if not len(pieces.lengths):
             return np.zeros((0, self.width), np.float32)
-        return self.runner.embed(pieces)
+        if not self._remembered:
+            return self.runner.embed(pieces)
+        found = [self._remembered.get(key) for key in _keys(pieces)]
+        missing = np.flatnonzero([vector is None for vector in found])
+        computed = iter(self.runner.embed(take_texts(pieces, missing)) if len(missing) else ())
+        return np.stack([next(computed) if vector is None else vector for vector in found])
+
+    def remember(self, pieces: TokenIds, vectors: Floats) -> None:
+        """Keeps these texts' vectors until `forget`, so that scoring them in training does not embed them again."""
+        self._remembered.update(zip(_keys(pieces), vectors, strict=True))
+
+    def forget(self) -> None:
+        self._remembered = {}
 
     @cached_property
     def identity(self) -> str:
@@ -78,6 +73,8 @@ class Encoder:
         It follows the weights and not their name, so a moved folder keeps its key and an updated model does not.
         """
         digest = hashlib.sha256(f"{self.runner.arithmetic} {self.settings.max_length}\n".encode())
+        if self.tail_share != TAIL_SHARE:
+            digest.update(f"tail {self.tail_share}\n".encode())
         for name, tensor in sorted(self.pretrained._replace(graph=None, smoothing={}).tensors().items()):
             digest.update(f"{name} {tensor.shape}\n".encode())
             digest.update(tensor.tobytes())
@@ -89,6 +86,10 @@ class Encoder:
         return self.pieces.word_keys()
 
 
+def _keys(pieces: TokenIds) -> list[bytes]:
+    return [hashlib.blake2b(ids.tobytes(), digest_size=16).digest() for ids in each_text(pieces)]
+
+
 def frozen_encoder(name: str, runtime: Runtime, settings: EncoderSettings | None = None) -> Encoder:
     """Loads a pretrained encoder from a folder, the cache or the hub.
 
@@ -96,12 +97,9 @@ def frozen_encoder(name: str, runtime: Runtime, settings: EncoderSettings | None
     """
     settings = settings or EncoderSettings(freeze=True)
     pretrained, longest = read_export(name) or _fetch_and_export(name, runtime)
-    encoder = Encoder(
-        pretrained, replace(settings, encoder=name, max_length=min(settings.max_length, longest)), runtime
-    )
+    settings = replace(settings, encoder=name, max_length=min(settings.max_length, longest))
     with naming_failures(name, "--encoder"):
-        encoder.start()
-    return encoder
+        return Encoder(pretrained, settings, runtime)
 
 
 def with_graph(pretrained: Pretrained, max_length: int, runtime: Runtime) -> Pretrained:

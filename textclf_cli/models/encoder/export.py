@@ -5,17 +5,16 @@ import warnings
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
-from textclf_cli.core.csr import offsets
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models.encoder.graph import IDS, OPSET, VECTOR, Session, checked_graph
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.int8 import linear_layers, smoothing_factors
-from textclf_cli.models.encoder.pieces import Pieces
+from textclf_cli.models.encoder.onnx_messages import GraphProto, ModelProto, TensorProto, tensor_info
+from textclf_cli.models.encoder.pieces import Pieces, each_text
 from textclf_cli.models.encoder.pooler import Pooler
 from textclf_cli.models.encoder.pretrained import DENSE_WEIGHTS, WEIGHTS, Pretrained
 from textclf_cli.models.encoder.transformers_model import build_transformer
@@ -60,13 +59,13 @@ def exported(pretrained: Pretrained, max_length: int, notify: Notify) -> Pretrai
     pretrained = pretrained._replace(graph=None, smoothing={})
     pieces = Pieces(pretrained.tokenizer, max_length, pretrained.pooling.prompt)
     tokenized = pieces.to_ids([*SAMPLES, " ".join(SAMPLES * (max_length // 50 + 1))])
-    *samples, longest = np.split(tokenized.ids, offsets(tokenized.lengths)[1:-1])
+    *samples, longest = each_text(tokenized)
     weights = pretrained.tensors()
     with COMPUTE_LOCK:
         network = _OneText(pretrained, pieces).eval()
         try:
             serialized = _trace(network, samples[1])
-            graph = checked_graph(serialized)
+            graph = checked_graph(serialized, weights)
             sources = sorted({source for source, _ in linear_layers(list(graph.node), weights).values()})
             session = Session(graph, weights, outputs=[VECTOR, *sources])
             _check_against(network, session, [samples[-1], longest])
@@ -84,22 +83,25 @@ def exported(pretrained: Pretrained, max_length: int, notify: Notify) -> Pretrai
 def _trace(network: _OneText, ids: Any) -> bytes:
     """The serialized graph, without the exporter's notes, which name source files."""
     buffer: Any = io.BytesIO()
+    example = torch.tensor(ids[None]).long()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
-            (torch.tensor(ids[None]).long(),),
+            (example,),
             buffer,
             dynamo=False,  # the newer exporter needs onnxscript
             export_params=False,
+            keep_initializers_as_inputs=True,  # or weights that happen to be equal would become one
             do_constant_folding=False,
             opset_version=OPSET,
             input_names=[IDS],
             output_names=[VECTOR],
             dynamic_axes={IDS: {1: "pieces"}},
         )
-    traced = onnx.load_from_string(buffer.getvalue()).graph
+    traced = ModelProto.FromString(buffer.getvalue()).graph
     saved_names = {value.name: _saved_name(value.name) for value in traced.input}
-    graph = onnx.GraphProto(input=[{"name": saved_names[value.name], "type": value.type} for value in traced.input])
+    graph = GraphProto(input=[{"name": saved_names[value.name], "type": value.type} for value in traced.input])
+    graph.output.add(**tensor_info(VECTOR, TensorProto.FLOAT, network(example).shape))
     for node in traced.node:
         inputs = [saved_names.get(name, name) for name in node.input]
         graph.node.add(

@@ -16,7 +16,7 @@ from textclf_cli.io.output import open_file
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.hub import local_folder
 
-RECIPE = 1  # raise it when the same files would be read or exported differently
+RECIPE = 2  # raise it when the same files would be read or exported differently
 MOST_ENTRIES = 4
 CHECKSUM_BYTES = 32
 

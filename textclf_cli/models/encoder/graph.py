@@ -8,12 +8,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import AttributeProto, TensorProto, helper
 
 from textclf_cli.errors import ModelError, quote
-from textclf_cli.models.encoder.int8 import with_int8_products
+from textclf_cli.models.encoder.int8 import linear_layers, with_int8_products
+from textclf_cli.models.encoder.onnx_messages import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    TensorProto,
+    cast_to_float,
+    make_node,
+    shape_of,
+    tensor_info,
+)
 from textclf_cli.models.tensors import Tensors, checked
 
 IDS, VECTOR = "ids", "vector"
@@ -22,18 +30,30 @@ OPSET, IR_VERSION = 17, 8
 PLAIN_ATTRIBUTES = {
     getattr(AttributeProto, kind) for kind in ("FLOAT", "FLOATS", "INT", "INTS", "STRING", "STRINGS", "TENSOR")
 }
-RANDOM_OPERATORS = ("Random", "Bernoulli", "Multinomial", "Dropout")
+OPERATORS = frozenset(
+    """Abs Add And Cast Ceil Clip Concat Constant ConstantOfShape Conv Cos CumSum Div Einsum Equal Erf Exp Expand
+    Flatten Floor Gather GatherElements GatherND Gemm Greater GreaterOrEqual Identity IsNaN LayerNormalization Less
+    LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pad Pow Range Reciprocal ReduceL2 ReduceMax ReduceMean ReduceMin
+    ReduceSum Relu Reshape ScatterND Shape Sigmoid Sign Sin Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile
+    Transpose Trilu Unsqueeze Where""".split()  # noqa: SIM905
+)
+ELEMENT_TYPES = {"float32": TensorProto.FLOAT, "int8": TensorProto.INT8}
 
 
-def checked_graph(serialized: bytes) -> Any:
-    """Parses a graph. Raises ModelError unless it has only standard, repeatable operators, and names no file."""
-    graph = onnx.GraphProto.FromString(serialized)
+def checked_graph(serialized: bytes, weights: Tensors, smoothing: Tensors | None = None) -> Any:
+    """Parses a graph. Raises ModelError unless it has only OPERATORS, names no file, and fits these tensors."""
+    graph = GraphProto.FromString(serialized)
     if graph.initializer or graph.sparse_initializer:
         raise ModelError("its graph has weights of its own")
     for node in graph.node:
-        is_standard = not node.domain and onnx.defs.has(node.op_type) and not node.op_type.startswith(RANDOM_OPERATORS)
-        if not is_standard or not all(map(_is_plain, node.attribute)):
+        if node.domain or node.op_type not in OPERATORS or not all(map(_is_plain, node.attribute)):
             raise ModelError(f"its graph has an operator that is not allowed, {quote(node.op_type)}")
+    for info in graph.input[1:]:
+        if info.name not in weights or list(weights[info.name].shape) != shape_of(info):
+            raise ModelError(f"its tensor {quote(info.name)} does not match its graph")
+    if smoothing:
+        for source, weight in linear_layers(list(graph.node), weights).values():
+            checked(smoothing, source, np.float32, weights[weight].shape[1])
     return graph
 
 
@@ -61,7 +81,7 @@ class Session:
     def __init__(
         self, graph: Any, weights: Tensors, smoothing: Tensors | None = None, outputs: Sequence[str] = (VECTOR,)
     ) -> None:
-        used = {value.name: checked(weights, value.name, np.float16, *_shape(value)) for value in graph.input[1:]}
+        used = {info.name: weights[info.name] for info in graph.input[1:]}
         nodes, self.tables = _with_half_tables(list(graph.node), used)
         constants = {name: value for name, value in used.items() if name not in self.tables}
         if smoothing:
@@ -83,10 +103,6 @@ class Session:
         return list(self._session.run(None, {IDS: ids.astype(np.int64)[None], **self.tables}))
 
 
-def _shape(value: Any) -> list[int]:
-    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
-
-
 def _widened(value: NDArray[Any]) -> NDArray[Any]:
     return value.astype(np.float32) if value.dtype == np.float16 else value
 
@@ -101,9 +117,8 @@ def _with_half_tables(nodes: list[Any], weights: Tensors) -> tuple[list[Any], Te
     for node in nodes:
         if node.op_type == "Gather" and (table := node.input[0]) in weights and table not in computed_with:
             tables[table] = weights[table]
-            gather = helper.make_node("Gather", node.input, [f"{node.output[0]}/half"])
-            gather.attribute.extend(node.attribute)
-            changed += [gather, helper.make_node("Cast", gather.output, node.output, to=TensorProto.FLOAT)]
+            half = f"{node.output[0]}/half"
+            changed += [make_node("Gather", node.input, [half], node.attribute), cast_to_float(half, node.output[0])]
         else:
             changed.append(node)
     return changed, tables
@@ -111,19 +126,18 @@ def _with_half_tables(nodes: list[Any], weights: Tensors) -> tuple[list[Any], Te
 
 def _model(nodes: list[Any], tables: Tensors, constants: Tensors, outputs: Sequence[str]) -> bytes:
     """A serialized ONNX model. Its constants are only declared, since the session is handed them in memory."""
-    inputs = [helper.make_tensor_value_info(IDS, TensorProto.INT64, [1, "pieces"])]
-    inputs += [helper.make_tensor_value_info(name, TensorProto.FLOAT16, table.shape) for name, table in tables.items()]
+    inputs = [tensor_info(IDS, TensorProto.INT64, [1, None])]
+    inputs += [tensor_info(name, TensorProto.FLOAT16, table.shape) for name, table in tables.items()]
     declared = [
         TensorProto(
             name=name,
             dims=value.shape,
-            data_type=helper.np_dtype_to_tensor_dtype(value.dtype),
+            data_type=ELEMENT_TYPES[value.dtype.name],
             data_location=TensorProto.EXTERNAL,
             external_data=[{"key": "location", "value": "in-memory"}],
         )
         for name, value in constants.items()
     ]
-    results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-    graph = helper.make_graph(nodes, "encoder", inputs, results, declared)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-    return bytes(model.SerializeToString())
+    results = [tensor_info(name, TensorProto.FLOAT) for name in outputs]
+    graph = GraphProto(name="encoder", node=nodes, input=inputs, output=results, initializer=declared)
+    return bytes(ModelProto(graph=graph, opset_import=[{"version": OPSET}], ir_version=IR_VERSION).SerializeToString())

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
 
-from textclf_cli.models.tensors import Tensors, checked
+from textclf_cli.models.encoder.onnx_messages import cast_to_float, make_node
+from textclf_cli.models.tensors import Tensors
 
 # AVX2 adds two products of a uint8 and a weight in an int16, which saturates unless weights stay within this.
 # Every CPU gets the same limit, so that they all compute the same sums.
@@ -52,7 +52,7 @@ def with_int8_products(nodes: list[Any], weights: Tensors, smoothing: Tensors) -
             changed.append(node)
             continue
         source, weight = layers[output]
-        factors = checked(smoothing, source, np.float32, weights[weight].shape[1])
+        factors = smoothing[source]
         if f"{source}/shrink" not in constants:  # attention's query, key and value have one input
             constants[f"{source}/shrink"] = 1 / factors
             changed += _quantizing(source)
@@ -76,8 +76,8 @@ def _quantized(weight: NDArray[Any], factors: NDArray[np.float32]) -> tuple[NDAr
 def _quantizing(source: str) -> list[Any]:
     results = [f"{source}/{part}" for part in ("integers", "scale", "zero")]
     return [
-        helper.make_node("Mul", [source, f"{source}/shrink"], [f"{source}/smooth"]),
-        helper.make_node("DynamicQuantizeLinear", [f"{source}/smooth"], results),
+        make_node("Mul", [source, f"{source}/shrink"], [f"{source}/smooth"]),
+        make_node("DynamicQuantizeLinear", [f"{source}/smooth"], results),
     ]
 
 
@@ -85,8 +85,8 @@ def _multiplying(source: str, output: str) -> list[Any]:
     """The integer product, scaled back to floats. ONNX Runtime fuses these nodes into one."""
     factors = [f"{source}/integers", f"{output}/weight", f"{source}/zero"]
     return [
-        helper.make_node("MatMulInteger", factors, [f"{output}/sums"]),
-        helper.make_node("Cast", [f"{output}/sums"], [f"{output}/floats"], to=TensorProto.FLOAT),
-        helper.make_node("Mul", [f"{source}/scale", f"{output}/scales"], [f"{output}/both_scales"]),
-        helper.make_node("Mul", [f"{output}/floats", f"{output}/both_scales"], [output]),
+        make_node("MatMulInteger", factors, [f"{output}/sums"]),
+        cast_to_float(f"{output}/sums", f"{output}/floats"),
+        make_node("Mul", [f"{source}/scale", f"{output}/scales"], [f"{output}/both_scales"]),
+        make_node("Mul", [f"{output}/floats", f"{output}/both_scales"], [output]),
     ]

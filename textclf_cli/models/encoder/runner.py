@@ -3,14 +3,12 @@
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.errors import DeviceError, ModelError, UsageError
+from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pretrained import Pretrained
@@ -22,6 +20,7 @@ class Runner(Protocol):
     """From pieces to one vector a text. It is called from several threads, and no text depends on another."""
 
     arithmetic: str  # names all that shows in its rounding, such as "torch-cpu-bfloat16"
+    width: int  # of a vector
 
     def embed(self, pieces: TokenIds) -> Floats:
         """A row of unit length for each text. There is at least one text."""
@@ -52,18 +51,6 @@ def _torch_runner(pretrained: Pretrained, pieces: Pieces, precision: str, runtim
 
     with building():
         return TorchRunner(pretrained, pieces, precision, choose_device(runtime))
-
-
-@contextmanager
-def building() -> Iterator[None]:
-    """Turns a failure to build a part of an encoder into a ModelError. No library here has one type for that."""
-    try:
-        yield
-    except (MemoryError, ImportError, DeviceError, ModelError, UsageError):
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"its encoder cannot be built ({cause})") from None
 
 
 def _uses_gpu(runtime: Runtime) -> bool:

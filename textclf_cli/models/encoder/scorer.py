@@ -4,7 +4,7 @@ Importing this imports neither torch nor transformers. Only a runner needs them.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -18,10 +18,10 @@ from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
+from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.encoder import Encoder
 from textclf_cli.models.encoder.head import Floats, LinearHead
 from textclf_cli.models.encoder.pretrained import Pretrained
-from textclf_cli.models.encoder.runner import building
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.neural.settings import saved_settings
 from textclf_cli.models.neural.token_ids import TokenIds
@@ -31,6 +31,7 @@ from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
 METHOD = "integrated_gradients"
+TailShare = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class EncoderScorer:
         firsts, lasts = np.empty_like(pieces.ids, np.int64), np.empty_like(pieces.ids, np.int64)
         bounds = offsets(pieces.lengths)
         for row, (text, words) in enumerate(zip(inputs.texts, WORDS.spans(inputs.texts), strict=True)):
-            starts, ends = self.encoder.pieces.spans(text).T
+            starts, ends = self.encoder.pieces.encode(text).spans.T
             own = slice(bounds[row], bounds[row + 1])
             firsts[own] = np.searchsorted(words[:, 1], starts, side="right")
             lasts[own] = np.where(starts < ends, np.searchsorted(words[:, 0], ends) - 1, -1)
@@ -99,6 +100,7 @@ class EncoderScorer:
 
     def settings(self) -> dict[str, Any]:
         shown = saved_settings(self.encoder.settings) | saved_coverage(self.coverage)
+        shown["tail_share"] = self.encoder.tail_share
         return shown | {"model_type": self.encoder.pretrained.config["model_type"], "dim": self.encoder.width}
 
     def tensors(self) -> Tensors:
@@ -119,7 +121,8 @@ def encoder_scorer(encoder: Encoder, head: LinearHead, data: LabelledRows) -> En
 def restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> EncoderScorer:
     """Rebuilds a scorer from its saved settings and tensors. Raises ModelError unless they are sound."""
     settings = msgspec.convert(saved, EncoderSettings)
+    tail_share = msgspec.convert(saved.get("tail_share", 0), TailShare)
     with building():
-        encoder = Encoder(Pretrained.saved_in(tensors), settings, runtime)
+        encoder = Encoder(Pretrained.saved_in(tensors), settings, runtime, tail_share)
     head = LinearHead.saved_in(tensors, task.labels, encoder.width)
     return EncoderScorer(task, encoder, head, ScriptCoverage.restore(saved))

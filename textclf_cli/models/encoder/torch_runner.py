@@ -31,6 +31,8 @@ class TorchRunner:
             raise ModelError("its tokenizer has more pieces than it has embeddings")
         pooler = Pooler(pretrained.pooling, pretrained.dense_weights, pieces.prompt_length)
         self.network = EncoderNetwork(transformer, pooler, head=nn.Identity()).requires_grad_(False).eval().to(device)
+        longest_text = pieces.to_ids(["a " * pieces.max_length])  # a trial run, which fails now if at all
+        self.width: int = self.embed(longest_text).shape[1]
 
     @device_errors()
     def embed(self, pieces: TokenIds) -> Floats:

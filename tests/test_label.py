@@ -20,7 +20,7 @@ from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.journal import open_journal
 from textclf_cli.io.reading import open_inputs
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.operations.label import Action, LabelOptions, label
+from textclf_cli.operations.label import Action, LabellingOptions, label
 
 TEXTS = [{"text": "soup and bread"}, {"text": "the goal and the referee"}, {"text": "hotel by the airport"}]
 
@@ -46,7 +46,7 @@ def run(model, records, keys, screens=None, size=(80, 24), **options):
                 return reply
 
     Path("in.jsonl").write_bytes(records if isinstance(records, bytes) else jsonl(records))
-    label(model, open_inputs(["in.jsonl"]), "gold", nullcontext(ask), LabelOptions(**options), Rejects(), Runtime())
+    label(model, open_inputs(["in.jsonl"]), "gold", nullcontext(ask), LabellingOptions(**options), Rejects(), Runtime())
     return parse(Path("gold").read_bytes())
 
 
@@ -180,3 +180,16 @@ def test_it_needs_a_terminal_and_a_plain_file():
     assert "terminal" in textclf("label", "-o", "gold", stdin=TEXTS, status=2, start_new_session=True).stderr
     assert "plain JSONL" in textclf("label", "-o", "gold.csv", stdin=TEXTS, status=2).stderr
     assert not list(Path().glob("gold*"))
+
+
+def test_a_numeric_model_takes_numbers():
+    rows = [row | {"label": 10 * len(row["label"]) + at % 3 / 2} for at, row in enumerate(topic_rows(150))]
+    first, second = run(
+        textclf_cli.train(rows, numeric=True, jobs=1), TEXTS, "<enter> x <enter> <escape> - 1 . 5 <enter>"
+    )
+    assert first["label"] == pytest.approx(40, abs=3) and second["label"] == -1.5
+
+
+def test_yes_or_no_columns_are_all_written():
+    (record,) = run(None, TEXTS, "2 n e w <enter> <escape> <enter>", label=["urgent", "angry"])
+    assert record == TEXTS[0] | {"urgent": 0, "angry": 1}

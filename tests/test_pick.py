@@ -122,12 +122,20 @@ def test_a_correction_reaches_repeats_and_the_last_one_wins():
     def corrected(old, new):
         return {"text": "odd one", "label": new, "audited_label": old}
 
-    def label_rows(*corrections):
-        rows = [*topic_rows(30), *[{"text": "Odd one", "label": "food"}] * 3, *corrections]
+    def label_rows(*corrections, repeats=3):
+        rows = [*topic_rows(30), *[{"text": "Odd one", "label": "food"}] * repeats, *corrections]
         return textclf_cli.train(rows, jobs=1).header.profile["label_rows"]
 
     assert label_rows(corrected("food", "sport")) == [10, 13, 10]
     assert label_rows(corrected("food", "food")) == [13, 10, 10]
     assert label_rows(*[corrected("food", "sport")] * 3, *[corrected("sport", "travel")] * 3) == [10, 10, 13]
     assert label_rows(corrected("food", "sport"), corrected("sport", "travel")) == [10, 10, 13]
-    assert label_rows(corrected("food", "sport"), corrected("food", "travel")) == [10, 10, 13]
+    assert label_rows(corrected("food", "sport"), corrected("food", "travel"), repeats=1) == [10, 10, 11]
+
+
+def test_a_label_that_may_mean_none_is_not_guessed_at():
+    rows = topic_rows(30) + [row | {"label": -1} for row in topic_rows(30, seed=1)]
+    with pytest.raises(DataError, match="--unlabelled"):
+        pick(rows, 5)
+    assert [record["label"] for record in pick(rows, 5, unlabelled=-1)] == [-1] * 5
+    assert len(pick([row | {"label": []} for row in rows], 5)) == 5

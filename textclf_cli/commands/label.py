@@ -1,18 +1,19 @@
 """`textclf label`."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.display.keyboard import open_terminal
 from textclf_cli.display.label_screen import at_keyboard
 from textclf_cli.errors import UsageError
 from textclf_cli.io.journal import check_journal_path
 from textclf_cli.models.model import load_model
-from textclf_cli.operations.label import LabelOptions, label
+from textclf_cli.operations.label import LabellingOptions, label
 
 EXAMPLES = """
 textclf pick -m router.tclf -n 50 tickets.jsonl | textclf label -m router.tclf -o gold.jsonl
@@ -21,6 +22,7 @@ textclf audit history.jsonl | textclf label -o corrections.jsonl
 """
 
 
+@with_label_options
 def command(
     output: Annotated[
         str,
@@ -34,14 +36,13 @@ def command(
     files: options.Files = None,
     model_file: options.OptionalModel = None,
     text: options.TextFields = None,
-    label_fields: options.LabelFields = None,
-    label_names: options.LabelNames = None,
     none_label: options.NoneLabel = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Shows each record with the model's reasons and its likeliest labels. Records come from files or a pipe, and
     keys from the terminal.
@@ -55,7 +56,7 @@ def command(
     check_journal_path(output)
     if not files and os.isatty(0):
         raise UsageError("name a FILE of records, or pipe them in; the terminal is for the keys")
-    chosen = LabelOptions(text=text, label=label_fields, label_names=label_names, none_label=none_label)
+    chosen = LabellingOptions(text=text, none_label=none_label, **label_options)
     with start_run(
         files,
         output=output,
@@ -64,7 +65,7 @@ def command(
         quiet=quiet,
         jobs=jobs,
         device=device,
-        reads=[model_file, label_names],
+        reads=[model_file, chosen.label_names],
     ) as run:
         person = at_keyboard(open_terminal())
         model = load_model(model_file, run.runtime) if model_file else None

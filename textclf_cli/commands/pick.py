@@ -1,11 +1,12 @@
 """`textclf pick`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import showing_progress, start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.models.model import load_model
 from textclf_cli.operations.pick import PickOptions, pick
 
@@ -16,6 +17,7 @@ textclf pick --random -n 200 tickets.jsonl gold.jsonl | textclf label -m router.
 """
 
 
+@with_label_options
 def command(
     count: Annotated[int, Option("-n", "--count", metavar="N", min=1, help="How many records to pick.")],
     files: options.Files = None,
@@ -32,7 +34,6 @@ def command(
         ),
     ] = None,
     text: options.TextFields = None,
-    label: options.LabelFields = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,
@@ -41,6 +42,7 @@ def command(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Writes records that the model is unsure of and that are unlike each other, the most useful first. With no
     model it writes a varied first set. None is nearly the same as another, as a record that has a label, or as one
@@ -50,7 +52,7 @@ def command(
     calibrate take no score from the others.
     """
     chosen = PickOptions(
-        count=count, random=random, encoder=encoder, text=text, label=label, overwrite=overwrite, seed=seed
+        count=count, random=random, encoder=encoder, text=text, overwrite=overwrite, seed=seed, **label_options
     )
     with start_run(
         files,
@@ -60,7 +62,7 @@ def command(
         quiet=quiet,
         jobs=jobs,
         device=device,
-        reads=[model_file],
+        reads=[model_file, chosen.label_names],
     ) as run:
         model = load_model(model_file, run.runtime) if model_file else None
         records = run.open_output(output)

@@ -5,28 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from textclf_cli.data.label_marks import AUDITED_LABEL, PICKED_AS, finding_in, labelling_key
-from textclf_cli.io.decoding import Record, decode_record, encode_lines
+from textclf_cli.io.decoding import decode_record, encode_lines
 from textclf_cli.io.editing import with_value
 from textclf_cli.io.field_sets import AUDITED, EXPLAINED, PREDICTED
 from textclf_cli.io.fields import MISSING, find
-from textclf_cli.io.label_values import Labelling, as_labelling
+from textclf_cli.io.label_values import Labelling
 
 Identity = tuple[str, frozenset[str] | None]
 
 
-def label_in(record: Record, fields: Sequence[str]) -> Labelling:
-    """The label that a record has now. Of yes-or-no columns it is known only if `audit` has written it down."""
-    if len(fields) == 1:
-        return as_labelling(find(record, fields[0]))
-    finding = finding_in(record)
-    return finding.audited if finding else None
-
-
-def answered(line: bytes, fields: Sequence[str], answer: Labelling) -> bytes:
-    """The line with this label, and all else as it was. A label that it had before is kept as `audited_label`."""
-    record = decode_record(line)
-    earlier = label_in(record, fields)
-    if earlier is not None and not finding_in(record):
+def answered(line: bytes, fields: Sequence[str], answer: Labelling, earlier: Labelling) -> bytes:
+    """The line with this label, and all else as it was. Its `earlier` label, if any, is kept as `audited_label`."""
+    if earlier is not None and not finding_in(decode_record(line)):
         line = _with_field(line, AUDITED_LABEL, earlier)
     if len(fields) == 1:
         return _with_field(line, fields[0], answer)

@@ -9,11 +9,10 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.answer_lines import answered, identity, label_in
+from textclf_cli.data.answer_lines import answered, identity
 from textclf_cli.data.inputs import read_texts
 from textclf_cli.data.label_marks import AUDITED_LABEL, PICKED_AS, RANDOM, finding_in
-from textclf_cli.data.label_options import LabelFields, as_label_names, each_field
-from textclf_cli.data.labels import read_labellings
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.text_store import TextStore
 from textclf_cli.errors import quote
 from textclf_cli.explanation.advice import NO_OPINION, Adviser, Opinion
@@ -25,18 +24,17 @@ from textclf_cli.io.label_values import Label, Labelling, label_key
 from textclf_cli.io.reading import RecordSource, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list
 
 USUAL_NONE_LABEL = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelOptions:
+class LabellingOptions(LabelOptions):
     """The options of `textclf label`. None asks for the model's own."""
 
     text: Sequence[str] | None = None
-    label: LabelFields | None = None
-    label_names: Any = None  # a file, a list, or a dict of descriptions
     none_label: Label | None = None
 
 
@@ -76,7 +74,7 @@ def label(
     source: RecordSource,
     path: str,
     person: AbstractContextManager[Ask],
-    options: LabelOptions,
+    options: LabellingOptions,
     rejects: Rejects,
     runtime: Runtime,
 ) -> Record:
@@ -103,22 +101,24 @@ def label(
 class _Session:
     """The records that wait for an answer, and what the person has done so far."""
 
-    def __init__(self, model: Model | None, options: LabelOptions, journal: Journal) -> None:
+    def __init__(self, model: Model | None, options: LabellingOptions, journal: Journal) -> None:
         header = model.header if model else None
         self.model = model
         self.journal = journal
         self.adviser: Adviser | None = None
         self.text_fields = as_list(options.text) or (header.text_fields if header else ["text"])
-        self.label_fields = each_field(options.label or (header.label_field if header else "label"))
+        self.reader = label_reader(header, options, self.text_fields, options.none_label)
+        self.label_fields = self.reader.fields
         self.has_columns = len(self.label_fields) > 1
         self.multi_label = self.has_columns or bool(header and header.multi_label)
         self.numeric = bool(header and header.numeric)
         self.none_label = header.none_label if header and options.none_label is None else options.none_label
         self.known: dict[str, Label] = {}  # by key, in the order met, so that a digit keeps its meaning
         self._learn(model.labels if model else None)
-        self._learn([name.label for name in as_label_names(options.label_names or [])])
+        self._learn(list(self.reader.names))
         self._learn(list(self.label_fields) if self.has_columns else None)
         self.lines: Sequence[Any] = []
+        self.current: list[Labelling] = []  # the label that each of those records has now
         self.done_before = 0
         self.answers: list[Labelling] = []  # for each record that was passed; None if it was skipped
         self.last = ""
@@ -132,36 +132,39 @@ class _Session:
         earlier = ObjectBatch(list(map(decode_record, self.journal.earlier)), 1)
         earlier_texts = set(map(_as_string, read_texts(earlier, self.text_fields)))
         done = Counter(identity(line, self.label_fields) for line in self.journal.earlier)
-        self._learn_from(earlier)
+        for labelling in self.reader.read(earlier):
+            self._learn(labelling)
         store = TextStore(runtime.memory // 8)
-        for batch, texts in scan(source.batches(FastSchema([])), self._read_batch, rejects):
+        for batch, (texts, labels) in scan(source.batches(FastSchema([])), self._read_batch, rejects):
             waiting = []
             for row in batch.good_rows():
                 line = batch.line(row)
-                if _as_string(texts[row]) in earlier_texts and self._take_one(done, line):
+                if _as_string(texts[row]) in earlier_texts and self._take_one(done, line, labels[row]):
                     self.done_before += 1
                 else:
                     waiting.append(line.decode())
+                    self.current.append(labels[row])
             store.extend(waiting)
         self.lines = store.finish()
+        self.current = self.reader.settle(self.current, runtime.notify)
+        for labelling in self.current:
+            self._learn(labelling)
 
-    def _take_one(self, done: Counter[Any], line: bytes) -> bool:
+    def _take_one(self, done: Counter[Any], line: bytes, current: Labelling) -> bool:
         """Whether an earlier run answered this record. Each answer counts for one record, since some come twice."""
-        key = identity(answered(line, self.label_fields, None), self.label_fields)
+        key = identity(answered(line, self.label_fields, None, current), self.label_fields)
         done[key] -= 1
         return done[key] >= 0
 
-    def _read_batch(self, batch: Batch) -> Sequence[Text]:
-        self._learn_from(batch)
-        return self.model.read(batch, self.text_fields).texts if self.model else read_texts(batch, self.text_fields)
-
-    def _learn_from(self, batch: Batch) -> None:
-        if self.has_columns:
-            return
-        for labelling in read_labellings(batch, self.label_fields[0]):
-            self._learn(labelling)
-        for finding in map(finding_in, batch.records if batch.may_have(AUDITED_LABEL) else []):
-            self._learn(finding.suggested if finding else None)
+    def _read_batch(self, batch: Batch) -> tuple[Sequence[Text], list[Labelling]]:
+        """The texts, and the labels that the records have now. An empty list is none, unless `audit` doubted it."""
+        texts = self.model.read(batch, self.text_fields).texts if self.model else read_texts(batch, self.text_fields)
+        labels = [None if labelling == [] else labelling for labelling in self.reader.read(batch)]
+        for row, finding in enumerate(map(finding_in, batch.records if batch.may_have(AUDITED_LABEL) else [])):
+            if finding and finding.suggested is not None:
+                labels[row] = finding.audited
+                self._learn(finding.suggested)
+        return texts, labels
 
     def record_at(self, row: int) -> Record:
         return decode_record(self.lines[row].encode())
@@ -185,7 +188,7 @@ class _Session:
     def _question(self, row: int) -> Question:
         record = self.record_at(row)
         finding = finding_in(record)
-        current = label_in(record, self.label_fields)
+        current = self.current[row]
         suggested = finding.suggested if finding else None
         opinion = self.adviser.opinion(row) if self.adviser else NO_OPINION
         reasons = self.adviser.reasons(row) if self.adviser else None
@@ -227,8 +230,8 @@ class _Session:
         return USUAL_NONE_LABEL if self.none_label is None else self.none_label
 
     def _save(self, answer: Label | list[Label]) -> None:
-        line = self.lines[len(self.answers)].encode()
-        self.journal.append(answered(line, self.label_fields, answer))
+        row = len(self.answers)
+        self.journal.append(answered(self.lines[row].encode(), self.label_fields, answer, self.current[row]))
         self.answers.append(answer)
         self.last = "saved " + (", ".join(map(label_key, _as_list(answer))) or "no label")
 

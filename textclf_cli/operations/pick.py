@@ -14,20 +14,21 @@ from numpy.typing import NDArray
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import read_inputs, source_hashes
 from textclf_cli.data.label_marks import PICKED, PICKED_AS, RANDOM, UNCERTAIN, VARIED
-from textclf_cli.data.label_options import LabelFields, each_field
-from textclf_cli.data.labels import read_labellings
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, sources_of
 from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.data.training_sketch import seen_in_training
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.io.batch import Batch, FastSchema, Rows
+from textclf_cli.io.batch import Batch, Rows, as_jsonl
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import Text
+from textclf_cli.io.label_values import Labelling
 from textclf_cli.io.reading import RecordSource, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list, check_integer
 from textclf_cli.semisupervised.picking import pick_texts
 from textclf_cli.semisupervised.pool import pool_ranks, pool_size
@@ -43,14 +44,13 @@ MOST_LABELLED_VECTORS = 3000  # further labelled texts still bar their near-dupl
 
 
 @dataclass(frozen=True, kw_only=True)
-class PickOptions:
+class PickOptions(LabelOptions):
     """The options of `textclf pick`. `count` is `-n`."""
 
     count: int
     random: bool = False
     encoder: str | None = None  # "none" compares texts by their words
     text: Sequence[str] | None = None
-    label: LabelFields | None = None
     overwrite: bool = False
     seed: int = 0
 
@@ -69,7 +69,8 @@ class _Survey(NamedTuple):
     hashes: NDArray[np.uint64]  # of the text
     wordings: NDArray[np.uint64]  # or the hash of the text, if it has too little wording
     usable: NDArray[np.bool_]  # a good record whose text is not empty
-    labelled: NDArray[np.bool_]  # in the input, or when the model learned from it
+    has_label: NDArray[np.bool_]
+    learned: NDArray[np.bool_]  # by the model, with a label
     uncertainty: NDArray[np.float32]  # 0 unless a model scores every row
 
 
@@ -77,7 +78,7 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
     """Up to `options.count` unlabelled records, the most useful first, each with the mark `picked_as`."""
     reader = _Reader(model, source.rereadable(), options, runtime)
     survey = reader.survey(rejects)
-    labelled = _distinct(np.flatnonzero(survey.usable & survey.labelled), survey.hashes)
+    labelled = _distinct(np.flatnonzero(survey.usable & (survey.has_label | survey.learned)), survey.hashes)
     open_rows = np.flatnonzero(survey.usable & ~np.isin(survey.wordings, survey.wordings[labelled]))
     if options.random:
         shortlist = np.random.default_rng(options.seed).permutation(open_rows)[: 2 * options.count + LEAST_SHORTLIST]
@@ -145,20 +146,30 @@ class _Reader:
         self.options = options
         self.runtime = runtime
         self.fields = as_list(options.text) or (model.header.text_fields if model else ["text"])
-        self.label_fields = each_field(options.label or (model.header.label_field if model else "label"))
+        self.labels = label_reader(model.header if model else None, options, self.fields)
         self.scores_all = not (model is None or options.random or has_encoder(model))  # an encoder is too slow
         features = model.header.feature_fields if model and self.scores_all else []
-        self.schema = FastSchema([*self.fields, *features], [STAMP, PICKED_AS])
+        self.schema = self.labels.schema([*self.fields, *features], [STAMP, PICKED_AS])
 
     def survey(self, rejects: Rejects) -> _Survey:
         no_hashes, no_flags = np.zeros(0, np.uint64), np.zeros(0, bool)
-        parts = [_Survey(no_hashes, no_hashes, no_flags, no_flags, np.zeros(0, np.float32))]
-        for _, part in scan(self.source.batches(self.schema), self._survey_batch, rejects, self.runtime.jobs):
+        parts = [_Survey(no_hashes, no_hashes, no_flags, no_flags, no_flags, np.zeros(0, np.float32))]
+        labels: list[Labelling] = []
+        for _, (part, own_labels) in scan(
+            self.source.batches(self.schema), self._survey_batch, rejects, self.runtime.jobs
+        ):
             parts.append(part)
+            labels += own_labels
             self.runtime.advance(f"Reading: {rejects.rows:,} rows")
-        return _Survey._make(map(np.concatenate, zip(*parts, strict=True)))
+        survey = _Survey._make(map(np.concatenate, zip(*parts, strict=True)))
+        if all(label == [] for label in labels):  # as annotation tools export what nobody has labelled
+            survey.has_label[:] = False
+        else:
+            self.labels.settle(labels, self.runtime.notify)  # stops if a label may mean that there is none
+        return survey
 
-    def _survey_batch(self, batch: Batch) -> _Survey:
+    def _survey_batch(self, batch: Batch) -> tuple[_Survey, list[Labelling]]:
+        """The survey of a batch, and the labels of the rows that have one."""
         model = self.model
         if model and self.scores_all:
             inputs = model.read(batch, self.fields)
@@ -166,17 +177,16 @@ class _Reader:
         else:
             inputs = read_inputs(batch, self.fields, [])
             uncertainty = np.zeros(batch.size, np.float32)
-        labelled = np.zeros(batch.size, bool)
-        for field in self.label_fields:
-            labelled |= np.array([label is not None for label in read_labellings(batch, field)], bool)
-        if model:
-            labelled |= seen_in_training(model.sketch, inputs.texts).mask
+        labels = self.labels.read(batch)
+        has_label = np.array([label is not None for label in labels], bool)
+        learned = seen_in_training(model.sketch, inputs.texts).mask if model else np.zeros(batch.size, bool)
         self._refuse_foreign_marks(batch)
         hashes, lengths = source_hashes(inputs.texts)
         wordings = wording_hashes(inputs.texts)
         usable = lengths > 0
         usable[list(batch.faults)] = False
-        return _Survey(hashes, np.where(wordings == 0, hashes, wordings), usable, labelled, uncertainty)
+        survey = _Survey(hashes, np.where(wordings == 0, hashes, wordings), usable, has_label, learned, uncertainty)
+        return survey, [label for label in batch.good(labels) if label is not None]
 
     def _refuse_foreign_marks(self, batch: Batch) -> None:
         """Other commands look for the mark under its own name, so it cannot move elsewhere with `--into`."""
@@ -215,6 +225,6 @@ class _Reader:
             if isinstance(found, list):
                 records += found
             else:
-                lines += found.split(b"\n")[:-1]
+                lines += as_jsonl(found).split(b"\n")[:-1]
         order = np.searchsorted(ascending, rows).tolist()
         return [records[place] for place in order] if records else b"".join(lines[place] + b"\n" for place in order)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,14 @@ from numpy.typing import NDArray
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, all_source_hashes, read_texts, source_hashes
+from textclf_cli.data.label_reading.reader import Relabelled
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.data.sources import AUGMENTED, absent_source
 from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.training_sketch import Seen, is_templated, seen_in_training, sources_seen
 from textclf_cli.errors import DataError
-from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reject, object_batches
+from textclf_cli.io.batch import Batch, FastSchema, object_batches
 from textclf_cli.io.decoding import decode_record
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.reading import RecordSource
@@ -66,23 +66,6 @@ class Traffic:
         return np.asarray(1 / sizes[groups])
 
 
-class _Relabelled(ObjectBatch):
-    """Another batch's records, which all read as having one label, whatever they hold."""
-
-    def __init__(self, batch: Batch, label_field: str, label: Label) -> None:
-        super().__init__(batch.records, 1)
-        self.batch = batch
-        self.faults = batch.faults
-        self.label_field = label_field
-        self.label = label
-
-    def column(self, field: str) -> list[Any]:
-        return [self.label] * self.size if field == self.label_field else super().column(field)
-
-    def reject(self, row: int) -> Reject:
-        return self.batch.reject(row)
-
-
 class _AbsentSources:
     """Notes what the copies of `augment --no-original` were made from, since a model may have learned from that."""
 
@@ -122,7 +105,7 @@ class TrafficReader:
         batches: Iterable[Batch] = source.batches(fast_schema(reading))
         if out_of_scope is not None:
             unlabelled = out_of_scope.batches(FastSchema([]))
-            batches = chain(batches, (_Relabelled(batch, reading.label, none_label) for batch in unlabelled))
+            batches = chain(batches, (Relabelled(batch, none_label) for batch in unlabelled))
         reads_apart = self.fallback is not None and (
             tuple(self.fallback_fields) != reading.text
             or self.fallback.header.feature_fields != model.header.feature_fields

@@ -1,9 +1,10 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import put_record, start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.core.units import parse_memory
 from textclf_cli.errors import UsageError
 from textclf_cli.io.output import STDOUT
@@ -20,6 +21,7 @@ textclf calibrate -m fast.tclf --fallback big.tclf --precision 0.97 recent.jsonl
 """
 
 
+@with_label_options
 def command(
     model_file: options.RequiredModel,
     output: options.ModelOutput,
@@ -57,7 +59,6 @@ def command(
         ),
     ] = None,
     text: options.TextFields = None,
-    label: options.LabelField = None,
     label_case: options.LabelCasing = None,
     none_label: options.NoneLabel = None,
     rejects: options.RejectsFile = None,
@@ -66,6 +67,7 @@ def command(
     memory: options.Memory = None,
     device: options.Device = "auto",
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Refits on recent labelled records, and can set the model to abstain for a precision.
 
@@ -96,8 +98,8 @@ def command(
             fallback=load_model(fallback, run.runtime) if fallback else None,
             fallback_below=fallback_below,
             text=text,
-            label=label,
             label_case=label_case,
+            **label_options,
         )
         to_refuse = open_inputs([out_of_scope]) if out_of_scope else None
         sink = run.open_file(output)

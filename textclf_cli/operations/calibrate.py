@@ -11,6 +11,7 @@ from textclf_cli.abstention.decisions import StoredScores
 from textclf_cli.abstention.proof import Prover
 from textclf_cli.abstention.sample import Traffic, TrafficReader, mark_learned
 from textclf_cli.core.runtime import Runtime
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.evaluation.signals import Unknowns, measure, summarise
@@ -32,7 +33,7 @@ SURPRISING = 0.001  # the chance under which a fall in the out-of-scope rows is 
 
 
 @dataclass(frozen=True)
-class CalibrateOptions:
+class CalibrateOptions(LabelOptions):
     """The options of the command. None asks for the model's own."""
 
     precision: float | None = None
@@ -43,7 +44,6 @@ class CalibrateOptions:
     fallback: Model | None = None
     fallback_below: float | None = None
     text: list[str] | None = None
-    label: str | None = None
     label_case: LabelCase | None = None
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ def calibrate(
     none_label = _none_label(model, options)
     cascade = _unproved_cascade(model, fallback, options.fallback_below) if fallback else None
 
-    reading = options_for_reading(model, options.text, options.label, options.label_case)
+    reading = options_for_reading(model, options.text, options, options.label_case, none_label)
     fallback_fields = options.text or (fallback.header.text_fields if fallback else [])
     reader = TrafficReader(model, reading, none_label, fallback, fallback_fields)
     traffic = reader.read(source, out_of_scope, rejects, runtime)

@@ -1,11 +1,12 @@
 """`textclf audit`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import on_terminal, showing_progress, start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.core.units import parse_memory
 from textclf_cli.io.reading import open_inputs
 from textclf_cli.io.writing import ListWriter
@@ -18,6 +19,7 @@ textclf audit --test gold.jsonl --report audit.json history.jsonl -o findings.js
 """
 
 
+@with_label_options
 def command(
     files: options.Files = None,
     test: Annotated[
@@ -27,7 +29,6 @@ def command(
         str | None, Option(metavar="FILE", help="Write one record of counts, similar labels and thin labels.")
     ] = None,
     text: options.TextFields = None,
-    label: options.LabelField = None,
     label_case: options.LabelCasing = None,
     id: options.IdField = None,
     rejects: options.RejectsFile = None,
@@ -39,6 +40,7 @@ def command(
     jobs: options.Jobs = None,
     memory: options.Memory = None,
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Writes each such record plus suggested, suspicion from 0 to 1, audited_label (its label now), and findings:
     label, conflict (the same text has other labels elsewhere) or overlap (it is in --test). On a terminal it shows
@@ -47,7 +49,7 @@ def command(
     Correct the label of these records, as textclf label does, and give them to train beside the old file: each
     then replaces its old row.
     """
-    chosen = options_from_keywords({"text": text, "label": label, "label_case": label_case, "id": id, "seed": seed})
+    chosen = options_from_keywords({"text": text, "label_case": label_case, "id": id, "seed": seed} | label_options)
     test_source = open_inputs([test]) if test else None
     with start_run(
         files,

@@ -1,6 +1,7 @@
 """How well a numeric model did on its held-out rows."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.regression import regression_scores, rounded, score_numbers
@@ -29,3 +30,12 @@ def numeric_figures(fitted: Fitted) -> tuple[list[Record], Record]:
     mean = float(np.average(data.numbers, weights=data.weights))
     baseline = {"prediction": rounded(mean)} | regression_scores(truth, np.full(len(truth), mean))
     return answers, {"numeric": True, "held_out": score_numbers(outcomes), "baseline": baseline}
+
+
+def relative_errors(fitted: Fitted) -> NDArray[np.float32]:
+    """Each held-out row's squared error, over the variance of the numbers. One less their mean is R²."""
+    bins = fitted.job.data.label_names
+    assert fitted.held_out.numbers is not None and fitted.job.data.numbers is not None
+    low, high = float(bins[0]), float(bins[-1])  # lest a few outliers decide
+    errors = held_out_numbers(fitted) - fitted.held_out.numbers.clip(low, high)
+    return np.asarray(np.square(errors) / fitted.job.data.numbers.clip(low, high).var(), np.float32)

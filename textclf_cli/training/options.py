@@ -200,6 +200,8 @@ class TrainOptions:
         for name in FOR_CLASSES:
             if getattr(self, name) != COMMON_OPTIONS[name].default:
                 raise UsageError(f"{flag(name)} does not apply to --numeric, which predicts a number and not a label")
+        if "metric" in self.given:
+            raise UsageError("--metric does not apply to --numeric, whose search goes by the squared error")
         if not isinstance(self.label, str):
             raise UsageError("--numeric takes one --label; train a model for each number")
         if self.like and not self.like.header.numeric and self.like.header.promise:

@@ -18,6 +18,7 @@ from textclf_cli.data.near_duplicates import sources_of
 from textclf_cli.data.shingles import stable_hashes, wording_hashes
 from textclf_cli.data.training_sketch import is_templated, seen_in_training, sketch_of
 from textclf_cli.errors import DataError
+from textclf_cli.evaluation.overlap import can_leave_out
 from textclf_cli.text import pieces
 from textclf_cli.text.keys import word_keys
 from textclf_cli.text.tokenizer import WORDS
@@ -114,6 +115,11 @@ def test_nor_does_dev(wrapping):
     rows = nonsense(8, 0) + topic_rows(60)
     model = textclf_cli.train(rows, dev=wrapped(rows[:8], wrapping) + nonsense(60, 1))
     assert model.summary["held_out"]["rows"] == 60
+
+
+def test_the_few_rows_left_of_a_training_file_are_not_trusted():
+    assert can_leave_out(np.repeat([1.0, 0.0], [3000, 250]))
+    assert not can_leave_out(np.repeat([1.0, 0.0], [9000, 250]))
 
 
 def test_a_mistake_on_a_learned_row_still_counts():

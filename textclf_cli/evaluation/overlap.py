@@ -12,6 +12,7 @@ from textclf_cli.io.fields import Text
 
 MOST_HIDDEN_SHARE = 0.1  # of the rows that are kept, which may be training rows that the sketch cannot point out
 ENOUGH_ROWS, ENOUGH_SHARE = 200, 0.1  # either will do, of the rows that are kept
+LEAST_SHARE = 0.05  # with less, those are likely to be training rows too, changed past recognition
 Sources = NDArray[np.uint64]
 
 
@@ -42,4 +43,5 @@ def can_leave_out(chances: NDArray[np.float64]) -> bool:
     """Whether leaving out the known training rows leaves enough rows, and nearly all of them new."""
     kept = chances[chances < 1]
     enough = len(kept) >= min(ENOUGH_ROWS, ENOUGH_SHARE * len(chances))
+    enough &= len(kept) >= LEAST_SHARE * len(chances)
     return bool(enough and kept.mean() <= MOST_HIDDEN_SHARE)

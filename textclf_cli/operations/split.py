@@ -8,7 +8,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase
-from textclf_cli.data.near_duplicates import ShingleStore
+from textclf_cli.data.shingle_store import ShingleStore
 from textclf_cli.data.sources import AUGMENTED
 from textclf_cli.data.splitting import Row, by_hash, read_rows, stratified
 from textclf_cli.data.strata import quantile_groups

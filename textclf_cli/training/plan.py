@@ -113,8 +113,8 @@ def _new_rows(dev: RawRows, training: RawRows, runtime: Runtime) -> RawRows:
     """The `--dev` rows without those that the model learns from, which would flatter it."""
     sources, originals, _ = training.lineage
     learned = find_overlap(training.inputs.texts, sources, originals, dev.inputs.texts, runtime.memory).others
-    learned_sources = np.concatenate([dev.lineage.hashes[learned], sources])
-    new = np.flatnonzero(~np.isin(dev.lineage.hashes, learned_sources))
+    learned |= ~dev.lineage.originals & np.isin(dev.lineage.hashes, sources)
+    new = np.flatnonzero(~np.isin(dev.lineage.hashes, dev.lineage.hashes[learned]))
     total = len(dev.labels)
     if len(new) == total:
         return dev

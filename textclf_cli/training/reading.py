@@ -17,7 +17,8 @@ from textclf_cli.data.label_options import each_field
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
-from textclf_cli.data.near_duplicates import MEMORY_PARTS, ShingleStore, join_near_duplicates
+from textclf_cli.data.near_duplicates import MEMORY_PARTS, join_near_duplicates
+from textclf_cli.data.shingle_store import ShingleStore
 from textclf_cli.data.shingles import Wordings, read_wordings
 from textclf_cli.data.sources import (
     AUGMENTED,
@@ -30,6 +31,7 @@ from textclf_cli.data.sources import (
 )
 from textclf_cli.data.stamps import STAMP, Recipe, Stamps, stamp_of
 from textclf_cli.data.text_store import TextStore, take
+from textclf_cli.data.training_sketch import wordings_to_remember
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch, FastSchema
 from textclf_cli.io.decoding import BadRecord
@@ -267,6 +269,8 @@ class _Accumulator:
         unlabelled = np.array([label is None for label in labels]) if None in labels else np.zeros(len(labels), bool)
         keep, left_out = _usable_rows(unlabelled & (not self.keep_unlabelled), weights, lengths, superseded)
         shingled = self.shingles.finish()
+        learned = np.flatnonzero(keep & ~unlabelled)
+        remembered = wordings_to_remember(lineage.hashes[learned], shingled.take(learned))
         raw = RawRows(
             inputs=inputs,
             labels=labels,
@@ -278,7 +282,7 @@ class _Accumulator:
             marks=marks,
             stamped_by=self.stamped_by,
             left_out=left_out,
-            wordings=np.append(shingled.wordings[keep & ~unlabelled], np.fromiter(self.absent, np.uint64)),
+            wordings=np.append(remembered, np.fromiter(self.absent, np.uint64)),
         )
         if not keep.all():
             rows = np.flatnonzero(keep)

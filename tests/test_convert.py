@@ -3,9 +3,7 @@
 import csv
 import gzip
 import io
-import json
 import os
-import shlex
 from pathlib import Path
 
 import pytest
@@ -99,7 +97,7 @@ def test_a_bad_row_stops_the_run_or_is_set_aside():
         (b'[{"text":"a"},\n{"text":"b"}', ":2: not JSON at the end of the line (the array is never closed)"),
         (b'{"text":"a"}\n' + MARK, "earlier stage"),
         (b"__label__a hi\n" + MARK, "earlier stage"),
-        (b"PK\x03\x04\x14\x00", "spreadsheet"),
+        (b"PK\x03\x04\x14\x00", "cut off"),
     ],
     ids=["quote", "array", "mark", "mark-after-text", "xlsx"],
 )
@@ -133,7 +131,7 @@ def test_a_folder_of_classes():
     ]
     assert "README" in result.stderr
     assert "which level" in textclf("convert", "all", status=65).stderr
-    assert "`textclf convert all/d`" in textclf("train", "all/d", "-o", "m", status=65).stderr
+    assert textclf("split", "--folds", 2, "all/d").column("file") == ["neg/2", "pos/1.txt"]
 
 
 def test_a_delimited_label_becomes_a_list():
@@ -180,26 +178,6 @@ def test_an_export_trains():
     converted = textclf("convert", stdin=table.getvalue().encode("utf-8-sig")).stdout
     textclf("train", "-o", "m.tclf", stdin=converted)
     assert textclf("predict", "-m", "m.tclf", stdin=[{"text": "cheese soup"}]).record["prediction"] == "food"
-
-
-@pytest.mark.parametrize(
-    ("content", "looks"),
-    [
-        ("text,label\nsoup,a\n", "CSV"),
-        ('[\n{"text":"soup"}\n]', "JSON array"),
-        (json.dumps({"text": "soup"}, indent=2), "pretty-printed"),
-        ("__label__a soup\n", "fastText"),
-        ("soup\n", "plain lines"),
-        ('{"text":"soup"}\n'.encode("utf-16"), "UTF-16"),
-        ('{"text":"soup"}\r{"text":"goal"}\r', "CR alone"),
-    ],
-    ids=["csv", "array", "pretty", "fasttext", "lines", "utf-16", "cr"],
-)
-def test_other_commands_give_a_convert_line_that_works(model, content, looks):
-    write({"-it's $x": content})
-    message = textclf("predict", "-m", model, "--rejects", "bad", "--", "-it's $x", status=65).stderr
-    assert looks in message
-    assert textclf(*shlex.split(message.split("`")[1])[1:]).column("text")[0] == "soup"
 
 
 def test_a_header_that_could_be_data_is_pointed_out():

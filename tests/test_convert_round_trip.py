@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from textclf_cli.io.formats.json_input import read_json
 from textclf_cli.io.formats.source import Source
 from textclf_cli.io.formats.table_input import TableOptions, read_table
+from textclf_cli.io.formats.table_output import TableWriter
 from textclf_cli.io.formats.values import to_json
-from textclf_cli.io.formats.writers import TableWriter
 
 CELLS = st.text('ab07é😀 ,;|\t"\r\n\u2028\\').map(lambda text: "x" + text)
 TABLES = st.lists(st.fixed_dictionaries({"text": CELLS, "label": CELLS, "note": CELLS}), min_size=1, max_size=5)
@@ -33,7 +33,7 @@ def test_tables(records, delimiter, size):
     output, notices = io.BytesIO(), []
     writer = TableWriter(output.write, delimiter)
     for record in records:
-        writer.add(record)
+        writer.write([record])
     writer.finish()
     rows = read_table(arriving(output.getvalue(), size), ",", TableOptions(), notices.append)
     assert [row.record for row in rows] == records and notices == []

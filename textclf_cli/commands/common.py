@@ -12,7 +12,7 @@ from textclf_cli.errors import UsageError
 from textclf_cli.io.blocks import STDIN
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.output import STDOUT, Sink, open_file, open_stream, refuse_overwriting
-from textclf_cli.io.reading import RecordSource, open_inputs
+from textclf_cli.io.reading import RecordSource, notices_to, open_inputs
 from textclf_cli.io.rejects import Rejects, open_rejects
 from textclf_cli.io.writing import RecordWriter, open_output
 
@@ -34,11 +34,7 @@ class Run:
     @property
     def source(self) -> RecordSource:
         """The records of the command's FILE arguments."""
-        return self.open_inputs(self.paths)
-
-    def open_inputs(self, paths: Sequence[str]) -> RecordSource:
-        """The records of other files, such as `--dev` names."""
-        return open_inputs(paths, self.runtime.notify)
+        return open_inputs(self.paths)
 
     def open_output(self, path: str | None) -> RecordWriter:
         """Opens `output`, or one of `writes`, for records."""
@@ -98,7 +94,7 @@ def start_run(
     other_outputs = [path for path in (rejects, *writes) if path]
     _check_outputs(output, other_outputs, [*paths, *filter(None, reads)], list(filter(None, replaces)))
     # The rejects file is finished first, so that no output appears if it cannot be. Its count is said even under -q.
-    with ExitStack() as stack, open_rejects(rejects, max_rejects, say) as opened:
+    with notices_to(runtime.notify), ExitStack() as stack, open_rejects(rejects, max_rejects, say) as opened:
         yield Run(runtime, paths, opened, [output, *other_outputs], stack)
 
 

@@ -6,15 +6,16 @@ from typer import Argument, Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.display.escaping import printable
+from textclf_cli.errors import UsageError
 from textclf_cli.io.formats.sniffing import Format
-from textclf_cli.io.formats.writers import Write
-from textclf_cli.operations.convert import ConvertOptions, Target, convert, target_of
+from textclf_cli.io.writing import BINARY_TARGETS, Target, Write, target_of
+from textclf_cli.operations.convert import ConvertOptions, convert
 
 EXAMPLES = """
-textclf convert export.csv | textclf train -o router.tclf
+textclf convert --sheet 2024 export.xlsx | textclf train -o router.tclf
 textclf convert --columns label,text --encoding cp1252 sms.tsv -o sms.jsonl
 textclf convert --label tags --label-separator '|' posts.csv
-textclf predict -m router.tclf tonight.jsonl | textclf convert -o tonight.csv
+textclf convert tonight.jsonl -o tonight.parquet
 """
 
 TABLES = "Reading tables"
@@ -39,7 +40,11 @@ def command(
     ] = None,
     to: Annotated[
         Target | None,
-        Option("--to", metavar="FORMAT", help="jsonl, csv, tsv or fasttext. Default: as -o's suffix says, or jsonl."),
+        Option(
+            "--to",
+            metavar="FORMAT",
+            help="jsonl, json, csv, tsv, parquet, arrow, xlsx, ods or fasttext. Default: by -o's suffix, or jsonl.",
+        ),
     ] = None,
     encoding: Annotated[
         str, Option("--encoding", metavar="NAME", help="The input's encoding, such as cp1252 or utf-16.")
@@ -97,12 +102,12 @@ def command(
     output: options.Output = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Reads CSV and TSV as spreadsheets export them, a JSON array or pretty-printed objects, fastText's
-    __label__ lines, plain lines, and folders with one subfolder a class. Cells stay strings, and JSON's
-    numbers stay as written. Where a file could be read in two ways, it stops and names the option that decides.
+    """Reads CSV and TSV, workbooks, Parquet, Arrow, a JSON array or pretty-printed objects, fastText's __label__ lines,
+    plain lines, and folders with one subfolder a class. Every command reads these too; convert adds the options for
+    a file that could be read in two ways. CSV's cells stay strings, and JSON's numbers stay as written.
 
-    CSV and TSV output has a column for every field of any record, and an apostrophe before each cell that
-    a spreadsheet would run as a formula.
+    A table that is written has a column for every field of any record. In CSV and TSV, an apostrophe goes before
+    each cell that a spreadsheet would run as a formula.
     """
     chosen = ConvertOptions(
         source_format=source_format,
@@ -120,6 +125,8 @@ def command(
         text=text or (),
         label=label,
     )
+    if chosen.to in BINARY_TARGETS and on_terminal(output):
+        raise UsageError(f"--to {chosen.to} is not text for a terminal; name a file with -o")
     with start_run(files, output=output, rejects=rejects, max_rejects=max_rejects, quiet=quiet) as run:
         stream = run.open_stream(output)
         write = _escaping(stream.write) if on_terminal(output) else stream.write

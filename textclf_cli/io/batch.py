@@ -139,6 +139,10 @@ class Batch:
         """These rows, or all for None, ready to write: each without its stale fields and with its addition."""
         raise NotImplementedError
 
+    def no_rows(self, examples: list[Record]) -> Rows:
+        """Nothing to write. A typed table still learns its new columns from `examples` of what rows would have got."""
+        return self.extended([], [], {})
+
     def column(self, field: str) -> list[Any]:
         """Each row's value for a key or dotted path, or MISSING."""
         return self.convert(lambda record: find(record, field), self.records, MISSING)

@@ -44,9 +44,13 @@ def with_fields(
     """The good rows of a batch, each with the fields of its addition; only those whose addition passes `select`."""
     stale = owned.claim(batch)
     rows = None
+    examples = additions[:1]
     if batch.faults or select:
         rows = [row for row in batch.good_rows() if select is None or select(additions[row])]
         additions = [additions[row] for row in rows]
     if owned.into is not None:
         additions = [{owned.into: fields} for fields in additions]
+        examples = [{owned.into: fields} for fields in examples]
+    if rows == []:
+        return batch.no_rows(examples)
     return batch.extended(rows, additions, stale)

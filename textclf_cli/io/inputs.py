@@ -16,7 +16,7 @@ from textclf_cli.io.batch import Batch, FastSchema, LineBatch
 from textclf_cli.io.blocks import STDIN, check_readable, class_names, cut_at_lines, read_chunks, source_name
 from textclf_cli.io.decoding import FAILURE_MARK
 from textclf_cli.io.formats.json_layouts import may_be_one_table
-from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, format_suffix
+from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, Format, format_suffix
 from textclf_cli.io.read_ahead import read_ahead
 
 if TYPE_CHECKING:
@@ -62,6 +62,19 @@ def read_files(
             from textclf_cli.io.other_inputs import OtherInput
 
             yield from OtherInput(path, start, schema, notify, options).batches(chunks, is_workbook=bool(binary))
+
+
+def format_of_file(path: str) -> Format | BinaryFormat:
+    """The format in which `read_files` would read a regular file."""
+    chunks = read_chunks(path)
+    start = read_start(chunks)
+    if binary := binary_format(start, path):
+        return binary
+    if is_plainly_jsonl(start):
+        return "jsonl"
+    from textclf_cli.io.other_inputs import text_format
+
+    return text_format(chain([start], chunks), path)
 
 
 def jsonl_batches(chunks: Iterator[bytes], name: str, schema: FastSchema) -> Iterator[Batch]:

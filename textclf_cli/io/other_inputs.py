@@ -107,8 +107,16 @@ class OtherInput:
         evident = first.startswith("__label__") or (_is_object(first) and not may_be_one_table(first))
         format = guess_format(first if evident else source.sample(), source.name)
         if format == "lines" and suffix != "txt":
-            self.notify_as_is(f"{source.name}: read each line as one text; `convert --from FORMAT` says otherwise")
+            self.notify_as_is(f"{source.name}: read each line as one text; --from FORMAT says otherwise")
         return format
+
+
+def text_format(chunks: Iterator[bytes], name: str) -> Format:
+    """The format of a text file, as every command but `convert` tells it."""
+    sample, _ = _sampled(chunks)
+    if _is_damaged_jsonl(sample, name):
+        return "jsonl"
+    return guess_format(sample, name)
 
 
 def _is_object(line: str) -> bool:
@@ -128,16 +136,17 @@ def _sampled(chunks: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
 
 def _is_damaged_jsonl(sample: str, name: str) -> bool:
     """Whether a file whose first line is no record is JSONL all the same, so that the line is a bad record."""
-    if "\0" in sample[:4] or ends_lines_with_cr(sample):  # the text readers know UTF-16 and such lines
-        return False
     format = guess_format(sample, name)
+    is_utf16 = sample[:8].count("\0") in (3, 4) or sample.startswith("\ufffd\ufffd")
+    if is_utf16 or (ends_lines_with_cr(sample) and format != "lines"):  # the text readers know about both
+        return False
     lines = [line.strip() for line in first_lines(sample) if line.strip()]
     if format == "jsonl":
         return True
     if format == "json" or format_suffix(name) in DELIMITERS:
         return False
-    if format == "lines":
-        return any(_TRACE_OF_A_RECORD.search(line) for line in lines)
+    if format == "lines":  # anything passes for that, an error message too, so only its name can tell
+        return format_suffix(name) != "txt" or any(_TRACE_OF_A_RECORD.search(line) for line in lines)
     return any(map(_is_object, lines)) or (format != "fasttext" and bool(_TRACE_OF_A_RECORD.search(lines[0])))
 
 

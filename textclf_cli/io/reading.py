@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from textclf_cli.io.inputs import check_inputs, read_files
 from textclf_cli.io.rejects import Rejects
 
 Value = TypeVar("Value")
+_listeners: list[Notify] = []
 
 
 class RecordSource(ABC):
@@ -30,16 +32,29 @@ class RecordSource(ABC):
 def open_inputs(paths: Sequence[str], notify: Notify | None = None) -> RecordSource:
     """The records of these files, in order, each in any format that textclf reads; "-" is standard input.
 
-    A missing file is reported at once. Without `notify`, notices go to the `textclf` logger.
+    A missing file is reported at once. Without `notify`, notices go where `notices_to` says.
     """
     check_inputs(paths)
-    return _Files(paths, notify or _log)
+    return _Files(paths, notify or _notify)
 
 
-def _log(message: str) -> None:
-    import logging
+@contextmanager
+def notices_to(notify: Notify) -> Iterator[None]:
+    """Sends a command's notices about all of its inputs to `notify`. A program's go to the `textclf` logger."""
+    _listeners.append(notify)
+    try:
+        yield
+    finally:
+        _listeners.remove(notify)
 
-    logging.getLogger("textclf").warning(message)
+
+def _notify(message: str) -> None:
+    if _listeners:
+        _listeners[-1](message)
+    else:
+        import logging
+
+        logging.getLogger("textclf").warning(message)
 
 
 def open_objects(objects: Iterable[Any]) -> RecordSource:

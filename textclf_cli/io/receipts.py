@@ -15,7 +15,7 @@ import msgspec
 
 from textclf_cli.errors import UsageError
 from textclf_cli.io.output import open_file
-from textclf_cli.io.writing import RecordWriter, open_output
+from textclf_cli.io.writing import RecordWriter, Target, open_output
 
 BOOKKEEPING = ".textclf"  # the subfolder for receipts and drafts
 
@@ -66,9 +66,9 @@ class OutputFolder:
         names = sorted(path.name.removesuffix(".json") for path in self.books.glob("*.json"))
         return {name: receipt for name in names if (receipt := self._matching_receipt(name))}
 
-    def draft(self, name: str) -> AbstractContextManager[RecordWriter]:
+    def draft(self, name: str, target: Target | None = None) -> AbstractContextManager[RecordWriter]:
         """Opens a draft of a file. A draft that is not published goes when the folder is closed."""
-        return open_output(str(self.draft_path(name)))
+        return open_output(str(self.draft_path(name)), target)
 
     def publish(self, name: str, receipt: Receipt) -> None:
         """Moves a closed draft into place. The receipt goes first, so that a kill leaves no file without one."""

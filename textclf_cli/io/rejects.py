@@ -8,7 +8,7 @@ from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import Reject
 from textclf_cli.io.decoding import encode_lines
-from textclf_cli.io.output import open_stream
+from textclf_cli.io.writing import open_output
 
 
 class Rejects:
@@ -88,7 +88,7 @@ def open_rejects(path: str | None, limit: str | None, notify: Notify) -> Iterato
         yield Rejects()
         return
     failure = None
-    with open_stream(path) as output:
+    with open_output(path) as output:
         rejects = Rejects(output.write, limit)
         try:
             yield rejects

@@ -14,11 +14,12 @@ import msgspec
 from textclf_cli.core.runtime import ignore
 from textclf_cli.errors import UsageError
 from textclf_cli.io.batch import Reject, Rows
+from textclf_cli.io.inputs import format_of_file
 from textclf_cli.io.output import shard_outputs
 from textclf_cli.io.read_ahead import MOST_FILES, is_compressed_file
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.io.writing import RecordWriter
+from textclf_cli.io.writing import RecordWriter, Target, target_of
 
 # Takes a path, its output, its rejects and a number of threads. Returns counts, of which one is "read".
 Process = Callable[[str, RecordWriter, Rejects, int], Counter[str]]
@@ -33,13 +34,14 @@ def run_shards(
     is skipped, but its counts and rejects still count.
     """
     shard_outputs(paths, output_dir)
+    targets = {path: _target(path) for path in paths}
     totals = Counter[str]()
     # A shard has one decompressor and one compressor, which cannot keep many cores busy.
     at_once = min(jobs, MOST_FILES, max(1, sum(map(is_compressed_file, paths))))
     with open_folder(output_dir) as folder, ThreadPoolExecutor(at_once) as pool:
         receipts = [_earlier_receipt(folder, path) for path in paths]  # any refusal comes before the work
         jobs_per_shard = min(jobs, 2 * jobs // at_once)  # twice its part, since shards also wait for each other
-        run = _Run(folder, recipe, process, rejects, jobs_per_shard)
+        run = _Run(folder, recipe, process, rejects, jobs_per_shard, targets)
         try:
             shards: list[Future[Counter[str]]] = []
             for path, receipt in zip(paths, receipts, strict=True):
@@ -54,6 +56,16 @@ def run_shards(
         for name, held in run.held.items():
             folder.publish(name, held)
     return totals
+
+
+def _target(path: str) -> Target:
+    """The format of a shard's output: the input's own, whatever its name says. Many a `.json` file is JSONL."""
+    format = format_of_file(path)
+    if format == "workbook":
+        return "ods" if target_of(path) == "ods" else "xlsx"
+    if format in ("fasttext", "lines"):
+        raise UsageError(f"--output-dir keeps each file's format, and {path} has no room for new fields; use -o")
+    return format
 
 
 def _source(folder: OutputFolder, path: str) -> str:
@@ -111,6 +123,7 @@ class _Run:
     process: Process
     rejects: Rejects
     jobs: int  # for each shard
+    targets: dict[str, Target]  # by input, the format of its output
     stopped: Event = field(default_factory=Event)
     # Shards with too great a fraction of bad rows. They appear only if the whole run is within the limit.
     held: dict[str, Receipt] = field(default_factory=dict)
@@ -131,7 +144,7 @@ class _Run:
                 self.folder.keep_receipt(name, msgspec.structs.replace(earlier, source=source))
             return Counter(earlier.counts | {"skipped_files": 1})
         own = _ShardRejects(self.rejects)
-        with self.folder.draft(name) as draft:
+        with self.folder.draft(name, self.targets[path]) as draft:
             try:
                 counts = self.process(path, _StoppableWriter(draft, self.stopped), own, self.jobs)
             finally:

@@ -3,25 +3,24 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from functools import partial
+from typing import get_args
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.io.batch import FastSchema
-from textclf_cli.io.decoding import BadRecord, Record
+from textclf_cli.io.batch import Batch, FastSchema, Rows
+from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.fields import MISSING, find, no_such_field
+from textclf_cli.io.filtering import run_filter
+from textclf_cli.io.formats.fasttext_output import FastTextLines
 from textclf_cli.io.formats.options import ReadOptions
-from textclf_cli.io.formats.sniffing import Format, format_suffix
+from textclf_cli.io.formats.sniffing import Format
 from textclf_cli.io.formats.table_input import TableOptions
-from textclf_cli.io.formats.values import AS_WRITTEN
-from textclf_cli.io.formats.writers import FastTextWriter, TableWriter, Write, Writer
+from textclf_cli.io.formats.values import AS_WRITTEN, to_json
 from textclf_cli.io.inputs import check_inputs, is_folder, read_files
+from textclf_cli.io.other_inputs import DELIMITERS
 from textclf_cli.io.rejects import Rejects
-
-Target = Literal["jsonl", "csv", "tsv", "fasttext"]
-
-DELIMITERS = {"csv": ",", "tsv": "\t"}
-_TARGET_OF_SUFFIX: dict[str, Target] = {"csv": "csv", "tsv": "tsv", "ft": "fasttext", "fasttext": "fasttext"}
+from textclf_cli.io.writing import JsonlWriter, Target, Write, make_writer
 
 
 @dataclass(frozen=True)
@@ -96,42 +95,35 @@ def _check_encoding(name: str) -> None:
         raise UsageError(f"--encoding takes a name such as utf-8, cp1252 or utf-16, not {quote(name)}") from None
 
 
-def target_of(path: str | None) -> Target:
-    """The format that an output's suffix asks for."""
-    return _TARGET_OF_SUFFIX.get(format_suffix(path or ""), "jsonl")
-
-
 def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects: Rejects, notify: Notify) -> None:
     """Reads files, or folders with one subfolder a class, and passes their records to `write` in the new format."""
     if options.source_format and any(map(is_folder, paths)):
         raise UsageError("--from is for files; in a folder, each file is one text")
     check_inputs(paths)
-    writer = _make_writer(write, options, notify)
-    try:
-        for batch in read_files(paths, FastSchema([]), notify, options.reading):
-            for row in range(batch.size):
-                try:
-                    if row not in batch.faults:
-                        record = AS_WRITTEN.decode(batch.line(row).decode())
-                        if options.label_separator:
-                            _split_label(record, options.label_field, options.label_separator)
-                        writer.add(record)
-                except BadRecord as fault:
-                    batch.faults[row] = fault
-                rejects.take(1, [batch.reject(row)] if row in batch.faults else [])
-            writer.flush()
-    finally:
-        writer.flush()  # a failure mark follows only what was written
-    rejects.finish()
+    fasttext = (
+        FastTextLines(options.text or ["text"], options.label_field, notify) if options.to == "fasttext" else None
+    )
+    writer = JsonlWriter(write) if fasttext else make_writer(options.to, write)
+
+    def rewritten(row: int, batch: Batch) -> bytes:
+        if row in batch.faults:
+            return b""
+        line = batch.line(row)
+        if options.label_separator:
+            record = AS_WRITTEN.decode(line.decode())
+            _split_label(record, options.label_field, options.label_separator)
+            line = to_json(record)
+        return (fasttext.line(decode_record(line)) if fasttext else line) + b"\n"
+
+    def process(batch: Batch) -> Rows:
+        if not (fasttext or options.label_separator):
+            return batch.unchanged(batch.good_rows())
+        return b"".join(batch.convert(partial(rewritten, batch=batch), list(range(batch.size)), b""))
+
+    run_filter(read_files(paths, FastSchema([]), notify, options.reading), process, writer.write, rejects, jobs=1)
     writer.finish()
-
-
-def _make_writer(write: Write, options: ConvertOptions, notify: Notify) -> Writer:
-    if options.to in DELIMITERS:
-        return TableWriter(write, DELIMITERS[options.to])
-    if options.to == "fasttext":
-        return FastTextWriter(write, options.text or ["text"], options.label_field, notify)
-    return Writer(write)
+    if fasttext:
+        fasttext.finish()
 
 
 def _split_label(record: Record, field: str, separator: str) -> None:

@@ -57,6 +57,8 @@ def _completed(option: str, start: bytes) -> str | None:
         words = shlex.split(value)
     except ValueError:
         return None
+    if value.startswith(("NAME", "LINE", "FORMAT")):  # a placeholder
+        return f"--columns {value}" if name == "--columns" else None
     if name == "--delimiter" and not (words == ["tab"] or list(map(len, words)) == [1]):
         return None
     return shlex.join([name, *words])

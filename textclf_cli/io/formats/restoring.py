@@ -77,14 +77,17 @@ def _typed(record: Record, names: Iterable[str], labels_as_text: bool) -> Record
         if cell == "":
             typed[name] = None
         elif isinstance(cell, str) and (cell[0] == "[" or not (labels_as_text and name in _LABELS)):
-            typed[name] = _parsed(cell)
+            value = _parsed(cell)
+            if not isinstance(value, int | float) or to_json(value) == cell.encode():  # 0.50 is somebody else's
+                typed[name] = value
     return typed
 
 
 def _parsed(cell: str) -> Any:
-    """The value that a cell spells as JSON, or else the cell."""
+    """The value that a cell spells as JSON, or else the cell. The mark of a copy may also be as pandas prints it."""
+    spelt = cell.replace("'", '"').replace(": True", ": true") if cell.startswith("{'source': ") else cell
     try:
-        return cell if nests_too_deeply(b"[" + cell.encode()) else msgspec.json.decode(cell)
+        return cell if nests_too_deeply(b"[" + spelt.encode()) else msgspec.json.decode(spelt)
     except ValueError:
         return cell
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import msgspec
 
-from textclf_cli.io.decoding import decode_record
-
 # A Raw is text that msgspec writes out untouched.
 AS_WRITTEN = json.JSONDecoder(parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=msgspec.Raw, strict=False)
 
@@ -34,6 +32,6 @@ def _piece_by_piece(value: Any) -> bytes:
     return msgspec.json.encode(value)
 
 
-def with_python_numbers(record: dict[str, Any]) -> dict[str, Any]:
-    """The record as every other command sees it."""
-    return decode_record(to_json(record))
+def records_as_written(jsonl: bytes) -> list[dict[str, Any]]:
+    """The records of some good lines, each with a newline."""
+    return [AS_WRITTEN.decode(line) for line in jsonl.decode().split("\n")[:-1]]

@@ -1,5 +1,6 @@
 """Batches of a Parquet or Arrow file. Only the columns that a command reads become Python values."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch, Place, Reject, Reread, StaleFields, TableRows
 from textclf_cli.io.decoding import BadRecord, Record, encode_lines
+from textclf_cli.io.field_sets import COPIED
 from textclf_cli.io.fields import MISSING, find
 from textclf_cli.io.tables.arrow_values import class_names, named, python_values
 
 
 class TableFile(ABC):
     """A Parquet or Arrow file, as a series of parts: runs of rows that are small enough for one batch."""
+
+    compression = "snappy"  # for a Parquet file that is written from this one
 
     def __init__(self, name: str, schema: pa.Schema) -> None:
         self.name = name
@@ -93,7 +97,12 @@ class ArrowBatch(Batch):
         """Each row's values for some of the columns."""
         if not columns:
             return [{} for _ in range(self.size)]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*self._values(columns, for_output), strict=True)]
+        records = [dict(zip(columns, row, strict=True)) for row in zip(*self._values(columns, for_output), strict=True)]
+        for mark in set(COPIED.names).intersection(columns):
+            for record in records:
+                if record[mark] is None:  # an original, among copies
+                    del record[mark]
+        return records
 
     @cached_property
     def records(self) -> list[Record]:
@@ -144,6 +153,9 @@ class ArrowBatch(Batch):
     def unchanged(self, rows: Sequence[int]) -> "ArrowRows":
         return ArrowRows(self, list(rows), [], {})
 
+    def no_rows(self, examples: list[Record]) -> "ArrowRows":
+        return ArrowRows(self, [], [], {}, examples)
+
     def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> "ArrowRows":
         return ArrowRows(self, list(range(self.size)) if rows is None else rows, additions, stale)
 
@@ -156,6 +168,7 @@ class ArrowRows(TableRows):
     rows: list[int]
     additions: list[Record]  # one for each of `rows`, or none at all
     stale: StaleFields
+    examples: list[Record] = dataclasses.field(default_factory=list)  # additions, if there are no rows to have them
 
     def __len__(self) -> int:
         return len(self.rows)

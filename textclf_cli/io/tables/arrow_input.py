@@ -22,6 +22,7 @@ PART_SIZE = 4 << 20  # bytes; fewer rows make a part if they are long
 MOST_PART_SIZE = 256 << 20  # what a part would take if each cell were the longest that its column may have
 PARTS_KEPT = 4  # threads ask for parts a little out of order
 VALUE_SIZE = 8
+_CODECS = {"ZSTD": "zstd", "GZIP": "gzip", "BROTLI": "brotli", "UNCOMPRESSED": "none"}
 
 
 def read_table_file(format: str, path: str, chunks: Iterator[bytes], wanted: Collection[str]) -> Iterator[ArrowBatch]:
@@ -95,6 +96,8 @@ class ParquetFile(TableFile):
             reader = pq.ParquetFile(file, arrow_extensions_enabled=True)
             self.metadata = reader.metadata
             super().__init__(name, reader.schema_arrow)
+        if self.metadata.num_row_groups and self.metadata.num_columns:
+            self.compression = _CODECS.get(self.metadata.row_group(0).column(0).compression, self.compression)
         self._cursors: dict[tuple[str, ...], _Cursor] = {}
         self._part_rows: dict[int, int] = {}  # by row group
         self._lock = RLock()

@@ -6,6 +6,7 @@ from typing import Any
 
 from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_fallback, open_model, open_texts
 from textclf_cli.core.keywords import checks_keywords
+from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.errors import GateError, UsageError
 from textclf_cli.evaluation.gates import Gate
@@ -122,13 +123,11 @@ def drift(model: ModelOrPath, texts: Rows, *, baseline: Rows = None, jobs: int |
     return drifting.drift(model, open_texts(texts, chosen.text, model), earlier, chosen, Rejects(), runtime)
 
 
-@checks_keywords
 def audit(
     records: Rows,
     *,
     test: Rows = None,
     text: Fields = None,
-    label: str | None = None,
     label_case: LabelCase | None = None,
     id: str | None = None,
     into: str | None = None,
@@ -136,9 +135,11 @@ def audit(
     seed: int = 0,
     memory: str | int | None = None,
     jobs: int | None = None,
+    **label_options: Any,
 ) -> tuple[list[Record], Record]:
     """The records that `textclf audit` finds doubtful, and its report."""
-    chosen = options_from_keywords({"text": text, "label": label, "label_case": label_case, "id": id, "seed": seed})
+    labels = make_options(LabelOptions, label_options, audit).given_label_options()
+    chosen = options_from_keywords({"text": text, "label_case": label_case, "id": id, "seed": seed} | labels)
     runtime = make_runtime(jobs, memory=memory)
     held_back = None if test is None else open_texts(test, text)
     found = auditing.audit(

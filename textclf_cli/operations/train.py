@@ -19,6 +19,7 @@ from textclf_cli.models.model import Model
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.naive_bayes_baseline import naive_bayes_figures
 from textclf_cli.training.never_given import labels_never_given
+from textclf_cli.training.numeric_figures import numeric_figures
 from textclf_cli.training.options import AUTO, Invocation, TrainOptions
 from textclf_cli.training.plan import TrainingPlan, read_plan
 from textclf_cli.training.reading import fast_schema
@@ -69,11 +70,14 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
     options = plan.options
     data = plan.data
     labels = plan.data.label_names
-    answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
-    figures = held_out_figures(fitted.held_out, answered, data, plan.label_set, fitted.none_label)
+    if options.numeric:
+        answered, figures = numeric_figures(fitted)
+    else:
+        answered = answers(fitted.scores, fitted.calibration, labels, none_label=fitted.none_label)
+        figures = held_out_figures(fitted.held_out, answered, data, plan.label_set, fitted.none_label)
     if from_names and "not_scored" in from_names:  # the held-out rows have only the teacher's labels
         figures = dict.fromkeys(figures)
-    if not from_names and not fitted.cross_validates and figures["held_out"]:
+    if not (from_names or options.numeric or fitted.cross_validates) and figures["held_out"]:
         figures["naive_bayes"] = naive_bayes_figures(plan, fitted)
 
     signals = summarise(measure(fitted.unknown_fractions, fitted.scores.tokens, answered))
@@ -105,9 +109,10 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
         "multi_label": data.task.multi_label,
     }
     summary |= plan.counts | {"thin_labels": [] if from_names else thin_labels(data)}
-    if options.like:
+    if options.like and not options.numeric:
         summary |= _label_changes(labels, options.like.labels, runtime)
-    summary |= _label_facts(fitted, runtime)
+    if not options.numeric:
+        summary |= _label_facts(fitted, runtime)
     summary |= fitted.facts | figures | (from_names or {})
     if promise:
         runtime.notify(

@@ -13,7 +13,7 @@ from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.groups import Groups
 from textclf_cli.evaluation.metrics import Outcomes, score
-from textclf_cli.evaluation.overlap import learned_chances
+from textclf_cli.evaluation.overlap import copied_sources, learned_chances
 from textclf_cli.evaluation.score_table import LOWEST, ScoreTable
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
@@ -51,7 +51,8 @@ class ModelAnswers:
     def __call__(self, batch: Batch) -> list[Record]:
         inputs = self.model.read(batch, self.text_fields)
         results = [answer for scores in self.model.scores_in_parts(inputs) for answer in self._answers(scores)]
-        for result, chance in zip(results, learned_chances(self.model.sketch, inputs.texts).tolist(), strict=True):
+        chances = learned_chances(self.model.sketch, inputs.texts, copied_sources(batch))
+        for result, chance in zip(results, chances.tolist(), strict=True):
             if chance:
                 result["learned"] = chance
         return results

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
-from textclf_cli.evaluation.overlap import learned_chances
+from textclf_cli.evaluation.overlap import copied_sources, learned_chances
 from textclf_cli.evaluation.repeats import Fingerprints
 from textclf_cli.evaluation.signals import Unknowns, measure
 from textclf_cli.io.batch import Batch
@@ -113,7 +113,7 @@ def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
         guesses=_best_guesses(model, answers),
         new_words=_new_words(model, texts, unknowns),
         fingerprints=Fingerprints.of(texts),
-        learned=learned_chances(model.sketch, texts),
+        learned=learned_chances(model.sketch, texts, copied_sources(batch)[rows]),
         examples=_oddest(examples),
     )
 

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 import textclf_cli
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.models.label_scores import log_odds, precise_probabilities
+from textclf_cli.models.label_scores import log_odds, scores_of_label
 
 MIXED = [{"text": text} for text in ("soup", "soup goal", "goal coach", "hotel", "", "Привет")]
 
@@ -32,14 +32,16 @@ def test_sure_scores_do_not_tie():
     margins = np.arange(-900, 900, 0.25)
     scores = np.column_stack([margins, 0 * margins]).astype(np.float32)
     for calibration in Calibration([1, 1], [0, 0]), Calibration([1, 1], [0, 0], thresholds=[0.5, 0.5]):
-        found = precise_probabilities(log_odds(calibration, scores, [0])[:, 0])
+        found = scores_of_label(calibration, scores, 0)
         assert (np.diff(found) > 0).all() and found[0] > 0 and found[-1] < 1
-        np.testing.assert_allclose(found, np.exp(-np.logaddexp(0, -margins)), rtol=3e-9, atol=1e-250)
+        np.testing.assert_allclose(found, np.exp(-np.logaddexp(0, -margins)), rtol=1e-5, atol=1e-250)
+        np.testing.assert_allclose(1 - found, np.exp(-np.logaddexp(0, margins)), rtol=1e-5, atol=3e-9)
 
 
 def test_the_score_is_the_labels_probability_even_where_the_model_abstains(model, tagger):
     for one in map(textclf_cli.load, (model, tagger)):
         answers = one.predict(MIXED, score="sport", min_confidence=0.999, top=1)
+        assert [a["score"] for a in answers] == [a["score"] for a in one.predict(MIXED, score="sport")]
         expected = one.probabilities(MIXED)[:4, one.labels.index("sport")]
         assert [answer.pop("score") for answer in answers] == [
             *(pytest.approx(p, rel=1e-4) for p in expected),

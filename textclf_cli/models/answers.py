@@ -14,6 +14,7 @@ from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.models.answers_kernel import shown, with_scores, zeros_among
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.label_scores import scores_of_label
 
 OUT_OF_SCOPE = "out_of_scope"
 
@@ -31,16 +32,22 @@ def answers(
     min_confidence: float = 0,
     floors: Sequence[float] | None = None,
     none_label: Label | None = None,
+    score_id: int | None = None,
 ) -> list[Record]:
     """The answer for each row of scores.
 
     `floors` has the least confidence for each label; `min_confidence` can only raise them.
-    Where `none_label` wins, the model abstains as out of scope.
+    Where `none_label` wins, the model abstains as out of scope. `score_id` is the label whose `score` to add.
     """
     if calibration.thresholds is not None or top or min_confidence or floors or none_label is not None:
-        return answers_with_probabilities(scores, calibration, labels, top, min_confidence, floors, none_label)[0]
-    results: list[Record] = calibration.softmax.best(scores.values, labels)  # keeps no table of probabilities
-    _abstain_on_unreadable(results, scores, top)
+        results, _ = answers_with_probabilities(scores, calibration, labels, top, min_confidence, floors, none_label)
+        return scored_answers(results, scores, calibration, score_id)
+    # The usual cases keep no table of probabilities.
+    if score_id is None:
+        results = calibration.softmax.best(scores.values, labels)
+    else:
+        results = calibration.softmax.best_with_score(scores.values, labels, score_id)
+    _abstain_on_unreadable(results, scores, top, scored=score_id is not None)
     return results
 
 
@@ -82,9 +89,11 @@ def numeric_answers(scores: Scores, numbers: NDArray[np.float64]) -> list[Record
     return results
 
 
-def scored_answers(results: list[Record], scores: Scores, probabilities: NDArray[np.float64]) -> list[Record]:
-    """The answers, each with its probability as `score`. A text that the model cannot read has null."""
-    scored: list[Record] = with_scores(results, probabilities)
+def scored_answers(results: list[Record], scores: Scores, calibration: Calibration, id: int | None) -> list[Record]:
+    """The answers, each with the probability of label `id`, if any, as `score`. A text that cannot be read has null."""
+    if id is None:
+        return results
+    scored: list[Record] = with_scores(results, scores_of_label(calibration, scores.values, id))
     for row in zeros_among(scores.known):
         scored[row]["score"] = None
     return scored
@@ -109,11 +118,12 @@ def decisions(probabilities: NDArray[Any], calibration: Calibration, none_id: in
     return chosen, refused
 
 
-def _abstain_on_unreadable(results: list[Record], scores: Scores, top: int) -> None:
+def _abstain_on_unreadable(results: list[Record], scores: Scores, top: int, scored: bool = False) -> None:
     """Replaces the answers for texts that are empty, or in which the model knows nothing."""
+    nulls = ("prediction", "score", "confidence") if scored else ("prediction", "confidence")
     for row in zeros_among(scores.known):
         cause = "unknown" if scores.tokens[row] else "empty"
-        results[row] = {"prediction": None, "confidence": None, "abstained": cause}
+        results[row] = dict.fromkeys(nulls) | {"abstained": cause}
         if top:
             results[row]["top"] = []
 

@@ -1,12 +1,12 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
-"""Computes the softmax and each row's best label. NumPy is slow on short rows, and on a single one."""
+"""Computes the softmax, each row's best label, and precise scores. NumPy is slow on short rows, and on a single one."""
 
 from typing import Any
 
 import cython
 import numpy as np
 from cython import Py_ssize_t, double, p_float
-from cython.cimports.libc.math import INFINITY, exp, isfinite, log, powf, rint
+from cython.cimports.libc.math import INFINITY, exp, fabs, isfinite, log, powf, rint
 from cython.cimports.libc.stdint import int32_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import unlikely
@@ -16,6 +16,10 @@ from textclf_cli.errors import ModelError
 # As the bits of a float, which rise as a negative one falls.
 MINUS_SIXTY = cython.declare(uint32_t, 0xC2700000)
 MINUS_INFINITY = cython.declare(uint32_t, 0xFF800000)
+# The log-odds past which float64 runs short of digits: within 0.000000002 of 1, and at about 1e-260.
+HIGH_TAIL = cython.declare(double, 20)
+LOW_TAIL = cython.declare(double, 600)
+LEAST_TRUSTED = cython.declare(double, 1e-8)  # of float32 probabilities; a smaller one is computed from log-odds
 
 
 @cython.cfunc
@@ -52,6 +56,17 @@ def as_float(constant: double) -> cython.float:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
+def _sum(values: p_float, count: Py_ssize_t) -> double:
+    total: double = 0
+    at: Py_ssize_t
+    for at in range(count):
+        total += values[at]
+    return total
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
 def _sum_of_exps(values: p_float, count: Py_ssize_t, highest: cython.float, factor: cython.float) -> double:
     """The sum of `exp((value - highest) * factor)`."""
     total: double = 0
@@ -59,6 +74,20 @@ def _sum_of_exps(values: p_float, count: Py_ssize_t, highest: cython.float, fact
     for at in range(count):
         total += exp_of_negative((values[at] - highest) * factor)
     return total
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _precise_probability(log_odds: double) -> double:
+    """The sigmoid, but for tails that are flatter, so that float64 keeps different values apart.
+
+    A plain sigmoid is exactly 1 from 37 up. Here the odds grow in a straight line once they are in a tail.
+    """
+    size: double = min(fabs(log_odds), 1e6)
+    tail: double = HIGH_TAIL if log_odds > 0 else LOW_TAIL
+    smaller: double = 1 / (1 + exp(min(size, tail)) * (1 + max(size - tail, 0)))
+    return 1 - smaller if log_odds > 0 else smaller
 
 
 @cython.final
@@ -96,6 +125,50 @@ class Softmax:
             results.append({"prediction": labels[best], "confidence": _shown(probabilities[best])})
         return results
 
+    def best_with_score(self, scores: cython.const[cython.float][:, ::1], labels: list, id: Py_ssize_t) -> list:  # type: ignore[type-arg]
+        """The results of `best`, each with the probability of label `id` as `score`."""
+        probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
+        ids: Py_ssize_t[::1] = self._checked([id])
+        results = []
+        row: Py_ssize_t
+        for row in range(scores.shape[0]):
+            best: Py_ssize_t = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
+            confidence: double = _shown(probabilities[best])
+            score: double = self._score(cython.address(scores[row, 0]), cython.address(probabilities[0]), best, ids[0])
+            results.append({"prediction": labels[best], "score": score, "confidence": confidence})
+        return results
+
+    def scores_of_label(self, scores: cython.const[cython.float][:, ::1], id: Py_ssize_t) -> Any:
+        """For each row, the `score` of `best_with_score`."""
+        probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
+        ids: Py_ssize_t[::1] = self._checked([id])
+        result = np.empty(scores.shape[0])
+        out: double[::1] = result
+        row: Py_ssize_t
+        with cython.nogil:
+            for row in range(scores.shape[0]):
+                best: Py_ssize_t = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
+                out[row] = self._score(cython.address(scores[row, 0]), cython.address(probabilities[0]), best, ids[0])
+        return result
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _score(
+        self, scores: cython.pointer[cython.const[cython.float]], filled: p_float, best: Py_ssize_t, id: Py_ssize_t
+    ) -> double:
+        """One label's precise probability, from those that `_fill` wrote. It spoils them."""
+        smaller: double = filled[id]
+        if id == best:  # near 1, only what the others leave is precise
+            filled[id] = 0
+            smaller = _sum(filled, self.scales.shape[0])
+        if smaller >= LEAST_TRUSTED:
+            return 1 - smaller if id == best else smaller
+        log_odds: double = 0
+        self._logits(scores, filled)
+        self._log_odds(filled, best, cython.address(id), 1, cython.address(log_odds))
+        return _precise_probability(log_odds)
+
     def best_with_probabilities(self, scores: cython.const[cython.float][:, ::1], labels: list) -> Any:  # type: ignore[type-arg]
         """The results of `best` and of `probabilities`, from one softmax."""
         table = np.empty((scores.shape[0], self._labels(scores)), np.float32)
@@ -110,25 +183,31 @@ class Softmax:
             results.append({"prediction": labels[best[row]], "confidence": _shown(probabilities[row, best[row]])})
         return results, table
 
-    def log_odds(self, scores: cython.const[cython.float][:, ::1], ids: cython.const[Py_ssize_t][::1]) -> Any:
-        """Rows by `ids`: the log-odds of each of those labels against all the others, in float64."""
+    def log_odds(self, scores: cython.const[cython.float][:, ::1], wanted: Any) -> Any:
+        """Rows by the `wanted` ids: the log-odds of each of those labels against all the others, in float64."""
         logits: cython.float[::1] = np.empty(self._labels(scores), np.float32)
-        if ids.shape[0] and not 0 <= np.min(ids) <= np.max(ids) < logits.shape[0]:
-            raise AssertionError("there is no such label")
+        ids: Py_ssize_t[::1] = self._checked(wanted)
         result = np.empty((scores.shape[0], ids.shape[0]))
         out: double[:, ::1] = result
         row: Py_ssize_t
         with cython.nogil:
-            for row in range(scores.shape[0] if ids.shape[0] else 0):
+            for row in range(scores.shape[0]):
                 best: Py_ssize_t = self._logits(cython.address(scores[row, 0]), cython.address(logits[0]))
-                self._log_odds(cython.address(logits[0]), best, ids, cython.address(out[row, 0]))
+                self._log_odds(
+                    cython.address(logits[0]), best, cython.address(ids[0]), ids.shape[0], cython.address(out[row, 0])
+                )
         return result
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _log_odds(
-        self, logits: p_float, best: Py_ssize_t, ids: cython.const[Py_ssize_t][::1], out: cython.p_double
+        self,
+        logits: p_float,
+        best: Py_ssize_t,
+        ids: cython.pointer[Py_ssize_t],
+        count: Py_ssize_t,
+        out: cython.p_double,
     ) -> cython.void:
         """Writes one row of `log_odds`. The best label's rivals are summed apart from it, or it would drown them."""
         top: cython.float = logits[best]
@@ -144,12 +223,18 @@ class Softmax:
         if self.scales.shape[0] > 2:
             rivals = _sum_of_exps(logits, self.scales.shape[0], second, damper)
         at: Py_ssize_t
-        for at in range(ids.shape[0]):
+        for at in range(count):
             if ids[at] == best:
                 out[at] = lead - log(rivals)
             else:
                 behind: double = (cython.cast(double, top) - logits[ids[at]]) * damper
                 out[at] = -behind - log(1 + (rivals * exp(-lead) - exp(-behind)))
+
+    def _checked(self, wanted: Any) -> Any:
+        ids = np.array(wanted, np.intp)
+        if not 0 <= ids.min() <= ids.max() < self.scales.shape[0]:
+            raise AssertionError("there is no such label")
+        return ids
 
     @cython.cfunc
     def _labels(self, scores: cython.const[cython.float][:, ::1]) -> Py_ssize_t:
@@ -183,10 +268,7 @@ class Softmax:
         damper: cython.float = self._damper(out, top) if self.damping else 1
         for label in range(self.scales.shape[0]):
             out[label] = exp_of_negative((out[label] - top) * damper)
-        total: double = 0
-        for label in range(self.scales.shape[0]):
-            total += out[label]
-        inverse: cython.float = 1 / total
+        inverse: cython.float = 1 / _sum(out, self.scales.shape[0])
         for label in range(self.scales.shape[0]):
             out[label] *= inverse
         return best
@@ -220,6 +302,28 @@ def shown(probabilities: Any) -> Any:
     for at in range(values.shape[0]):
         values[at] = _shown(values[at])
     return result
+
+
+def precise_probabilities(log_odds: cython.const[double][:]) -> Any:
+    """The `score` for each of some log-odds."""
+    result = np.empty(log_odds.shape[0])
+    out: double[::1] = result
+    at: Py_ssize_t
+    for at in range(log_odds.shape[0]):
+        out[at] = _precise_probability(log_odds[at])
+    return result
+
+
+def rows_at_least(answers: list, field: str, least: double) -> list:  # type: ignore[type-arg]
+    """The indexes of the answers in which a field is at least `least`. A null never is."""
+    rows = []
+    at: Py_ssize_t
+    for at in range(len(answers)):
+        answer: dict = answers[at]  # type: ignore[type-arg]
+        value = answer[field]
+        if value is not None and cython.cast(double, value) >= least:
+            rows.append(at)
+    return rows
 
 
 def with_scores(answers: list, values: cython.const[double][::1]) -> list:  # type: ignore[type-arg]

@@ -14,7 +14,7 @@ from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import ModelError, UsageError, quote
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import ANSWERED_BY
-from textclf_cli.models.answers import OUT_OF_SCOPE
+from textclf_cli.models.answers import OUT_OF_SCOPE, scored_answers
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.model import Model
 
@@ -92,7 +92,7 @@ class Cascade:
     ) -> list[Record]:
         """`answer`, for rows that the first model has scored."""
         results, probabilities = self.first.answers_with_probabilities(scores, top, min_confidence)
-        results = self.first.with_score(results, scores, score_ids[0])
+        results = scored_answers(results, scores, self.first.header.calibration, score_ids[0])
         for result in results:
             result[ANSWERED_BY] = self.names[0]
         rows = np.flatnonzero(self._passed_on(probabilities, results))

@@ -33,7 +33,6 @@ from textclf_cli.models.answers import (
     id_of_none_label,
     label_named,
     numeric_answers,
-    scored_answers,
 )
 from textclf_cli.models.architecture import Scorer, Scores
 from textclf_cli.models.registry import restorer
@@ -158,14 +157,16 @@ class Model:
         """`predict`, for texts that are known to be valid."""
         results = []
         for scores in self.scores_in_parts(inputs):
-            results += self.with_score(self.answers(scores, top, min_confidence), scores, score_id)
+            results += self.answers(scores, top, min_confidence, score_id)
         return results
 
     def scores_in_parts(self, inputs: Inputs) -> Iterator[Scores]:
         """Scores the inputs some rows at a time, so that many labels do not take much memory."""
         return map(self.scorer.scores, _in_parts(inputs, max(1, MOST_SCORES_AT_ONCE // len(self.header.labels))))
 
-    def answers(self, scores: Scores, top: int = 0, min_confidence: float = 0) -> list[Record]:
+    def answers(
+        self, scores: Scores, top: int = 0, min_confidence: float = 0, score_id: int | None = None
+    ) -> list[Record]:
         """`answer`, for rows that are already scored."""
         header = self.header
         if header.numeric:
@@ -173,7 +174,7 @@ class Model:
             numbers = self.expectations(scores).round(self.decimals)
             return _mark_truncated(numeric_answers(scores, numbers), scores)
         results = answers(
-            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
+            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label, score_id
         )
         return _mark_truncated(results, scores)
 
@@ -186,13 +187,6 @@ class Model:
             scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
         )
         return _mark_truncated(results, scores), probabilities
-
-    def with_score(self, results: list[Record], scores: Scores, score_id: int | None) -> list[Record]:
-        """The answers for these scores, each with the probability of one label as `score`, if one is asked for."""
-        if score_id is None:
-            return results
-        log_odds = label_scores.log_odds(self.header.calibration, scores.values, [score_id])
-        return scored_answers(results, scores, label_scores.precise_probabilities(log_odds[:, 0]))
 
     def expectations(self, scores: Scores) -> NDArray[np.float64]:
         """The number that a numeric model predicts for each row: the mean of its bins, by their probabilities."""

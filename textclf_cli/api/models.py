@@ -1,16 +1,16 @@
 """The functions that make a model, or report on a model or on labelled records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_fallback, open_model, open_texts
 from textclf_cli.core.keywords import checks_keywords
+from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.errors import GateError, UsageError
 from textclf_cli.evaluation.gates import Gate
-from textclf_cli.evaluation.succession import verdicts
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.frames import Fields, open_data
 from textclf_cli.io.rejects import Rejects
@@ -70,7 +70,7 @@ def calibrate(
 
 
 def evaluate(
-    model: ModelOrPath | None,
+    model: ModelOrPath | Sequence[ModelOrPath] | None,
     records: Rows,
     *,
     against: ModelOrPath | None = None,
@@ -84,10 +84,12 @@ def evaluate(
 
     `min` and `max` are gates, such as {"accuracy": 0.9}. One that is not met, or a significant drop `against` an old
     model, raises a GateError whose `report` is the record. `nested` stands for `--from`.
+    A list of models gives the record of several `-m`.
     """
     runtime = make_runtime(jobs)
     gates = _gates("min", min) + _gates("max", max)
-    new = None if model is None else open_model(model, runtime)
+    named = _named_models(model, runtime)
+    new = named[0][1] if named else None
     old = None if against is None else open_model(against, runtime)
     chosen = make_options(evaluating.EvaluateOptions, options | {"against": old}, evaluate)
     if new is None and (chosen.text or chosen.min_confidence or old):
@@ -97,15 +99,28 @@ def evaluate(
     if old is None and (chosen.alpha or allow_drop):
         raise UsageError("alpha and allow_drop need a model to compare with, in against")
 
-    report = evaluating.evaluate(new, open_data(records), chosen, Rejects(), runtime)
-    judged = [gate.judge(report) for gate in gates]
-    if new and old:
-        judged += verdicts(report["against"], new.header.promise, old.header.promise, allow_drop)
+    if isinstance(model, list | tuple):
+        report = evaluating.evaluate_several(named, open_data(records), chosen, Rejects(), runtime)
+    else:
+        report = evaluating.evaluate(new, open_data(records), chosen, Rejects(), runtime)
+    judged = evaluating.judge(report, gates, new, old, allow_drop)
     if failures := [verdict.failure for verdict in judged if verdict.failure]:
         error = GateError("; ".join(failures))
         error.report = report
         raise error
     return report
+
+
+def _named_models(models: Any, runtime: Runtime) -> list[tuple[str, Model]]:
+    """None, one model or a list of them, each with its name: its file, or else its place in the list."""
+    if models is None:
+        return []
+    listed = models if isinstance(models, list | tuple) else [models]
+    if not listed:
+        raise UsageError("the list of models is empty; pass None to score the predictions in the records")
+    opened = [open_model(one, runtime) for one in listed]
+    names = [f"model {n}" if isinstance(one, Model) else str(one) for n, one in enumerate(listed, 1)]
+    return list(zip(names, opened, strict=True))
 
 
 def _gates(kind: str, bounds: Mapping[str, float] | None) -> list[Gate]:

@@ -12,21 +12,12 @@ import numpy as np
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import Batch
-from textclf_cli.io.label_values import Label, Labelling, _as_label, as_labelling, label_key
+from textclf_cli.io.label_values import Label, Labelling, label_key
 
 LabelCase = Literal["auto", "fold", "keep"]
 
 RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-
-
-def read_labellings(batch: Batch, field: str) -> list[Labelling]:
-    """Each row's label, list of labels or None. Plain labels are checked once each, and equal ones share one object."""
-    column = batch.column(field)
-    if set(map(type, column)) in ({str}, {int}):
-        return list(map({value: _as_label(value) for value in set(column)}.__getitem__, column))
-    return batch.convert(as_labelling, column, None)
 
 
 def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Label]]:

@@ -88,13 +88,13 @@ def _tokenizer_options_like(old: Model, asked: dict[str, Any]) -> dict[str, Any]
 def options_for_reading(
     model: Model,
     text: list[str] | None,
-    label: LabelOptions | str | None,
+    labels: LabelOptions,
     case: LabelCase | None,
     none_label: Label | None = None,
 ) -> TrainOptions:
     """The options by which labelled rows are read as the model's own were, but for those that are given."""
     header = model.header
-    asked = (label if isinstance(label, LabelOptions) else LabelOptions(label=label)).given_label_options()
+    asked = labels.given_label_options()
     return TrainOptions(
         text=tuple(text or header.text_fields),
         label_case=case or header.label_case,

@@ -10,7 +10,15 @@ from rich.text import Text
 
 from textclf_cli.display.escaping import printable
 from textclf_cli.display.evaluation_tables import TextTable, evaluation_tables
-from textclf_cli.display.figures import FIGURES, comparison_line, confusion_matrix, percent
+from textclf_cli.display.figures import (
+    FIGURES,
+    NUMERIC_FIGURES,
+    TITLES,
+    comparison_line,
+    confusion_matrix,
+    percent,
+    printed,
+)
 from textclf_cli.io.decoding import Record
 
 LARGEST_MATRIX = 12
@@ -52,14 +60,19 @@ def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
 def show_summary(summary: Record) -> None:
     """Prints what `train` reports."""
     console = Console(highlight=False)
-    facts = f"{summary['arch']}, {len(summary['labels']):,} labels, {summary['rows']:,} rows"
+    numeric = summary.get("numeric")
+    kind = "numeric" if numeric else f"{len(summary['labels']):,} labels"
+    facts = f"{summary['arch']}, {kind}, {summary['rows']:,} rows"
     console.print(plain(f"{summary['model']}: {facts}, {summary['bytes'] / 1e6:.2f} MB, {summary['seconds']} s"))
     if held_out := summary["held_out"]:
-        others = {"naive Bayes": summary.get("naive_bayes"), "commonest label": summary["baseline"]}
+        others = {
+            "naive Bayes": summary.get("naive_bayes"),
+            "the mean" if numeric else "commonest label": summary["baseline"],
+        }
         others = {title: figures for title, figures in others.items() if figures}
         table = make_table(f"{held_out['rows']:,} held-out rows", "model", *others)
-        for name in ("accuracy", "macro_f1", "micro_f1", "ece"):
-            table.add_row(FIGURES[name], *(percent(figures.get(name)) for figures in (held_out, *others.values())))
+        for name in NUMERIC_FIGURES if numeric else ("accuracy", "macro_f1", "micro_f1", "ece"):
+            table.add_row(TITLES[name], *(printed(name, figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
     if thin := summary.get("thin_labels"):
         console.print("", Text("Too few rows to learn well: ") + _listed(thin, MOST_NAMED_LABELS), sep="\n")
@@ -70,7 +83,7 @@ def show_summary(summary: Record) -> None:
 
 def _leaderboard(summary: Record) -> Table:
     trials = summary["leaderboard"]
-    table = make_table(f"{len(trials)} trials", FIGURES[summary["metric"]], "rows", "rows/s", "MB")
+    table = make_table(f"{len(trials)} trials", (FIGURES | {"r2": "R²"})[summary["metric"]], "rows", "rows/s", "MB")
     for place, trial in enumerate(trials):
         first_of_its_kind = all(trial["arch"] != other["arch"] for other in trials[:place])
         if place < MOST_TRIALS or trial["chosen"] or first_of_its_kind:

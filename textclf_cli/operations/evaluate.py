@@ -144,6 +144,8 @@ class _Run:
             self.numeric = _is_numeric(models, replace(options, numeric=True))
         if not models:
             reader.know_predictions(results[0].predictions)
+            if self.none_label is None:
+                self.none_label = _none_label_named(results[0])
         reader.numeric = self.numeric
         gold = reader.settle(results[0].gold, runtime.notify)
         results = [replace(outcomes, gold=gold) for outcomes in results]
@@ -248,6 +250,16 @@ def _without_training_rows(scored: Sequence[_Scored], notify: Notify) -> list[Ou
     if left_out := len(chances) - len(kept):
         notify(f"the comparison leaves out {left_out:,} rows that a model learned from")
     return [one.outcomes.take(kept) for one in scored]
+
+
+def _none_label_named(outcomes: Outcomes) -> Label | None:
+    """The label that `predict` gave as the guess of its refusals as out of scope, if they agree on one."""
+    named: set[Label | None] = set()
+    for row in outcomes.said_out_of_scope:
+        guess = outcomes.guesses[row]
+        named.update(guess if isinstance(guess, list) else [guess])
+    named.discard(None)
+    return named.pop() if len(named) == 1 else None
 
 
 def _gone_labels(new: Model, old: Model, record: Record, none_label: Label | None, notify: Notify) -> list[Label]:

@@ -19,6 +19,7 @@ from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.strata import has_one_source
 from textclf_cli.data.text_store import TextStore
 from textclf_cli.errors import DataError, UsageError, quote
+from textclf_cli.evaluation.overlap import LEAST_SHARE
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.fields import Text
 from textclf_cli.io.rejects import Rejects
@@ -119,7 +120,7 @@ def _new_rows(dev: RawRows, training: RawRows, runtime: Runtime) -> RawRows:
     if len(new) == total:
         return dev
     overlap = f"{total - len(new):,} of {total:,} texts are in the training rows too, or nearly the same as one"
-    if len(new) < min(ENOUGH_DEV_ROWS, total / 2):
+    if len(new) < max(min(ENOUGH_DEV_ROWS, total / 2), LEAST_SHARE * total):
         raise DataError(f"{overlap}, so too few are left to judge by; make both files with `textclf split`")
     runtime.notify(f"{overlap}, and are left out")
     return dev.take(new)

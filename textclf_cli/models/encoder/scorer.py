@@ -3,6 +3,7 @@
 Importing this imports neither torch nor transformers. Only a runner needs them.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,11 +17,13 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.errors import UsageError
+from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
 from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.encoder import Encoder
 from textclf_cli.models.encoder.head import Floats, LinearHead
+from textclf_cli.models.encoder.occlusion import occluded
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.neural.settings import saved_settings
@@ -31,6 +34,7 @@ from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 
 METHOD = "integrated_gradients"
+Embed = Callable[[Sequence[Text]], Floats]
 TailShare = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
@@ -45,13 +49,18 @@ class EncoderScorer:
     def keys(self) -> Keys:
         return self.encoder.keys
 
-    def scores(self, inputs: Inputs) -> Scores:
-        """The head's scores, discounted where the encoder cannot read a text's words."""
+    def scores(self, inputs: Inputs, embed: Embed | None = None) -> Scores:
+        """`embed` stands in for the encoder, as a cache of its vectors can."""
+        return self.read(inputs, embed)[0]
+
+    def read(self, inputs: Inputs, embed: Embed | None = None) -> tuple[Scores, Floats]:
+        """The head's scores, discounted where the encoder cannot read a text's words, and the texts' vectors."""
         pieces = self.encoder.pieces.to_ids(inputs.texts)
-        values = self.head.scores(self.encoder.embed_pieces(pieces))
+        vectors = embed(inputs.texts) if embed else self.encoder.embed_pieces(pieces)
+        values = self.head.scores(vectors)
         scores = Scores(values, pieces.tokens.astype(np.int32), pieces.known.astype(np.int32), pieces.cut)
         discount = self._discount(inputs, pieces)
-        return discount.scores(scores) if discount else scores
+        return discount.scores(scores) if discount else scores, vectors
 
     def _discount(self, inputs: Inputs, pieces: TokenIds) -> Discount | None:
         if self.coverage is None:
@@ -61,17 +70,23 @@ class EncoderScorer:
     def _blank_scores(self) -> Floats:
         return np.asarray(self.head.scores(self.encoder.embed([UNKNOWN]))[0])
 
-    def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
-        """A piece's weight goes to the words that it touches. That of marks and the prompt goes to the base."""
+    def attribute(self, inputs: Inputs, chosen: Rows, other: Rows, by_occlusion: bool = False) -> Attributions:
+        """A piece's weight goes to the words that it touches. That of marks and the prompt goes to the base.
+
+        The weights are integrated gradients, unless `by_occlusion`.
+        """
         if not len(inputs):  # as when the first record is bad
             no_rows, no_floats = np.zeros(0, np.int64), np.zeros(0, np.float32)
             return Attributions(METHOD, base=no_floats, rows=no_rows, firsts=no_rows, lasts=no_rows, weights=no_floats)
         pieces = self.encoder.pieces.to_ids(inputs.texts)
         directions, intercepts = self.head.margin_planes(chosen, other)
-        products, weights = self.encoder.runner.attribute(pieces, directions)
-
         firsts, lasts = self._words_of_pieces(inputs, pieces)
         in_words = firsts <= lasts
+        if by_occlusion:
+            products, weights = occluded(self.encoder, pieces, np.where(in_words, firsts, -1), directions)
+        else:
+            products, weights = self.encoder.runner.attribute(pieces, directions)
+
         rows = np.repeat(np.arange(len(inputs)), pieces.lengths)[in_words]
         weights = weights[in_words]
         bases = (products + intercepts - np.bincount(rows, weights, len(inputs))).astype(np.float32)

@@ -1,0 +1,172 @@
+"""How the scores of `linear` and of an encoder add up, and which texts need the encoder. Fitted on held-out rows."""
+
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from textclf_cli.models.architecture import Scores
+from textclf_cli.models.calibration import USUAL_SCALE, smoothed
+
+Array = NDArray[Any]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
+
+MOST_COST = 0.002  # of skipping the encoder, in accuracy or micro-F1
+# The cost on held-out rows must stay this far within that, and this many mistakes are taken to have gone unseen.
+SAFETY, UNSEEN_MISTAKES = 0.8, 0.25
+NEWTON_STEPS = 20
+
+
+class Prior(NamedTuple):
+    """A Gaussian over the factors that turn scores into log-odds: linear's, the encoder's, and a constant's."""
+
+    means: Array
+    spreads: Array
+
+
+JOINED_PRIOR = Prior(np.array([1.2, 0.8, 0]), np.array([0.5, 0.25, 2]))
+ALONE_PRIOR = Prior(np.array([USUAL_SCALE, 0, 0]), np.array([1.5, 1e-9, 2]))
+
+
+class Mix(msgspec.Struct, frozen=True):
+    """A weighted sum of the two parts' scores. The bias matters only where labels are independent."""
+
+    linear: Weight
+    encoder: Weight
+    bias: Number
+
+    @classmethod
+    def of(cls, factors: Array) -> "Mix":
+        """The mix for factors that give log-odds. It gives scores of the size that calibration expects."""
+        return cls(*(round(factor / USUAL_SCALE, 5) + 0.0 for factor in factors.tolist()))
+
+
+class Blend(msgspec.Struct, frozen=True):
+    """A text whose linear margin is at least `skip_from` gets the mix `alone`, and any other `joined`."""
+
+    joined: Mix
+    alone: Mix
+    skip_from: Weight | None = None  # None if every text goes through the encoder
+    boundary: Number | None = None  # for multi-label: the linear score from which a label applies
+
+    def needs_encoder(self, linear: Scores) -> NDArray[np.bool_]:
+        """For each text, whether the encoder might change `linear`'s answer. An empty text has none."""
+        if self.skip_from is None:
+            return linear.tokens > 0
+        return np.asarray((linear.tokens > 0) & (_margins(linear, self.boundary) < self.skip_from))
+
+
+def _margins(linear: Scores, boundary: float | None) -> Array:
+    """How far each text's scores are from giving another answer. It is negative if nothing in the text is known."""
+    if boundary is not None:
+        margins = np.abs(linear.values - boundary).min(axis=1)
+    else:
+        top = np.sort(linear.values, axis=1)[:, -2:]
+        margins = top[:, -1] - top[:, 0]
+    return np.where(linear.known > 0, margins, -1)
+
+
+class HeldOut(NamedTuple):
+    """Rows that neither part learned from, as each scored them."""
+
+    linear: Scores
+    encoder: Scores
+    truth: Array  # rows by labels
+    weights: Array
+    multi_label: bool
+
+    def take(self, rows: Array) -> "HeldOut":
+        return HeldOut(
+            self.linear.take(rows), self.encoder.take(rows), self.truth[rows], self.weights[rows], self.multi_label
+        )
+
+    def features(self) -> Array:
+        """What a mix weighs, each as rows by labels."""
+        return np.stack([self.linear.values, self.encoder.values, np.ones(self.truth.shape)])
+
+
+def fit_blend(held: HeldOut, may_skip: bool) -> Blend:
+    """Fits the mixes by log loss and, if `may_skip`, the lowest margin from which skipping costs under MOST_COST."""
+    joined = _factors(held, JOINED_PRIOR)
+    alone = _factors(held, ALONE_PRIOR)
+    blend = Blend(Mix.of(joined), Mix.of(alone))
+    if not may_skip or not held.truth.any():
+        return blend
+    boundary = round(_boundary(held.linear.values, held.truth), 4) if held.multi_label else None
+    skip_from = _lowest_safe_margin(held, _margins(held.linear, boundary), joined)
+    if skip_from is None:
+        return blend
+    blend = replace(blend, skip_from=skip_from, boundary=boundary)
+    # Each path is fitted again on its own rows, so that one calibration is true of both.
+    sent = blend.needs_encoder(held.linear)
+    joined = _factors(held.take(sent), JOINED_PRIOR._replace(means=joined))
+    alone = _factors(held.take(~sent), ALONE_PRIOR._replace(means=alone))
+    return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
+
+
+def _probabilities(logits: Array, multi_label: bool) -> Array:
+    if multi_label:
+        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def _factors(held: HeldOut, prior: Prior) -> Array:
+    """The most probable factors, by Newton's method. Neither part's may be negative."""
+    factors = prior.means.astype(float)
+    if not len(held.truth):
+        return factors
+    features = held.features()
+    targets = held.truth if held.multi_label else smoothed(held.truth, len(held.truth))
+    weights = held.weights[:, None]
+    for _ in range(NEWTON_STEPS):
+        chances = _probabilities(np.tensordot(factors, features, 1), held.multi_label)
+        if held.multi_label:
+            centred, variances = features, chances * (1 - chances)
+        else:
+            centred, variances = features - (features * chances).sum(axis=2, keepdims=True), chances
+        flat = centred.reshape(len(factors), -1)
+        slopes = flat @ (weights * (chances - targets)).ravel() + (factors - prior.means) / prior.spreads**2
+        curvatures = (flat * (weights * variances).ravel()) @ flat.T + np.diag(prior.spreads**-2.0)
+        free = ~((factors == 0) & (slopes > 0) & [True, True, False])
+        step = np.linalg.solve(curvatures[free][:, free], slopes[free])
+        factors[free] -= step / max(np.abs(step).max() / 0.7, 1)
+        factors[:2] = np.maximum(factors[:2], 0)
+        if np.abs(step).max() < 1e-3:
+            break
+    return factors
+
+
+def _boundary(scores: Array, truth: Array) -> float:
+    """The score above which there are as many labels as truly apply."""
+    return float(np.quantile(scores, 1 - truth.mean()))
+
+
+def _decisions(scores: Array, held: HeldOut) -> Array:
+    """Rows by labels: the labels that these scores give."""
+    if held.multi_label:
+        return scores > _boundary(scores, held.truth)
+    return np.asarray(np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None])
+
+
+def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array) -> float | None:
+    """The lowest margin above which `linear`'s answers cost little, or None if the rows show no such margin.
+
+    The cost must be small both as counted and as the blend's own probabilities expect it. A count alone rests on a
+    handful of rows, and the lowest margin that passed would have been lucky.
+    """
+    logits = np.tensordot(joined, held.features(), 1)
+    changes = _decisions(logits, held).astype(float) - _decisions(held.linear.values, held)
+    order = np.argsort(-margins, kind="stable")
+    allowed = SAFETY * MOST_COST * float(held.weights @ held.truth.sum(axis=1))
+    safe = margins[order] > 0
+    for truth in (held.truth, _probabilities(logits, held.multi_label)):
+        # A wrong decision costs micro-F1 half as much as a wrong row costs accuracy.
+        gains = truth - 0.5 if held.multi_label else truth
+        costs = np.cumsum(((changes * gains).sum(axis=1) * held.weights)[order]) + UNSEEN_MISTAKES
+        safe &= costs <= allowed
+    return round(float(margins[order][safe].min()), 4) if safe.any() else None

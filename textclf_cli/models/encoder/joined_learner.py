@@ -1,0 +1,154 @@
+"""Trains `linear` and an encoder on the same rows, and fits their blend on rows that neither has seen."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from textclf_cli.core.arrays import Rows
+from textclf_cli.core.runtime import ignore
+from textclf_cli.data.folds import stratified_group_folds
+from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.errors import UsageError
+from textclf_cli.models.architecture import Job, Scores
+from textclf_cli.models.encoder.blend import Blend, HeldOut, fit_blend
+from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance
+from textclf_cli.models.encoder.head import Floats
+from textclf_cli.models.encoder.joined import JoinedScorer
+from textclf_cli.models.encoder.scorer import EncoderScorer
+from textclf_cli.models.linear.nbsvm import NbsvmLearner
+from textclf_cli.models.linear.scorer import LinearScorer
+from textclf_cli.models.linear.settings import NbsvmSettings
+
+Report = Callable[[float], None]
+
+FOLDS, ENOUGH_HELD_OUT, MOST_SCORES = 5, 3000, 1 << 21
+DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL = 1500, 40  # where the vectors must be computed anew
+MOST_DISTANCE_ROWS = 50_000
+HEADER_BYTES_A_TENSOR = 200
+LEAST_LINEAR_BYTES = 10_000
+
+
+class PartLearner(Protocol):
+    """The Learner of the encoder's part. `untrained` is as large as what it will fit."""
+
+    cross_validates: bool
+    shares_work: bool
+    facts: dict[str, Any]
+    untrained: EncoderScorer
+
+    def fit(self, rows: Rows, watched: LabelledRows, report: Report) -> EncoderScorer: ...
+
+
+class _Trial(NamedTuple):
+    """What two parts made of rows that they had not seen."""
+
+    held: HeldOut
+    distances: Floats  # empty if there is no Distance
+
+
+class JoinedLearner:
+    """With a frozen encoder, one blend is cross-validated for all fits. Otherwise it is fitted on the watched rows."""
+
+    fits_at_once = 1
+    may_shift = True
+
+    def __init__(self, job: Job, part: PartLearner, encode_all: bool) -> None:
+        self.job = job
+        self.data = job.data
+        self.part = part
+        self.encode_all = encode_all
+        self.cross_validates = part.cross_validates
+        self.shares_work = part.shares_work
+        self.facts = part.facts
+        on_cpu = replace(job.runtime, device="cpu")
+        self.linear = NbsvmLearner(job._replace(max_bytes=self._room_for_linear(), runtime=on_cpu), NbsvmSettings())
+        self.settled = self._settle(self._cross_validate()) if self.cross_validates else None
+
+    def _room_for_linear(self) -> int | None:
+        if self.job.max_bytes is None:
+            return None
+        encoded = self.part.untrained
+        size = sum(value.nbytes + HEADER_BYTES_A_TENSOR for value in encoded.tensors().values())
+        size += distance_bytes(self.data.task.labels, encoded.encoder.width) + 20 * HEADER_BYTES_A_TENSOR
+        if (excess := size + LEAST_LINEAR_BYTES - self.job.max_bytes) > 0:
+            raise UsageError(f"--max-size is too small for this encoder; raise it by {excess:,} bytes or more")
+        return self.job.max_bytes - size
+
+    def fit(self, rows: Rows, watched: LabelledRows, report: Report) -> JoinedScorer:
+        encoded = self.part.fit(rows, watched, report)
+        linear = self.linear.fit(rows, watched, ignore)
+        distance = self._distance(encoded, rows)
+        if self.settled:
+            blend, distances = self.settled
+        else:
+            unseen = watched.take(np.flatnonzero(~np.isin(watched.sources, self.data.sources[rows])))
+            blend, distances = self._settle([self._trial(linear, encoded, distance, unseen)])
+        return JoinedScorer(linear, encoded, blend, distance.with_usual(distances) if distance else None)
+
+    def finish(self, scorer: JoinedScorer) -> JoinedScorer:
+        """The model to keep, once the held-out rows are scored. `linear` is cheap, so it now learns those too."""
+        scorer.encoder.forget()
+        if self.cross_validates:
+            return scorer
+        return replace(scorer, linear=self.linear.fit(np.arange(len(self.data)), self.data, ignore))
+
+    def _distance(self, encoded: EncoderScorer, rows: Rows) -> Distance | None:
+        task = self.data.task
+        if task.multi_label:
+            return None
+        most = MOST_DISTANCE_ROWS if self.cross_validates else max(DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL * task.labels)
+        firsts = np.unique(self.data.source_numbers[rows], return_index=True)[1]  # copies of a text count once
+        sample = self.data.take(rows[firsts[:most]])
+        return fit_distance(encoded.embed(sample.inputs), sample.labels.ids)
+
+    def _cross_validate(self) -> list[_Trial]:
+        """The trials of as many stratified folds as it takes to hold out enough rows."""
+        data = self.data
+        folds = max(min(FOLDS, data.source_count), data.source_count // ENOUGH_HELD_OUT)
+        wanted = min(math.ceil(ENOUGH_HELD_OUT * folds / data.source_count), folds)
+        fold_of_row = stratified_group_folds(data, folds)
+        nothing = data.take(np.zeros(0, np.int64))
+        trials = []
+        for fold in range(wanted):
+            rows = np.flatnonzero(fold_of_row != fold)
+            held = data.take(np.flatnonzero((fold_of_row == fold) & data.representatives))
+            if not len(rows):  # there is only one text
+                rows, held = np.arange(len(data)), nothing
+            encoded = self.part.fit(rows, nothing, ignore)
+            linear = self.linear.fit(rows, nothing, ignore)
+            trials.append(self._trial(linear, encoded, self._distance(encoded, rows), held))
+            self.job.runtime.advance("Fitting the blend", 1 / wanted)
+        return trials
+
+    def _trial(
+        self, linear: LinearScorer, encoded: EncoderScorer, distance: Distance | None, held: LabelledRows
+    ) -> _Trial:
+        task = self.data.task
+        rows = np.arange(len(held))
+        if not task.multi_label:
+            rows = rows[held.labels.ids < task.labels]  # --dev may have others
+        held = held.take(rows[: MOST_SCORES // task.labels // FOLDS])
+        scores, vectors = encoded.read(held.inputs)
+        truth = held.targets(np.arange(len(held)))
+        both = HeldOut(linear.scores(held.inputs), scores, truth, held.weights, task.multi_label)
+        readable = scores.known > 0
+        distances = distance.of(vectors[readable]) if distance else np.zeros(0, np.float32)
+        return _Trial(both.take(readable | (both.linear.known > 0)), distances)
+
+    def _settle(self, trials: list[_Trial]) -> tuple[Blend, Floats]:
+        """The blend, and the distances of held-out texts. Notes in `facts` what the encoder is used for."""
+        parts = [trial.held for trial in trials]
+        held = HeldOut(
+            linear=Scores.joined([part.linear for part in parts]),
+            encoder=Scores.joined([part.encoder for part in parts]),
+            truth=np.concatenate([part.truth for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+            multi_label=self.data.task.multi_label,
+        )
+        blend = fit_blend(held, may_skip=not self.encode_all)
+        sent = blend.needs_encoder(held.linear)
+        self.facts["encoded_share"] = round(float(sent.mean()), 4) if len(sent) else 1.0
+        return blend, np.concatenate([trial.distances for trial in trials])

@@ -80,7 +80,7 @@ def command(
         ),
     ] = None,
     text: options.TextFields = None,
-    label: options.LabelField = None,
+    label: options.LabelFields = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.label_reading.cells import as_number
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.marking import fraction
 from textclf_cli.evaluation.metrics import Outcomes
@@ -44,23 +45,14 @@ def as_numbers(outcomes: Outcomes) -> Outcomes:
     """The outcomes with floats for gold labels and predictions. Raises DataError for one that is no number."""
 
     def converted(values: list[Labelling], what: str) -> list[Labelling]:
-        numbers: list[Labelling] = list(map(as_number, values))
+        numbers = list(map(as_number, values))
         for value, number in zip(values, numbers, strict=True):
-            if number is None and value is not None:
+            if value is not None and (number is None or abs(number) >= LARGEST_NUMBER):
                 raise DataError(f"the {what} {quote(value)} is not a number, so no numeric error can be measured")
-        return numbers
+        return list(numbers)
 
     predictions = converted(outcomes.predictions, "prediction")
     return replace(outcomes, gold=converted(outcomes.gold, "label"), predictions=predictions)
-
-
-def as_number(value: Any) -> float | None:
-    """A label as a number, or None if it is none. A string, as from CSV, is parsed."""
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if abs(number) < LARGEST_NUMBER else None
 
 
 def score_numbers(outcomes: Outcomes, stand_in: float | None = None) -> Record:

@@ -1,15 +1,16 @@
 """Sets each explained record beside its texts and its gold label, for a person to review."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from textclf_cli.data.label_reading.cells import as_number
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelSet
-from textclf_cli.evaluation.regression import as_number
 from textclf_cli.explanation.layout import Layout
 from textclf_cli.io.batch import Batch
-from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.label_values import Label, Labelling, as_labelling
+from textclf_cli.io.decoding import Record
+from textclf_cli.io.label_values import Label, Labelling
 from textclf_cli.models.model import Model
 
 FAR_OFF = 0.25  # of the range of a numeric model's labels
@@ -24,28 +25,23 @@ class Passage(NamedTuple):
     mistake: bool
 
 
-def make_passages(batch: Batch, results: list[Record], layout: Layout, label_field: str, model: Model) -> list[Passage]:
+def make_passages(
+    batch: Batch, results: list[Record], layout: Layout, reader: LabelReader, model: Model
+) -> list[Passage]:
     """A passage for each good row of an explained batch."""
-    gold_values = batch.column(label_field)
+    gold_values = reader.read_settled(batch.head(batch.size))  # a copy, since a bad label is no reason to reject a row
     label_set = LabelSet(model.labels)
     width = len(layout.fields)
     passages = []
     for row in batch.good_rows():
         texts = list(zip(layout.fields, layout.parts[row * width : (row + 1) * width], strict=True))
-        gold = _usable_label(gold_values[row])
+        gold = gold_values[row]
         prediction = results[row]["prediction"]
         mistake = (
             _is_far_off(gold, prediction, model) if model.header.numeric else _is_mistake(gold, prediction, label_set)
         )
         passages.append(Passage(results[row], texts, gold, mistake))
     return passages
-
-
-def _usable_label(value: Any) -> Labelling:
-    try:
-        return as_labelling(value)
-    except BadRecord:
-        return None
 
 
 def _is_mistake(gold: Labelling, prediction: Labelling, label_set: LabelSet) -> bool:

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.label_options import LabelOptions
+from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import UsageError
 from textclf_cli.explanation import overall
@@ -17,12 +19,13 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED, SCORED
 from textclf_cli.io.fields import Text
 from textclf_cli.io.filtering import run_filter, with_fields
-from textclf_cli.io.label_values import Labelling, as_labelling
+from textclf_cli.io.label_values import Labelling
 from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.io.reading import RecordSource, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.model import Model
+from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list, check_integer, check_number
 
 DEFAULT_OVERALL_ITEMS = 20
@@ -45,7 +48,7 @@ class ExplainOptions:
     min_confidence: float = 0
     purity: float | None = None
     text: Sequence[str] | None = None
-    label: str | None = None
+    label: str | Sequence[str] | None = None
     into: str | None = None
     overwrite: bool = False
 
@@ -106,14 +109,14 @@ def explain(
         top=options.top or 0,
         min_confidence=options.min_confidence,
     )
-    label_field = options.label or model.header.label_field
+    reader = label_reader(model.header, LabelOptions(label=options.label), options.text)
     owned = OwnedFields((PREDICTED, EXPLAINED), options.into, options.overwrite, outdated=(CASCADED,), spared=(SCORED,))
     batches = source.batches(FastSchema(explainer.fields, [*owned.top_level, STAMP]))
 
     if options.filters or options.overall:
         if options.filters:
             purity = DEFAULT_PURITY if options.purity is None else options.purity
-            reports = [_analyse_filters(explainer, batches, label_field, purity, rejects)]
+            reports = [_analyse_filters(explainer, batches, reader, purity, rejects)]
         else:
             reports = _overall_reports(explainer, batches, rejects, runtime.jobs)
             for viewer in viewers:
@@ -125,7 +128,7 @@ def explain(
     def process(batch: Batch) -> _ExplainedBatch:
         results, layout = explainer.explain(batch)
         rows = with_fields(batch, owned, results) if output else []
-        passages = make_passages(batch, results, layout, label_field, model) if viewers else []
+        passages = make_passages(batch, results, layout, reader, model) if viewers else []
         return _ExplainedBatch(rows, passages)
 
     def write(explained: _ExplainedBatch) -> None:
@@ -155,7 +158,7 @@ def _overall_reports(explainer: Explainer, batches: Iterable[Batch], rejects: Re
 
 
 def _analyse_filters(
-    explainer: Explainer, batches: Iterable[Batch], label_field: str, purity: float, rejects: Rejects
+    explainer: Explainer, batches: Iterable[Batch], reader: LabelReader, purity: float, rejects: Rejects
 ) -> Record:
     from textclf_cli.explanation.filters import FilterAnalysis  # imports torch
 
@@ -163,7 +166,7 @@ def _analyse_filters(
 
     def read(batch: Batch) -> tuple[Inputs, list[Labelling]]:
         inputs = explainer.model.read(batch, explainer.fields)
-        return inputs, batch.convert(as_labelling, batch.column(label_field), None)
+        return inputs, reader.read_settled(batch)
 
     texts: list[Text] = []
     gold: list[Labelling] = []

@@ -121,7 +121,7 @@ class LabelReader:
     def read_settled(self, batch: Batch) -> list[Labelling]:
         """As `read`, for when the model or an earlier `settle` has shown what the column means."""
         labellings = self.read(batch)
-        return batch.convert(self._by_position, labellings, None) if self.positions else labellings
+        return batch.convert(self.by_position, labellings, None) if self.positions else labellings
 
     def settle(self, labellings: Sequence[Labelling], notify: Notify) -> list[Labelling]:
         """The meaning of all that `read` gave. Raises DataError if there are two. A label never becomes None."""
@@ -132,7 +132,7 @@ class LabelReader:
             self.verdicts.check()
             if self._bare_rows:
                 raise doubts.bare_mark_error(len(self._bare_rows))
-        self.positions = self._find_positions(labellings)
+        self.positions = self.find_positions(labellings)
         if self.positions:
             labellings = self._name_positions(labellings, notify)
         elif not self.as_is:
@@ -194,7 +194,7 @@ class LabelReader:
         self._blank_rows.append(blank_rows)
         return labellings
 
-    def _find_positions(self, labellings: list[Labelling]) -> int:
+    def find_positions(self, labellings: list[Labelling]) -> int:
         """The length of the lists, if each has a yes, a no or a score for every label. Otherwise 0."""
         if list not in set(map(type, labellings)) or len(self.fields) > 1 or self.cells.saw_dict:
             return 0
@@ -248,10 +248,15 @@ class LabelReader:
             notify(f"read each list as a yes or no for the labels 0 to {self.positions - 1}; --label-names names them")
         if (empty := labellings.count([])) and not self.as_is:
             raise doubts.empty_lists_error(empty, "an empty list, and the others a place for each label")
-        return list(map(self._by_position, labellings))
+        return list(map(self.by_position, labellings))
 
-    def _by_position(self, labelling: Labelling) -> Labelling:
-        if not isinstance(labelling, list) or len(labelling) != self.positions or None in map(as_score, labelling):
+    def by_position(self, labelling: Labelling) -> Labelling:
+        """The labels for which a list of yes and no says yes. Any other value stays."""
+        if (
+            not isinstance(labelling, list)
+            or not 0 < len(labelling) == self.positions
+            or None in map(as_score, labelling)
+        ):
             return labelling
         labels: Sequence[Label] = self.names if len(self.names) == self.positions else range(self.positions)
         return self.cells.chosen(zip(labels, labelling, strict=True)) or []

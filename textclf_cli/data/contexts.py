@@ -63,7 +63,8 @@ def quoting_a_number(texts: Sequence[Text], sources: Rows) -> NDArray[np.bool_]:
     """For each text, whether it has a long number in a passage that an earlier source has too. `sources` ascend."""
     parts = [np.zeros(0, np.int64)]
     for start in range(0, len(texts), ROWS_AT_ONCE):
-        sizes, keys, digits = contexts_kernel.read_words(WORDS.scanner(texts[start : start + ROWS_AT_ONCE]))
+        scanner = WORDS.scanner(texts[start : start + ROWS_AT_ONCE])
+        sizes, keys, digits = contexts_kernel.read_words(scanner, LONG_NUMBER)
         numbers = np.flatnonzero(digits >= LONG_NUMBER)
         rows = start + np.searchsorted(np.cumsum(sizes), numbers, "right")
         parts.append(keys[numbers].astype(np.int64) << ROW_BITS | rows)

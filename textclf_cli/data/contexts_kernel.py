@@ -10,6 +10,8 @@ from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uin
 from cython.cimports.textclf_cli.data.wrapping_kernel import is_punctuation
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner
 
+from textclf_cli.text import alphabet
+
 if not cython.compiled:
     raise ImportError("textclf's kernels are not compiled: run `pip install .`")
 
@@ -17,13 +19,29 @@ WORDS_EACH_SIDE = 4
 WORDS_ALIKE = 3  # of the words round two uses, so many in the same places make one a repeat of the other
 REACH = cython.declare(Py_ssize_t, WORDS_EACH_SIDE)
 LEAST_EQUAL = cython.declare(Py_ssize_t, WORDS_ALIKE)
+CODE = cython.declare(uint32_t, alphabet.CODE)
+FIRST_OTHER_DIGIT = cython.declare(uint32_t, alphabet.ZEROS[0])
 CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
 
 
-def read_words(scanner: Scanner) -> tuple[Any, Any, Any]:
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def most_digits(scanner: Scanner) -> Py_ssize_t:
+    """A quick upper bound on the digits of the scanned text."""
+    count: Py_ssize_t = 0
+    at: Py_ssize_t
+    for at in range(scanner.ends[scanner.count - 1] if scanner.count else 0):
+        code: uint32_t = scanner.letters[at] & CODE
+        count += (cython.cast(uint32_t, code - 0x30) < 10) | (code >= FIRST_OTHER_DIGIT)
+    return count
+
+
+def read_words(scanner: Scanner, least_digits: Py_ssize_t = 0) -> tuple[Any, Any, Any]:
     """The number of words of each text; and for all words end to end, a key that is never 0 and the number of digits.
 
     Punctuation is passed over, since quoting puts a `>` wherever it breaks a line. Numbers in a row are one word.
+    A text that surely has fewer than `least_digits` is taken to have no words.
     """
     sizes = np.empty(scanner.texts, np.int64)
     keys, digits = np.empty(scanner.characters + 1, np.uint32), np.empty(scanner.characters + 1, np.int32)
@@ -38,7 +56,8 @@ def read_words(scanner: Scanner) -> tuple[Any, Any, Any]:
             scanner.scan(index)
             start: Py_ssize_t = total
             after_number: bint = False
-            for token in range(scanner.count):
+            digits_at_most: Py_ssize_t = most_digits(scanner)
+            for token in range(scanner.count if digits_at_most >= least_digits else 0):
                 if is_punctuation(scanner, token):
                     continue
                 is_number: bint = not scanner.is_word(token)
@@ -46,7 +65,7 @@ def read_words(scanner: Scanner) -> tuple[Any, Any, Any]:
                     key_view[total] = digit_view[total] = 0
                     total += 1
                 key_view[total - 1] = (key_view[total - 1] + scanner.hashes[token]) * CHAINER >> 32 | 1
-                digit_view[total - 1] += scanner.digits(token)
+                digit_view[total - 1] += scanner.digits(token) if digits_at_most else 0
                 after_number = is_number
             size_view[index] = total - start
     return sizes, keys[:total], digits[:total]

@@ -238,7 +238,7 @@ class _Task:
             columns = [*map(batch.column, self.kept), *added]
             labelled = pyarrow.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
             if predictor.select:
-                labelled = labelled.filter(pyarrow.array(map(predictor.select, answers), pyarrow.bool_()))
+                labelled = labelled.take(pyarrow.array(predictor.select(answers), pyarrow.int64()))
             yield labelled
 
     def _check_replaced(self, batch: pyarrow.RecordBatch, owned: OwnedFields) -> None:

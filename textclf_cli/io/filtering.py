@@ -39,14 +39,17 @@ def with_fields(
     batch: Batch,
     owned: OwnedFields,
     additions: list[Record],
-    select: Callable[[Record], bool] | None = None,
+    select: Callable[[list[Record]], list[int]] | None = None,
 ) -> Rows:
-    """The good rows of a batch, each with the fields of its addition; only those whose addition passes `select`."""
+    """The good rows of a batch, each with the fields of its addition; only those whose indexes `select` gives."""
     stale = owned.claim(batch)
-    rows = None
     examples = additions[:1]
-    if batch.faults or select:
-        rows = [row for row in batch.good_rows() if select is None or select(additions[row])]
+    rows = select(additions) if select else None
+    if batch.faults:
+        rows = batch.good_rows() if rows is None else [row for row in rows if row not in batch.faults]
+    if rows is None or len(rows) == batch.size:
+        rows = None
+    else:
         additions = [additions[row] for row in rows]
     if owned.into is not None:
         additions = [{owned.into: fields} for fields in additions]

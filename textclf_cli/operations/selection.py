@@ -9,21 +9,22 @@ from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.models.answers import selector
+from textclf_cli.models.answers_kernel import rows_at_least
 from textclf_cli.models.model import Model
 from textclf_cli.operations.checks import check_number
 
-Filter = Callable[[Record], bool]
+Filter = Callable[[list[Record]], list[int]]  # gives the indexes of the answers that pass
 
 
 def make_filter(
     models: Sequence[Model], keep: Sequence[str], min_confidence: float, score: Label | None, min_score: float | None
 ) -> Filter | None:
-    """A function that tells whether an answer passes both options, or None if all records are written."""
+    """The filter of both options together, or None if all records are written."""
     by_label = _by_label(models, keep, min_confidence) if keep else None
     by_score = None if min_score is None else _by_score(models[0], score, min_score)
     if by_label is None or by_score is None:
         return by_label or by_score
-    return lambda answer: by_label(answer) and by_score(answer)
+    return lambda answers: sorted(set(by_label(answers)).intersection(by_score(answers)))
 
 
 def _by_label(models: Sequence[Model], keep: Sequence[str], min_confidence: float) -> Filter:
@@ -35,7 +36,7 @@ def _by_label(models: Sequence[Model], keep: Sequence[str], min_confidence: floa
             f"--keep writes only the records that get the label, and all those pass --min-confidence "
             f"{min_confidence:g}; to filter by its probability, pass --score {name} --min-score {min_confidence:g}"
         )
-    return selects
+    return lambda answers: [row for row, answer in enumerate(answers) if selects(answer)]
 
 
 def _least_confidence(model: Model) -> float:
@@ -52,4 +53,4 @@ def _by_score(model: Model, score: Label | None, least: float) -> Filter:
     else:
         check_number("--min-score", least, 0, 1)
     field = "prediction" if model.header.numeric else "score"
-    return lambda answer: answer[field] is not None and answer[field] >= least
+    return lambda answers: rows_at_least(answers, field, least)

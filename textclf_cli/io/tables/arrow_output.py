@@ -5,9 +5,9 @@ So nothing is written until the end. Rows that came from such a file are not kep
 their new fields are, and their columns are then copied from the source without becoming Python values.
 """
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,11 @@ from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import RECORD_DECODER, Record, decode_record
 from textclf_cli.io.tables.arrow_batch import ArrowRows, Part, TableFile
+from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.arrow_values import index_array, named, python_values
+from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged, read_columns, strict_jsonl, types_of
+from textclf_cli.io.tables.parquet_append import append_columns, can_append, lasting_metadata
 from textclf_cli.io.writing import RecordWriter, Write
 
 GROUP_SIZE = 64 << 20  # of a row group in memory, about
@@ -38,23 +41,6 @@ class Segment:
     rows: Extent | None = None  # those of the part that are written, if not all
     cleared: dict[str, Extent] = field(default_factory=dict)  # by column, the written rows in which it is outdated
     dropped: frozenset[str] = frozenset()  # the columns that are outdated in all of them
-
-
-class _Stream(io.RawIOBase):
-    def __init__(self, write_bytes: Write) -> None:
-        self.write_bytes = write_bytes
-        self.size = 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.write_bytes(data)
-        self.size += len(data)
-        return len(data)
-
-    def tell(self) -> int:
-        return self.size
 
 
 class ArrowWriter(RecordWriter):
@@ -98,16 +84,43 @@ class ArrowWriter(RecordWriter):
         self.record_types = _with_answer_types(self.record_types)
         files = list(dict.fromkeys(segment.part.file for segment in self.segments if segment.part))
         try:
-            self._write_anew(files)
+            if source := self._only_extended(files):
+                self._append_to(source)
+            else:
+                self._write_anew(files)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             raise DataError(f"the records do not fit one table ({error}); write .jsonl instead") from None
         self.spill.close()
+
+    def _only_extended(self, files: list[TableFile]) -> ParquetFile | None:
+        """The source, if the output is all of one Parquet file with nothing changed but for new columns."""
+        if not (self.as_parquet and self.added_types and len(files) == 1 and isinstance(files[0], ParquetFile)):
+            return None
+        source = files[0]
+        rows = 0
+        for one in self.segments:
+            if one.part is None or one.part.first != rows or one.rows or one.dropped or one.cleared or not one.fields:
+                return None
+            rows += one.size
+        is_whole = rows == source.metadata.num_rows and self.added_types.keys().isdisjoint(source.columns)
+        return source if is_whole and can_append(source) else None
+
+    def _append_to(self, source: ParquetFile) -> None:
+        new = pa.schema(self.added_types)
+        by_group = groupby(self.segments, lambda segment: segment.part and segment.part.group)
+        groups = (pa.Table.from_batches([self._added(segment, new) for segment in group]) for _, group in by_group)
+        append_columns(source, new, groups, self.write_bytes)
+
+    def _added(self, segment: Segment, new: pa.Schema) -> pa.RecordBatch:
+        assert segment.fields
+        columns = read_columns(self.spill.read(segment.fields), self.added_types)
+        return pa.RecordBatch.from_arrays(list(columns.values()), schema=new)
 
     def _write_anew(self, files: list[TableFile]) -> None:
         # Integer labels keep their names in the metadata, unless other rows would be read by the wrong ones.
         spell_labels = bool(self.record_types) or any(file.class_names != files[0].class_names for file in files)
         schema = self._schema(files, spell_labels)
-        stream = _Stream(self.write_bytes)
+        stream = ByteStream(self.write_bytes)
         if self.as_parquet:
             writer = pq.ParquetWriter(stream, schema, compression=files[0].compression if files else "snappy")
         else:
@@ -119,7 +132,7 @@ class ArrowWriter(RecordWriter):
     def _schema(self, files: list[TableFile], spell_labels: bool) -> pa.Schema:
         columns: ColumnTypes = {}
         for file, dropped in dict.fromkeys((one.part.file, one.dropped) for one in self.segments if one.part):
-            own = {name: kind for name, kind in types_of(file.schema).items() if name in self._copied(file, dropped)}
+            own = types_of(map(file.schema.field, self._copied(file, dropped)))
             for name in own.keys() & file.class_names if spell_labels else ():
                 own[name] = pa.string() if pa.types.is_integer(own[name]) else pa.list_(pa.string())
             columns = merged(columns, own)
@@ -133,7 +146,7 @@ class ArrowWriter(RecordWriter):
             pa.field(name, kind) if name in self.added_types else kept.get(name, pa.field(name, kind))
             for name, kind in columns.items()
         ]
-        return pa.schema(fields, first.metadata)
+        return pa.schema(fields, lasting_metadata(first.metadata))
 
     def _copied(self, file: TableFile, dropped: frozenset[str]) -> list[str]:
         """The columns that go out as they came in. One that the command writes is outdated, or else all null."""

@@ -79,7 +79,7 @@ def main() -> int:
         return OVER_THE_LIMIT
     except calamine.CalamineError as error:
         sys.stderr.write(str(error))
-        return DAMAGED
+        return OVER_THE_LIMIT if "limit exceeded" in str(error) else DAMAGED
     return 0
 
 

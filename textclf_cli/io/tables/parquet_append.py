@@ -1,0 +1,98 @@
+"""Writes a Parquet file that is another one with more columns, without decoding or encoding the old ones.
+
+A Parquet file is its column chunks and then a footer that says where each is. So the old chunks are copied byte for
+byte to the same places, pyarrow writes the new ones after them, and the two footers become one. Encoding 30 columns
+again would take longer than labelling the rows. The numbers of the footer's fields are those of parquet.thrift.
+"""
+
+import base64
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from textclf_cli.io.tables.arrow_input import ParquetFile
+from textclf_cli.io.tables.byte_stream import ByteStream
+from textclf_cli.io.tables.thrift import Struct, added, read_list, read_struct, write_binary, write_list, write_struct
+from textclf_cli.io.writing import Write
+
+MAGIC = b"PAR1"
+TAIL_SIZE = 8  # the footer's length, and the magic number
+COPY_SIZE = 4 << 20
+MOST_GROUP_ROWS = 8 << 20  # the new columns of a row group are in memory at once
+SCHEMA, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 4, 5, 7  # of FileMetaData
+COLUMNS, UNCOMPRESSED_SIZE, COMPRESSED_SIZE = 1, 2, 6  # of RowGroup
+CHILDREN = 5  # of SchemaElement
+KEY, VALUE = 1, 2
+ARROW_SCHEMA = b"ARROW:schema"
+_OTHER_SCHEMAS = (
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+    b"iceberg.schema",
+)
+
+
+def can_append(source: ParquetFile) -> bool:
+    """Whether every row group has rows, but not too many, and holds its own data. pyarrow has checked the rest."""
+    groups = [source.metadata.row_group(group) for group in range(source.metadata.num_row_groups)]
+    return bool(groups) and all(
+        0 < group.num_rows <= MOST_GROUP_ROWS and not group.column(0).file_path for group in groups
+    )
+
+
+def append_columns(source: ParquetFile, new: pa.Schema, groups: Iterable[pa.Table], write_bytes: Write) -> None:
+    """Writes `source` with the `new` columns, of which `groups` has a table for each row group."""
+    stream = ByteStream(write_bytes)
+    sink = pa.PythonFile(stream, "w")
+    writer = pq.ParquetWriter(sink, new, compression=source.compression)  # starts the file with the magic number
+    with source.open() as file:
+        data_end = file.size() - TAIL_SIZE - source.metadata.serialized_size
+        old_footer = file.read_at(source.metadata.serialized_size, data_end)
+        for start in range(len(MAGIC), data_end, COPY_SIZE):  # through `sink`, which counts places for the writer
+            sink.write(file.read_at(min(COPY_SIZE, data_end - start), start))
+    for group in groups:
+        writer.write_table(group, row_group_size=len(group))
+    ending = bytearray()
+    stream.write_bytes = ending.extend
+    writer.close()
+    new_start = len(ending) - TAIL_SIZE - int.from_bytes(ending[-TAIL_SIZE:-4], "little")
+    footer = _joined(read_struct(old_footer), read_struct(bytes(ending[new_start:])), _metadata(source, new))
+    write_bytes(bytes(ending[:new_start]) + footer + len(footer).to_bytes(4, "little") + MAGIC)
+
+
+def _metadata(source: ParquetFile, new: pa.Schema) -> dict[bytes, bytes]:
+    """The source's metadata. If it has Arrow's copy of the schema, which holds time zones, that gains the columns."""
+    metadata = lasting_metadata(source.metadata.metadata)
+    if ARROW_SCHEMA in metadata:
+        old = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(metadata[ARROW_SCHEMA])))
+        metadata[ARROW_SCHEMA] = base64.b64encode(pa.schema([*old, *new], lasting_metadata(old.metadata)).serialize())
+    return metadata
+
+
+def lasting_metadata(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:
+    """Leaves out other tools' copies of the schema. They would go by those, and not see the new columns."""
+    return {key: value for key, value in (metadata or {}).items() if key not in _OTHER_SCHEMAS}
+
+
+def _joined(old: Struct, new: Struct, metadata: dict[bytes, bytes]) -> bytes:
+    (old_root, *old_columns), (new_root, *new_columns) = read_list(old[SCHEMA]), read_list(new[SCHEMA])
+    root = read_struct(old_root)
+    root[CHILDREN] = added(root[CHILDREN], read_struct(new_root)[CHILDREN])
+    footer = old | {SCHEMA: write_list([write_struct(root), *old_columns, *new_columns])}
+    pairs = zip(read_list(old[ROW_GROUPS]), read_list(new[ROW_GROUPS]), strict=True)
+    footer[ROW_GROUPS] = write_list([_joined_group(read_struct(first), read_struct(second)) for first, second in pairs])
+    if COLUMN_ORDERS in old:
+        footer[COLUMN_ORDERS] = write_list(read_list(old[COLUMN_ORDERS]) + read_list(new[COLUMN_ORDERS]))
+    footer[KEY_VALUES] = write_list(
+        [write_struct({KEY: write_binary(key), VALUE: write_binary(value)}) for key, value in metadata.items()]
+    )
+    return write_struct(footer)
+
+
+def _joined_group(old: Struct, new: Struct) -> bytes:
+    group = old | {COLUMNS: write_list(read_list(old[COLUMNS]) + read_list(new[COLUMNS]))}
+    for size in (UNCOMPRESSED_SIZE, COMPRESSED_SIZE):
+        if size in old and size in new:
+            group[size] = added(old[size], new[size])
+    return write_struct(group)

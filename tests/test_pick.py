@@ -139,3 +139,10 @@ def test_a_label_that_may_mean_none_is_not_guessed_at():
         pick(rows, 5)
     assert [record["label"] for record in pick(rows, 5, unlabelled=-1)] == [-1] * 5
     assert len(pick([row | {"label": []} for row in rows], 5)) == 5
+
+
+def test_texts_that_the_model_cannot_read_get_only_their_share(model):
+    chance = random.Random(2)
+    foreign = [" ".join("".join(chance.choices("абвгдежзик", k=5)) for _ in range(6)) for _ in range(900)]
+    picked = pick(texts(topic_rows(3000, seed=1)) + foreign, 20, model=model)
+    assert len(set(texts(picked)) & set(foreign)) <= 6

@@ -46,7 +46,7 @@ def test_copies_are_never_picked_and_all_else_can_be(kinds, labelled, count, has
     axes = np.eye(10, dtype=np.float32)
     uncertainty = np.linspace(0, 1, len(kinds), dtype=np.float32) if has_model else None
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("CANDIDATES_A_PICK", "LEAST_CANDIDATES", "MOST_CANDIDATES", "PICKS_AT_ONCE"):
+        for name in ("MOST_CANDIDATES", "PICKS_AT_ONCE"):
             patch.setattr(picking, name, 3)
         picked = [kinds[row] for row in pick_rows(axes[kinds], count, uncertainty, axes[sorted(labelled)])]
     assert len(picked) == len(set(picked) - labelled) == min(count, len(set(kinds) - labelled))

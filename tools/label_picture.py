@@ -1,4 +1,4 @@
-"""Draws docs/label.svg: what `label` shows on a terminal for one of the example tickets."""
+"""Draws docs/label.svg: what `label` shows on a terminal with a model of the example tickets."""
 
 import sys
 from pathlib import Path
@@ -8,14 +8,21 @@ from terminal_picture import ROOT, save_picture
 
 sys.path.insert(0, str(ROOT / "tests"))
 
-from helpers import textclf
+from helpers import jsonl, textclf
 from pseudo_terminal import ENTER, Terminal
+
+TICKETS = [
+    "Could you resend the invoice for May?",
+    "The tracking says that my parcel arrived, but it did not. You have charged me for it all the same, "
+    "so please either send it again or refund the payment.",
+    "Locked out again, and the password reset does not work!",
+]
 
 with TemporaryDirectory() as folder:
     model = Path(folder, "router.tclf")
     textclf("train", ROOT / "examples/tickets.jsonl", "-o", model)
-    picked = textclf("pick", "-m", model, "-n", 6, "--encoder", "none", ROOT / "examples/inbox.jsonl").stdout
-    with Terminal("label", "-m", model, "-o", Path(folder, "gold.jsonl"), stdin=picked) as terminal:
+    records = jsonl({"text": text} for text in TICKETS)
+    with Terminal("label", "-m", model, "-o", Path(folder, "gold.jsonl"), stdin=records) as terminal:
         terminal.wait_for("Record 1 of")
         terminal.press(ENTER)
         terminal.wait_for("Record 2 of")

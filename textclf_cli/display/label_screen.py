@@ -82,7 +82,7 @@ def screen_lines(form: Form, console: Console) -> list[Text]:
         _rule(Text(f"Record {question.number:,} of {question.total:,}", "bold"), plain(question.last, "dim"), width),
         *text,
         _rule(Text(pages, "dim"), Text(), width),
-        _about(question),
+        _about(question, width),
         Text(),
         *_choice_lines(form, choice_rows, width),
         _prompt(form, choice_rows),
@@ -127,15 +127,20 @@ def _text_page(form: Form, console: Console, rows: int) -> tuple[list[Text], str
     return page + [Text()] * (min(rows, 3) - len(page)), ", ".join(notes)
 
 
-def _about(question: Question) -> Text:
+def _about(question: Question, width: int) -> Text:
     """One line with the model's reasons, or else with where the record comes from."""
     explained = _explained(question)
     if explained and explained["explanation"]:
-        return plain(f"Why {named(explained['for'])}: ", "dim") + with_weights(explained["explanation"])
+        title, items = plain(f"Why {named(explained['for'])}: ", "dim"), list(explained["explanation"])
+        while len(items) > 1 and title.cell_len + with_weights(items).cell_len > width:
+            items.pop()
+        return Text.assemble(title, with_weights(items))
     if question.blind:
         return Text("This record is for testing, so the model's opinion is not shown.", "dim")
     if question.suggested is not None and labelling_key(question.suggested) != labelling_key(question.current):
         return plain(f"It has {named(question.current)}, and audit suggests {named(question.suggested)}.", "dim")
+    if question.reasons and question.default is None:
+        return Text("The model knows too little of this text to suggest a label.", "dim")
     return Text()
 
 

@@ -32,7 +32,12 @@ from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list, check_integer
 from textclf_cli.semisupervised.picking import pick_texts
 from textclf_cli.semisupervised.pool import pool_ranks, pool_size
-from textclf_cli.semisupervised.uncertainty import has_encoder, uncertainty_by_encoder, uncertainty_of
+from textclf_cli.semisupervised.uncertainty import (
+    has_encoder,
+    uncertainty_by_encoder,
+    uncertainty_of,
+    with_unknowns_filled,
+)
 from textclf_cli.semisupervised.vectorizing import choose_vectorizer
 
 Indices = NDArray[np.int64]
@@ -166,7 +171,7 @@ class _Reader:
             survey.has_label[:] = False
         else:
             self.labels.settle(labels, self.runtime.notify)  # stops if a label may mean that there is none
-        return survey
+        return survey._replace(uncertainty=with_unknowns_filled(survey.uncertainty, self.options.seed))
 
     def _survey_batch(self, batch: Batch) -> tuple[_Survey, list[Labelling]]:
         """The survey of a batch, and the labels of the rows that have one."""

@@ -13,10 +13,11 @@ from textclf_cli.data.text_store import take
 from textclf_cli.io.fields import Text
 from textclf_cli.semisupervised.geometry import Floats, Rows, best_similarity, unit
 
-CANDIDATES_A_PICK = 10
-LEAST_CANDIDATES = 400
+CANDIDATES_A_PICK = 20
+LEAST_CANDIDATES = 800
 MOST_CANDIDATES = 3000  # their table of similarities is held whole
-PICKS_AT_ONCE = MOST_CANDIDATES // CANDIDATES_A_PICK
+PICKS_AT_ONCE = 300
+DRAW_POWER = 8  # a row's chance in the draw is its uncertainty to this power
 DUPLICATE_COSINE = 0.95  # between centred vectors
 LEAST_WEIGHT = 1e-3  # so that rows of which the model is sure are still picked for their variety
 
@@ -36,7 +37,7 @@ def pick_texts(
         order = np.random.default_rng(seed).permutation(len(texts))
         size = max(CANDIDATES_A_PICK * count, MOST_CANDIDATES)
     else:
-        order = np.argsort(-uncertainty, kind="stable")
+        order = _candidate_order(uncertainty, seed)
         size = max(CANDIDATES_A_PICK * count, LEAST_CANDIDATES)
     while True:
         rows = order[:size]
@@ -46,6 +47,17 @@ def pick_texts(
         if len(picked) == count or size >= len(texts):
             return rows[picked]
         size *= 4
+
+
+def _candidate_order(uncertainty: Floats, seed: int) -> Rows:
+    """Takes turns between the most uncertain rows and a random draw that leans to uncertain ones.
+
+    The most uncertain are often junk or foreign text. Coverage passes over those only if it has others to choose from.
+    """
+    noise = np.random.default_rng(seed).gumbel(size=len(uncertainty))
+    drawn = np.argsort(-DRAW_POWER * np.log(np.maximum(uncertainty, LEAST_WEIGHT)) - noise)
+    in_turn = np.column_stack([np.argsort(-uncertainty, kind="stable"), drawn]).ravel()
+    return np.asarray(in_turn[np.sort(np.unique(in_turn, return_index=True)[1])], np.intp)
 
 
 def pick_rows(
@@ -67,18 +79,17 @@ def pick_rows(
     if uncertainty is None:
         weights = chance.uniform(0.5, 1, len(points)).astype(np.float32)  # so that another seed gives another set
     else:
-        weights = np.maximum(uncertainty, LEAST_WEIGHT)
+        weights = np.maximum(uncertainty**2, LEAST_WEIGHT)  # squared, or many rows of slight doubt outweigh the rest
         waiting = waiting[np.argsort(-uncertainty[waiting], kind="stable")]
 
     picked: list[int] = []
     while len(picked) < count and len(waiting):
         wanted = min(count - len(picked), PICKS_AT_ONCE)
-        size = MOST_CANDIDATES if uncertainty is None else max(CANDIDATES_A_PICK * wanted, LEAST_CANDIDATES)
-        candidates = waiting[:size]
+        candidates = waiting[:MOST_CANDIDATES]
         chosen, still_open = _cover_greedily(points[candidates], weights[candidates], known, wanted)
         picked += candidates[chosen].tolist()
         known = np.concatenate([known, points[candidates[chosen]]])
-        waiting = np.concatenate([candidates[still_open], waiting[size:]])
+        waiting = np.concatenate([candidates[still_open], waiting[MOST_CANDIDATES:]])
     return np.array(picked, np.intp)
 
 

@@ -33,11 +33,23 @@ def spread_uncertainty(probabilities: Floats, values: Sequence[Any]) -> Floats:
 
 
 def uncertainty_of(model: Model, inputs: Inputs) -> Floats:
-    """A text in which the model knows nothing is as uncertain as can be."""
+    """It is NaN for a text in which the model knows nothing; see `with_unknowns_filled`."""
     parts = [np.zeros(0, np.float32)]
     for scores in model.scores_in_parts(inputs):
-        parts.append(np.where(scores.known > 0, _of_scores(model, scores.values), np.float32(1)))
+        parts.append(np.where(scores.known > 0, _of_scores(model, scores.values), np.float32("nan")))
     return np.concatenate(parts)
+
+
+def with_unknowns_filled(uncertainty: Floats, seed: int) -> Floats:
+    """Gives each text that the model cannot read the uncertainty of a random one that it can.
+
+    Such texts then get their share of the picks and no more. As the most uncertain, a little junk would get them all.
+    """
+    is_unknown = np.isnan(uncertainty)
+    known = uncertainty[~is_unknown] if not is_unknown.all() else np.ones(1, np.float32)
+    filled = uncertainty.copy()
+    filled[is_unknown] = np.random.default_rng(seed).choice(known, int(is_unknown.sum()))
+    return filled
 
 
 def has_encoder(model: Model) -> bool:

@@ -26,7 +26,8 @@ def open_parts(path: str, names: Sequence[str], inputs: Sequence[str], notify: N
         ours = {name for name, receipt in folder.written().items() if receipt.made_from == MADE_FROM}
         read = {os.path.realpath(one) for one in inputs}
         inputs_here = {file.name for file in folder.path.iterdir() if os.path.realpath(file) in read}
-        _check_replaceable(folder, names, ours, splits_a_part=bool(ours & inputs_here))
+        splits_a_part = bool(ours & inputs_here) or any(_holds_all(folder, old, names) for old in ours)
+        _check_replaceable(folder, names, ours, splits_a_part)
         others = sorted({file.name for file in folder.path.iterdir()} - set(names) - inputs_here)
         old_parts = [name for name in others if name in ours or _USUAL_PART.fullmatch(name)]
         superseded = [name for name in old_parts if _is_superseded(folder, name, names, is_ours=name in ours)]
@@ -48,6 +49,12 @@ def _check_replaceable(folder: OutputFolder, names: Sequence[str], ours: set[str
             raise UsageError(f"{path} is not as an earlier split left it, so it is not replaced; {_ADVICE}")
         if splits_a_part and _compare_lines(folder, name, names).missing:
             raise UsageError(f"{path} has rows that the new parts lack, so it is not replaced; {_ADVICE}")
+
+
+def _holds_all(folder: OutputFolder, old: str, names: Sequence[str]) -> bool:
+    """Whether every new line is in this old part, as when that part came through a pipe or as a copy."""
+    lines = set(_line_hashes(folder.path / old))
+    return all(line in lines for name in names for line in _line_hashes(folder.draft_path(name)))
 
 
 def _is_unchanged(folder: OutputFolder, name: str) -> bool:

@@ -15,6 +15,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.models.answers import decisions, id_of_none_label
 from textclf_cli.models.architecture import Scorer
 from textclf_cli.training.fitting import Fitted
+from textclf_cli.training.numeric_figures import relative_errors
 from textclf_cli.training.recipes import Recipe
 
 LEAST_GAIN = 0.0005
@@ -29,7 +30,7 @@ class Trial:
     metric: str
     sources: NDArray[np.uint64]  # of the held-out rows
     marks: Marks  # of those rows, as `eval` would give them
-    errors: NDArray[np.float32]  # each row's Brier score: the squared error of its probabilities
+    errors: NDArray[np.float32]  # each row's Brier score: the squared error of its probabilities, or of its number
     seconds: float
     speed: int
     size: int
@@ -40,12 +41,16 @@ class Trial:
         data = fitted.job.data
         held = fitted.held_out
         probabilities = fitted.calibration.probabilities(fitted.scores.values)
+        if held.numbers is None:
+            errors = np.square(probabilities - held.labels.dense(data.task.labels)).sum(axis=1)
+        else:
+            errors = relative_errors(fitted)
         return cls(
             recipe=recipe,
             metric=metric,
             sources=held.sources,
             marks=_marks(fitted, probabilities, label_set),
-            errors=np.square(probabilities - held.labels.dense(data.task.labels)).sum(axis=1),
+            errors=errors,
             seconds=seconds,
             speed=_speed(fitted.scorer, data.inputs),
             size=sum(tensor.nbytes for tensor in fitted.scorer.tensors().values()) + len(fitted.words),
@@ -54,7 +59,7 @@ class Trial:
 
     @cached_property
     def score(self) -> float:
-        return self.marks.scores()[self.metric]
+        return 1 - float(self.errors.mean()) if self.metric == "r2" else self.marks.scores()[self.metric]
 
     def beats(self, other: "Trial") -> bool:
         """Whether this trial is clearly better, on the rows that both held out.
@@ -65,6 +70,10 @@ class Trial:
         theirs = np.isin(other.sources, self.sources)
         if not mine.any():
             return False
+        if self.metric == "r2":
+            gain = float(other.errors[theirs].mean() - self.errors[mine].mean())
+            least = LEAST_GAIN * np.sqrt(5000 / mine.sum())
+            return bool(gain > (10 * least if self.watched else least))  # ten times is about a standard error
         my_marks = self.marks.take(mine)
         their_marks = other.marks.take(theirs)
         gain = my_marks.scores()[self.metric] - their_marks.scores()[self.metric]

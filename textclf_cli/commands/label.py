@@ -1,6 +1,7 @@
 """`textclf label`."""
 
 import os
+import sys
 from typing import Annotated, Any
 
 from typer import Option
@@ -69,4 +70,5 @@ def command(
     ) as run:
         person = at_keyboard(open_terminal())
         model = load_model(model_file, run.runtime) if model_file else None
+        sys.setswitchinterval(0.001)  # the threads that work ahead must not keep a key waiting
         label(model, run.source, output, person, chosen, run.rejects, run.runtime)

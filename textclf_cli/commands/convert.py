@@ -1,10 +1,11 @@
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from textclf_cli.commands import options
 from textclf_cli.commands.common import on_terminal, start_run
+from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.display.escaping import printable
 from textclf_cli.errors import UsageError
 from textclf_cli.io.formats.sniffing import Format
@@ -21,6 +22,7 @@ textclf convert tonight.jsonl -o tonight.parquet
 TABLES = "Reading tables"
 
 
+@with_label_options
 def command(
     files: Annotated[
         list[str] | None,
@@ -49,10 +51,6 @@ def command(
     encoding: Annotated[
         str, Option("--encoding", metavar="NAME", help="The input's encoding, such as cp1252 or utf-16.")
     ] = "utf-8",
-    label_separator: Annotated[
-        str | None,
-        Option("--label-separator", metavar="TEXT", help="Split each label at TEXT into a list of labels."),
-    ] = None,
     columns: Annotated[
         str | None,
         Option(
@@ -96,11 +94,11 @@ def command(
         str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook to read.", rich_help_panel=TABLES)
     ] = None,
     text: options.TextFields = None,
-    label: options.LabelField = None,
     rejects: options.RejectsFile = None,
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,
     quiet: options.Quiet = False,
+    **label_options: Any,
 ) -> None:
     """Reads CSV and TSV, workbooks, Parquet, Arrow, a JSON array or pretty-printed objects, fastText's __label__ lines,
     plain lines, and folders with one subfolder a class. Every command reads these too; convert adds the options for
@@ -113,7 +111,6 @@ def command(
         source_format=source_format,
         to=to or target_of(output),
         encoding=encoding,
-        label_separator=label_separator,
         columns=() if columns is None else columns.split(","),
         header=header,
         delimiter=delimiter,
@@ -123,7 +120,7 @@ def command(
         multiline=multiline,
         sheet=sheet,
         text=text or (),
-        label=label,
+        **label_options,
     )
     if chosen.to in BINARY_TARGETS and on_terminal(output):
         raise UsageError(f"--to {chosen.to} is not text for a terminal; name a file with -o")

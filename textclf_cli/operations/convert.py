@@ -1,15 +1,18 @@
 """Reads records in any format that textclf knows, and writes them in another."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import get_args
 
 from textclf_cli.core.runtime import Notify
+from textclf_cli.data.label_options import LabelOptions, as_label_fields, each_field
+from textclf_cli.data.label_reading.cells import split_labels
+from textclf_cli.data.label_reading.reader import LabelReader
+from textclf_cli.data.label_reading.streamed import StreamedLabels
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.batch import Batch, FastSchema, Rows
-from textclf_cli.io.decoding import Record, decode_record
+from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import MISSING, find, no_such_field
 from textclf_cli.io.filtering import run_filter
 from textclf_cli.io.formats.fasttext_output import FastTextLines
@@ -24,13 +27,12 @@ from textclf_cli.io.writing import JsonlWriter, Target, Write, make_writer
 
 
 @dataclass(frozen=True)
-class ConvertOptions:
+class ConvertOptions(LabelOptions):
     """The options of `textclf convert`. Making one checks that they go together."""
 
     source_format: Format | None = None  # by default, what each file looks like
     to: Target = "jsonl"
     encoding: str = "utf-8"
-    label_separator: str | None = None
     columns: Sequence[str] = ()
     header: int | None = None
     delimiter: str | None = None
@@ -40,7 +42,6 @@ class ConvertOptions:
     multiline: bool | None = None
     sheet: str | None = None
     text: Sequence[str] = ()
-    label: str | None = None
 
     def __post_init__(self) -> None:
         if self.source_format not in (None, *get_args(Format)):
@@ -54,9 +55,10 @@ class ConvertOptions:
             )
         if self.multiline is not None and self.source_format not in (None, "fasttext", *DELIMITERS):
             raise UsageError("--multiline and --no-multiline apply only to CSV, TSV and fastText's lines")
-        if self.to != "fasttext" and (self.text or (self.label and not self.label_separator)):
+        for_splitting = {"label", "label_separator"} if self.label_separator else {"label_separator"}
+        if self.to != "fasttext" and (self.text or self.given_label_options().keys() - for_splitting):
             raise UsageError(
-                "convert keeps the fields' names, so give --text and --label to the next command; "
+                "convert keeps the fields' names, so give --text and the label options to the next command; "
                 "here they serve --to fasttext and --label-separator"
             )
         if self.label_separator == "":
@@ -77,8 +79,8 @@ class ConvertOptions:
         return ReadOptions(self.source_format, self.encoding, table, self.sheet)
 
     @property
-    def label_field(self) -> str:
-        return self.label or "label"
+    def label_fields(self) -> tuple[str, ...]:
+        return each_field(as_label_fields(self.label or "label"))
 
 
 def _delimiter(given: str | None) -> str | None:
@@ -100,30 +102,48 @@ def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects
     if options.source_format and any(map(is_folder, paths)):
         raise UsageError("--from is for files; in a folder, each file is one text")
     check_inputs(paths)
-    fasttext = (
-        FastTextLines(options.text or ["text"], options.label_field, notify) if options.to == "fasttext" else None
-    )
-    writer = JsonlWriter(write) if fasttext else make_writer(options.to, write)
+    batches = read_files(paths, FastSchema([]), notify, options.reading)
+    if options.to == "fasttext":
+        _write_fasttext(batches, write, options, rejects, notify)
+        return
 
-    def rewritten(row: int, batch: Batch) -> bytes:
-        if row in batch.faults:
-            return b""
-        line = batch.line(row)
-        if options.label_separator:
-            record = AS_WRITTEN.decode(line.decode())
-            _split_label(record, options.label_field, options.label_separator)
-            line = to_json(record)
-        return (fasttext.line(decode_record(line)) if fasttext else line) + b"\n"
+    def with_split_labels(line: bytes) -> bytes:
+        record = AS_WRITTEN.decode(line.decode())
+        for field in options.label_fields:
+            _split_label(record, field, options.label_separator or "")
+        return to_json(record) + b"\n"
 
     def process(batch: Batch) -> Rows:
-        if not (fasttext or options.label_separator):
+        if not options.label_separator:
             return batch.unchanged(batch.good_rows())
-        return b"".join(batch.convert(partial(rewritten, batch=batch), list(range(batch.size)), b""))
+        return _lines(batch, lambda row: with_split_labels(batch.line(row)))
 
-    run_filter(read_files(paths, FastSchema([]), notify, options.reading), process, writer.write, rejects, jobs=1)
+    writer = make_writer(options.to, write)
+    run_filter(batches, process, writer.write, rejects, jobs=1)
     writer.finish()
-    if fasttext:
-        fasttext.finish()
+
+
+def _write_fasttext(
+    batches: Iterable[Batch], write: Write, options: ConvertOptions, rejects: Rejects, notify: Notify
+) -> None:
+    text_fields = options.text or ["text"]
+    labels = StreamedLabels(LabelReader(options, other_fields=text_fields))
+    lines = FastTextLines(text_fields, labels.reader.field_names, notify)
+
+    def process(batch: Batch) -> Rows:
+        labellings = labels.read(batch)
+        return _lines(batch, lambda row: lines.line(batch.records[row], labellings[row]) + b"\n")
+
+    run_filter(batches, process, JsonlWriter(write).write, rejects, jobs=1)
+    labels.finish(notify)
+    lines.finish()
+
+
+def _lines(batch: Batch, line_of: Callable[[int], bytes]) -> bytes:
+    """The lines of the good rows. A row for which `line_of` raises BadRecord is bad."""
+    return b"".join(
+        batch.convert(lambda row: b"" if row in batch.faults else line_of(row), list(range(batch.size)), b"")
+    )
 
 
 def _split_label(record: Record, field: str, separator: str) -> None:
@@ -133,4 +153,4 @@ def _split_label(record: Record, field: str, separator: str) -> None:
     if key is MISSING:
         raise no_such_field(record, [field], "--label")
     if isinstance(record[key], str):
-        record[key] = [label.strip() for label in record[key].split(separator) if label.strip()]
+        record[key] = split_labels(record[key], separator)

@@ -8,20 +8,20 @@ from textclf_cli.errors import quote
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import MISSING, as_text, find, no_such_field
 from textclf_cli.io.formats.sniffing import LABEL_WORD
-from textclf_cli.io.label_values import as_labelling, label_key
+from textclf_cli.io.label_values import Labelling, label_key
 
 
 class FastTextLines:
     """Makes each record one line for fastText: its `__label__` words, then its text."""
 
-    def __init__(self, text_fields: Sequence[str], label_field: str, notify: Notify) -> None:
+    def __init__(self, text_fields: Sequence[str], label_fields: str, notify: Notify) -> None:
         self.text_fields = text_fields
-        self.label_field = label_field
+        self.label_fields = label_fields  # as a message names them
         self.notify = notify
         self.label_of_word: dict[str, str] = {}
         self.unlabelled = 0
 
-    def line(self, record: Record) -> bytes:
+    def line(self, record: Record, labelling: Labelling) -> bytes:
         values = [find(record, field) for field in self.text_fields]
         if values.count(MISSING) == len(values):
             raise no_such_field(record, self.text_fields, "--text")
@@ -29,7 +29,6 @@ class FastTextLines:
         text = " ".join(" ".join(texts).replace("\0", " ").split())  # fastText splits at NUL too
         if word := re.search(LABEL_WORD, text):
             raise BadRecord(f"fastText would take {quote(word[0])} in the text for a label; take it out")
-        labelling = as_labelling(find(record, self.label_field))
         if labelling is None:
             self.unlabelled += 1
             labelling = []
@@ -45,4 +44,4 @@ class FastTextLines:
 
     def finish(self) -> None:
         if self.unlabelled:
-            self.notify(f"wrote {self.unlabelled:,} rows with no label in {quote(self.label_field)}")
+            self.notify(f"wrote {self.unlabelled:,} rows with no label in {self.label_fields}")

@@ -108,7 +108,7 @@ def fit_blend(held: HeldOut, may_skip: bool) -> Blend:
     return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
 
 
-def _probabilities(logits: Array, multi_label: bool) -> Array:
+def probabilities(logits: Array, multi_label: bool) -> Array:
     if multi_label:
         return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -124,7 +124,7 @@ def _factors(held: HeldOut, prior: Prior) -> Array:
     targets = held.truth if held.multi_label else smoothed(held.truth, len(held.truth))
     weights = held.weights[:, None]
     for _ in range(NEWTON_STEPS):
-        chances = _probabilities(np.tensordot(factors, features, 1), held.multi_label)
+        chances = probabilities(np.tensordot(factors, features, 1), held.multi_label)
         if held.multi_label:
             centred, variances = features, chances * (1 - chances)
         else:
@@ -164,7 +164,7 @@ def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array) -> float |
     order = np.argsort(-margins, kind="stable")
     allowed = SAFETY * MOST_COST * float(held.weights @ held.truth.sum(axis=1))
     safe = margins[order] > 0
-    for truth in (held.truth, _probabilities(logits, held.multi_label)):
+    for truth in (held.truth, probabilities(logits, held.multi_label)):
         # A wrong decision costs micro-F1 half as much as a wrong row costs accuracy.
         gains = truth - 0.5 if held.multi_label else truth
         costs = np.cumsum(((changes * gains).sum(axis=1) * held.weights)[order]) + UNSEEN_MISTAKES

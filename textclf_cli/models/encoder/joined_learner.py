@@ -13,7 +13,7 @@ from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job, Scores
-from textclf_cli.models.encoder.blend import Blend, HeldOut, fit_blend
+from textclf_cli.models.encoder.blend import Blend, HeldOut, fit_blend, probabilities
 from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.joined import JoinedScorer
@@ -53,13 +53,15 @@ class JoinedLearner:
     """With a frozen encoder, one blend is cross-validated for all fits. Otherwise it is fitted on the watched rows."""
 
     fits_at_once = 1
-    may_shift = True
 
-    def __init__(self, job: Job, part: PartLearner, encode_all: bool) -> None:
+    def __init__(self, job: Job, part: PartLearner, encode_all: bool, imitates: bool = False) -> None:
+        """`imitates` is for rows that the encoder itself labelled: the blend then aims at its probabilities."""
         self.job = job
         self.data = job.data
         self.part = part
         self.encode_all = encode_all
+        self.imitates = imitates
+        self.may_shift = not imitates
         self.cross_validates = part.cross_validates
         self.shares_work = part.shares_work
         self.facts = part.facts
@@ -133,6 +135,8 @@ class JoinedLearner:
         held = held.take(rows[: MOST_SCORES // task.labels // FOLDS])
         scores, vectors = encoded.read(held.inputs)
         truth = held.targets(np.arange(len(held)))
+        if self.imitates:
+            truth = probabilities(scores.values, task.multi_label)
         both = HeldOut(linear.scores(held.inputs), scores, truth, held.weights, task.multi_label)
         readable = scores.known > 0
         distances = distance.of(vectors[readable]) if distance else np.zeros(0, np.float32)

@@ -50,6 +50,7 @@ PANELS = {
     },
     "encoder, auto": {
         "encoder": Help("NAME|FOLDER", "A Hugging Face text encoder. auto also takes none."),
+        "encode_all": Help(FLAG, "Make a model that runs the encoder on every text, even where linear is sure."),
         "metric": Help("NAME", "What auto goes by: accuracy, macro_f1 or micro_f1.", "accuracy, or micro_f1"),
         "min_speed": Help("N", "auto keeps only models that score N rows a second or more."),
     },
@@ -63,7 +64,8 @@ PANELS = {
         "learning_rate": Help("R", "Adam's learning rate.", "by its width"),
         "clip": Help("NORM", "Clip the gradient to this norm."),
         "precision": Help(
-            "auto|fp32|bf16", "Mixed precision. auto is bf16 on a GPU that has it; for encoder, on such a CPU too."
+            "auto|fp32|bf16",
+            "Mixed precision. auto is bf16 on a GPU that has it. An encoder on a CPU predicts in int8.",
         ),
         "checkpoint": Help("FILE", "Save the state here after each epoch, and resume from it."),
         "log": Help("FILE", "Write a JSONL record for each epoch."),

@@ -13,6 +13,7 @@ FINE_TUNING_ONLY = {"epochs", "patience", "budget", "batch_size", "learning_rate
 class EncoderSettings(LoopSettings, frozen=True):
     encoder: str = DEFAULT_ENCODER
     freeze: bool | None = None  # None leaves it to the data
+    encode_all: bool = False
     max_length: Annotated[int, Meta(ge=4, le=100_000)] = 256
     batch_size: Count = 32
     learning_rate: Positive | None = None  # type: ignore[assignment]

@@ -6,7 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
-from helpers import TOPICS, tagged_rows, textclf, topic_rows
+from helpers import TOPICS, tagged_rows, textclf, topic_rows, write_jsonl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -70,6 +70,11 @@ def test_shapes_of_several_labels(cells):
         ([["a", "b"], ["?"], []], {"unlabelled": "?"}, [["a", "b"], None, []]),
         ([[1, 1, 0], [-1, -1, -1], [0, 0, 1]], {"unlabelled": -1}, [[0, 1], None, [2]]),
         ([[1, 1, 0], ["c"]], {"label_names": ["a", "b", "c"]}, [["a", "b"], ["c"]]),
+        ([0, "2", 1.0, "a"], {"label_names": ["a", "b", "c"]}, ["a", "c", "b", "a"]),
+        ([[0, 2], [1]], {"label_names": ["a", "b", "c"]}, [["a", "c"], ["b"]]),
+        ([1, 2], {"label_names": {"1": "bad", "2": "good"}}, [1, 2]),
+        ([{"b", "a"}, set()], {}, [["a", "b"], []]),
+        ([[1, 1, 0], [0, 0, 0]], {"unlabelled": "[]"}, [[0, 1], None]),
         (["[0,5]", "(5,10]"], {"label_names": ["[0,5]"]}, ["[0,5]", "(5,10]"]),
         (["3,7", " 4 ", 1e3, "-2e-1", ""], {"numeric": True}, [3.7, 4, 1000, -0.2, None]),
     ],
@@ -159,6 +164,8 @@ def test_two_readings_stop_and_each_named_option_works(cells, option):
     [
         ([f"{label},{word}" for label in "ab" for word in ('"Hi', "My", "Parcel", "The")], {}, "text stuck on"),
         ([f"{label}:{word}" for label in "ab" for word in ("I", "My", "Parcel", "The")], {}, "text stuck on"),
+        (["a", "b", "a,Hello"], {}, "text stuck on"),
+        ([1, 2], {"label_names": ["a", "b"]}, "the label 2 is not among the --label-names"),
         ([{"a": 0.7, "b": 0.3}], {}, "--label-scores best.*--label-scores 0.5"),
         ([[0.7, 0.3], [0.2, 0.8]], {}, "--label-scores best"),
         ([{"name": "a"}], {}, "--label OUTER.INNER"),
@@ -218,7 +225,7 @@ def test_rejected_labels(kept, rejected, mark):
     [
         [{"status": "rejected"}, {"status": "shipped"}, {"status": "approved"}],
         [{"decision": "accept"}, {"decision": "reject"}, {"decision": "accept"}],  # the label in words
-        [{"prediction": "a", "correct": True}, {"prediction": "a", "correct": False}, {"correct": False}],
+        [{"prediction": "a", "correct": correct} for correct in (True, False, False)],
         [{"rejected": "A worse reply."}] * 3,
     ],
 )
@@ -291,6 +298,15 @@ def test_a_models_own_labels_raise_no_doubt():
     assert textclf_cli.evaluate(model, rows)["accuracy"] > 0.9
     with pytest.raises(DataError, match="--unlabelled '\\?'"):
         textclf_cli.evaluate(model, [*rows, {"text": "a refund", "label": "?"}])
+
+
+def test_fasttext_lines_have_the_same_labels():
+    write_jsonl("rows.jsonl", [{"text": "one", "label": [1, 0, 1]}, {"text": "two", "label": [0, 1, 0]}])
+    lines = textclf_cli.convert("rows.jsonl", to="fasttext", label_names=["a", "b", "c"])
+    assert lines == "__label__a __label__c one\n__label__b two\n"
+    write_jsonl("rows.jsonl", [{"text": "one", "label": label} for label in ("a", "b", "a#b")])
+    with pytest.raises(DataError, match="--label-separator"):
+        textclf_cli.convert("rows.jsonl", to="fasttext")
 
 
 def test_the_likely_label_fields_are_named():

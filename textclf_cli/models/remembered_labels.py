@@ -39,8 +39,9 @@ def remembered_options(header: Header) -> dict[str, Any]:
 
 
 def known_labels(header: Header) -> KnownLabels:
-    labels = [] if header.numeric else header.labels
-    return KnownLabels(labels, header.multi_label, _remembered(header).label_positions).with_label(header.none_label)
+    return KnownLabels(header.labels, header.multi_label, _remembered(header).label_positions).with_label(
+        header.none_label
+    )
 
 
 def label_reader(

@@ -205,7 +205,7 @@ def make_plan(
         counted["soft_labelled"] = sum(map(bool, raw.soft_targets))
     if task.multi_label:
         counted["no_class"] = sum(label == [] for label in raw.labels)
-    known = KnownLabels([] if options.numeric else data.label_names, task.multi_label, raw.positions)
+    known = KnownLabels(data.label_names, task.multi_label, raw.positions)
     return TrainingPlan(replace(options, known=known), data, label_set, counted, raw.wordings)
 
 

@@ -134,7 +134,7 @@ def read_rows(
         collected.add(batch, columns)
         runtime.advance(f"Reading: {rejects.rows:,} rows")
     collected.settle_labels(reader, runtime.notify)
-    raw = replace(collected.finish(), positions=reader.positions)
+    raw = replace(collected.finish(), positions=reader.positions.length)
     _report_left_out(raw, reader, runtime)
     return raw
 

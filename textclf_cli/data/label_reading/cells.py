@@ -92,9 +92,11 @@ class CellReader:
         if isinstance(value, dict):
             self.saw_dict = True
             return self.chosen(value.items()) if not all(map(is_blank, value.values())) else None
-        labelling = as_labelling(value)
+        labelling = as_labelling(sorted(value, key=str) if isinstance(value, set | frozenset) else value)
         if not isinstance(labelling, list) or not self.marks:
             return labelling
+        if EMPTY_LIST in self.marks and len(labelling) > 1 and set(map(as_score, labelling)) == {0}:
+            return None  # a no for each label
         kept = [label for label in labelling if not self.is_mark(label)]
         return None if not kept and (labelling or EMPTY_LIST in self.marks) else kept
 

@@ -97,7 +97,8 @@ def check_joined(counts: Mapping[str, int], known: Collection[str]) -> None:
         raise DataError(
             f"labels such as {', '.join(map(quote, joint.examples[:3]))} seem to have the start of their text stuck on "
             f"after {quote(joint.separator)}; put a space in its place, or read the file with `textclf convert --from "
-            f"csv --delimiter {separator} --columns label,text`; pass {AS_IS} if these are the real labels"
+            f"csv --delimiter {separator} --columns label,text`; pass --label-separator if they are "
+            f"lists of labels, or {AS_IS} if they are the real labels"
         )
 
 

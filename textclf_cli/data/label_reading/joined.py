@@ -10,6 +10,7 @@ from textclf_cli.text.stop_words import STOP_WORDS
 
 # These are seldom part of a name. Others, such as the space and the hyphen, need more evidence.
 LIST_MARKS = set(",;|#\t\n，；、｜")
+TABLE_DELIMITERS = (",", ";", "\t")
 WORD_JOINTS = (" ", "_", "-")
 SEPARATORS_TRIED = 8
 LONGEST_LABEL = 1000  # characters that are looked at
@@ -69,7 +70,16 @@ def find_stuck_text(counts: Mapping[str, int], known: Collection[str]) -> Joint 
         matches = [match for match in stuck if match[2] == separator]
         if sum(counts[match[0]] for match in matches) > sum(counts.values()) / 2 and _start_texts(matches, counts):
             return Joint(separator, [match[0] for match in matches])
+    for match in stuck:  # a few lines, among others that have the label alone
+        if (match[1] in counts or match[1] in known) and (match[2] in TABLE_DELIMITERS or '"' in match[3]):
+            return Joint(match[2], [match[0]])
     return None
+
+
+def _is_wordy(tail: str) -> bool:
+    """Whether this is like the start of a sentence, and unlike a name."""
+    word = tail.strip("\"',.").lower()
+    return tail.count('"') % 2 == 1 or (word in STOP_WORDS and word not in ("other", "others", "all", "both"))
 
 
 def _start_texts(matches: list[re.Match[str]], counts: Mapping[str, int]) -> bool:
@@ -77,8 +87,8 @@ def _start_texts(matches: list[re.Match[str]], counts: Mapping[str, int]) -> boo
     tails = Counter(match[3] for match in matches)
     if len(tails) < FEWEST_TEXT_STARTS or len(matches) < 2 * len({match[1] for match in matches}):
         return False
-    wordy = [tail for tail in tails if tail.count('"') % 2 or tail.strip("\"',.").lower() in STOP_WORDS - {"other"}]
+    wordy = list(filter(_is_wordy, tails))
     single = sum(counts[match[0]] == 1 for match in matches)
     shared = sum(heads > 1 for heads in tails.values())
-    is_list_mark = matches[0][2] in ",;\t"
+    is_list_mark = matches[0][2] in TABLE_DELIMITERS
     return len(wordy) > max(1, len(tails) / 5) or (is_list_mark and max(single, 2 * shared) > len(tails) / 2)

@@ -3,13 +3,12 @@
 import ast
 import json
 import re
-import warnings
 from typing import Any
 
 LONGEST = 100_000  # characters; a longer cell is not parsed
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "nan": None}
 _VALUE = rf"u?(?:{_STRING})|{_NUMBER}|(?i:{'|'.join(_WORDS)})"
 # NumPy 2 prints each item of a Python list with its type, as np.int64(1).
@@ -17,6 +16,7 @@ _TYPED = rf"np\.\w+\((?P<typed>{_VALUE})\)|np\.(?P<boolean>True|False)_"
 _ITEM = re.compile(rf"\s*(?:{_TYPED}|(?P<plain>{_VALUE}))(?:\s*(?P<end>[,:])|\s+|$)", re.DOTALL)
 _ARRAY = re.compile(r"(?:array|tensor|list)\((\[.*\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
 _BRACKETS = {"[": "]", "(": ")", "{": "}", "c(": ")"}  # the last is R's
+_KNOWN_ESCAPES = set("\\'\"abfnrtvxuU")
 _EMPTY = ("set()", "character(0)")
 
 
@@ -63,5 +63,6 @@ def _parse_value(text: str) -> Any:
         return _WORDS[text.lower()]
     if text.startswith('"') and re.search(r"\\[u/]", text):  # escapes that Python would read differently
         return json.loads(text, strict=False)
-    with warnings.catch_warnings(action="ignore"):  # about an unknown escape
-        return ast.literal_eval(text)
+    if not _KNOWN_ESCAPES.issuperset(re.findall(r"\\(.)", text, re.DOTALL)):  # Python would print a warning
+        raise ValueError(text)
+    return ast.literal_eval(text)

@@ -22,6 +22,7 @@ from textclf_cli.data.label_options import (
 from textclf_cli.data.label_reading import doubts
 from textclf_cli.data.label_reading.cells import CellReader, as_score, is_blank, same_value
 from textclf_cli.data.label_reading.likely_fields import likely_label_options
+from textclf_cli.data.label_reading.positions import Positions
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
 from textclf_cli.data.labels import count_spellings
 from textclf_cli.errors import DataError, UsageError, quote
@@ -68,7 +69,6 @@ class LabelReader:
         self.known = known
         self.numeric = numeric
         self.other_fields = other_fields
-        self.positions = known.positions  # the length of the lists of 0 and 1, if the labels are such lists
         separator = None if options.label_separator is None else as_separator(options.label_separator)
         scores = None if options.label_scores is None else as_score_rule(options.label_scores)
         if len(self.fields) > 1 and separator:
@@ -76,6 +76,7 @@ class LabelReader:
         if numeric and (len(self.fields) > 1 or separator or self.names or scores is not None):
             raise UsageError("numeric labels are one field of numbers, so they take no names, separator or scores")
         self.cells = CellReader(self.marks, separator, scores, {*self.names, *map(label_key, known.labels)})
+        self.positions = Positions(self.names, known, self.cells, self.as_is)
         self.verdicts = Verdicts(self.fields[0], [*self.fields, *other_fields])
         self._read_cell = self.cells.quantity if numeric else self.cells.labelling
         self._read_plain = lru_cache(CACHED_CELLS, typed=True)(self._read_cell)
@@ -100,6 +101,11 @@ class LabelReader:
         """The field or fields, for a message."""
         return ", ".join(map(quote, self.fields))
 
+    @property
+    def has_cells_of_labels(self) -> bool:
+        """False if the labels so far were the names of columns, or the keys of dicts."""
+        return len(self.fields) == 1 and not self.cells.saw_dict
+
     def read(self, batch: Batch) -> list[Labelling]:
         """Each row's label, list of labels or None, as far as the row itself shows. Bad rows go to `batch.faults`."""
         if isinstance(batch, Relabelled):
@@ -120,8 +126,7 @@ class LabelReader:
 
     def read_settled(self, batch: Batch) -> list[Labelling]:
         """As `read`, for when the model or an earlier `settle` has shown what the column means."""
-        labellings = self.read(batch)
-        return batch.convert(self.by_position, labellings, None) if self.positions else labellings
+        return batch.convert(self.positions.named, self.read(batch), None)
 
     def settle(self, labellings: Sequence[Labelling], notify: Notify) -> list[Labelling]:
         """The meaning of all that `read` gave. Raises DataError if there are two. A label never becomes None."""
@@ -132,10 +137,9 @@ class LabelReader:
             self.verdicts.check()
             if self._bare_rows:
                 raise doubts.bare_mark_error(len(self._bare_rows))
-        self.positions = self.find_positions(labellings)
-        if self.positions:
-            labellings = self._name_positions(labellings, notify)
-        elif not self.as_is:
+        if self.has_cells_of_labels:
+            labellings = self.positions.settle(labellings, self.known, notify)
+        if not self.as_is and not self.positions.length:
             self._check(labellings)
         return self._as_task(labellings)
 
@@ -194,73 +198,6 @@ class LabelReader:
         self._blank_rows.append(blank_rows)
         return labellings
 
-    def find_positions(self, labellings: list[Labelling]) -> int:
-        """The length of the lists, if each has a yes, a no or a score for every label. Otherwise 0."""
-        if list not in set(map(type, labellings)) or len(self.fields) > 1 or self.cells.saw_dict:
-            return 0
-        lists = {tuple(row) for row in labellings if isinstance(row, list) and row}
-        numbers = {value for value in set(chain(*lists)) if as_score(value) is not None}
-        lists = set(filter(numbers.issuperset, lists))  # lists of names may be mixed in, as corrections
-        lengths = sorted(set(map(len, lists)))
-        if not lists or lengths[-1] < 2:
-            return 0
-        scores = {as_score(value) or 0 for value in set(chain(*lists))}
-        are_flags = scores <= {0, 1}
-        are_scores = len(lengths) == 1 and min(scores) >= 0 and max(scores) <= 1
-        if self.cells.scores is None and not (are_flags or (are_scores and not self.as_is)):
-            self._check_not_mostly_flags(labellings)
-            return 0
-        if are_flags and lengths[-1] == 2 and lengths != [self.known.positions]:  # 0 and 1 may be the labels themselves
-            lone = lengths[0] == 1 or any(as_score(row) in (0, 1) for row in labellings)
-            if lone or len(lists) == 1:
-                return 0
-        if len(lengths) == 1:
-            return lengths[0]
-        if self.as_is:
-            return 0
-        raise DataError(
-            f"the labels are lists of 0 and 1, but some have {lengths[0]} places and some {lengths[-1]}; "
-            f"give every list a place for each label, or pass {doubts.AS_IS} if 0 and 1 are the labels"
-        )
-
-    def _check_not_mostly_flags(self, labellings: list[Labelling]) -> None:
-        """Stops if most lists look like a yes or no for each label, though some have other numbers."""
-        lists = Counter(tuple(row) for row in labellings if isinstance(row, list))
-        others = [row for row in lists if not {0, 1}.issuperset(map(as_score, row))]
-        flags = sum(lists[row] for row in lists.keys() - others if len(row) > 2)
-        if flags > lists.total() / 2 and not self.as_is:
-            raise DataError(
-                f"most labels are lists of 0 and 1, but one is {quote(others[0])}; pass --label-scores P if each place "
-                f"has a score, --unlabelled VALUE if a value marks no label, or {doubts.AS_IS} if these are labels"
-            )
-
-    def _name_positions(self, labellings: list[Labelling], notify: Notify) -> list[Labelling]:
-        expected = len(self.names) or self.known.positions
-        if expected and expected != self.positions:
-            source = "there are label names for" if self.names else "the model learned from lists of"
-            raise DataError(
-                f"the labels are lists with {self.positions} places, but {source} {expected}; "
-                "give --label-names FILE with one name for each place"
-            )
-        if not self.names and not any(isinstance(label, int) for label in self.known.labels):
-            if self.known.multi_label is not None:
-                raise DataError("the labels are lists of 0 and 1; give --label-names FILE with a name for each place")
-            notify(f"read each list as a yes or no for the labels 0 to {self.positions - 1}; --label-names names them")
-        if (empty := labellings.count([])) and not self.as_is:
-            raise doubts.empty_lists_error(empty, "an empty list, and the others a place for each label")
-        return list(map(self.by_position, labellings))
-
-    def by_position(self, labelling: Labelling) -> Labelling:
-        """The labels for which a list of yes and no says yes. Any other value stays."""
-        if (
-            not isinstance(labelling, list)
-            or not 0 < len(labelling) == self.positions
-            or None in map(as_score, labelling)
-        ):
-            return labelling
-        labels: Sequence[Label] = self.names if len(self.names) == self.positions else range(self.positions)
-        return self.cells.chosen(zip(labels, labelling, strict=True)) or []
-
     def _check(self, labellings: list[Labelling]) -> None:
         """Stops if the labels have two readings."""
         if len(self.fields) > 1:
@@ -289,7 +226,9 @@ class LabelReader:
         if self.known.multi_label or list not in set(map(type, labellings)):
             return labellings
         is_choice = self.known.multi_label is False or self.cells.scores == BEST
-        is_encoding = len(self.fields) == 1 and (self.positions or self.cells.saw_dict or EMPTY_LIST in self.marks)
+        is_encoding = len(self.fields) == 1 and (
+            self.positions.length or self.cells.saw_dict or EMPTY_LIST in self.marks
+        )
         if not (is_choice or is_encoding) or [] in labellings or _has_several(labellings):
             return labellings
         return [row[0] if isinstance(row, list) else row for row in labellings]

@@ -18,15 +18,20 @@ class StreamedLabels:
     def read(self, batch: Batch) -> list[Labelling]:
         labellings = self.reader.read(batch)
         self.seen += batch.good(labellings)
-        if not self.saw_lists and any(isinstance(row, list) and row for row in labellings):
+        positions = self.reader.positions
+        if (
+            not self.saw_lists
+            and self.reader.has_cells_of_labels
+            and any(isinstance(row, list) and row for row in labellings)
+        ):
             self.saw_lists = True
-            self.reader.positions = self.reader.find_positions(batch.good(labellings))
-        return batch.convert(self.reader.by_position, labellings, None)
+            positions.length = positions.find_length(batch.good(labellings))
+        return batch.convert(positions.named, labellings, None)
 
     def finish(self, notify: Notify) -> None:
-        assumed = self.reader.positions
+        assumed = self.reader.positions.length
         self.reader.settle(self.seen, notify)
-        if self.reader.positions != assumed:
+        if self.reader.positions.length != assumed:
             raise DataError(
                 "the first rows do not show whether the lists of 0 and 1 are labels, or a yes or no for each label; "
                 "put a row of another kind first"

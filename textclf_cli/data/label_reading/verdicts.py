@@ -18,10 +18,14 @@ REJECTING = {
     *("reject", "rejected", "incorrect", "wrong", "invalid", "disagree", "discard", "discarded"),
     *("ignore", "ignored", "skip", "skipped"),
 }
-NEUTRAL = {"pending", "submitted", "draft", "default", "edited", "unsure", "unreviewed", "ok"}
+NEUTRAL = {
+    *("pending", "submitted", "draft", "default", "edited", "corrected", "ok", "done", "completed", "todo"),
+    *("unsure", "maybe", "flagged", "unreviewed", "reviewed", "review", "in review", "needs review", "needs_review"),
+}
 VERDICTS = ACCEPTING | REJECTING | NEUTRAL
 # Fields that a tool may write only on the rows that were rejected.
-SPARSE_FIELDS = ("answer", "rejected", "is_rejected", "discarded", "skipped", "ignored", "was_cancelled")
+SPARSE_FIELDS = ("answer", "verdict", "rejected", "is_rejected", "discarded", "skipped", "ignored", "was_cancelled")
+FIRST_ROWS = 4  # of each batch, in which other fields are looked for
 _USUAL_NAMES = {"status", "review", "verdict", "decision", "answer"}
 _FILLERS = {"is", "was", "label", "annotation", "review", "reviewer", "flag"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
@@ -41,7 +45,9 @@ class Verdicts:
         if not batch.size:
             return
         sparse = [field for field in SPARSE_FIELDS if field not in self.own_fields and field not in self.ruled_out]
-        samples = batch.head(1).records + [batch.records[row] for row in batch.rows_with(sparse)]
+        samples = batch.head(min(batch.size, FIRST_ROWS)).records + [
+            batch.records[row] for row in batch.rows_with(sparse)
+        ]
         fields = {field for record in samples for field in self._candidates(record)}
         for field in sorted(fields - self.ruled_out):
             for value, labelling in batch.good(list(zip(batch.column(field), labellings, strict=True))):

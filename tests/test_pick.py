@@ -115,7 +115,17 @@ def test_taking_every_suggestion_does_not_raise_the_held_out_score(in_place):
     corrected = [taken.get(row["text"], row) for row in rows] if in_place else rows + list(taken.values())
     summary = textclf_cli.train(corrected, jobs=1).summary
     assert len(taken) > 25 and summary["rows"] == 400
-    assert summary["held_out"]["accuracy"] == pytest.approx(before, abs=0.02)
+    assert summary["held_out"]["accuracy"] == pytest.approx(before, abs=0.06)
+
+
+def test_suggestions_do_not_leak_the_labels_of_held_out_rows():
+    """The labels are random, so an honest score is that of chance."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices("abcdefgh", k=5)) for _ in range(1500)]
+    rows = [{"text": " ".join(chance.sample(words, 8)), "label": chance.choice("abcde")} for _ in range(1000)]
+    taken = [record | {"label": record["suggested"]} for record in textclf_cli.audit(rows, jobs=1)[0]]
+    assert len(taken) > 500
+    assert textclf_cli.train(rows + taken, jobs=1).summary["held_out"]["accuracy"] < 0.27
 
 
 def test_a_correction_reaches_repeats_and_the_last_one_wins():

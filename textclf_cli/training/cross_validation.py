@@ -15,7 +15,7 @@ from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Job, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
-from textclf_cli.training.holdout import stratified_group_folds
+from textclf_cli.training.holdout import reserved_rows, stratified_group_folds
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.validation import MOST_CALIBRATED_SCORES, fit_calibration
 
@@ -73,10 +73,11 @@ def _fit_folds(data: LabelledRows, options: TrainOptions, runtime: Runtime) -> l
     if not fold_of_row.any():
         raise DataError("an audit needs at least two different texts")
 
+    reserved = reserved_rows(data)
+
     def fit(fold: int) -> ScoredFold:
-        scorer = learner.fit(
-            np.flatnonzero(fold_of_row != fold), data, lambda fraction: runtime.advance("Learning", fraction / count)
-        )
+        learned = np.flatnonzero((fold_of_row != fold) & ~reserved)
+        scorer = learner.fit(learned, data, lambda fraction: runtime.advance("Learning", fraction / count))
         return _score(scorer, data, np.flatnonzero(fold_of_row == fold), runtime.memory // SCORES_IN_MEMORY // count)
 
     return list(ordered_map(fit, range(fold_of_row.max() + 1), min(runtime.jobs, learner.fits_at_once)))

@@ -10,6 +10,7 @@ from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Notify
 from textclf_cli.data.label_marks import report_accepted
 from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.data.sources import shuffling_ranks
 from textclf_cli.data.strata import has_one_source, strata
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
@@ -20,6 +21,9 @@ PARTS = 10
 RARE_PARTS = 3  # so many tenths of a rare label are held out of a model that is fitted only once
 NEVER_HELD = -1
 ENOUGH_FAIR_SOURCES = 50  # to calibrate on; with fewer, the rows that `pick` chose help
+RESERVED_PARTS = 2  # so many tenths of the sources, up to ENOUGH_ROWS, are never learned from by `audit`
+RESERVE_SEED = 1 << 32  # past every --seed, since `audit` and `train` must agree whatever theirs are
+FEW_SUGGESTIONS = 0.05  # of the rows; up to this share, what they let out of the others' labels is under a point
 
 
 class Fold(NamedTuple):
@@ -49,6 +53,8 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
     if sources < 2:
         return []
     fair = fair_rows(data)
+    if (reserve := _reserve_to_score(data, fair)).any():
+        return _folds_of_reserve(data, reserve, several)
     only_fair = not fair.all() and has_fair_sample(data)
     if only_fair:
         sources = len(np.unique(data.sources[fair]))
@@ -78,6 +84,41 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
         if held.any():
             scored = np.flatnonzero(held & data.representatives)  # no augmented copies, if there is an original
             result.append(Fold(np.flatnonzero(~held), scored, (part_of[scored] < wanted) & fair[scored]))
+    return result
+
+
+def reserved_rows(data: LabelledRows) -> NDArray[np.bool_]:
+    """The rows that `audit` checks but never learns from. They depend on the texts alone, and small data has none.
+
+    A suggestion carries something of every label that its model learned. A model that learns many suggestions would
+    therefore be flattered by any held-out rows but these.
+    """
+    count = min(data.source_count * RESERVED_PARTS // PARTS, ENOUGH_ROWS)
+    if count < ENOUGH_FAIR_SOURCES:
+        return np.zeros(len(data), bool)
+    ranks = shuffling_ranks(data.sources, RESERVE_SEED)
+    return np.asarray(ranks < np.unique(ranks)[count])
+
+
+def _reserve_to_score(data: LabelledRows, fair: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The reserved rows that may be held out, if so many labels are `audit`'s suggestions that no others may."""
+    if data.marks is None or data.marks.accepted.mean() <= FEW_SUGGESTIONS or not has_fair_sample(data):
+        return np.zeros(len(data), bool)
+    return np.asarray(reserved_rows(data) & fair)
+
+
+def _folds_of_reserve(data: LabelledRows, reserve: NDArray[np.bool_], several: bool) -> list[Fold]:
+    """Folds that each hold out a tenth of the sources at most."""
+    parts = 1 if reserve.mean() <= 1 / PARTS else RESERVED_PARTS
+    part_of = stratified_group_folds(data, parts)
+    if not several:
+        reserve = reserve & ~_sole_sources(data)
+    result = []
+    for part in range(parts if several else 1):
+        held = reserve & (part_of == part)
+        scored = np.flatnonzero(held & data.representatives)
+        if len(scored):
+            result.append(Fold(np.flatnonzero(~held), scored, np.ones(len(scored), bool)))
     return result
 
 

@@ -11,7 +11,7 @@ from textclf_cli.explanation.explainer import DEFAULT_ITEMS, Explainer
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.frames import Fields, as_fields, open_data, raise_first_fault
 from textclf_cli.io.rejects import Rejects
-from textclf_cli.io.writing import ListWriter
+from textclf_cli.io.writing import BINARY_TARGETS, ListWriter
 from textclf_cli.models.cascade import Cascade
 from textclf_cli.operations import augment as augmenting
 from textclf_cli.operations import convert as converting
@@ -130,15 +130,17 @@ def split(records: Rows, *, memory: str | int | None = None, jobs: int | None = 
     return output.records
 
 
-def convert(paths: Path | Iterable[Path], **options: Any) -> list[Record] | str:
+def convert(paths: Path | Iterable[Path], **options: Any) -> list[Record] | str | bytes:
     """The records of files in any format that `textclf convert` reads. `source_format` stands for `--from`.
 
-    With `to` as "csv", "tsv" or "fasttext", it returns the text of such a file.
+    With `to` as another format, it returns such a file's text, or for Parquet, Arrow and workbooks its bytes.
     """
     chosen = make_options(converting.ConvertOptions, options, convert)
     names = [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
     converted = bytearray()
     converting.convert(names, converted.extend, chosen, Rejects(), make_runtime().notify)
+    if chosen.to in BINARY_TARGETS:
+        return bytes(converted)
     if chosen.to != "jsonl":
         return converted.decode()
     output = ListWriter()

@@ -330,3 +330,11 @@ def test_csv_is_what_pythons_reader_expects(records, escaped):
     header, *rows = csv.reader(io.StringIO(written.decode(), newline=""))
     assert header == list(dict.fromkeys(name for record in records for name in record))
     assert rows == [[cell(record.get(name)) for name in header] for record in records]
+
+
+def test_python_functions_take_the_path_of_a_table():
+    model = textclf_cli.train(Path(write("in.xlsx", ROWS)))
+    path = Path(write("in.parquet", ROWS))
+    assert textclf_cli.predict(model, path) == textclf_cli.predict(model, ROWS)
+    assert model.predict(path) == model.predict(ROWS)
+    assert textclf_cli.split(path) == textclf_cli.split(ROWS)

@@ -4,6 +4,7 @@ pandas, Polars, Arrow, NumPy and Hugging Face objects are recognised by their me
 imported. A table is read a batch of rows at a time, and only the columns that are asked for become Python values.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import compress, islice
@@ -15,7 +16,7 @@ from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import OBJECTS_A_BATCH, Batch, FastSchema, ObjectBatch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.frame_values import column_values, is_column, plain_values
-from textclf_cli.io.reading import RecordSource
+from textclf_cli.io.reading import RecordSource, open_inputs
 
 Fields = str | Sequence[str] | None  # the names of fields, as a keyword gives them
 
@@ -154,11 +155,24 @@ class _Records(RecordSource):
         return _Records(list(self.values), self.text_field)
 
 
-def open_data(data: Any, text_field: str | None = None) -> _Tables | _Records:
-    """The rows of a table, an Arrow stream, or an iterable of records.
+class _File(RecordSource):
+    def __init__(self, path: os.PathLike[str]) -> None:
+        self.source = open_inputs([os.path.join(".", path) if os.fspath(path) == "-" else os.fspath(path)])
+
+    def batches(self, schema: FastSchema | None = None) -> Iterator[Batch]:
+        return self.source.batches(schema or FastSchema([]))
+
+    def rereadable(self) -> RecordSource:
+        return self.source.rereadable()
+
+
+def open_data(data: Any, text_field: str | None = None) -> _Tables | _Records | _File:
+    """The rows of a table, an Arrow stream, an iterable of records, or the file that a `pathlib.Path` names.
 
     With `text_field`, a value that is not a record stands for a record that has it in that field.
     """
+    if isinstance(data, os.PathLike):
+        return _File(data)
     if table := as_table(data):
         return _Tables([table])
     if _is_arrow_stream(data):
@@ -168,11 +182,11 @@ def open_data(data: Any, text_field: str | None = None) -> _Tables | _Records:
 
 
 def listed(data: Any) -> list[Any] | None:
-    """The items of a column or another iterable, or None for a table or a stream of tables."""
+    """The items of a column or another iterable, or None for a table, a stream of tables or a file."""
     if type(data) is list:
         return data
     is_lazy_frame = hasattr(type(data), "collect_schema")  # `as_table` would run its query
-    if is_lazy_frame or _is_arrow_stream(data) or as_table(data):
+    if is_lazy_frame or isinstance(data, os.PathLike) or _is_arrow_stream(data) or as_table(data):
         return None
     _check_iterable(data, "texts")
     return column_values(data) if is_column(data) else list(data)
@@ -199,7 +213,10 @@ def _check_iterable(data: Any, items: str) -> None:
     if hasattr(type(data), "toarray"):
         raise UsageError("sparse input is not supported; pass the raw texts, whose features textclf finds itself")
     if isinstance(data, str | bytes | Mapping):
-        raise UsageError(f"pass a list of {items} or a table, not a {type(data).__name__}; put a single one in a list")
+        raise UsageError(
+            f"pass a list of {items} or a table, not a {type(data).__name__}; put a single one in a list, "
+            "or name a file with a pathlib.Path"
+        )
     if hasattr(type(data), "sparkSession"):
         raise UsageError("pass a Spark DataFrame to textclf_cli.spark.predict, or convert it with toArrow()")
     if hasattr(type(data), "columns") or not (isinstance(data, Iterable) or hasattr(data, "__getitem__")):

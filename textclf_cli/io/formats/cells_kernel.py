@@ -8,18 +8,43 @@ import numpy as np
 from cython import Py_ssize_t, bint, p_char, p_const_char
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint8_t
-from cython.cimports.libc.string import memcmp, memmove
+from cython.cimports.libc.string import memchr, memcmp, memmove
 
 ROW_END = b"\xff"  # never part of UTF-8, so it can be replaced by more cells and a newline
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
+def find(data: p_const_char, at: Py_ssize_t, size: Py_ssize_t, byte: cython.char) -> Py_ssize_t:
+    """The next place of a byte, or `size`."""
+    found: p_const_char = cython.cast(p_const_char, memchr(data + at, byte, size - at)) if at < size else cython.NULL
+    return found - data if found else size
+
+
+def has_needless_escapes(jsonl: bytes) -> bool:
+    r"""Whether a character that JSON can hold as it is has an escape, as in \/ or \u00e9."""
+    data: p_const_char = jsonl
+    size: Py_ssize_t = len(jsonl)
+    at: Py_ssize_t = find(data, 0, size, ord("\\"))
+    while at + 1 < size:
+        if data[at + 1] == ord("/"):
+            return True
+        if data[at + 1] == ord("u") and jsonl[at + 2 : at + 5] not in (b"000", b"001"):
+            return True
+        at = find(data, at + 2, size, ord("\\"))
+    return False
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
 def string_end(data: p_const_char, at: Py_ssize_t, size: Py_ssize_t) -> Py_ssize_t:
     """The place after the string that starts at `at`."""
-    at += 1
-    while at < size and data[at] != ord('"'):
-        at += 1 + (data[at] == ord("\\"))
+    backslashes: Py_ssize_t = 1
+    while backslashes % 2 and at < size:
+        at = find(data, at + 1, size, ord('"'))
+        backslashes = 0
+        while data[at - backslashes - 1] == ord("\\"):  # stops at the opening quote at the latest
+            backslashes += 1
     return min(at + 1, size)
 
 
@@ -76,10 +101,15 @@ def unescape(text: p_const_char, size: Py_ssize_t, out: p_char) -> Py_ssize_t:
     r"""Copies the inside of a JSON string, and returns its length. A \u escape stays, but for a control character."""
     length: Py_ssize_t = 0
     at: Py_ssize_t = 0
-    while at < size:
-        byte: cython.char = text[at]
-        at += 1
-        if byte == ord("\\") and text[at] != ord("u"):
+    while True:
+        escape: Py_ssize_t = find(text, at, size, ord("\\"))
+        memmove(out + length, text + at, escape - at)
+        length += escape - at
+        if escape + 1 >= size:
+            return length
+        byte: cython.char = ord("\\")
+        at = escape + 1
+        if text[at] != ord("u"):
             byte = text[at]
             at += 1
             if byte == ord("n"):
@@ -92,12 +122,11 @@ def unescape(text: p_const_char, size: Py_ssize_t, out: p_char) -> Py_ssize_t:
                 byte = ord("\b")
             elif byte == ord("f"):
                 byte = ord("\f")
-        elif byte == ord("\\") and at + 5 <= size and text[at + 1] == ord("0"):
+        elif at + 5 <= size and text[at + 1] == ord("0"):
             byte = (text[at + 3] & 1) * 16 + (text[at + 4] & 15) + 9 * (text[at + 4] > ord("9"))
             at += 5
         out[length] = byte
         length += 1
-    return length
 
 
 @cython.cfunc
@@ -137,7 +166,7 @@ def table_rows(jsonl: bytes, keys: list[bytes], delimiter: int, is_formula: Call
     r"""A row for each line, ended by ROW_END, with a cell for each of `keys`, which are spelt as in `"name":`.
 
     A list or an object stays JSON, null is empty, and a text for which `is_formula` holds gets an apostrophe.
-    Returns None if a line has space between its parts or another key. \u escapes are expected only where needed.
+    Returns None if a line has space between its parts or another key. There may be no needless escapes.
     """
     data: p_const_char = jsonl
     size: Py_ssize_t = len(jsonl)

@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.batch import Rows, as_jsonl
-from textclf_cli.io.formats.cells_kernel import ROW_END, table_rows
+from textclf_cli.io.formats.cells_kernel import ROW_END, has_needless_escapes, table_rows
 from textclf_cli.io.formats.values import records_as_written, to_json
 from textclf_cli.io.writing import RecordWriter
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@－＝＋＠]")
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]+)*|\.[0-9]+)([eE][-+]?[0-9]+)?%?")
-_NEEDLESS_ESCAPE = re.compile(rb"\\(?:/|u(?!00[01]))")
 
 
 class TableWriter(RecordWriter):
@@ -28,7 +27,7 @@ class TableWriter(RecordWriter):
         jsonl = as_jsonl(rows)
         if not jsonl:
             return
-        cells = None if b"\\" in jsonl and _NEEDLESS_ESCAPE.search(jsonl) else self._cells(jsonl)
+        cells = None if has_needless_escapes(jsonl) else self._cells(jsonl)
         if cells is None:
             records = records_as_written(jsonl)
             for record in records:

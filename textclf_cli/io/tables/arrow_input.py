@@ -71,6 +71,7 @@ class _Cursor:
         self.pieces = pieces
         self.group = group
         self.offset = 0
+        self.unpacked = 0  # bytes
         self.recent: deque[tuple[int, pa.RecordBatch]] = deque(maxlen=PARTS_KEPT)
 
     def reaches(self, part: Part) -> bool:
@@ -83,6 +84,7 @@ class _Cursor:
                 break
             self.recent.append((self.offset, piece))
             self.offset += len(piece)
+            self.unpacked += sum(one.nbytes for one in piece.columns if not pa.types.is_dictionary(one.type))
         found = dict(self.recent).get(part.offset)
         if found is None or len(found) != part.size:
             raise pa.ArrowInvalid("a row group does not have the rows that the footer counts")
@@ -100,6 +102,7 @@ class ParquetFile(TableFile):
             self.compression = _CODECS.get(self.metadata.row_group(0).column(0).compression, self.compression)
         self._cursors: dict[tuple[str, ...], _Cursor] = {}
         self._part_rows: dict[int, int] = {}  # by row group
+        self._limits: dict[int, int] = {}  # by row group, the bytes that it may unpack to
         self._lock = RLock()
 
     def open(self) -> pa.NativeFile:
@@ -134,7 +137,7 @@ class ParquetFile(TableFile):
         if not about.num_rows:
             return 1
         chunks = [about.column(number) for number in range(about.num_columns)]
-        limit = unpacked_limit(sum(chunk.total_compressed_size for chunk in chunks))
+        limit = self._limits[group] = unpacked_limit(sum(chunk.total_compressed_size for chunk in chunks))
         sizes = {
             chunk.path_in_schema: max(chunk.total_uncompressed_size, chunk.num_values * VALUE_SIZE) for chunk in chunks
         }
@@ -144,32 +147,50 @@ class ParquetFile(TableFile):
             # A dictionary stores a text once, so the footer does not tell how much its repeats unpack to.
             may_be_large = chunk.total_uncompressed_size * chunk.num_values > MOST_PART_SIZE
             if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page and may_be_large:
-                mean, longest = self._dictionary_lengths(group, chunk.path_in_schema)
-                sizes[chunk.path_in_schema] = max(sizes[chunk.path_in_schema], mean * chunk.num_values)
+                shortest, longest = self._dictionary_lengths(group, chunk.path_in_schema)
+                counted = chunk.is_stats_set and chunk.statistics.has_null_count
+                texts = chunk.num_values - chunk.statistics.null_count if counted else 0
+                sizes[chunk.path_in_schema] = max(sizes[chunk.path_in_schema], shortest * texts)
                 longest_row += longest * chunk.num_values // about.num_rows
         self._check_sizes(sizes, limit, about.num_rows, first)
         by_mean = PART_SIZE * about.num_rows // max(1, sum(sizes.values()))
         return max(1, min(MOST_ROWS, by_mean, MOST_PART_SIZE // longest_row))
 
     def _check_sizes(self, sizes: dict[str, int], limit: int, rows: int, first: int) -> None:
-        where = f"{self.name}:{first + 1}"
         for column, size in sizes.items():
             if size > LINE_LIMIT * rows:
-                raise DataError(f"{where}: a cell of {quote(column)} is over the limit of 64 MiB; drop or split it")
+                raise self._long_cell(column, first)
         if sum(sizes.values()) > limit:
-            raise DataError(f"{where}: {over_the_limit('the row group')}; write the file with smaller row groups")
+            raise self._large_group(first)
+
+    def _long_cell(self, column: str, row: int) -> DataError:
+        return DataError(f"{self.name}:{row + 1}: a cell of {quote(column)} is over the limit of 64 MiB; split it")
+
+    def _large_group(self, first: int) -> DataError:
+        cause = over_the_limit("the row group")
+        return DataError(f"{self.name}:{first + 1}: {cause}; write the file with smaller row groups")
+
+    def _check_unpacked(self, part: Part, piece: pa.RecordBatch, so_far: int) -> None:
+        """Applies the limits again to what was really read, since the footer gives only the least that it can be."""
+        if so_far > self._limits[part.group]:
+            raise self._large_group(part.first - part.offset)
+        for name, column in zip(piece.schema.names, piece.columns, strict=True):
+            for row in range(len(column)) if column.nbytes > LINE_LIMIT else ():
+                if not pa.types.is_dictionary(column.type) and column[row : row + 1].nbytes > LINE_LIMIT:
+                    raise self._long_cell(name, part.first + row)
 
     def _dictionary_lengths(self, group: int, path: str) -> tuple[int, int]:
-        """The mean and the greatest length of the texts in a column's dictionary."""
+        """The least and the greatest length of the texts in a column's dictionary."""
         pieces = self._reader([path]).iter_batches(1, [group], [path], use_threads=False)
         cells = next(pieces).column(0)
         while pa.types.is_nested(cells.type):
             cells = cells.field(0) if pa.types.is_struct(cells.type) else cells.values
-        if not pa.types.is_dictionary(cells.type) or not len(cells.dictionary):
+        if not pa.types.is_dictionary(cells.type) or len(cells.dictionary.buffers()) != 3 or not len(cells.dictionary):
             return 0, 0
-        texts = cells.dictionary.cast(pa.large_binary())
-        ends = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1)
-        return int(ends[-1]) // len(texts), int(np.diff(ends).max())
+        texts = cells.dictionary
+        is_large = pa.types.is_large_string(texts.type) or pa.types.is_large_binary(texts.type)
+        ends = np.frombuffer(texts.buffers()[1], np.int64 if is_large else np.int32, len(texts) + 1)
+        return int(np.diff(ends).min()), int(np.diff(ends).max())
 
     def _read(self, part: Part, columns: Sequence[str]) -> pa.RecordBatch:
         key = tuple(columns)
@@ -179,6 +200,7 @@ class ParquetFile(TableFile):
                 pieces = self._reader().iter_batches(self._part_rows[part.group], [part.group], key, use_threads=False)
                 cursor = self._cursors[key] = _Cursor(pieces, part.group)
             piece = cursor.read(part)
+            self._check_unpacked(part, piece, cursor.unpacked)
             if part.first + part.size == self.metadata.num_rows:
                 del self._cursors[key]  # closes the file
         return piece.select(key)

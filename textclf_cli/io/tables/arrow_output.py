@@ -81,7 +81,6 @@ class ArrowWriter(RecordWriter):
 
     def finish(self) -> None:
         self.added_types = _with_answer_types(self.added_types)
-        self.record_types = _with_answer_types(self.record_types)
         files = list(dict.fromkeys(segment.part.file for segment in self.segments if segment.part))
         try:
             if source := self._only_extended(files):

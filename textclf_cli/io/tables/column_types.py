@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
@@ -26,7 +26,8 @@ def field_types(records: list[Record], depth: int = 0) -> ColumnTypes:
     """The type of each field of these records, in the order of first appearance."""
     names = dict.fromkeys(chain.from_iterable(records))
     return {
-        name: JSON if name in _MAPPINGS else _type_of([record.get(name) for record in records], depth) for name in names
+        name: JSON if name in _MAPPINGS else _type_of(list(map(dict.get, records, repeat(name))), depth)
+        for name in names
     }
 
 

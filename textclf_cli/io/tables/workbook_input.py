@@ -179,7 +179,8 @@ def _header(name: str, sheet: _Sheet, options: ReadOptions, wanted: Collection[s
     if options.table.columns:
         return None
     header = sheet.header_naming(wanted)
-    if header is None or header.filled == 1:  # one such word may be a title
+    # Under a row that is as full, such a word may be a value.
+    if header is None or any(row.filled >= header.filled for row in sheet.sample if row.line < header.line):
         header = find_header(sheet.sample, source)
     if header is not sheet.sample[0]:
         notify(f"{name}: took row {header.line} for the header, and skipped what is above it")

@@ -62,7 +62,7 @@ def _name(cell: str) -> str:
     return cell.strip(f'" \t{BOM}').casefold()
 
 
-def find_header(rows: list[Cells], source: Source) -> Cells:
+def find_header(rows: list[Cells], source: Source, is_sheet: bool = False) -> Cells:
     """Finds the header row, or raises DataError where a row of data could be taken for it.
 
     Title rows above the header are told by their empty cells.
@@ -83,10 +83,11 @@ def find_header(rows: list[Cells], source: Source) -> Cells:
     set_apart = rows[full].after_gap or _heads_numbers(rows[full:])
     at = full if full < MOST_TITLE_ROWS and set_apart and not _looks_like_data(rows[full:]) else first
     if _looks_like_data(rows[at:]):
+        or_lines = "" if is_sheet else ", or --from lines if each line is one text"
         raise source.error(
             rows[at].line,
             f"{quote(rows[at].values)} looks like data, not a header; name the columns with --columns NAME,NAME,... "
-            f"or pass --header {rows[at].line} if it is the header, or --from lines if each line is one text",
+            f"or pass --header {rows[at].line} if it is the header{or_lines}",
         )
     return rows[at]
 

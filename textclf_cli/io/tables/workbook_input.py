@@ -181,7 +181,7 @@ def _header(name: str, sheet: _Sheet, options: ReadOptions, wanted: Collection[s
     header = sheet.header_naming(wanted)
     # Under a row that is as full, such a word may be a value.
     if header is None or any(row.filled >= header.filled for row in sheet.sample if row.line < header.line):
-        header = find_header(sheet.sample, source)
+        header = find_header(sheet.sample, source, is_sheet=True)
     if header is not sheet.sample[0]:
         notify(f"{name}: took row {header.line} for the header, and skipped what is above it")
     return header

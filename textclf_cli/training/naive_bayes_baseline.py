@@ -38,7 +38,7 @@ def naive_bayes_figures(plan: TrainingPlan, fitted: Fitted) -> Record:
     calibration = calibrate_as_asked(plan, held_out, scores, fitted.none_label, may_shift=False)
     answered = answers(scores, calibration, data.label_names, none_label=fitted.none_label)
     figures = held_out_figures(held_out, answered, data, plan.label_set, fitted.none_label)
-    return {name: figures["held_out"][name] for name in HEADLINE}
+    return {name: figures["held_out"][name] for name in HEADLINE if name in figures["held_out"]}
 
 
 def _in_words(data: LabelledRows, runtime: Runtime) -> LabelledRows:

@@ -25,7 +25,7 @@ def rated_rows(count, seed=0, noise=0.2):
 
 
 def rater_of(rows, **options):
-    return textclf_cli.train(rows, **options).with_header(numeric=True)
+    return textclf_cli.train(rows, numeric=True, **options)
 
 
 GOLD = rated_rows(100, seed=1)

@@ -250,3 +250,24 @@ def test_the_spark_submit_example(spark_home, model):
     subprocess.run([spark_home / "bin/spark-submit", "--master", CLUSTER, *settings, *job], check=True, timeout=300)
     written = without_nulls(pyarrow.parquet.read_table("out").sort_by("id").to_pylist())
     assert written == one_process(model, ROWS, "--min-confidence", 0.6)
+
+
+def test_scores_and_their_threshold(frame, model):
+    kept = records(predict(frame, model, score="food", min_score=0.01))
+    assert kept == one_process(model, ROWS, "--score", "food", "--min-score", 0.01) and 0 < len(kept) < len(ROWS)
+    assert predict(frame, model, score="food", min_score=1).count() == 0
+
+
+def test_a_users_own_score_column_stays(frame, model):
+    own = frame.withColumn("score", frame.id / 1000)
+    assert [row.score for row in predict(own, model).collect()] == [row["id"] / 1000 for row in ROWS]
+    with pytest.raises(DataError, match='"score" of its own'):
+        predict(predict(own, model), model, score="food")
+
+
+def test_a_numeric_model(frame):
+    stars = dict(zip(TOPICS, (1, 2, 5), strict=True))
+    rows = [row | {"label": stars[row["label"]]} for row in topic_rows(90)]
+    textclf_cli.train(rows, numeric=True).save("m.tclf")
+    rated = predict(predict(frame, "m.tclf"), "m.tclf", min_score=1.5)
+    assert records(rated) == one_process("m.tclf", ROWS, "--min-score", 1.5)

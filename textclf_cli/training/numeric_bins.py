@@ -89,7 +89,7 @@ def _without_outliers(numbers: Floats) -> Floats:
     if low >= high or len(ordered) < 20:
         return ordered
     reach = FENCE * (high - low)
-    return ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    return np.asarray(ordered[(ordered >= low - reach) & (ordered <= high + reach)])
 
 
 def _from_0_to_1(ascending: Floats) -> Floats:

@@ -55,7 +55,7 @@ def _free_parts(labels: Collection[list[str]]) -> set[str]:
     The lower level of a hierarchy does neither.
     """
     alone = {parts[0] for parts in labels if len(parts) == 1}
-    follows = defaultdict(set)
+    follows: dict[str, set[str]] = defaultdict(set)
     for parts in labels:
         for part in parts[1:]:
             follows[part] |= alone & {parts[0]}

@@ -54,7 +54,9 @@ def phrases() -> wrapping_kernel.Phrases:
 
 def line_scanner(texts: Sequence[Text]) -> Scanner:
     """A scanner of words that also knows where lines break."""
-    return wrapping_kernel.keep_line_breaks(WORDS.scanner(texts), _letters_with_line_feed())
+    scanner = WORDS.scanner(texts)
+    wrapping_kernel.keep_line_breaks(scanner, _letters_with_line_feed())
+    return scanner
 
 
 @cache

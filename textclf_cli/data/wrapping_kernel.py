@@ -75,10 +75,9 @@ class Phrases:
         return found
 
 
-def keep_line_breaks(scanner: Scanner, table: cython.const[uint32_t][::1]) -> Scanner:
+def keep_line_breaks(scanner: Scanner, table: cython.const[uint32_t][::1]) -> None:
     """Gives the scanner a table of letters in which a line feed is not a space, as `starts_line` needs."""
     scanner.table = table
-    return scanner
 
 
 def is_punctuation(scanner: Scanner, token: Py_ssize_t) -> bint:

@@ -52,7 +52,7 @@ class Trial:
             marks=_marks(fitted, probabilities, label_set),
             errors=errors,
             seconds=seconds,
-            speed=_speed(fitted.scorer, data.inputs),
+            speed=_new_text_speed(fitted),
             size=sum(tensor.nbytes for tensor in fitted.scorer.tensors().values()) + len(fitted.words),
             watched=not fitted.cross_validates,
         )
@@ -115,6 +115,15 @@ def _marks(fitted: Fitted, probabilities: NDArray[np.float32], label_set: LabelS
 def _differing_rows(first: Marks, second: Marks) -> int:
     in_only_one = np.setxor1d(pairs(first.predicted, first.labels), pairs(second.predicted, first.labels))
     return len(np.unique(in_only_one // first.labels))
+
+
+def _new_text_speed(fitted: Fitted) -> int:
+    """Rows a second. A joined model would skip its encoder for the training texts, so that part is timed alone."""
+    inputs = fitted.job.data.inputs
+    seconds = 1 / max(_speed(getattr(fitted.scorer, "linear", fitted.scorer), inputs), 1)
+    if encoder_scorer := getattr(fitted.scorer, "encoder_scorer", None):
+        seconds += fitted.facts["encoded_share"] / max(_speed(encoder_scorer, inputs), 1)
+    return round(1 / seconds)
 
 
 def _speed(scorer: Scorer, inputs: Inputs) -> int:

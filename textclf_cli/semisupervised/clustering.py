@@ -19,6 +19,7 @@ ANCHOR_PULL = 0.45  # beside 1 for the cluster's own direction
 FULL_CLUSTER = 6.0  # a cluster whose unit vectors add up to less than this length leans more on its anchor
 PRIOR_WEIGHT = 1.9  # above 1, since SHARPNESS overstates the evidence of a cosine
 PRIOR_FLOOR = 0.04  # added to each share, so that a small label is not starved by those a little larger
+LABELLED_WEIGHT = 0.15  # of a labelled row, beside 1 for a name; the rows that people label are often not typical
 NEVER = -60.0  # the bias of a label of which nothing is known
 
 
@@ -59,8 +60,9 @@ class Names(NamedTuple):
 def cluster(unlabelled: Floats, labelled: Floats, truth: Floats, names: Names) -> Clusters:
     """Clusters whitened vectors. `truth` is labelled rows by labels, and each of its rows adds up to 1 or to 0.
 
-    A label's anchor is its name and its labelled rows together, so the name counts for as much as one row.
+    A label's anchor is its name and its labelled rows together. A few hard rows must not pull it from the name.
     """
+    truth = LABELLED_WEIGHT * truth
     labelled_counts = truth.sum(axis=0)
     anchors = unit(names.directions + truth.T @ unit(labelled))
     is_known = anchors.any(axis=1)

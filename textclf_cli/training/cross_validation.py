@@ -10,12 +10,13 @@ from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import ordered_map
+from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError
 from textclf_cli.models.architecture import Job, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
-from textclf_cli.training.holdout import reserved_rows, stratified_group_folds
+from textclf_cli.training.holdout import reserved_rows
 from textclf_cli.training.options import TrainOptions
 from textclf_cli.training.validation import MOST_CALIBRATED_SCORES, fit_calibration
 

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Notify
+from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.label_marks import report_accepted
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import shuffling_ranks
-from textclf_cli.data.strata import has_one_source, strata
+from textclf_cli.data.strata import has_one_source
 from textclf_cli.training.class_weights import rare_labels, sources_by_label
 
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
@@ -34,14 +35,6 @@ class Fold(NamedTuple):
     # For each scored row, whether it is part of the stratified sample. The others are further rows of rare labels,
     # or rows that `pick` chose: they help to calibrate, but would make the held-out figures untrue of real traffic.
     in_sample: NDArray[np.bool_]
-
-
-def stratified_group_folds(data: LabelledRows, parts: int) -> Rows:
-    """Assigns each row to a part, stratified by label and keeping each source whole."""
-    firsts = np.flatnonzero(np.diff(data.source_numbers, prepend=-1))
-    part_of_source = np.empty(len(firsts), np.int64)
-    part_of_source[np.argsort(strata(data.labels)[firsts], kind="stable")] = np.arange(len(firsts)) % parts
-    return part_of_source[data.source_numbers]
 
 
 def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced: bool = False) -> list[Fold]:

@@ -65,7 +65,7 @@ def uncertainty_by_encoder(model: Model, texts: Sequence[Text], runtime: Runtime
     embed = Embedder.of(scorer.encoder, runtime)
     parts = [np.zeros(0, np.float32)]
     for start in range(0, len(texts), TEXTS_AT_ONCE):
-        parts.append(_of_scores(model, scorer.head.scores(embed(texts[start : start + TEXTS_AT_ONCE]))))
+        parts.append(_of_scores(model, scorer.scores(Inputs(texts[start : start + TEXTS_AT_ONCE]), embed).values))
     return np.concatenate(parts)
 
 

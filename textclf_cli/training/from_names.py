@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.core.runtime import Runtime, ignore
+from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.inputs import Inputs, all_source_hashes
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError, UsageError
@@ -22,7 +23,7 @@ from textclf_cli.semisupervised.confidence import cautious_calibration
 from textclf_cli.semisupervised.self_training import Head
 from textclf_cli.semisupervised.summary import summarise_labels
 from textclf_cli.training.fitting import Fitted, fit
-from textclf_cli.training.holdout import ENOUGH_FAIR_SOURCES, fair_rows, held_out_rows, stratified_group_folds
+from textclf_cli.training.holdout import ENOUGH_FAIR_SOURCES, fair_rows, held_out_rows
 from textclf_cli.training.kept_teacher import fit_kept_teacher
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.reading import RawRows

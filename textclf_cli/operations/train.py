@@ -90,7 +90,7 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
         labels=labels,
         multi_label=data.task.multi_label,
         text_fields=list(options.text),
-        label_field=options.label,
+        label_field=options.label if isinstance(options.label, str) else list(options.label),
         label_case=options.label_case,
         feature_fields=list(options.feature_fields),
         tokenizer=data.task.tokenizer.settings,

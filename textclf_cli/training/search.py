@@ -78,7 +78,7 @@ class Search:
             raise DataError(f"--arch auto cannot compare models on rows that `pick` chose; {advice}")
         self.plain = Recipe(self.plan.options)
         self.bare = Recipe(replace(self.plan.options, given=given))  # what the other architectures start from
-        self.metric = self.goal.metric or ("micro_f1" if self.plan.data.task.multi_label else "accuracy")
+        self.metric: str = self.goal.metric or ("micro_f1" if self.plan.data.task.multi_label else "accuracy")
         if options.numeric:
             self.metric = "r2"
         self.board: list[dict[str, Any]] = []

@@ -38,7 +38,7 @@ class Run:
 
     def open_output(self, path: str | None) -> RecordWriter:
         """Opens `output`, or one of `writes`, for records."""
-        return self._stack.enter_context(open_output(path))
+        return self._stack.enter_context(open_output(path, inputs=self.paths))
 
     def open_stream(self, path: str | None) -> Sink:
         """Opens `output`, or one of `writes`, for bytes that are compressed as its suffix says."""

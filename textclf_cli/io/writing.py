@@ -1,7 +1,7 @@
 """The one way to open an output of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -109,7 +109,7 @@ def target_of(path: str | None) -> Target:
     return _TARGET_OF_SUFFIX.get(suffix, "jsonl")
 
 
-def make_writer(target: Target, write_bytes: Write) -> RecordWriter:
+def make_writer(target: Target, write_bytes: Write, inputs: Sequence[str] = ()) -> RecordWriter:
     """A writer of this format. Each is imported only now, so that JSONL starts as fast as ever."""
     if target in ("csv", "tsv"):
         from textclf_cli.io.formats.table_output import TableWriter
@@ -118,7 +118,7 @@ def make_writer(target: Target, write_bytes: Write) -> RecordWriter:
     if target in ("parquet", "arrow"):
         from textclf_cli.io.tables.arrow_output import ArrowWriter
 
-        return ArrowWriter(write_bytes, as_parquet=target == "parquet")
+        return ArrowWriter(write_bytes, as_parquet=target == "parquet", inputs=inputs)
     if target in ("xlsx", "ods"):
         from textclf_cli.io.tables.workbook_output import WorkbookWriter
 
@@ -129,13 +129,13 @@ def make_writer(target: Target, write_bytes: Write) -> RecordWriter:
 
 
 @contextmanager
-def open_output(path: str | None, target: Target | None = None) -> Iterator[RecordWriter]:
+def open_output(path: str | None, target: Target | None = None, inputs: Sequence[str] = ()) -> Iterator[RecordWriter]:
     """Opens a file, or standard output for None or "-", to write records as `target` or else the file's suffix says.
 
-    A file appears only if the `with` block ends well.
+    A file appears only if the `with` block ends well. A typed table takes its types from `inputs` where it can.
     """
     target = target or target_of(path)
     with open_stream(path) as stream:
-        writer = make_writer(target, stream.write)
+        writer = make_writer(target, stream.write, inputs)
         yield writer
         writer.finish()

@@ -118,7 +118,7 @@ def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects
             return batch.unchanged(batch.good_rows())
         return _lines(batch, lambda row: with_split_labels(batch.line(row)))
 
-    writer = make_writer(options.to, write)
+    writer = make_writer(options.to, write, paths)
     run_filter(batches, process, writer.write, rejects, jobs=1)
     writer.finish()
 

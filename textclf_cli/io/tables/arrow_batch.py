@@ -39,6 +39,10 @@ class TableFile(ABC):
     @abstractmethod
     def _read(self, part: "Part", columns: Sequence[str]) -> pa.RecordBatch: ...
 
+    @abstractmethod
+    def release(self) -> None:
+        """Lets go of what is kept between reads. The file can still be read afterwards."""
+
     def read(self, part: "Part", columns: Sequence[str]) -> pa.RecordBatch:
         """These columns of a part. It is fastest if the parts are asked for in order."""
         if part.size:

@@ -34,6 +34,7 @@ def read_table_file(format: str, path: str, chunks: Iterator[bytes], wanted: Col
         columns = list(dict.fromkeys(column for field in wanted for column in file.columns_for(field)))
         for part in file.parts():
             yield ArrowBatch(part, file.read(part, columns) if columns else None)
+        file.release()
 
 
 def _seekable(path: str, chunks: Iterator[bytes]) -> str | pa.Buffer:
@@ -205,6 +206,10 @@ class ParquetFile(TableFile):
                 del self._cursors[key]  # closes the file
         return piece.select(key)
 
+    def release(self) -> None:
+        with self._lock:
+            self._cursors.clear()
+
 
 class ArrowFile(TableFile):
     """A file or a stream in Arrow's own format, as Feather and Hugging Face's `save_to_disk` write."""
@@ -245,3 +250,8 @@ class ArrowFile(TableFile):
                 else:
                     self._recent.append(following)
             return dict(self._recent)[part.group].select(columns).slice(part.offset, part.size)
+
+    def release(self) -> None:
+        with self._lock:
+            self._groups = iter(())
+            self._recent.clear()

@@ -5,7 +5,7 @@ So nothing is written until the end. Rows that came from such a file are not kep
 their new fields are, and their columns are then copied from the source without becoming Python values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -20,10 +20,11 @@ from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import RECORD_DECODER, Record, decode_record
 from textclf_cli.io.tables.arrow_batch import ArrowRows, Part, TableFile
 from textclf_cli.io.tables.arrow_input import ParquetFile
-from textclf_cli.io.tables.arrow_values import index_array, named, python_values
+from textclf_cli.io.tables.arrow_values import named, python_values, taken
 from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged, read_columns, strict_jsonl, types_of
 from textclf_cli.io.tables.parquet_append import append_columns, can_append, lasting_metadata
+from textclf_cli.io.tables.source_types import restorable, source_types
 from textclf_cli.io.writing import RecordWriter, Write
 
 GROUP_SIZE = 64 << 20  # of a row group in memory, about
@@ -44,7 +45,8 @@ class Segment:
 
 
 class ArrowWriter(RecordWriter):
-    def __init__(self, write_bytes: Write, as_parquet: bool) -> None:
+    def __init__(self, write_bytes: Write, as_parquet: bool, inputs: Sequence[str] = ()) -> None:
+        self.inputs = inputs
         self.write_bytes = write_bytes
         self.as_parquet = as_parquet
         self.spill = SpillFile()
@@ -124,7 +126,7 @@ class ArrowWriter(RecordWriter):
             writer = pq.ParquetWriter(stream, schema, compression=files[0].compression if files else "snappy")
         else:
             writer = pa.ipc.new_file(stream, schema := _without_dictionaries(schema))
-        for group in _groups(self._piece(segment, schema, spell_labels) for segment in self.segments if segment.size):
+        for group in _groups(self._pieces(schema, spell_labels)):
             writer.write_table(group)
         writer.close()
 
@@ -135,7 +137,7 @@ class ArrowWriter(RecordWriter):
             for name in own.keys() & file.class_names if spell_labels else ():
                 own[name] = pa.string() if pa.types.is_integer(own[name]) else pa.list_(pa.string())
             columns = merged(columns, own)
-        columns = merged(merged(columns, self.record_types), self.added_types)
+        columns = merged(merged(columns, self.record_types | self._restored_types()), self.added_types)
         if not files or spell_labels:
             return pa.schema(columns)
         first = files[0].schema
@@ -147,9 +149,19 @@ class ArrowWriter(RecordWriter):
         ]
         return pa.schema(fields, lasting_metadata(first.metadata))
 
+    def _restored_types(self) -> ColumnTypes:
+        blocks = (self.spill.read(one.fields) for one in self.segments if one.fields and not one.part)
+        return restorable(self.record_types, source_types(self.inputs), blocks) if self.record_types else {}
+
     def _copied(self, file: TableFile, dropped: frozenset[str]) -> list[str]:
         """The columns that go out as they came in. One that the command writes is outdated, or else all null."""
         return [name for name in file.columns if name not in dropped and name not in self.added_types]
+
+    def _pieces(self, schema: pa.Schema, spell_labels: bool) -> Iterator[pa.RecordBatch]:
+        for file, segments in groupby(self.segments, lambda segment: segment.part and segment.part.file):
+            yield from (self._piece(segment, schema, spell_labels) for segment in segments if segment.size)
+            if file:
+                file.release()
 
     def _piece(self, segment: Segment, schema: pa.Schema, spell_labels: bool) -> pa.RecordBatch:
         columns = self._source_columns(segment, spell_labels)
@@ -167,14 +179,14 @@ class ArrowWriter(RecordWriter):
             return {}
         file = segment.part.file
         names = self._copied(file, segment.dropped)
-        rows = file.read(segment.part, names)
+        columns = dict(zip(names, file.read(segment.part, names).columns, strict=True))
         if segment.rows:
-            rows = rows.take(index_array(self._kept(segment.rows)))
-        columns = dict(zip(names, rows.columns, strict=True))
+            rows = self._kept(segment.rows)
+            columns = {name: taken(column, rows) for name, column in columns.items()}
         for name in segment.cleared.keys() & columns:
             places = np.arange(segment.size)
             places[self._kept(segment.cleared[name])] = segment.size
-            columns[name] = pa.concat_arrays([columns[name], pa.nulls(1, columns[name].type)]).take(index_array(places))
+            columns[name] = taken(pa.concat_arrays([columns[name], pa.nulls(1, columns[name].type)]), places)
         for name in columns.keys() & file.class_names if spell_labels else ():
             columns[name] = _column_of(named(columns[name].to_pylist(), file.class_names[name]))
         return columns

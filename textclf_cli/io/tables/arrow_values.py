@@ -6,17 +6,18 @@ installed, which takes longer than labelling a hundred thousand records.
 
 import base64
 import json
-from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import types
 
 from textclf_cli.io.decoding import LENIENT
-from textclf_cli.io.frame_values import plain_values
+from textclf_cli.io.frame_values import plain_value, plain_values
 
 ClassNames = dict[str, list[str]]  # by column, the name of each integer label
 
@@ -39,7 +40,7 @@ def _holds_integers(kind: pa.DataType) -> bool:
 
 def named(values: list[Any], names: list[str]) -> list[Any]:
     """Integer labels as their names. -1 marks a row without a label, and a number with no name stays."""
-    name_of: dict[int | None, str | None] = {-1: None} | dict(enumerate(names))
+    name_of = dict(enumerate([None, *names], -1))
     return [named(value, names) if isinstance(value, list) else name_of.get(value, value) for value in values]
 
 
@@ -58,8 +59,9 @@ def python_values(column: pa.Array, for_output: bool = False) -> list[Any]:
         return [text and _iso_8601(text) for text in column.cast(pa.string()).to_pylist()]
     if types.is_duration(kind):
         return [text and f"{text} {kind.unit}" for text in column.cast(pa.string()).to_pylist()]
-    if types.is_decimal(kind) and for_output:
-        return [text and msgspec.Raw(text) for text in column.cast(pa.string()).to_pylist()]
+    if types.is_decimal(kind):
+        as_value = msgspec.Raw if for_output else _exact
+        return [text and as_value(text) for text in column.cast(pa.string()).to_pylist()]
     if types.is_struct(kind) or types.is_map(kind) or _is_list(kind):
         return _nested_values(column, for_output)
     return [_from_bytes(value) if isinstance(value, bytes) else value for value in plain_values(column.to_pylist())]
@@ -97,6 +99,12 @@ def _parsed(text: str) -> Any:
         return text
 
 
+def _exact(decimal: str) -> Any:
+    """A decimal as a number, or as text if a float would round it."""
+    number = plain_value(Decimal(decimal))
+    return number if Decimal(str(number)) == Decimal(decimal) else decimal
+
+
 def _iso_8601(text: str) -> str:
     """Arrow's spelling of a time, with a T after the date and without a fraction of a second that is 0."""
     whole, dot, rest = text.replace(" ", "T").partition(".")
@@ -112,6 +120,9 @@ def _from_bytes(value: bytes) -> str:
         return base64.b64encode(value).decode()
 
 
-def index_array(rows: Sequence[int] | np.ndarray) -> pa.Array:
-    """Row numbers, as `take` wants them."""
-    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.array(rows, np.int64))])
+def taken(column: pa.Array, rows: NDArray[np.integer[Any]]) -> pa.Array:
+    """These rows of a column, of which there is at least one."""
+    try:
+        return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype(np.int64))]))
+    except pa.ArrowNotImplementedError:  # as for string views, which Polars writes
+        return pa.concat_arrays([column.slice(row, 1) for row in rows.tolist()])

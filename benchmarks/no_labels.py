@@ -17,7 +17,7 @@ from common import ENVIRONMENT, TEXTCLF, Workspace, heading, read, row, run, wri
 
 import textclf_cli
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.inputs import all_source_hashes
+from textclf_cli.data.inputs import Inputs, all_source_hashes
 from textclf_cli.data.label_names import as_words
 from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.semisupervised.embedding import Embedder
@@ -52,7 +52,7 @@ def probabilities(model, records):
     """An encoder's are worked out from cached vectors, since it would embed the test file again for every model."""
     if model.header.arch != "encoder":
         return model.probabilities(texts(records))
-    return model.header.calibration.probabilities(model.scorer.head.scores(EMBED(texts(records))))
+    return model.header.calibration.probabilities(model.scorer.scores(Inputs(texts(records)), EMBED).values)
 
 
 def percent_right(labels, best, records):

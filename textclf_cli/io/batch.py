@@ -12,7 +12,7 @@ import numpy as np
 
 from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import quote
-from textclf_cli.io.blocks import LineBlock
+from textclf_cli.io.blocks import LineBlock, cut_at_lines
 from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
 from textclf_cli.io.editing import without_fields
 from textclf_cli.io.fields import MISSING, find, no_such_field
@@ -287,6 +287,10 @@ class LineBatch(Batch):
         for row, names in stale.items():
             lines[row] = without_fields(lines[row], names)
         return LineBlock.of(b"\n".join(lines))
+
+
+def jsonl_batches(chunks: Iterator[bytes], name: str, schema: FastSchema) -> Iterator[Batch]:
+    return (LineBatch(block, schema) for block in cut_at_lines(chunks, name))
 
 
 class ObjectBatch(Batch):

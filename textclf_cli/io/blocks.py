@@ -65,6 +65,10 @@ def check_readable(paths: Sequence[str]) -> None:
             raise IsADirectoryError(0, "is a folder; name the files in it", path)
 
 
+def is_folder(path: str) -> bool:
+    return path != STDIN and os.path.isdir(path)
+
+
 def class_names(folder: str) -> list[str]:
     """The subfolders that are not hidden."""
     return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))

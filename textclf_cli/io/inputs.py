@@ -4,7 +4,6 @@ JSONL goes straight to its fast path. The readers of all other formats are impor
 """
 
 import codecs
-import os
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
@@ -12,8 +11,8 @@ from typing import TYPE_CHECKING, Literal
 from textclf_cli.core.runtime import Notify
 from textclf_cli.core.threads import jobs_here
 from textclf_cli.errors import DataError
-from textclf_cli.io.batch import Batch, FastSchema, LineBatch
-from textclf_cli.io.blocks import STDIN, check_readable, class_names, cut_at_lines, read_chunks, source_name
+from textclf_cli.io.batch import Batch, FastSchema, jsonl_batches
+from textclf_cli.io.blocks import check_readable, class_names, is_folder, read_chunks, source_name
 from textclf_cli.io.decoding import FAILURE_MARK
 from textclf_cli.io.formats.json_layouts import may_be_one_table
 from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, Format, format_suffix
@@ -36,10 +35,6 @@ _FORMAT_OF_SUFFIX = {"parquet": "Parquet", "arrow": "Arrow", "feather": "Arrow",
 def check_inputs(paths: Sequence[str]) -> None:
     """Raises if any path is missing, or is a folder with no subfolders to be its classes."""
     check_readable([path for path in paths if not (is_folder(path) and class_names(path))])
-
-
-def is_folder(path: str) -> bool:
-    return path != STDIN and os.path.isdir(path)
 
 
 def read_files(
@@ -75,10 +70,6 @@ def format_of_file(path: str) -> Format | BinaryFormat:
     from textclf_cli.io.other_inputs import text_format
 
     return text_format(chain([start], chunks), path)
-
-
-def jsonl_batches(chunks: Iterator[bytes], name: str, schema: FastSchema) -> Iterator[Batch]:
-    return (LineBatch(block, schema) for block in cut_at_lines(chunks, name))
 
 
 def read_start(chunks: Iterator[bytes]) -> bytes:

@@ -7,8 +7,8 @@ from itertools import chain
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, UsageError
-from textclf_cli.io.batch import Batch, FastSchema
-from textclf_cli.io.blocks import STDIN, read_chunks, source_name
+from textclf_cli.io.batch import Batch, FastSchema, jsonl_batches
+from textclf_cli.io.blocks import STDIN, is_folder, read_chunks, source_name
 from textclf_cli.io.converted import Converter
 from textclf_cli.io.formats.json_input import read_json, read_jsonl
 from textclf_cli.io.formats.json_layouts import may_be_one_table
@@ -26,7 +26,6 @@ from textclf_cli.io.formats.sniffing import (
 from textclf_cli.io.formats.source import Row, Run, Source
 from textclf_cli.io.formats.table_input import read_table_blocks
 from textclf_cli.io.formats.text_input import read_fasttext, read_folder, read_lines
-from textclf_cli.io.inputs import is_folder, jsonl_batches
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
 _TRACE_OF_A_RECORD = re.compile(r"""^\{\s*["']|["'] ?: ?\S.*\}$""")  # its start or its end

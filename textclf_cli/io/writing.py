@@ -1,7 +1,6 @@
 """The one way to open an output of records."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -10,8 +9,9 @@ from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.formats.sniffing import format_suffix
 from textclf_cli.io.output import open_stream
+from textclf_cli.io.record_writer import RecordWriter as RecordWriter
+from textclf_cli.io.record_writer import Write as Write
 
-Write = Callable[[bytes], object]
 Target = Literal["jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx", "ods", "fasttext"]
 
 BINARY_TARGETS = ("parquet", "arrow", "xlsx", "ods")
@@ -43,16 +43,6 @@ _UNWRITTEN_SUFFIXES = (
     "zip",
     "pdf",
 )
-
-
-class RecordWriter(ABC):
-    """Somewhere to put records. It takes them in whichever form the caller has."""
-
-    @abstractmethod
-    def write(self, rows: Rows) -> None: ...
-
-    def finish(self) -> None:  # noqa: B027
-        """Writes what had to wait for the last record. Whoever opened the writer calls it."""
 
 
 class JsonlWriter(RecordWriter):

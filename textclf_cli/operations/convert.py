@@ -12,6 +12,7 @@ from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.label_reading.streamed import StreamedLabels
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.batch import Batch, FastSchema, Rows
+from textclf_cli.io.blocks import is_folder
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import MISSING, find, no_such_field
 from textclf_cli.io.filtering import run_filter
@@ -20,7 +21,7 @@ from textclf_cli.io.formats.options import ReadOptions
 from textclf_cli.io.formats.sniffing import Format
 from textclf_cli.io.formats.table_input import TableOptions
 from textclf_cli.io.formats.values import AS_WRITTEN, to_json
-from textclf_cli.io.inputs import check_inputs, is_folder, read_files
+from textclf_cli.io.inputs import check_inputs, read_files
 from textclf_cli.io.other_inputs import DELIMITERS
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import JsonlWriter, Target, Write, make_writer

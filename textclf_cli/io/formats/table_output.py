@@ -7,7 +7,7 @@ from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.formats.cells_kernel import ROW_END, has_needless_escapes, table_rows
 from textclf_cli.io.formats.values import records_as_written, to_json
-from textclf_cli.io.writing import RecordWriter
+from textclf_cli.io.record_writer import RecordWriter
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@－＝＋＠]")
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]+)*|\.[0-9]+)([eE][-+]?[0-9]+)?%?")

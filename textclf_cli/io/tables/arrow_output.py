@@ -18,6 +18,7 @@ from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import RECORD_DECODER, Record, decode_record
+from textclf_cli.io.record_writer import RecordWriter, Write
 from textclf_cli.io.tables.arrow_batch import ArrowRows, Part, TableFile
 from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.arrow_values import named, python_values, taken
@@ -25,7 +26,6 @@ from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged, read_columns, strict_jsonl, types_of
 from textclf_cli.io.tables.parquet_append import append_columns, can_append, lasting_metadata
 from textclf_cli.io.tables.source_types import restorable, source_types
-from textclf_cli.io.writing import RecordWriter, Write
 
 GROUP_SIZE = 64 << 20  # of a row group in memory, about
 # Columns that every file of answers has, with their types where no row shows one, so that shards agree.

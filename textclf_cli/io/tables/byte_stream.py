@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from textclf_cli.io.writing import Write
+from textclf_cli.io.record_writer import Write
 
 
 class ByteStream(io.RawIOBase):

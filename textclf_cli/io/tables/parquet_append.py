@@ -11,10 +11,10 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from textclf_cli.io.record_writer import Write
 from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.thrift import Struct, added, read_list, read_struct, write_binary, write_list, write_struct
-from textclf_cli.io.writing import Write
 
 MAGIC = b"PAR1"
 TAIL_SIZE = 8  # the footer's length, and the magic number

@@ -16,7 +16,7 @@ from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.formats.values import records_as_written, to_json
-from textclf_cli.io.writing import RecordWriter, Write
+from textclf_cli.io.record_writer import RecordWriter, Write
 
 Cell = str | float | bool | None
 

@@ -64,7 +64,7 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_it_trains_the_model_that_train_does():
     fitted = TextClassifier(ngrams=1).fit(X, Y)
-    model = textclf_cli.train(ROWS, ngrams=1, label_case="keep")
+    model = textclf_cli.train(ROWS, ngrams=1, label_case="keep", labels_as_is=True)
     assert fitted.model_.to_bytes() == model.to_bytes()
     np.testing.assert_allclose(pickle.loads(pickle.dumps(fitted)).predict_proba(X), model.probabilities(X), atol=1e-6)
 

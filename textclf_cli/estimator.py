@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from textclf_cli.api.models import train
 from textclf_cli.core.keywords import check_keywords
+from textclf_cli.core.runtime import ignore
 from textclf_cli.data.label_reading.printed import parse_printed
+from textclf_cli.data.labels import LabelSet, count_spellings
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.frame_values import column_values
@@ -226,14 +228,16 @@ def _encode(targets: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:
 def _as_labels(classes: NDArray[Any]) -> list[Label]:
     """The model's label for each class: its own value, so that `model_` is of use alone.
 
-    If some value cannot be a label, as "" or "[1]" cannot, or two would be one, as "a" and "a ", all are numbered.
+    If some value cannot be a label, as "" or "[1]" cannot, or two would be one, as "9" and "9.0", all are numbered.
     """
     try:
         labels = [as_labelling(value) for value in column_values(classes)]
     except BadRecord:
         labels = []
     usable = [label for label in labels if isinstance(label, Label) and parse_printed(label_key(label)) is None]
-    if len(set(map(label_key, usable))) == len(classes):
+    label_set = LabelSet()
+    label_set.add(count_spellings(usable), "keep", ignore)
+    if len(label_set.labels) == len(classes):
         return usable
     return list(range(len(classes)))
 

@@ -94,10 +94,20 @@ def start(*arguments, **options):
 
 def on_terminal(*arguments, env=None):
     """What the command writes when stdout and stderr are a terminal."""
+    return run_on_terminal([*COMMAND, *map(str, arguments)], env)
+
+
+def with_textclf_on_the_path():
+    """The change to the environment that a shell script needs."""
+    return {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def run_on_terminal(command, env=None, folder=None):
+    """What any program writes when stdout and stderr are a terminal."""
     reader, terminal = pty.openpty()
     environment = ENVIRONMENT | {"TERM": "xterm", "COLUMNS": "80"} | (env or {})
-    command = [*COMMAND, *map(str, arguments)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=terminal, stderr=terminal, env=environment):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
+    with subprocess.Popen(command, env=environment, cwd=folder, **streams):
         os.close(terminal)
         shown = b""
         try:

@@ -8,10 +8,9 @@ import sys
 import types
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
-from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
+from helpers import ENVIRONMENT, ROOT, textclf, topic_rows, with_textclf_on_the_path
 
 import textclf_cli
 from textclf_cli.commands.app import COMMANDS
@@ -62,7 +61,7 @@ def test_shell_completion(typed, offered):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.[sp][hy]")), ids=lambda path: path.name)
 def test_examples_run(path):
-    env = ENVIRONMENT | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = ENVIRONMENT | with_textclf_on_the_path()
     done = subprocess.run(["bash" if path.suffix == ".sh" else sys.executable, path], capture_output=True, env=env)
     assert done.returncode == 0, done.stderr.decode()
     assert b"billing" in done.stdout and os.listdir() == []

@@ -13,7 +13,7 @@ import pytest
 from helpers import jsonl, start, textclf, topic_rows
 
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.io import blocks, read_ahead
+from textclf_cli.io import inputs, read_ahead
 from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.filtering import run_filter
 from textclf_cli.io.reading import open_inputs
@@ -66,10 +66,11 @@ def test_a_pool_reads_as_many_files_at_once_as_it_has_jobs(shards, monkeypatch):
 
     def read(path):
         all_reading.wait()
-        yield f"{path}\n".encode()
+        yield b'{"n":%s}\n' % path.encode()
 
-    monkeypatch.setattr(blocks, "read_chunks", read)
-    assert list(ordered_map(lambda block: block.line(0), blocks.read_blocks(shards[:3]), 3)) == [b"0", b"1", b"2"]
+    monkeypatch.setattr(inputs, "read_chunks", read)
+    batches = inputs.read_files(shards[:3], FastSchema(["n"]), print)
+    assert list(ordered_map(lambda batch: batch.column("n"), batches, 3)) == [[0], [1], [2]]
 
 
 @pytest.mark.parametrize(("disk", "head_start"), [("roomy", 31), ("missing", 11), ("full", 11)])

@@ -356,3 +356,11 @@ def test_rows_are_selected_from_string_views(model):
         stream.write_table(table)
     run_predict(model, ["in.arrow"], "out.parquet", keep=["sport"])
     assert pq.read_table("out.parquet")["text"].to_pylist() == ["a late goal"]
+
+
+@pytest.mark.parametrize("header", [["Message", "Team"], ["What went wrong, in your own words?", "Team"]])
+def test_a_row_that_names_the_commands_fields_is_the_header(header):
+    records = [dict(zip(header, row.values(), strict=True)) for row in ROWS]
+    for path in (write("in.csv", records), write("in.xlsx", records)):
+        notices = []
+        assert read(path, wanted=header, notices=notices) == records and notices == []

@@ -9,11 +9,12 @@ import zipfile
 import pytest
 
 from textclf_cli.errors import DataError
+from textclf_cli.io.decoding import decode_record
 from textclf_cli.io.formats.json_input import read_json, read_jsonl
 from textclf_cli.io.formats.json_layouts import has_preamble, may_be_one_table
 from textclf_cli.io.formats.source import Source
 from textclf_cli.io.formats.text_input import read_fasttext
-from textclf_cli.io.formats.values import with_python_numbers
+from textclf_cli.io.formats.values import to_json
 from textclf_cli.io.formats.wrong_format import container_advice
 
 TEXTS = ['Subject: "soup"\n\nToo hot\nThanks', "one line", "two\nlines"]
@@ -22,7 +23,7 @@ ROWS = [{"text": text, "label": label} for text, label in zip(TEXTS, "aba", stri
 
 def read(reader, text, *options):
     rows = reader(Source("in", iter([text.encode()]), "utf-8"), *options)
-    return [with_python_numbers(row.record) if isinstance(row.record, dict) else str(row.record) for row in rows]
+    return [decode_record(to_json(row.record)) if isinstance(row.record, dict) else str(row.record) for row in rows]
 
 
 @pytest.mark.parametrize("layout", ["label first", "label last", "one cell"])

@@ -95,8 +95,6 @@ class Batch:
     A bad row keeps its index, so that columns stay aligned. It is noted in `faults`, and `good` leaves it out.
     """
 
-    untyped = False  # whether the format has only strings, as CSV does, so that "1.0" may stand for a number
-
     def __init__(self, size: int) -> None:
         self.size = size
         self.faults: dict[int, Exception] = {}

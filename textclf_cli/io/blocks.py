@@ -11,13 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.threads import jobs_here
 from textclf_cli.errors import DataError
 from textclf_cli.io.decoding import UpstreamFailed, check_last_line
 from textclf_cli.io.decompression import decompressed
-from textclf_cli.io.formats.wrong_format import STDIN_NAME, WrongFormat, class_folder, wrong_format
+from textclf_cli.io.formats.wrong_format import STDIN_NAME, WrongFormat, wrong_format
 from textclf_cli.io.lines_kernel import find_lines
-from textclf_cli.io.read_ahead import read_ahead
 
 STDIN = "-"
 BLOCK_SIZE = 1 << 18
@@ -60,8 +58,6 @@ def check_readable(paths: Sequence[str]) -> None:
     """Raises if any path is missing or a folder, before the first is read. Opens nothing, for a FIFO's sake."""
     for path in paths:
         if path != STDIN and stat.S_ISDIR(os.stat(path).st_mode):
-            if class_names(path):
-                raise class_folder(path)
             raise IsADirectoryError(0, "is a folder; name the files in it", path)
 
 
@@ -72,12 +68,6 @@ def is_folder(path: str) -> bool:
 def class_names(folder: str) -> list[str]:
     """The subfolders that are not hidden."""
     return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))
-
-
-def read_blocks(paths: Sequence[str]) -> Iterator[LineBlock]:
-    """Reads the files in order. A block holds the lines that have arrived, so that no answer waits for more."""
-    for path, chunks in zip(paths, read_ahead(paths, read_chunks, jobs_here()), strict=True):
-        yield from cut_at_lines(chunks, source_name(path))
 
 
 def source_name(path: str) -> str:

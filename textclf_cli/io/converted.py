@@ -22,7 +22,6 @@ MOMENT = 0.01  # seconds without a row, after which those that have arrived are 
 class Origins:
     """Where the rows of a batch stand in their source, and what their reader noted about them."""
 
-    untyped: bool
     lines: list[int] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     bad: dict[int, tuple[BadRecord, bytes]] = field(default_factory=dict)  # with the row as it was written
@@ -35,7 +34,6 @@ class ConvertedBatch(LineBatch):
     def __init__(self, block: LineBlock, schema: FastSchema, origins: Origins) -> None:
         super().__init__(block, schema)
         self.origins = origins
-        self.untyped = origins.untyped
         self.faults = {row: fault for row, (fault, _) in origins.bad.items() if row < self.size}
 
     def place(self, row: int) -> Place:
@@ -68,12 +66,11 @@ class Converter:
     schema: FastSchema
     encoding: str
     advised: Callable[[str], str]  # completes the message about a bad row
-    untyped: bool
     restorer: Restorer | None = None
 
     def batches(self, rows: Iterator[Row | Run], may_block: bool) -> Iterator[ConvertedBatch]:
         """If reading `may_block`, as from a pipe, a batch holds the rows that have arrived, and waits for no more."""
-        origins, pieces, size = Origins(self.untyped), [], 0
+        origins, pieces, size = Origins(), [], 0
         try:
             for row in _with_pauses(rows) if may_block else rows:
                 if row is not None:
@@ -81,7 +78,7 @@ class Converter:
                     size += len(pieces[-1])
                 if pieces and (row is None or size >= BLOCK_SIZE // 2):
                     yield ConvertedBatch(LineBlock.of(b"".join(pieces)), self.schema, origins)
-                    origins, pieces, size = Origins(self.untyped), [], 0
+                    origins, pieces, size = Origins(), [], 0
         except Exception:
             if pieces:  # the records before a fault still go out
                 yield ConvertedBatch(LineBlock.of(b"".join(pieces)), self.schema, origins)

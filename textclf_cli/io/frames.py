@@ -107,6 +107,14 @@ class _TableBatch(ObjectBatch):
             return [self._values(field) for field in fields]
         return super().required_columns(fields, option)
 
+    def head(self, rows: int) -> ObjectBatch:
+        """Leaves out columns that share a name, which are a fault only if they are asked for."""
+        names, cells = self.table.names, slice(self.rows.start, self.rows.start + rows)
+        columns = {
+            name: column_values(self.table.cells(at, cells)) for at, name in enumerate(names) if names.count(name) == 1
+        }
+        return ObjectBatch([{name: values[row] for name, values in columns.items()} for row in range(rows)], self.first)
+
     def rows_with(self, keys: Sequence[str]) -> list[int]:
         if set(keys).isdisjoint(self.table.names):
             return []

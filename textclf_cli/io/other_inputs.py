@@ -58,7 +58,7 @@ class OtherInput:
             elif self.options.sheet is not None:
                 raise UsageError(f"--sheet is for workbooks, and {self.name} is not one")
             elif is_folder(self.path):
-                yield from self._converted(read_folder(self.path, self._open_text, self.notify), untyped=True)
+                yield from self._converted(read_folder(self.path, self._open_text, self.notify))
             else:
                 yield from self._text(chunks)
         except DataError as error:
@@ -67,9 +67,9 @@ class OtherInput:
     def _open_text(self, path: str) -> Source:
         return Source(path, read_chunks(path), self.options.encoding)
 
-    def _converted(self, rows: Iterator[Row | Run], untyped: bool, is_table: bool = False) -> Iterator[Batch]:
+    def _converted(self, rows: Iterator[Row | Run], is_table: bool = False) -> Iterator[Batch]:
         restorer = Restorer() if is_table else None
-        converter = Converter(self.schema, self.options.encoding, self.advised, untyped, restorer)
+        converter = Converter(self.schema, self.options.encoding, self.advised, restorer)
         may_block = self.path == STDIN or not (os.path.isfile(self.path) or os.path.isdir(self.path))
         return converter.batches(rows, may_block)
 
@@ -78,7 +78,7 @@ class OtherInput:
 
         self.options.check_none_for(self.name, "a workbook", but_sheets=True)
         rows = read_workbook(self.name, chunks, self.options, list(self.schema.slots), self.notify)
-        return self._converted(rows, untyped=False, is_table=True)
+        return self._converted(rows, is_table=True)
 
     def _text(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
         if not self.is_convert:
@@ -88,14 +88,14 @@ class OtherInput:
         source = Source(self.name, chunks, self.options.encoding)
         format = self.options.format or self._guess(source)
         if format in DELIMITERS:
-            rows = read_table_blocks(source, DELIMITERS[format], self.options.table, self.notify)
-            return self._converted(rows, untyped=True, is_table=True)
+            rows = read_table_blocks(source, DELIMITERS[format], self.options.table, self.notify, self.schema.slots)
+            return self._converted(rows, is_table=True)
         if format == "fasttext":
-            return self._converted(read_fasttext(source, self.options.table.multiline), untyped=True)
+            return self._converted(read_fasttext(source, self.options.table.multiline))
         if format == "lines":
             lines = read_lines(source)
-            return self._converted(lines if self.options.format else _without_records(lines, source), untyped=True)
-        return self._converted(read_json(source) if format == "json" else read_jsonl(source), untyped=False)
+            return self._converted(lines if self.options.format else _without_records(lines, source))
+        return self._converted(read_json(source) if format == "json" else read_jsonl(source))
 
     def _guess(self, source: Source) -> Format:
         suffix = format_suffix(source.name)

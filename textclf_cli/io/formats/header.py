@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from textclf_cli.errors import quote
@@ -60,6 +61,18 @@ def is_another_header(header: list[str], cells: list[str]) -> bool:
 
 def _name(cell: str) -> str:
     return cell.strip(f'" \t{BOM}').casefold()
+
+
+def header_naming(rows: list[Cells], fields: Collection[str]) -> Cells | None:
+    """The row near the top that names the most of the fields that a command reads, if it can only be the header.
+
+    `find_header` knows "text" and "label" already, and judges them with more care.
+    """
+    wanted = {field.strip().casefold() for field in fields}
+    named = [wanted & {cell.strip().casefold() for cell in row.values} for row in rows[:MOST_TITLE_ROWS]]
+    at = max(range(len(named)), key=lambda at: (len(named[at]), rows[at].filled))
+    is_under_titles = all(above.filled < rows[at].filled for above in rows[:at])
+    return rows[at] if named[at] - USUAL_FIELDS and is_under_titles and not _recurs(rows[at:], named[at]) else None
 
 
 def find_header(rows: list[Cells], source: Source, is_sheet: bool = False) -> Cells:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -15,6 +15,7 @@ from textclf_cli.io.formats.header import (
     Cells,
     field_names,
     find_header,
+    header_naming,
     is_another_header,
     may_be_data,
     repeats,
@@ -82,10 +83,10 @@ def read_table(source: Source, usual_delimiter: str, options: TableOptions, noti
 
 
 def read_table_blocks(
-    source: Source, usual_delimiter: str, options: TableOptions, notify: Notify
+    source: Source, usual_delimiter: str, options: TableOptions, notify: Notify, wanted: Collection[str] = ()
 ) -> Iterator[Row | Run]:
     """Reads the same records as `read_table`, but gives the plain ones many at a time, as JSONL, which is faster."""
-    if table := _open_table(source, usual_delimiter, options, notify):
+    if table := _open_table(source, usual_delimiter, options, notify, wanted):
         plain = table.plain_rows()
         while True:
             if plain and (run := table.parser.run(plain)):
@@ -205,8 +206,10 @@ class _Table:
             self.notify(f"{self.source.name}:{line}: {notice}")
 
 
-def _open_table(source: Source, usual_delimiter: str, options: TableOptions, notify: Notify) -> _Table | None:
-    """Reads up to the first row of data. An empty file is no table."""
+def _open_table(
+    source: Source, usual_delimiter: str, options: TableOptions, notify: Notify, wanted: Collection[str] = ()
+) -> _Table | None:
+    """Reads up to the first row of data. An empty file is no table. The `wanted` fields help to find the header."""
     csv.field_size_limit(LINE_LIMIT)
     stated = re.match(SEPARATOR_LINE, source.sample())
     dialect: Dialect = {"quoting": csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL}
@@ -223,10 +226,11 @@ def _open_table(source: Source, usual_delimiter: str, options: TableOptions, not
         parser = Parser(source, dialect, first_line)
         header = []
     else:
-        found = sample[0] if options.header else find_header(sample, source)
+        certain = sample[0] if options.header else header_naming(sample, wanted)
+        found = certain or find_header(sample, source)
         if found is not sample[0]:
             notify(f"{source.name}: took line {found.line} for the header, and skipped what is above it")
-        elif not options.header and may_be_data(sample):
+        elif not certain and may_be_data(sample):
             advice = "if it is data, name the columns with --columns NAME,NAME,..."
             notify(f"{source.name}: took {quote(found.values)} for the header; {advice}")
         dialect["skipinitialspace"] = len(found.values) > 1 and all(cell[:1] == " " for cell in found.values[1:])

@@ -15,7 +15,6 @@ _LOOKS = {
     "fasttext": "fastText's __label__ lines",
     "lines": "plain lines of text",
 }
-_CONTAINERS = {b"\xd0\xcf\x11\xe0": "a spreadsheet", b"PAR1": "Parquet"}
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _WORKBOOK_PARTS = (b"[Content_Types].xml", b"_rels/", b"xl/", b"docProps/", b"mimetype")
 _OTHER_ARCHIVES = {b"7z\xbc\xaf\x27\x1c": "a 7z archive", b"Rar!\x1a\x07": "a RAR archive"}
@@ -33,17 +32,14 @@ def container_advice(start: bytes) -> str | None:
         return f"this is {archive}; unpack it and give the files inside"
     if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]:
         return "this is a tar archive; unpack it with `tar -xf` and give the files inside"
-    kind = _CONTAINERS.get(start[:4])
-    if kind is None:
-        return None
-    return f"this looks like {kind}; save its rows as CSV, which `textclf convert` reads"
+    return None
 
 
 def _zip_advice(start: bytes) -> str:
     """A workbook is a zip file too. The name of the first member, 30 bytes in, tells the two apart."""
     first = start[30 : 30 + int.from_bytes(start[26:28], "little")]
     if first.startswith(_WORKBOOK_PARTS):
-        return "this looks like a spreadsheet or another office document; save its rows as CSV"
+        return "this looks like an office document, but not a workbook; save its rows as xlsx or CSV"
     if not first:
         return "this is a zip archive or a spreadsheet that is empty or cut off; get the file again"
     return (
@@ -67,12 +63,6 @@ def wrong_format(start: bytes | memoryview, source: str) -> DataError | None:
     if format == "lines":  # any stray line looks like plain text, so `--rejects` may go on past it
         return BadRecord(advice)
     return WrongFormat(advice)
-
-
-def class_folder(path: str) -> DataError:
-    """The error for a folder of classes that was given where JSONL is read."""
-    advice = _advice("a folder with one subfolder a class", path)
-    return WrongFormat(f"{path}: {advice}, or name the JSONL files in it")
 
 
 def _advice(looks: str, source: str, *options: str) -> str:

@@ -21,7 +21,7 @@ from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.blocks import BLOCK_SIZE
 from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.formats.header import Cells, field_names, find_header, repeats
+from textclf_cli.io.formats.header import MOST_TITLE_ROWS, Cells, field_names, find_header, header_naming, repeats
 from textclf_cli.io.formats.options import ReadOptions
 from textclf_cli.io.formats.sniffing import SAMPLE_LINES, USUAL_FIELDS
 from textclf_cli.io.formats.source import Row, Source
@@ -30,7 +30,6 @@ from textclf_cli.io.tables import workbook_process
 from textclf_cli.io.tables.limits import over_the_limit, unpacked_limit
 
 SIZE_LIMIT = 256 << 20
-ROWS_TO_SEARCH = 20  # for the names of the wanted fields
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^<]*</f>(<v ?/>|<v></v>)</c>')
@@ -45,11 +44,10 @@ class _Sheet:
     start: int  # where its rows start in the file of lines
     sample: list[Cells] = field(default_factory=list)
 
-    def header_naming(self, fields: Collection[str]) -> Cells | None:
-        """The first row that has all these names, if one near the top does."""
+    def names(self, fields: Collection[str]) -> bool:
+        """Whether a row near the top has all these names."""
         wanted = {name.strip().casefold() for name in fields}
-        rows = self.sample[:ROWS_TO_SEARCH] if wanted else []
-        return next((row for row in rows if wanted <= {cell.strip().casefold() for cell in row.values}), None)
+        return any(wanted <= {cell.strip().casefold() for cell in row.values} for row in self.sample[:MOST_TITLE_ROWS])
 
 
 def read_workbook(
@@ -159,8 +157,8 @@ def _choose(
     shown = [sheet for sheet in filled if not sheet.hidden] or filled
     if len(shown) < 2:
         return next(iter(shown), None)
-    likely = [sheet for sheet in shown if any(sheet.header_naming([one]) for one in wanted)]
-    likely = [sheet for sheet in likely if sheet.header_naming(wanted)] or likely
+    likely = [sheet for sheet in shown if any(sheet.names([one]) for one in wanted)]
+    likely = [sheet for sheet in likely if sheet.names(wanted)] or likely
     if len(likely) != 1:
         choices = " or ".join(f"--sheet {shlex.quote(sheet.name)}" for sheet in islice(likely or shown, 10))
         raise DataError(f"{name}: several sheets could hold the records; say which with {choices}")
@@ -178,10 +176,7 @@ def _header(name: str, sheet: _Sheet, options: ReadOptions, wanted: Collection[s
         raise source.error(options.table.header, "the row is empty or too far down to be the header; check --header")
     if options.table.columns:
         return None
-    header = sheet.header_naming(wanted)
-    # Under a row that is as full, such a word may be a value.
-    if header is None or any(row.filled >= header.filled for row in sheet.sample if row.line < header.line):
-        header = find_header(sheet.sample, source, is_sheet=True)
+    header = header_naming(sheet.sample, wanted) or find_header(sheet.sample, source, is_sheet=True)
     if header is not sheet.sample[0]:
         notify(f"{name}: took row {header.line} for the header, and skipped what is above it")
     return header

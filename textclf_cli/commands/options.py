@@ -16,7 +16,7 @@ Files = Annotated[
     list[str] | None,
     Argument(
         metavar="FILE",
-        help="JSONL files, plain or compressed with gzip, bzip2, xz or zstd. With none, or -, standard input.",
+        help="JSONL, CSV, xlsx, Parquet or other files, plain or compressed. With none, or -, standard input.",
         show_default=False,
     ),
 ]

@@ -24,7 +24,8 @@ def test_the_summary_has_evals_fields_and_a_baseline(model):
     assert "2 rows with no label" in result.stderr
     assert summary["bytes"] == os.path.getsize("m.tclf") and summary["held_out"]["accuracy"] > 0.97
     assert (summary["baseline"]["label"], summary["baseline"]["accuracy"]) == ("sport", 0.5)
-    assert {*summary["held_out"], "in_training"} == textclf("eval", "-m", model, stdin=rows).record.keys()
+    only_in_eval = {"in_training", "roc_auc", "average_precision"}
+    assert {*summary["held_out"], *only_in_eval} == textclf("eval", "-m", model, stdin=rows).record.keys()
 
 
 @pytest.mark.parametrize(

@@ -106,3 +106,13 @@ def test_new_columns_are_appended_to_the_sources_own_bytes(model, writer):
     assert frame.select(table.column_names).equals(polars.read_parquet("in.parquet"))
     assert frame["prediction"].to_list() == ["food", "sport", None] * 20
     assert len(polars.scan_parquet("out.parquet").filter(polars.col("abstained") == "empty").collect()) == 20
+
+
+@pytest.mark.parametrize("output", ["out.parquet", "out.parquet.gz"])
+def test_a_row_that_is_left_out_late_ends_the_appending(model, output):
+    texts = ["cheese soup"] * 5 + ["a late goal", "cheese soup"]
+    pq.write_table(pa.table({"text": texts, "n": range(7)}), "in.parquet", row_group_size=2)
+    run_predict(model, ["in.parquet"], output, keep=["food"])
+    assert [record["n"] for record in read(output)] == [0, 1, 2, 3, 4, 6]
+    run_predict(model, ["in.parquet"], output)
+    assert [record["n"] for record in read(output)] == list(range(7))

@@ -25,8 +25,9 @@ COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 class Sink(io.RawIOBase):
     """An unbuffered descriptor that writes everything and names itself in errors."""
 
-    def __init__(self, descriptor: int, name: str) -> None:
+    def __init__(self, descriptor: int, name: str, is_draft: bool = False) -> None:
         self.descriptor = descriptor
+        self.is_draft = is_draft  # a file that nobody sees yet
         self.shown_as = name
         self.used = False
         self.abandoned = False
@@ -46,6 +47,16 @@ class Sink(io.RawIOBase):
             except OSError as error:
                 raise OSError(error.errno, error.strerror, self.shown_as) from None
         return size
+
+    def start_again(self) -> None:
+        """Empties a draft."""
+        os.ftruncate(self.descriptor, 0)
+        os.lseek(self.descriptor, 0, os.SEEK_SET)
+
+    def start_saving(self, start: int, size: int) -> None:
+        """Asks for some written bytes to go to disk now, so that the fsync at the end has less to wait for."""
+        with suppress(AttributeError, OSError):
+            os.posix_fadvise(self.descriptor, start, size, os.POSIX_FADV_DONTNEED)
 
 
 def refuse_overwriting(path: str | None, others: Sequence[str]) -> None:
@@ -113,7 +124,7 @@ def _replacing(path: str, drafts: str | None) -> Iterator[Sink]:
                 with suppress(OSError):  # not ours to give, or an owner that this container has no number for
                     os.fchown(file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-            yield Sink(file.fileno(), path)
+            yield Sink(file.fileno(), path, is_draft=True)
             _sync(file.fileno(), path)
             if nameless:  # only with a descriptor does Python call linkat, which can follow this link
                 os.link(f"{OWN_FILES}/{file.fileno()}", draft, src_dir_fd=file.fileno())

@@ -8,7 +8,7 @@ from textclf_cli.errors import UsageError
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.formats.sniffing import format_suffix
-from textclf_cli.io.output import open_stream
+from textclf_cli.io.output import Sink, open_stream
 from textclf_cli.io.record_writer import RecordWriter as RecordWriter
 from textclf_cli.io.record_writer import Write as Write
 
@@ -99,8 +99,13 @@ def target_of(path: str | None) -> Target:
     return _TARGET_OF_SUFFIX.get(suffix, "jsonl")
 
 
-def make_writer(target: Target, write_bytes: Write, inputs: Sequence[str] = ()) -> RecordWriter:
-    """A writer of this format. Each is imported only now, so that JSONL starts as fast as ever."""
+def make_writer(
+    target: Target, write_bytes: Write, inputs: Sequence[str] = (), draft: Sink | None = None
+) -> RecordWriter:
+    """A writer of this format. Each is imported only now, so that JSONL starts as fast as ever.
+
+    `draft` is the file behind `write_bytes`, if what is written to it can be taken back.
+    """
     if target in ("csv", "tsv"):
         from textclf_cli.io.formats.table_output import TableWriter
 
@@ -108,7 +113,7 @@ def make_writer(target: Target, write_bytes: Write, inputs: Sequence[str] = ()) 
     if target in ("parquet", "arrow"):
         from textclf_cli.io.tables.arrow_output import ArrowWriter
 
-        return ArrowWriter(write_bytes, as_parquet=target == "parquet", inputs=inputs)
+        return ArrowWriter(write_bytes, as_parquet=target == "parquet", inputs=inputs, draft=draft)
     if target in ("xlsx", "ods"):
         from textclf_cli.io.tables.workbook_output import WorkbookWriter
 
@@ -126,6 +131,7 @@ def open_output(path: str | None, target: Target | None = None, inputs: Sequence
     """
     target = target or target_of(path)
     with open_stream(path) as stream:
-        writer = make_writer(target, stream.write, inputs)
+        draft = stream if isinstance(stream, Sink) and stream.is_draft else None
+        writer = make_writer(target, stream.write, inputs, draft)
         yield writer
         writer.finish()

@@ -1,7 +1,7 @@
 """Writes records as Parquet or Arrow.
 
 A file's schema must be known before its first row, and a field such as `abstained` may first appear in the last.
-So nothing is written until the end. Rows that came from such a file are not kept meanwhile: only their places and
+So the new columns wait until the end. Rows that came from such a file are not kept meanwhile: only their places and
 their new fields are, and their columns are then copied from the source without becoming Python values.
 """
 
@@ -15,16 +15,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from textclf_cli.core.spill import Extent, SpillFile
+from textclf_cli.core.threads import ordered_map
 from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.decoding import RECORD_DECODER, Record, decode_record
+from textclf_cli.io.output import Sink
 from textclf_cli.io.record_writer import RecordWriter, Write
 from textclf_cli.io.tables.arrow_batch import ArrowRows, Part, TableFile
 from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.arrow_values import named, python_values, taken
 from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged, read_columns, strict_jsonl, types_of
-from textclf_cli.io.tables.parquet_append import append_columns, can_append, lasting_metadata
+from textclf_cli.io.tables.parquet_append import Appender, can_append, lasting_metadata
 from textclf_cli.io.tables.source_types import restorable, source_types
 
 GROUP_SIZE = 64 << 20  # of a row group in memory, about
@@ -45,7 +47,12 @@ class Segment:
 
 
 class ArrowWriter(RecordWriter):
-    def __init__(self, write_bytes: Write, as_parquet: bool, inputs: Sequence[str] = ()) -> None:
+    def __init__(
+        self, write_bytes: Write, as_parquet: bool, inputs: Sequence[str] = (), draft: Sink | None = None
+    ) -> None:
+        self.draft = draft
+        self.appender: Appender | None = None  # while the output is one Parquet file's rows, with only new columns
+        self.rows = 0
         self.inputs = inputs
         self.write_bytes = write_bytes
         self.as_parquet = as_parquet
@@ -60,7 +67,7 @@ class ArrowWriter(RecordWriter):
         elif records := _decoded(as_jsonl(rows)):
             jsonl = strict_jsonl(records)
             self.record_types = merged(self.record_types, field_types(records))
-            self.segments.append(Segment(len(records), self.spill.append(jsonl)))
+            self._add(Segment(len(records), self.spill.append(jsonl)))
 
     def _write_places(self, rows: ArrowRows) -> None:
         part = rows.batch.part
@@ -73,7 +80,31 @@ class ArrowWriter(RecordWriter):
                 segment.dropped |= {name}
             else:
                 segment.cleared[name] = self._keep(outdated)
+        self._add(segment)
+
+    def _add(self, segment: Segment) -> None:
+        source = self._extended_source(segment)
+        if source and not self.segments and can_append(source):
+            self.appender = Appender(source, self.write_bytes, self.draft)
+        elif self.appender and source is not self.appender.source:
+            self._give_up_appending()
         self.segments.append(segment)
+        self.rows += segment.size
+        if self.appender and self.draft:
+            self.appender.copy(self.rows / self.appender.source.metadata.num_rows)
+
+    def _extended_source(self, segment: Segment) -> ParquetFile | None:
+        """The Parquet file whose next rows these are, if they have no change but for new columns."""
+        part = segment.part
+        if not (self.as_parquet and part and isinstance(part.file, ParquetFile) and part.first == self.rows):
+            return None
+        is_changed = segment.rows or segment.dropped or segment.cleared
+        return part.file if segment.fields and not is_changed else None
+
+    def _give_up_appending(self) -> None:
+        if self.appender and self.draft:
+            self.draft.start_again()
+        self.appender = None
 
     def _keep(self, rows: list[int]) -> Extent:
         return self.spill.append(np.array(rows, np.int32).tobytes())
@@ -85,37 +116,28 @@ class ArrowWriter(RecordWriter):
         self.added_types = _with_answer_types(self.added_types)
         files = list(dict.fromkeys(segment.part.file for segment in self.segments if segment.part))
         try:
-            if source := self._only_extended(files):
-                self._append_to(source)
+            if self.appender and self.appender.completes(self.rows, self.added_types):
+                new = pa.schema(self.added_types)
+                self.appender.finish(new, self._added_groups(new))
             else:
+                self._give_up_appending()
                 self._write_anew(files)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             raise DataError(f"the records do not fit one table ({error}); write .jsonl instead") from None
         self.spill.close()
 
-    def _only_extended(self, files: list[TableFile]) -> ParquetFile | None:
-        """The source, if the output is all of one Parquet file with nothing changed but for new columns."""
-        if not (self.as_parquet and self.added_types and len(files) == 1 and isinstance(files[0], ParquetFile)):
-            return None
-        source = files[0]
-        rows = 0
-        for one in self.segments:
-            if one.part is None or one.part.first != rows or one.rows or one.dropped or one.cleared or not one.fields:
-                return None
-            rows += one.size
-        is_whole = rows == source.metadata.num_rows and self.added_types.keys().isdisjoint(source.columns)
-        return source if is_whole and can_append(source) else None
+    def _added_groups(self, new: pa.Schema) -> Iterator[pa.Table]:
+        """The new columns of each row group. A second thread parses one while the last is being written."""
 
-    def _append_to(self, source: ParquetFile) -> None:
-        new = pa.schema(self.added_types)
+        def table(segments: list[Segment]) -> pa.Table:
+            blocks = [self.spill.read(segment.fields) for segment in segments if segment.fields]
+            return pa.Table.from_batches(
+                pa.RecordBatch.from_arrays([*read_columns(block, self.added_types).values()], schema=new)
+                for block in blocks
+            )
+
         by_group = groupby(self.segments, lambda segment: segment.part and segment.part.group)
-        groups = (pa.Table.from_batches([self._added(segment, new) for segment in group]) for _, group in by_group)
-        append_columns(source, new, groups, self.write_bytes)
-
-    def _added(self, segment: Segment, new: pa.Schema) -> pa.RecordBatch:
-        assert segment.fields
-        columns = read_columns(self.spill.read(segment.fields), self.added_types)
-        return pa.RecordBatch.from_arrays(list(columns.values()), schema=new)
+        return ordered_map(table, (list(segments) for _, segments in by_group), jobs=2)
 
     def _write_anew(self, files: list[TableFile]) -> None:
         # Integer labels keep their names in the metadata, unless other rows would be read by the wrong ones.

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from textclf_cli.errors import DataError
+from textclf_cli.io.output import Sink
 from textclf_cli.io.record_writer import Write
 from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.byte_stream import ByteStream
@@ -41,24 +43,57 @@ def can_append(source: ParquetFile) -> bool:
     )
 
 
-def append_columns(source: ParquetFile, new: pa.Schema, groups: Iterable[pa.Table], write_bytes: Write) -> None:
-    """Writes `source` with the `new` columns, of which `groups` has a table for each row group."""
-    stream = ByteStream(write_bytes)
-    sink = pa.PythonFile(stream, "w")
-    writer = pq.ParquetWriter(sink, new, compression=source.compression)  # starts the file with the magic number
-    with source.open() as file:
-        data_end = file.size() - TAIL_SIZE - source.metadata.serialized_size
-        old_footer = file.read_at(source.metadata.serialized_size, data_end)
-        for start in range(len(MAGIC), data_end, COPY_SIZE):  # through `sink`, which counts places for the writer
-            sink.write(file.read_at(min(COPY_SIZE, data_end - start), start))
-    for group in groups:
-        writer.write_table(group, row_group_size=len(group))
-    ending = bytearray()
-    stream.write_bytes = ending.extend
-    writer.close()
-    new_start = len(ending) - TAIL_SIZE - int.from_bytes(ending[-TAIL_SIZE:-4], "little")
-    footer = _joined(read_struct(old_footer), read_struct(bytes(ending[new_start:])), _metadata(source, new))
-    write_bytes(bytes(ending[:new_start]) + footer + len(footer).to_bytes(4, "little") + MAGIC)
+class Appender:
+    """Writes `source` with more columns. Its own data can be copied while those are still being worked out."""
+
+    def __init__(self, source: ParquetFile, write_bytes: Write, draft: Sink | None) -> None:
+        self.source = source
+        self.write_bytes = write_bytes
+        self.draft = draft
+        self.copied = 0
+        with source.open() as file:
+            self.data_end = file.size() - TAIL_SIZE - source.metadata.serialized_size
+
+    def completes(self, rows: int, new_columns: Iterable[str]) -> bool:
+        """Whether these are all of the source's rows, and it has none of these columns."""
+        return rows == self.source.metadata.num_rows and set(new_columns).isdisjoint(self.source.columns)
+
+    def copy(self, fraction: float) -> None:
+        """Goes on copying the source's data until at least this much of it is written."""
+        while self.copied < fraction * self.data_end:
+            size = min(COPY_SIZE, self.data_end - self.copied)
+            self.write_bytes(self._read(self.copied, size))
+            if self.draft:
+                self.draft.start_saving(self.copied, size)
+            self.copied += size
+
+    def _read(self, start: int, size: int) -> bytes:
+        with self.source.open() as file:
+            data: bytes = file.read_at(size, start)
+        if len(data) != size:
+            raise DataError(f"{self.source.name}: the file was cut off while it was being read")
+        return data
+
+    def finish(self, new: pa.Schema, groups: Iterable[pa.Table]) -> None:
+        """Adds the `new` columns, of which `groups` has a table for each row group."""
+        self.copy(1)
+        # The writer takes its places from `sink`, so that must count the copied bytes, and pass none of them on.
+        stream = ByteStream(len)
+        sink = pa.PythonFile(stream, "w")
+        writer = pq.ParquetWriter(sink, new, compression=self.source.compression)
+        filler = bytes(COPY_SIZE)
+        while sink.tell() < self.data_end:
+            sink.write(filler[: self.data_end - sink.tell()])
+        stream.write_bytes = self.write_bytes
+        for group in groups:
+            writer.write_table(group, row_group_size=len(group))
+        ending = bytearray()
+        stream.write_bytes = ending.extend
+        writer.close()
+        new_start = len(ending) - TAIL_SIZE - int.from_bytes(ending[-TAIL_SIZE:-4], "little")
+        old_footer = read_struct(self._read(self.data_end, self.source.metadata.serialized_size))
+        footer = _joined(old_footer, read_struct(bytes(ending[new_start:])), _metadata(self.source, new))
+        self.write_bytes(bytes(ending[:new_start]) + footer + len(footer).to_bytes(4, "little") + MAGIC)
 
 
 def _metadata(source: ParquetFile, new: pa.Schema) -> dict[bytes, bytes]:

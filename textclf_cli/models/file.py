@@ -5,11 +5,11 @@ import json
 import math
 import os
 import re
+from collections.abc import Callable, Iterator
 from io import FileIO
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
-import numpy as np
 import safetensors.numpy
 
 from textclf_cli.data.labels import LabelCase
@@ -18,11 +18,12 @@ from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.lines_kernel import nests_too_deeply
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.fasttext.signature import MAGIC, import_line
+from textclf_cli.models.tensor_layout import data_pieces, header_bytes, in_file_order
 from textclf_cli.models.tensors import Tensors
 from textclf_cli.text.tokenizer import TokenizerSettings
 
 FORMAT = 2
-METADATA_KEY = "textclf"  # just one, since safetensors writes several in random order
+METADATA_KEY = "textclf"
 LARGEST_NUMBER = 1e100  # among the labels of a numeric model; squares of errors must fit in a float
 _BLANK_CHECKSUM = b"0" * 64
 _START = re.compile(rb'"textclf":"\{\\"format\\":(\d{1,9}),\\"sha256\\":\\"([0-9a-f]{64})')
@@ -104,23 +105,34 @@ class _Training(msgspec.Struct):
     max_size: int | None = None
 
 
-def encode_in_parts(header: Header, tensors: Tensors) -> tuple[bytes, memoryview]:
-    """The bytes of a model file in two parts: up to the end of the checksum, and the rest.
+def encode_in_pieces(
+    header: Header, tensors: Tensors, after_piece: Callable[[], None] | None = None
+) -> Iterator[bytes | memoryview]:
+    """The bytes of a model file, with no copy of the weights.
 
-    The checksum is that of the file with zeros in its place. Filling it in would copy all the weights again.
+    The checksum is that of the file with zeros in its place, so the weights are read twice. `after_piece` is called
+    after each few megabytes, so that the owner of a memory-mapped tensor can drop its pages.
     """
     fields = {"format": FORMAT, "sha256": _BLANK_CHECKSUM.decode()} | msgspec.to_builtins(header)
-    metadata = {METADATA_KEY: json.dumps(fields, separators=(",", ":"))}
-    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    data = safetensors.numpy.save(contiguous, metadata)
-    at = data.index(_BLANK_CHECKSUM)
-    checksum = hashlib.sha256(data).hexdigest().encode()
-    return data[:at] + checksum, memoryview(data)[at + len(checksum) :]
+    ordered = in_file_order(tensors)
+    start = header_bytes(ordered, {METADATA_KEY: json.dumps(fields, separators=(",", ":"))})
+
+    def weights() -> Iterator[memoryview]:
+        for piece in data_pieces(ordered):
+            yield piece
+            if after_piece:
+                after_piece()
+
+    checksum = hashlib.sha256(start)
+    for piece in weights():
+        checksum.update(piece)
+    yield start.replace(_BLANK_CHECKSUM, checksum.hexdigest().encode(), 1)
+    yield from weights()
 
 
 def encode(header: Header, tensors: Tensors) -> bytes:
     """The bytes of a model file."""
-    return b"".join(encode_in_parts(header, tensors))
+    return b"".join(encode_in_pieces(header, tensors))
 
 
 def read(path: str) -> Contents:

@@ -1,7 +1,7 @@
 """A trained model of any architecture: what the commands and the Python API predict with."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -215,9 +215,9 @@ class Model:
         """The bytes of the model's file. `from_bytes` reads them."""
         return file.encode(self.header, self._tensors())
 
-    def write(self, sink: Sink) -> int:
-        """Writes the model's file, and returns its size. It holds one copy of the weights fewer than `to_bytes`."""
-        return sum(sink.write(part) for part in file.encode_in_parts(self.header, self._tensors()))
+    def write(self, sink: Sink, after_piece: Callable[[], None] | None = None) -> int:
+        """Writes the model's file, and returns its size. See `file.encode_in_pieces` for `after_piece`."""
+        return sum(map(sink.write, file.encode_in_pieces(self.header, self._tensors(), after_piece)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model's file, which appears whole or not at all."""

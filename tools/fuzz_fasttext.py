@@ -70,7 +70,7 @@ def fasttext(chance: Random) -> None:
     alter = chance.random() < 0.25
     if not alter:
         data = chance.choice([make.damaged, with_odd_number])(chance, data)
-    model = import_fasttext(written("input", data), notify=lambda _: None)
+    model = import_fasttext(written("input", data))
     path = written("model", altered_model(chance, model) if alter else model.to_bytes())
     texts = ["the soup 中文", make.text_or_tokens(chance)]
     with np.errstate(all="ignore" if alter else "raise", under="ignore"):  # altered weights may overflow

@@ -1,17 +1,19 @@
 """Reading fastText's files, and giving its probabilities."""
 
+import gzip
 import os
 import shlex
 import shutil
 import struct
 import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from fasttext_files import WORDS, TinyModel, fnv, numbered_labels
-from helpers import textclf, topic_rows
+from helpers import ENVIRONMENT, textclf, topic_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -101,22 +103,64 @@ def test_probabilities_are_the_real_commands(loss):
             assert ours == pytest.approx([printed.get(f"__label__{label}", 0) for label in model.labels], abs=1e-3)
 
 
-def test_a_large_matrix_is_streamed_and_folded():
-    tiny = TinyModel(labels=numbered_labels(2), dim=100, buckets=0, word_ngrams=1, maxn=0)
-    rows, buckets = len(WORDS), 200_000
-    start = tiny.data.index(struct.pack("<2q", rows, 100))
-    end = start + 16 + rows * 400
-    with open("large.bin", "wb") as file:  # the buckets' rows are a hole, which reads as zeros
+def write_with_zero_buckets(tiny, buckets):
+    """Writes a model that has no buckets as one that has, and returns its size. Their rows are a hole in the file."""
+    rows = len(tiny.words)
+    start = tiny.data.index(struct.pack("<2q", rows, tiny.dim))
+    end = start + 16 + rows * tiny.dim * 4
+    with open("large.bin", "wb") as file:
         file.write(tiny.data[:40] + struct.pack("<i", buckets) + tiny.data[44:start])
-        file.write(struct.pack("<2q", rows + buckets, 100) + tiny.data[start + 16 : end])
-        file.seek(buckets * 400, os.SEEK_CUR)
+        file.write(struct.pack("<2q", rows + buckets, tiny.dim) + tiny.data[start + 16 : end])
+        file.seek(buckets * tiny.dim * 4, os.SEEK_CUR)
         file.write(tiny.data[end:])
+    return os.path.getsize("large.bin")
+
+
+def test_a_large_matrix_is_streamed_and_folded():
+    tiny = TinyModel(labels=numbered_labels(2), dim=100, **KINDS["words only"])
+    size = write_with_zero_buckets(tiny, 200_000)
     tracemalloc.start()
     model = import_fasttext("large.bin")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < os.path.getsize("large.bin") / 5 and len(model.to_bytes()) < os.path.getsize("large.bin") / 50
+    assert peak < size / 5 and len(model.to_bytes()) < size / 50
     assert model.probabilities(["the soup"])[0] == pytest.approx(tiny.probabilities("the soup"), abs=1e-4)
+
+
+# A child's peak memory starts at its parent's, so a small process starts the command.
+PEAK_KILOBYTES = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "textclf_cli", "import", sys.argv[1], "-o", "m"], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count mapped pages differently")
+def test_a_large_matrix_that_cannot_be_folded_is_never_all_in_memory():
+    def peak(path):
+        return 1024 * int(subprocess.check_output([sys.executable, "-c", PEAK_KILOBYTES, path], env=ENVIRONMENT))
+
+    tiny = TinyModel(labels=numbered_labels(30), dim=20, **KINDS["words only"])
+    size = write_with_zero_buckets(tiny, 1_000_000)
+    at_rest = peak(tiny.write())
+    assert peak("large.bin") - at_rest < size / 2
+    found = textclf_cli.load("m").probabilities(["the soup"])[0]
+    assert found == pytest.approx(tiny.probabilities("the soup"), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["plain", "pruned"])
+def test_rows_on_disk_and_a_dictionary_read_in_parts_give_the_same_model(kind, monkeypatch):
+    path = TinyModel(**KINDS[kind], words=WORDS | {"long" * 30: 1}).write()
+    expected = import_fasttext(path).to_bytes()
+    monkeypatch.setattr("textclf_cli.operations.import_fasttext.ROW_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("textclf_cli.models.fasttext.reader._DICTIONARY_BYTES_AT_ONCE", 25)
+    assert import_fasttext(path).to_bytes() == expected
+
+
+def test_a_compressed_file_gives_the_same_model():
+    tiny = TinyModel()
+    Path("tiny.bin.gz").write_bytes(gzip.compress(tiny.data))
+    assert import_fasttext("tiny.bin.gz").to_bytes() == import_fasttext(tiny.write()).to_bytes()
 
 
 def test_only_common_words_without_numbers_are_readable():

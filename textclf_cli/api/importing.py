@@ -12,4 +12,4 @@ from textclf_cli.operations import import_fasttext as importing
 @checks_keywords
 def import_fasttext(path: str | os.PathLike[str], *, text: Fields = None, label: str = "label") -> Model:
     """Reads a supervised fastText `.bin` or `.ftz`. `text` and `label` are the fields that the model will read."""
-    return importing.import_fasttext(os.fspath(path), as_fields(text), label, make_runtime().notify)
+    return importing.import_fasttext(os.fspath(path), as_fields(text), label, make_runtime().notify).model

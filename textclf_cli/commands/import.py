@@ -36,6 +36,6 @@ def command(
         raise UsageError("-o names the model's file; standard output gets the summary")
     refuse_overwriting(output, [file])
     with open_file(output) as sink:
-        model = import_fasttext(file, text or (), label or "label", ignore if quiet else say)
-        size = model.write(sink)
-    put_record({"model": output} | (model.summary or {}) | {"bytes": size}, None)
+        imported = import_fasttext(file, text or (), label or "label", ignore if quiet else say)
+        size = imported.write(sink)
+    put_record({"model": output} | (imported.model.summary or {}) | {"bytes": size}, None)

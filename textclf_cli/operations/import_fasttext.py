@@ -2,22 +2,22 @@
 
 import os
 import re
-import shutil
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from tempfile import TemporaryFile
-from typing import BinaryIO
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
 from textclf_cli.core.runtime import Notify
+from textclf_cli.core.spill import Extent, SpillArray, SpillFile
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.errors import ModelError, quote
-from textclf_cli.io.blocks import STDIN
+from textclf_cli.io.blocks import STDIN, read_chunks, source_name
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.io.output import Sink
 from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.fasttext.cursor import Cursor
 from textclf_cli.models.fasttext.folding import make_scorer
 from textclf_cli.models.fasttext.losses import MULTI_LABEL_LOSSES
 from textclf_cli.models.fasttext.reader import END_OF_TEXT, MOST_OCCURRENCES, Dictionary, read_fasttext_file
@@ -29,6 +29,7 @@ from textclf_cli.text.tokenizer import TokenizerSettings, make_tokenizer
 from textclf_cli.training.words import MOST_BYTES
 
 LABEL_PREFIX = "__label__"
+ROW_BYTES_IN_MEMORY = 1 << 24  # more go to a temporary file
 TOKENIZER = TokenizerSettings("whitespace", keep_case=True)
 # A label applies from 0.5 up. fastText's sigmoid steps from 0.492 to exactly 0.5, and a threshold on that step
 # would be moved past it by the rounding in `calibrate`. So it lies between the two.
@@ -38,18 +39,31 @@ MOST_READABLE_DIGITS = 3
 _DIGIT = re.compile(r"\d")
 
 
-def import_fasttext(path: str, text: Sequence[str], label: str, notify: Notify) -> Model:
+@dataclass(frozen=True)
+class Imported:
+    """A new model, and the array that has its rows. With many labels they are as large as fastText's file."""
+
+    model: Model
+    rows: SpillArray
+
+    def write(self, sink: Sink) -> int:
+        """Writes the model's file without bringing all its rows into memory, and returns its size."""
+        return self.model.write(sink, lambda: self.rows.release(at_once=True))
+
+
+def import_fasttext(path: str, text: Sequence[str], label: str, notify: Notify) -> Imported:
     """Reads a supervised `.bin` or `.ftz`. `text` and `label` are the fields that the model reads by default."""
+    rows = SpillArray(np.float32, ROW_BYTES_IN_MEMORY)
     tokenizer = make_tokenizer(TOKENIZER)
     try:
-        with _open_seekable(path) as file:
-            source = read_fasttext_file(file)
+        with _open(path) as cursor:
+            source = read_fasttext_file(cursor)
             multi_label = source.loss in MULTI_LABEL_LOSSES
             if len(source.dictionary.labels) == 1 and not multi_label:
                 raise ModelError("it has one label, which it gives to every text; train it with two or more")
-            scorer = make_scorer(source, tokenizer)
+            scorer = make_scorer(source, tokenizer, rows)
     except ModelError as error:
-        raise ModelError(f"{path}: cannot import this file: {error}") from None
+        raise ModelError(f"{source_name(path)}: cannot import this file: {error}") from None
 
     labels = _label_names(source.dictionary.labels, notify)
     case_matters = len({label_key(name).casefold() for name in labels}) < len(labels)
@@ -68,23 +82,23 @@ def import_fasttext(path: str, text: Sequence[str], label: str, notify: Notify) 
     )
     summary: Record = {"arch": IMPORTED, "labels": labels, "multi_label": multi_label}
     summary |= {"words": len(source.dictionary.words)} | header.settings
-    return Model(header, tokenizer, scorer, _readable_words(source.dictionary), summary=summary)
+    return Imported(Model(header, tokenizer, scorer, _readable_words(source.dictionary), summary=summary), rows)
 
 
 @contextmanager
-def _open_seekable(path: str) -> Iterator[BinaryIO]:
-    """The output matrix is needed first but comes last, so a pipe is copied to a temporary file."""
-    with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            yield file
-            return
-        with TemporaryFile() as copy:
-            start = file.read(len(MAGIC))
-            copy.write(start)
-            if start == MAGIC:  # anything else is refused, and may be endless
-                shutil.copyfileobj(file, copy)
-            copy.flush()
-            yield copy
+def _open(path: str) -> Iterator[Cursor]:
+    """The output matrix is needed first but comes last, so a pipe or a compressed file is copied to disk."""
+    if path != STDIN and os.path.isfile(path):
+        with open(path, "rb") as file:
+            if file.read(len(MAGIC)) == MAGIC:
+                yield Cursor(lambda part: os.pread(file.fileno(), part.size, part.offset), file.seek(0, os.SEEK_END))
+                return
+    with closing(SpillFile()) as copy:
+        for chunk in read_chunks(path):
+            copy.append(chunk)
+            if not MAGIC.startswith(copy.read(Extent(0, len(MAGIC)))):  # it will be refused, and may be endless
+                break
+        yield Cursor(copy.read, copy.size)
 
 
 def _label_names(spellings: list[bytes], notify: Notify) -> list[Label]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from textclf_cli.core.spill import SpillArray
 from textclf_cli.errors import ModelError
 from textclf_cli.models.fasttext.losses import make_head
 from textclf_cli.models.fasttext.matrices import Floats
@@ -23,7 +24,8 @@ MOST_EXPANSION = 512
 WORDS_AT_ONCE = 8192
 
 
-def make_scorer(source: FastTextFile, tokenizer: Tokenizer) -> FastTextScorer:
+def make_scorer(source: FastTextFile, tokenizer: Tokenizer, store: SpillArray) -> FastTextScorer:
+    """The scorer's rows go into `store`, an empty array of float32."""
     arguments, dictionary = source.arguments, source.dictionary
     head = make_head(source.loss, dictionary.label_counts)
     values = source.input.rows * min(head.outputs, arguments.dim) + source.output.rows * arguments.dim
@@ -47,7 +49,7 @@ def make_scorer(source: FastTextFile, tokenizer: Tokenizer) -> FastTextScorer:
         keys=_token_keys(dictionary.words, tokenizer),
         word_hashes=word_hashes(dictionary.words + dictionary.labels),
         word_sizes=np.ones(len(dictionary.words), np.int32),
-        rows=_read_rows(source, output if folded else None),
+        rows=_read_rows(source, output if folded else None, store),
         label_counts=dictionary.label_counts.copy(),
         kept_buckets=source.pruning.buckets if source.pruning else None,
         output=None if folded else output,
@@ -55,11 +57,13 @@ def make_scorer(source: FastTextFile, tokenizer: Tokenizer) -> FastTextScorer:
     return _with_subwords_added(scorer, dictionary.words) if options.maxn else scorer
 
 
-def _read_rows(source: FastTextFile, output: Floats | None) -> Floats:
+def _read_rows(source: FastTextFile, output: Floats | None, store: SpillArray) -> Floats:
     """The input matrix, times `output` if that is given. Pruned buckets are put in ascending order."""
-    rows = np.empty((source.input.rows, source.input.columns if output is None else output.shape[1]), np.float32)
-    for first, block in source.input.blocks():
-        rows[first : first + len(block)] = block if output is None else block @ output
+    for block in source.input.blocks():
+        store.append(block if output is None else block @ output)
+    width = source.input.columns if output is None else output.shape[1]
+    # A small array may be the very block that was read, which cannot be written to.
+    rows: Floats = np.require(store.finish().values, requirements="W").reshape(source.input.rows, width)
     if source.pruning:
         bucket_rows = rows[len(source.dictionary.words) :]
         bucket_rows[:] = bucket_rows[source.pruning.rows]

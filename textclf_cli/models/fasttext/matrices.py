@@ -1,63 +1,18 @@
 """The two kinds of matrix in a fastText file, dense and product-quantised, read a block of rows at a time."""
 
-import os
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.errors import ModelError
+from textclf_cli.models.fasttext.cursor import Cursor, damaged
 
 Floats = NDArray[np.float32]
 
 CENTROIDS = 256  # for each slice of a quantised row
 BLOCK_VALUES = 1 << 20
 LARGEST_WEIGHT = 1e9  # far above any real one, and low enough that no score overflows
-
-
-def damaged(cause: str) -> ModelError:
-    return ModelError(f"it is damaged or cut short ({cause}); copy or download it again")
-
-
-class Cursor:
-    """Reads a file's fields in order. Each size is checked against what is left before anything is allocated."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.size = file.seek(0, os.SEEK_END)
-        self.position = 0
-
-    def skip(self, size: int, what: str) -> int:
-        """Passes over some bytes, and returns where they start."""
-        if not 0 <= size <= self.size - self.position:
-            raise damaged(f"it has no room for {what}")
-        self.position += size
-        return self.position - size
-
-    def read_at(self, start: int, size: int) -> bytes:
-        self.file.seek(start)
-        data = self.file.read(size)
-        if len(data) < size:
-            raise damaged("it shrank while it was read")
-        return data
-
-    def numbers(self, layout: str, what: str) -> tuple[Any, ...]:
-        """`layout` is in the notation of the struct module."""
-        size = struct.calcsize("<" + layout)
-        return struct.unpack("<" + layout, self.read_at(self.skip(size, what), size))
-
-    def flag(self, what: str) -> bool:
-        (value,) = self.numbers("B", what)
-        if value > 1:
-            raise damaged(f"a flag of {what} is neither 0 nor 1")
-        return bool(value)
-
-    def array(self, dtype: str, count: int, what: str) -> NDArray[Any]:
-        size = np.dtype(dtype).itemsize * count
-        return np.frombuffer(self.read_at(self.skip(size, what), size), dtype)
 
 
 def _checked_weights(weights: Floats) -> Floats:
@@ -97,11 +52,11 @@ class Matrix:
     quantiser: Quantiser | None = None
     norms: "Matrix | None" = None  # one column, by which the rows are multiplied
 
-    def blocks(self) -> Iterator[tuple[int, Floats]]:
-        """Each block of rows, after the number of its first."""
+    def blocks(self) -> Iterator[Floats]:
+        """All the rows, a few megabytes at a time."""
         step = max(1, BLOCK_VALUES // self.columns)
         for first in range(0, self.rows, step):
-            yield first, self.read(first, min(step, self.rows - first))
+            yield self.read(first, min(step, self.rows - first))
 
     def read(self, first: int, count: int) -> Floats:
         row_bytes = len(self.quantiser.centroids) if self.quantiser else 4 * self.columns

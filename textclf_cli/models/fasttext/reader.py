@@ -4,16 +4,18 @@ The file is little-endian. It holds a magic number and a version, the training a
 buckets that pruning kept, the input matrix (a row for each word, then for each bucket) and the output matrix.
 """
 
-import mmap
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.errors import ModelError
-from textclf_cli.models.fasttext.matrices import Cursor, Matrix, damaged, find_matrix
+from textclf_cli.models.fasttext.cursor import Cursor, damaged
+from textclf_cli.models.fasttext.matrices import Matrix, find_matrix
 from textclf_cli.models.fasttext.settings import LONGEST_NGRAM, MOST_BUCKETS, Loss
 from textclf_cli.models.fasttext.signature import MAGIC
 
@@ -26,6 +28,7 @@ MOST_OCCURRENCES = (1 << 40) - 1  # what a model's profile can hold
 # A word or label, its count, and whether it is a label.
 _ENTRY = re.compile(rb"([^\0]*+)\0(.{8})([\0\1])", re.DOTALL)
 _LEAST_ENTRY_BYTES = 10
+_DICTIONARY_BYTES_AT_ONCE = 1 << 20
 
 
 class Arguments(NamedTuple):
@@ -74,9 +77,8 @@ class FastTextFile:
         return LOSSES[self.arguments.loss]
 
 
-def read_fasttext_file(file: BinaryIO) -> FastTextFile:
-    """`file` must be a real file, and stay open while the matrices are read. Raises ModelError."""
-    cursor = Cursor(file)
+def read_fasttext_file(cursor: Cursor) -> FastTextFile:
+    """The file must stay open while the matrices are read. Raises ModelError."""
     arguments = _read_arguments(cursor)
     entries, words, labels, _, kept = cursor.numbers("3i2q", "the dictionary")
     if words < 0 or labels < 0 or entries != words + labels or kept < -1:
@@ -98,7 +100,7 @@ def read_fasttext_file(file: BinaryIO) -> FastTextFile:
 
 def _read_arguments(cursor: Cursor) -> Arguments:
     if cursor.size < len(MAGIC) or cursor.numbers("4s", "the header") != (MAGIC,):
-        raise ModelError("it is not a fastText model; give the .bin or .ftz file that fastText wrote, uncompressed")
+        raise ModelError("it is not a fastText model; give the .bin or .ftz file that fastText wrote")
     (version,) = cursor.numbers("i", "the header")
     if version not in VERSIONS:
         raise ModelError(f"it has version {version} of fastText's format, and textclf reads 11 and 12")
@@ -122,21 +124,31 @@ def _read_dictionary(cursor: Cursor, words: int, labels: int) -> Dictionary:
     if (words + labels) * _LEAST_ENTRY_BYTES > cursor.size - cursor.position:
         raise damaged("it has no room for the dictionary")
     names, count_bytes, kinds = [], bytearray(), bytearray()
-    with mmap.mmap(cursor.file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for _ in range(words + labels):
-            entry = _ENTRY.match(data, cursor.position)
-            if not entry:
-                raise damaged("the dictionary breaks off")
-            names.append(entry[1])
-            count_bytes += entry[2]
-            kinds += entry[3]
-            cursor.position = entry.end()
+    for entry in islice(_entries(cursor), words + labels):
+        names.append(entry[1])
+        count_bytes += entry[2]
+        kinds += entry[3]
     counts = np.frombuffer(count_bytes, "<i8").astype(np.int64)
     if kinds != b"\0" * words + b"\1" * labels:
         raise damaged("the dictionary mixes words and labels")
     if counts.min() < 0 or counts[words:].max() > MOST_OCCURRENCES:
         raise damaged("the dictionary has impossible counts")
     return Dictionary(names[:words], counts[:words], names[words:], counts[words:])
+
+
+def _entries(cursor: Cursor) -> Iterator[re.Match[bytes]]:
+    """Reads entries of the dictionary for as long as they are asked for."""
+    size = _DICTIONARY_BYTES_AT_ONCE
+    while True:
+        start, left = cursor.position, cursor.size - cursor.position
+        data = cursor.read_at(start, min(size, left))
+        while entry := _ENTRY.match(data, cursor.position - start):
+            cursor.position = start + entry.end()
+            yield entry
+        if cursor.position == start:  # a very long word, or no entry at all
+            if size >= left or b"\0" in data[:-_LEAST_ENTRY_BYTES]:
+                raise damaged("the dictionary breaks off")
+            size *= 2
 
 
 def _read_pruning(cursor: Cursor, kept: int, all_buckets: int) -> Pruning:

@@ -230,13 +230,10 @@ def test_a_head_and_its_margins_on_paper():
     assert ((vectors * directions).sum(axis=1) + intercepts).tolist() == [7, 9]
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_explain_adds_up_without_needless_passes(folder, precision):
-    model = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision=precision, device="cpu")
-    runner = model.scorer.encoder.runner
-    with mock.patch.object(runner, "embed", side_effect=runner.embed) as embed:
-        explained = textclf_cli.explanations(model, TEXTS, items=0)
-    assert embed.call_count == (1 if precision == "bf16" else 2)  # ONNX Runtime also rescales torch's weights
-    for each in explained:
+@pytest.mark.parametrize("precision", ["auto", "bf16"])
+def test_an_encoder_alone_is_explained_by_gradients_that_add_up(folder, precision):
+    joined = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision=precision, device="cpu")
+    model = dataclasses.replace(joined, scorer=joined.scorer.encoder_scorer)
+    for each in textclf_cli.explanations(model, TEXTS, items=0):
         total = each["base"] + sum(item["weight"] for item in each["explanation"])
-        assert total == pytest.approx(each["margin"], abs=1e-3)
+        assert each["method"] == "integrated_gradients" and total == pytest.approx(each["margin"], abs=1e-3)

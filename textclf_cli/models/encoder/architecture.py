@@ -10,14 +10,16 @@ from textclf_cli.models.tensors import Tensors
 
 
 def _learner(job: Job, settings: EncoderSettings) -> Learner:
+    from textclf_cli.models.encoder.joined_learner import JoinedLearner
     from textclf_cli.models.encoder.learner import EncoderLearner
 
-    return EncoderLearner(job, settings)
+    return JoinedLearner(job, EncoderLearner(job, settings), settings.encode_all)
 
 
 def _restore(task: Task, saved: dict[str, Any], tensors: Tensors, runtime: Runtime) -> Scorer:
-    from textclf_cli.models.encoder.scorer import restore
+    from textclf_cli.models.encoder import joined, scorer
 
+    restore = joined.restore if "blend" in saved else scorer.restore  # an older model is an encoder alone
     return restore(task, saved, tensors, runtime)
 
 

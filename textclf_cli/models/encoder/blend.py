@@ -18,6 +18,7 @@ Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
 MOST_COST = 0.002  # of skipping the encoder, in accuracy or micro-F1
 # The cost on held-out rows must stay this far within that, and this many mistakes are taken to have gone unseen.
 SAFETY, UNSEEN_MISTAKES = 0.8, 0.25
+LEAST_LOG_ODDS = 1.5  # linear never answers alone under this, since new texts may be unlike the held-out ones
 NEWTON_STEPS = 20
 
 
@@ -89,21 +90,24 @@ class HeldOut(NamedTuple):
         return np.stack([self.linear.values, self.encoder.values, np.ones(self.truth.shape)])
 
 
-def fit_blend(held: HeldOut, may_skip: bool) -> Blend:
-    """Fits the mixes by log loss and, if `may_skip`, the lowest margin from which skipping costs under MOST_COST."""
+def fit_blend(held: HeldOut, may_skip: bool, trust: Array | None = None) -> Blend:
+    """Fits the mixes by log loss and, if `may_skip`, the lowest margin from which skipping costs under MOST_COST.
+
+    `trust` is a factor that each row's joined scores will get.
+    """
     joined = _factors(held, JOINED_PRIOR)
     alone = _factors(held, ALONE_PRIOR)
     blend = Blend(Mix.of(joined), Mix.of(alone))
-    if not may_skip or not held.truth.any():
+    if may_skip and held.truth.any():
+        boundary = round(_boundary(held.linear.values, held.truth), 4) if held.multi_label else None
+        least = LEAST_LOG_ODDS / max(alone[0], 1e-9)
+        skip_from = _lowest_safe_margin(held, _margins(held.linear, boundary), joined, least)
+        blend = replace(blend, skip_from=skip_from, boundary=boundary)
+    if blend.skip_from is None and trust is None:
         return blend
-    boundary = round(_boundary(held.linear.values, held.truth), 4) if held.multi_label else None
-    skip_from = _lowest_safe_margin(held, _margins(held.linear, boundary), joined)
-    if skip_from is None:
-        return blend
-    blend = replace(blend, skip_from=skip_from, boundary=boundary)
-    # Each path is fitted again on its own rows, so that one calibration is true of both.
+    # Each path is fitted again on its own rows, as they will be scored, so that one calibration is true of both.
     sent = blend.needs_encoder(held.linear)
-    joined = _factors(held.take(sent), JOINED_PRIOR._replace(means=joined))
+    joined = _factors(held.take(sent), JOINED_PRIOR._replace(means=joined), 1 if trust is None else trust[sent, None])
     alone = _factors(held.take(~sent), ALONE_PRIOR._replace(means=alone))
     return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
 
@@ -115,12 +119,12 @@ def probabilities(logits: Array, multi_label: bool) -> Array:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def _factors(held: HeldOut, prior: Prior) -> Array:
+def _factors(held: HeldOut, prior: Prior, trust: Array | float = 1) -> Array:
     """The most probable factors, by Newton's method. Neither part's may be negative."""
     factors = prior.means.astype(float)
     if not len(held.truth):
         return factors
-    features = held.features()
+    features = held.features() * trust
     targets = held.truth if held.multi_label else smoothed(held.truth, len(held.truth))
     weights = held.weights[:, None]
     for _ in range(NEWTON_STEPS):
@@ -153,8 +157,8 @@ def _decisions(scores: Array, held: HeldOut) -> Array:
     return np.asarray(np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None])
 
 
-def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array) -> float | None:
-    """The lowest margin above which `linear`'s answers cost little, or None if the rows show no such margin.
+def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array, least: float) -> float | None:
+    """The lowest margin, from `least` up, above which `linear`'s answers cost little. None if there is none.
 
     The cost must be small both as counted and as the blend's own probabilities expect it. A count alone rests on a
     handful of rows, and the lowest margin that passed would have been lucky.
@@ -163,7 +167,7 @@ def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array) -> float |
     changes = _decisions(logits, held).astype(float) - _decisions(held.linear.values, held)
     order = np.argsort(-margins, kind="stable")
     allowed = SAFETY * MOST_COST * float(held.weights @ held.truth.sum(axis=1))
-    safe = margins[order] > 0
+    safe = margins[order] >= least
     for truth in (held.truth, probabilities(logits, held.multi_label)):
         # A wrong decision costs micro-F1 half as much as a wrong row costs accuracy.
         gains = truth - 0.5 if held.multi_label else truth

@@ -15,14 +15,14 @@ from textclf_cli.models.tensors import Tensors, checked
 LEAST_TEXTS, LEAST_TEXTS_A_MEAN = 200, 5  # with fewer, the statistics would give single texts away
 LEAST_HELD_OUT = 40
 SHRINKAGE = 0.1
-USUAL_QUANTILE = 0.75
-HALVING_SPREADS = 2.0
+DECAY, LEAST_TRUST = 0.5, 0.02
+LEAST_SPREAD = 0.05
 
 
 class Distance(NamedTuple):
     whitening: Floats  # width by width
     means: Floats  # whitened; one for each label that has enough texts, and one for all the others
-    usual: Floats  # the distance up to which trust is full, and how much further it halves
+    usual: Floats  # held-out texts' median distance, and how much further their 95th percentile is
 
     def of(self, vectors: Floats) -> Floats:
         """The log of each vector's distance. Unlike a BLAS product, einsum rounds a row alike in any batch."""
@@ -32,16 +32,8 @@ class Distance(NamedTuple):
         return np.asarray(np.log(np.maximum(squares, 1e-6)) / 2, np.float32)
 
     def trust(self, vectors: Floats) -> Floats:
-        """A factor for each text's scores: 1 at a usual distance, and falling towards 0 beyond it."""
-        start, halving = self.usual
-        return np.asarray(1 / (1 + np.square(np.maximum(self.of(vectors) - start, 0) / halving)), np.float32)
-
-    def with_usual(self, held_out: Floats) -> "Distance | None":
-        """This distance, knowing those of held-out texts. None if they are too few to say what is usual."""
-        if len(held_out) < LEAST_HELD_OUT:
-            return None
-        median, start, far = np.quantile(held_out, [0.5, USUAL_QUANTILE, 0.95])
-        return self._replace(usual=np.array([start, max(HALVING_SPREADS * (far - median), 0.05)], np.float32))
+        """A factor for each text's scores."""
+        return trust_at(self.of(vectors), self.usual)
 
     def tensors(self) -> Tensors:
         return {f"distance/{name}": value for name, value in self._asdict().items()}
@@ -61,13 +53,27 @@ class Distance(NamedTuple):
         return distance
 
 
+def usual_distances(held_out: Floats) -> Floats | None:
+    """A Distance's `usual`, given the distances of held-out texts. None if they are too few."""
+    if len(held_out) < LEAST_HELD_OUT:
+        return None
+    median, far = np.quantile(held_out, [0.5, 0.95])
+    return np.array([median, max(far - median, LEAST_SPREAD)], np.float32)
+
+
+def trust_at(distances: Floats, usual: Floats) -> Floats:
+    """It is 1 up to the median distance, 0.6 at the 95th percentile, and goes on falling exponentially."""
+    median, spread = usual
+    return np.asarray(np.maximum(np.exp(-DECAY * np.maximum(distances - median, 0) / spread), LEAST_TRUST), np.float32)
+
+
 def distance_bytes(labels: int, width: int) -> int:
     """The most that a Distance's tensors can take."""
     return 4 * ((width + labels) * width + 2)
 
 
 def fit_distance(vectors: Floats, labels: Rows) -> Distance | None:
-    """The distance for distinct texts with one label each, or None if they are too few. `with_usual` completes it."""
+    """The distance for distinct texts, or None if they are too few. Its `usual` is still to be set."""
     groups = np.where(np.bincount(labels)[labels] >= LEAST_TEXTS_A_MEAN, labels, -1)
     kept = np.bincount(groups + 1)[groups + 1] >= LEAST_TEXTS_A_MEAN
     if kept.sum() < LEAST_TEXTS:

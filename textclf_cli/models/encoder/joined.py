@@ -33,7 +33,7 @@ class JoinedScorer:
     linear: LinearScorer
     encoder_scorer: EncoderScorer
     blend: Blend
-    distance: Distance | None  # None if the texts were too few, or have several labels each
+    distance: Distance | None  # None for few texts, and for multi-label or numeric models
 
     @property
     def encoder(self) -> Encoder:

@@ -14,7 +14,7 @@ from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job, Scores
 from textclf_cli.models.encoder.blend import Blend, HeldOut, fit_blend, probabilities
-from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance
+from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance, trust_at, usual_distances
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.joined import JoinedScorer
 from textclf_cli.models.encoder.scorer import EncoderScorer
@@ -46,7 +46,7 @@ class _Trial(NamedTuple):
     """What two parts made of rows that they had not seen."""
 
     held: HeldOut
-    distances: Floats  # empty if there is no Distance
+    distances: Floats | None
 
 
 class JoinedLearner:
@@ -59,7 +59,8 @@ class JoinedLearner:
         self.job = job
         self.data = job.data
         self.part = part
-        self.encode_all = encode_all
+        self.is_numeric = job.data.numbers is not None  # then any change of the scores changes the answer
+        self.encode_all = encode_all or self.is_numeric
         self.imitates = imitates
         self.may_shift = not imitates
         self.cross_validates = part.cross_validates
@@ -84,11 +85,12 @@ class JoinedLearner:
         linear = self.linear.fit(rows, watched, ignore)
         distance = self._distance(encoded, rows)
         if self.settled:
-            blend, distances = self.settled
+            blend, usual = self.settled
         else:
             unseen = watched.take(np.flatnonzero(~np.isin(watched.sources, self.data.sources[rows])))
-            blend, distances = self._settle([self._trial(linear, encoded, distance, unseen)])
-        return JoinedScorer(linear, encoded, blend, distance.with_usual(distances) if distance else None)
+            blend, usual = self._settle([self._trial(linear, encoded, distance, unseen)])
+        distance = None if distance is None or usual is None else distance._replace(usual=usual)
+        return JoinedScorer(linear, encoded, blend, distance)
 
     def finish(self, scorer: JoinedScorer) -> JoinedScorer:
         """The model to keep, once the held-out rows are scored. `linear` is cheap, so it now learns those too."""
@@ -99,7 +101,7 @@ class JoinedLearner:
 
     def _distance(self, encoded: EncoderScorer, rows: Rows) -> Distance | None:
         task = self.data.task
-        if task.multi_label:
+        if task.multi_label or self.is_numeric:
             return None
         most = MOST_DISTANCE_ROWS if self.cross_validates else max(DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL * task.labels)
         firsts = np.unique(self.data.source_numbers[rows], return_index=True)[1]  # copies of a text count once
@@ -138,12 +140,11 @@ class JoinedLearner:
         if self.imitates:
             truth = probabilities(scores.values, task.multi_label)
         both = HeldOut(linear.scores(held.inputs), scores, truth, held.weights, task.multi_label)
-        readable = scores.known > 0
-        distances = distance.of(vectors[readable]) if distance else np.zeros(0, np.float32)
-        return _Trial(both.take(readable | (both.linear.known > 0)), distances)
+        readable = (scores.known > 0) | (both.linear.known > 0)
+        return _Trial(both.take(readable), distance.of(vectors[readable]) if distance else None)
 
-    def _settle(self, trials: list[_Trial]) -> tuple[Blend, Floats]:
-        """The blend, and the distances of held-out texts. Notes in `facts` what the encoder is used for."""
+    def _settle(self, trials: list[_Trial]) -> tuple[Blend, Floats | None]:
+        """The blend, and a Distance's `usual`. Notes in `facts` what the encoder is used for."""
         parts = [trial.held for trial in trials]
         held = HeldOut(
             linear=Scores.joined([part.linear for part in parts]),
@@ -152,7 +153,10 @@ class JoinedLearner:
             weights=np.concatenate([part.weights for part in parts]),
             multi_label=self.data.task.multi_label,
         )
-        blend = fit_blend(held, may_skip=not self.encode_all)
+        measured = [trial.distances for trial in trials if trial.distances is not None]
+        distances = np.concatenate(measured) if len(measured) == len(trials) else np.zeros(0, np.float32)
+        usual = usual_distances(distances)
+        blend = fit_blend(held, not self.encode_all, None if usual is None else trust_at(distances, usual))
         sent = blend.needs_encoder(held.linear)
         self.facts["encoded_share"] = round(float(sent.mean()), 4) if len(sent) else 1.0
-        return blend, np.concatenate([trial.distances for trial in trials])
+        return blend, usual

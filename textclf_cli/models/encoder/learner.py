@@ -34,11 +34,10 @@ HEAD_ROWS, HEAD_ROWS_A_LABEL = 1500, 40  # enough for a head that fine-tuning st
 RATE_TIMES_WIDTH = 0.038  # wider encoders need smaller steps
 STEPS, LEAST_EPOCHS, MOST_EPOCHS = 800, 1, 6
 ROWS_A_PROGRESS_REPORT = 1024
-HEADER_BYTES_A_TENSOR = 200
 
 
 class EncoderLearner:
-    fits_at_once = 1
+    """Fits the encoder's part of a model. A JoinedLearner adds the rest."""
 
     @device_errors()
     def __init__(self, job: Job, settings: EncoderSettings) -> None:
@@ -47,7 +46,6 @@ class EncoderLearner:
         self.device = choose_device(job.runtime)
         freeze = _should_freeze(job, settings)
         self.cross_validates = freeze
-        self.may_shift = not freeze
         self.shares_work = not freeze
         self.facts: dict[str, Any] = {"device": str(self.device), "frozen": freeze}
 
@@ -56,30 +54,23 @@ class EncoderLearner:
         self.settings = self.frozen.settings
         zeros = LinearHead.of(np.zeros((self.data.task.labels, self.frozen.width)))
         self.untrained = encoder_scorer(self.frozen, zeros, self.data)
-        self._check_size()
 
         names_as_words = [re.sub(r"[_/-]+", " ", str(label)) for label in self.data.label_names]
         self.name_vectors, _ = self._embed(Inputs(names_as_words))
         self.vectors = None  # of every row, if the encoder stays frozen
         if freeze:
-            self.vectors, cut = self._embed(self.data.inputs)
+            self.vectors, cut = self._embed(self.data.inputs, remember=True)
             self._report_cut(cut)
-
-    def _check_size(self) -> None:
-        if self.job.max_bytes is None:
-            return
-        size = sum(value.nbytes + HEADER_BYTES_A_TENSOR for value in self.untrained.tensors().values())
-        excess = size - self.job.max_bytes
-        if excess > 0:
-            raise UsageError(f"--max-size is too small for this encoder; raise it by {excess:,} bytes or more")
 
     def _report_cut(self, cut: int) -> None:
         self.facts["truncated"] = cut
         if cut:
             limit = self.settings.max_length
-            self.job.runtime.notify(f"{cut:,} texts are cut to their first {limit:,} pieces; see --max-length")
+            self.job.runtime.notify(
+                f"{cut:,} texts are long, so the encoder reads {limit:,} pieces of each; see --max-length"
+            )
 
-    def _embed(self, inputs: Inputs) -> tuple[torch.Tensor, int]:
+    def _embed(self, inputs: Inputs, remember: bool = False) -> tuple[torch.Tensor, int]:
         """The frozen encoder's vectors on the device, and how many texts were cut."""
         vectors = torch.empty(len(inputs), self.frozen.width)
         cut = 0
@@ -87,6 +78,8 @@ class EncoderLearner:
             chunk = slice(start, start + ROWS_A_PROGRESS_REPORT)
             pieces = self.frozen.pieces.to_ids(inputs[chunk].texts)
             vectors[chunk] = torch.from_numpy(self.frozen.embed_pieces(pieces))
+            if remember:
+                self.frozen.remember(pieces, vectors[chunk].numpy())
             cut += int(pieces.cut.sum())
             self.job.runtime.advance(f"Encoding {len(inputs):,} texts", len(pieces.cut) / len(inputs))
         return vectors.to(self.device), cut
@@ -151,6 +144,8 @@ class EncoderLearner:
         if tuned.graph is not None:
             tuned = with_graph(tuned, settings.max_length, self.job.runtime)
         encoder = Encoder(tuned, self.settings, self.job.runtime)
+        held_out = pieces.to_ids(watched.inputs.texts)  # they are scored for the blend, and again for calibration
+        encoder.remember(held_out, encoder.embed_pieces(held_out))
         return dataclasses.replace(self.untrained, encoder=encoder, head=best.head.to_numpy())
 
 

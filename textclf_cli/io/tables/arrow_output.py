@@ -29,7 +29,7 @@ from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged,
 from textclf_cli.io.tables.parquet_append import Appender, can_append, lasting_metadata
 from textclf_cli.io.tables.source_types import restorable, source_types
 
-GROUP_SIZE = 64 << 20  # of a row group in memory, about
+GROUP_SIZE = 32 << 20  # of a row group in memory, about
 # Columns that every file of answers has, with their types where no row shows one, so that shards agree.
 _ANSWER_TYPES = {"prediction": pa.string(), "confidence": pa.float64(), "abstained": pa.string()}
 

@@ -46,6 +46,11 @@ def test_the_prediction_is_the_expectation(rater):
     ]
 
 
+def test_a_threshold_on_another_scale_is_refused(rater):
+    with pytest.raises(UsageError, match="no record can pass --min-score 70: the model predicts from 1 to 5"):
+        textclf_cli.predict(rater, GOLD, min_score=70)
+
+
 @pytest.mark.parametrize(
     "call",
     [

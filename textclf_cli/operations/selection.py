@@ -48,6 +48,9 @@ def _by_score(model: Model, score: Label | None, least: float) -> Filter:
     if model.header.numeric:
         if not (isinstance(least, Real) and math.isfinite(least)):
             raise UsageError(f"--min-score is a number, not {quote(least)}")
+        if least > model.bin_values.max():
+            low, high = model.bin_values.min(), model.bin_values.max()
+            raise UsageError(f"no record can pass --min-score {least:g}: the model predicts from {low:g} to {high:g}")
     elif score is None:
         raise UsageError(f"--min-score needs --score LABEL; the model has {quote(model.labels, 300)}")
     else:

@@ -64,7 +64,8 @@ def test_recalibration_keeps_a_label_at_exactly_one_half():
 
 @pytest.mark.parametrize("loss", ["softmax", "ova"])
 def test_eval(loss):
-    assert textclf_cli.evaluate(topic_model(loss), topic_rows(30))["micro_f1"] == 1
+    report = textclf_cli.evaluate(topic_model(loss), topic_rows(30))
+    assert (report["micro_f1"], report["roc_auc"], report["in_training"]) == (1, 1, None)
 
 
 @pytest.mark.parametrize("labels", [2, 3, 9])

@@ -190,7 +190,8 @@ class _Run:
             if self.options.score is not None:
                 _check_is_gold(self.options.score, label_set)
             record = record_for_labels(outcomes, table, label_set, self.none_label, self.groups)
-        in_training = round(float(np.mean(outcomes.learned)), 6) if model else None
+        # An imported model does not know its training texts, and 0 would claim that these are all new.
+        in_training = round(float(np.mean(outcomes.learned)), 6) if model and model.sketch else None
         if in_training and in_training >= NOTABLE_IN_TRAINING:
             notify(f"the model learned from {in_training:.0%} of these rows, so it will do worse on new ones")
         return record | {"in_training": in_training}

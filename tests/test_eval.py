@@ -194,6 +194,28 @@ def test_a_model_brings_its_none_label_and_one_without_gets_a_hint(caplog):
     assert "--none-label=travel" in caplog.text
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("into", [None, "x"])
+def test_written_refusals_score_as_the_model_does_without_naming_its_none_label(multi_label, into):
+    def rows(count, seed):
+        found = topic_rows(count, seed=seed, noise=0.1)
+        return [row | {"label": [row["label"]]} for row in found] if multi_label else found
+
+    model, gold = textclf_cli.train(rows(150, 0), none_label="travel"), rows(60, 1)
+    direct = textclf_cli.evaluate(model, gold)
+    nested = ["--from", into] if into else []
+    written = textclf("eval", *nested, stdin=textclf_cli.predict(model, gold, into=into)).record
+    names = "accuracy", "macro_f1", "coverage", "out_of_scope", "out_of_scope_refused", "in_scope_accuracy"
+    assert [written[name] for name in names] == [direct[name] for name in names]
+    assert written["out_of_scope"] == sum("travel" in row["label"] for row in gold)
+    assert written["out_of_scope_refused"] > 0.5
+
+
+def test_a_gate_on_a_ranking_says_what_it_lacks():
+    rows = [{"label": label, "prediction": "a"} for label in "ab"]
+    assert "--score LABEL" in textclf("eval", "--min", "roc_auc=0.5", stdin=rows, status=1).stderr
+
+
 def test_training_rows_are_reported_and_can_be_gated(model):
     rows = [row | {"text": "RE: " + row["text"]} for row in topic_rows(30)] + topic_rows(90, seed=2)
     result = textclf("eval", "-m", model, "--max", "in_training=0.1", "--html", "page", stdin=rows, status=1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import UsageError, quote
-from textclf_cli.evaluation.ranking import AT_K
+from textclf_cli.evaluation.ranking import AT_K, Areas
 from textclf_cli.io.decoding import Record
 
 FRACTIONS = (
@@ -88,6 +88,8 @@ class Gate(NamedTuple):
         failure = None
         if value is None:
             failure = f"{name} cannot be measured on these rows, so --{self.kind} is not met"
+            if self.metric in Areas._fields:
+                failure += " (it needs rows with and without the label, and scores: -m MODEL, or --score LABEL)"
         elif value < self.bound if self.kind == "min" else value > self.bound:
             failure = f"{name} is {value}, {'under' if self.kind == 'min' else 'over'} --{self.kind} {self.bound:g}"
         return Verdict(f"--{self.kind} {name}={self.bound:g}", failure)

@@ -112,7 +112,7 @@ def check_names(names: Sequence[LabelName], with_rows: Collection[str], notify: 
         return
     listed = ", ".join(map(quote, unknown[:5])) + (f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else "")
     example = quote(f"{unknown[0]}: what its texts are about", 120)
-    message = f"nothing says which texts belong to {listed}; add a description, as in {example}, or label some rows"
+    advice = f"add a description, as in {example}, or label some rows"
     if len(unknown) > TOLERATED_CODES * len(names):
-        raise DataError(message)
-    notify(message)
+        raise DataError(f"nothing says which texts belong to {listed}; {advice}")
+    notify(f"little says which texts belong to {listed}; {advice}")

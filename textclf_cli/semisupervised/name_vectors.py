@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from textclf_cli.data.label_names import LabelName, as_words, find_codes
+from textclf_cli.data.label_names import TOLERATED_CODES, LabelName, as_words, find_codes
 from textclf_cli.semisupervised.geometry import Floats, unit
 
 # The mean over several wordings keeps what the name means and loses what any one wording adds.
@@ -19,6 +19,8 @@ def name_vectors(
     A label of which nothing is known gets zeros: a code or the none label, if it has no description.
     """
     codes = find_codes([name.label for name in names])
+    if sum(codes) <= TOLERATED_CODES * len(names):  # among many real words, "w2" or "3d" is likely to be one too
+        codes = [is_code and bool(name.description) for name, is_code in zip(names, codes, strict=True)]
     phrases = [_phrases(name, is_code or name.label == none_label) for name, is_code in zip(names, codes, strict=True)]
     texts = [template.format(phrase) for own in phrases for phrase in own for template in TEMPLATES]
     embedded = unit(embed(texts or [""]))

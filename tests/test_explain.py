@@ -58,7 +58,8 @@ def test_every_architecture_adds_up_and_points_at_the_topic(options, rows):
     results = textclf_cli.explanations(model, TEXTS, items=0)
     for result, answer, row in zip(results, model.predict(TEXTS), model.probabilities(TEXTS), strict=True):
         assert result["prediction"] == answer["prediction"]
-        assert result["method"] == ("exact" if exact else "integrated_gradients")
+        inexact = "exact+occlusion" if options["arch"] == "encoder" else "integrated_gradients"
+        assert result["method"] == ("exact" if exact else inexact)
         assert total(result) == pytest.approx(result["margin"], abs=1e-3)
         mine = float(row[model.labels.index(result["for"])])
         other = 1 - mine if model.header.multi_label else row[model.labels.index(result["versus"])]

@@ -111,7 +111,7 @@ def tokenize(records: Rows, *, jobs: int | None = None, **options: Any) -> list[
 
 
 def augment(records: Rows, *, jobs: int | None = None, device: str = "auto", **options: Any) -> list[Record]:
-    """Each record followed by its altered copies. A method's keyword takes its rate, as in `typos=0.05`."""
+    """Each record followed by its altered copies. A method's keyword takes its rate, as in `keyboard=0.05`."""
     rates = {name: options.pop(name) for name in augmenting.RATE_NAMES if name in options}
     options["rates"] = options.get("rates", {}) | {name: rate for name, rate in rates.items() if rate is not None}
     chosen = make_options(augmenting.AugmentOptions, options, augment, augmenting.RATE_NAMES)

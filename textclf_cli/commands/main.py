@@ -20,6 +20,8 @@ REQUIREMENTS = {name: name for name in ("nlpaug", "nltk", "sentencepiece", "torc
     "python_calamine": "python-calamine",
     "transformers": "'textclf-cli[transformers]'",
     "tokenizers": "'textclf-cli[transformers]'",
+    "onnx": "'textclf-cli[transformers]'",
+    "onnxruntime": "'textclf-cli[transformers]'",
     "pyspark": "'textclf-cli[spark]'",
 }
 

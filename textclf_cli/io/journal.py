@@ -12,7 +12,7 @@ from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.decoding import BadRecord, UpstreamFailed, check_last_line, decode_record
 from textclf_cli.io.output import COMPRESSIONS, STDOUT, Sink
 
-OTHER_FORMATS = ("csv", "tsv", "xlsx", "parquet", "arrow", "feather", *COMPRESSIONS)
+OTHER_FORMATS = ("csv", "tsv", "json", "xlsx", "ods", "parquet", "arrow", "feather", *COMPRESSIONS)
 
 
 class Journal:

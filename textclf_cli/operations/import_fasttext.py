@@ -1,7 +1,6 @@
 """Makes a model of a supervised fastText file."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ from textclf_cli.models.file import Header
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import IMPORTED
 from textclf_cli.text.tokenizer import TokenizerSettings, make_tokenizer
-from textclf_cli.training.words import MOST_BYTES
+from textclf_cli.training.words import LONG_NUMBER, MOST_BYTES
 
 LABEL_PREFIX = "__label__"
 ROW_BYTES_IN_MEMORY = 1 << 24  # more go to a temporary file
@@ -34,9 +33,6 @@ TOKENIZER = TokenizerSettings("whitespace", keep_case=True)
 # A label applies from 0.5 up. fastText's sigmoid steps from 0.492 to exactly 0.5, and a threshold on that step
 # would be moved past it by the rounding in `calibrate`. So it lies between the two.
 THRESHOLD = 0.496
-# More could be a PIN or part of a card number. fastText does not split 555-0123, so the digits need not be adjacent.
-MOST_READABLE_DIGITS = 3
-_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -147,4 +143,4 @@ def _is_readable(word: bytes) -> bool:
         spelling = word.decode()
     except UnicodeDecodeError:
         return False
-    return word.split() == [word] and len(_DIGIT.findall(spelling)) <= MOST_READABLE_DIGITS
+    return word.split() == [word] and not LONG_NUMBER.search(spelling)

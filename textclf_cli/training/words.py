@@ -14,7 +14,7 @@ from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 SAMPLE_TOKENS = 400_000
 MOST_BYTES = 250_000
 # A PIN, or part of a card number. Five unlike messages about one card are still about one person.
-_LONG_NUMBER = re.compile(r"\d(\D*\d){3}")
+LONG_NUMBER = re.compile(r"\d(\D*\d){3}")
 
 
 def common_words(data: LabelledRows, max_size: int | None) -> bytes:
@@ -26,7 +26,7 @@ def common_words(data: LabelledRows, max_size: int | None) -> bytes:
     for start in range(0, len(rows), 256):
         tokens = data.task.tokenizer.tokens(data.inputs.take(rows[start : start + 256]).texts)
         counts.update(chain.from_iterable(map(set, tokens)))
-    words = [word for word in by_frequency(counts, LEAST_SOURCES)[1:] if not _LONG_NUMBER.search(word)]
+    words = [word for word in by_frequency(counts, LEAST_SOURCES)[1:] if not LONG_NUMBER.search(word)]
     doubtful = [word for word in words if counts[word] <= MOST_QUOTING and len(word) > 1]
     quoted = only_quoted(doubtful, data.task.tokenizer, data.inputs.take(rows).texts)
     listed = encode_vocabulary([word for word in words if word not in quoted])

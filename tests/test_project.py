@@ -85,7 +85,8 @@ def import_graph(folder):
     graph = {}
     for module, path in paths.items():
         names = imported_names(path.read_text(), module.rpartition(".")[0])
-        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in names} & paths.keys()
+        imported = {name if name in paths else name.rpartition(".")[0] for name in names} & paths.keys()
+        graph[module] = imported - {module}  # a kernel may import from its own .pxd file
     return graph
 
 

@@ -68,6 +68,15 @@ def test_eval(loss):
     assert (report["micro_f1"], report["roc_auc"], report["in_training"]) == (1, 1, None)
 
 
+def test_data_and_options_may_keep_fasttexts_prefix():
+    model, rows = topic_model(), topic_rows(90, noise=0.1)
+    prefixed = [row | {"label": "__label__" + row["label"]} for row in rows]
+    assert textclf_cli.evaluate(model, prefixed) == textclf_cli.evaluate(model, rows)
+    assert textclf_cli.calibrate(model, prefixed).to_bytes() == textclf_cli.calibrate(model, rows).to_bytes()
+    expected = textclf_cli.predict(model, rows, score="food", keep="sport")
+    assert textclf_cli.predict(model, rows, score="__label__food", keep="__label__sport") == expected != []
+
+
 @pytest.mark.parametrize("labels", [2, 3, 9])
 @pytest.mark.parametrize("loss", ["softmax", "hs", "ova"])
 def test_explanations_add_up_to_the_references_margin(loss, labels):

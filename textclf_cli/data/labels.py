@@ -16,6 +16,7 @@ from textclf_cli.io.label_values import Label, Labelling, label_key
 
 LabelCase = Literal["auto", "fold", "keep"]
 
+FASTTEXT_PREFIX = "__label__"  # `import` drops it, but the data and scripts round a fastText model still have it
 RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
@@ -45,15 +46,22 @@ class LabelSet:
 
     def find(self, label: Label) -> int | None:
         """The number of this label, or else of the only one that differs from it just in case."""
-        key = label_key(label)
+        key = self._without_prefix(label_key(label))
         if key in self._ids:
             return self._ids[key]
         alike = {index for other, index in self._ids.items() if other.casefold() == key.casefold()}
         return alike.pop() if len(alike) == 1 else None
 
+    def _without_prefix(self, key: str) -> str:
+        """The known label that this one is with fastText's prefix, or else the key itself."""
+        bare = key.removeprefix(FASTTEXT_PREFIX)
+        return bare if key not in self._ids and bare in self._ids else key
+
     def add(self, spellings: Counter[tuple[type, Label]], case: LabelCase, notify: Notify) -> None:
         """Takes in the labels of some data. A new one is spelt as the data mostly spells it."""
         aliases = _numeric_aliases([*self.labels, *(label for _, label in spellings)], self._ids)
+        keys = {label_key(label) for _, label in spellings}
+        aliases |= {key: bare for key in keys if (bare := self._without_prefix(key)) != key}
         counts: Counter[str] = Counter()
         usual: dict[str, Label] = {}
         for (_, label), count in sorted(spellings.items(), key=lambda item: (-item[1], repr(item[0][1]))):

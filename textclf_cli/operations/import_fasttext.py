@@ -9,6 +9,7 @@ import numpy as np
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.core.spill import Extent, SpillArray, SpillFile
+from textclf_cli.data.labels import FASTTEXT_PREFIX
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.errors import ModelError, quote
 from textclf_cli.io.blocks import STDIN, read_chunks, source_name
@@ -27,7 +28,6 @@ from textclf_cli.models.registry import IMPORTED
 from textclf_cli.text.tokenizer import TokenizerSettings, make_tokenizer
 from textclf_cli.training.words import LONG_NUMBER, MOST_BYTES
 
-LABEL_PREFIX = "__label__"
 ROW_BYTES_IN_MEMORY = 1 << 24  # more go to a temporary file
 TOKENIZER = TokenizerSettings("whitespace", keep_case=True)
 # A label applies from 0.5 up. fastText's sigmoid steps from 0.492 to exactly 0.5, and a threshold on that step
@@ -102,7 +102,7 @@ def _label_names(spellings: list[bytes], notify: Notify) -> list[Label]:
     names: dict[str, Label] = {}
     for number, spelling in enumerate(spellings, 1):
         written = spelling.decode(errors="backslashreplace")
-        usual = written.removeprefix(LABEL_PREFIX).strip() or LABEL_PREFIX
+        usual = written.removeprefix(FASTTEXT_PREFIX).strip() or FASTTEXT_PREFIX
         name = usual
         while label_key(name) in names:
             name = f"{name}#{number}"

@@ -20,6 +20,7 @@ from tempfile import TemporaryDirectory
 
 from fuzz_targets import TARGETS
 
+from textclf_cli.core.keywords import UnknownKeywordError
 from textclf_cli.errors import TextclfError
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -40,6 +41,8 @@ def run_target(name: str, cases: range, seed: int, verbose: bool) -> int:
             with redirect_stderr(StringIO()):
                 TARGETS[name].run(random.Random(f"{seed} {name} {case}"))
             outcomes["accepted"] += 1
+        except UnknownKeywordError:  # the target is out of date, and would seem to refuse every input
+            raise
         except TextclfError:
             outcomes["refused"] += 1
         except Exception as error:

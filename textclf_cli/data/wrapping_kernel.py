@@ -34,6 +34,7 @@ FEW_TOKENS = cython.declare(Py_ssize_t, 3)
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class Phrases:
     """A hash table of phrases and their kinds. The beginnings of a phrase are in it too, with kind 0."""

@@ -149,9 +149,10 @@ class _Run:
         reader.numeric = self.numeric
         gold = reader.settle(results[0].gold, runtime.notify)
         results = [replace(outcomes, gold=gold) for outcomes in results]
+        answering: Sequence[Model | None] = models or (None,)
         self.scored = [
             _Scored(model, as_numbers(outcomes) if self.numeric else outcomes, answerer.table)
-            for model, outcomes, answerer in zip([*models] or [None], results, answerers, strict=True)
+            for model, outcomes, answerer in zip(answering, results, answerers, strict=True)
         ]
 
     def _answerers(self, models: Sequence[Model], fields: list[str], ranked: int) -> tuple[list[Answerer], FastSchema]:

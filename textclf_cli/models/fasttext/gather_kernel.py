@@ -11,6 +11,7 @@ from cython.cimports.textclf_cli.machine import prefetch
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class BitVector:
     """A set of numbers that also gives each member's rank. It fits the cache where a hash table would not."""

@@ -67,6 +67,7 @@ def word_hashes(spellings: list[bytes]) -> Any:
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class Dictionary:
     """A hash table with linear probing, from a key to its place in `keys`. Places past `words` are labels'."""

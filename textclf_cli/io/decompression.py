@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
-from xopen import xopen
-
 Compression = Literal["gz", "bz2", "xz", "zst"]
 
 SIGNATURE_SIZE = 6
@@ -36,6 +34,8 @@ def decompressed(file: io.BufferedReader) -> io.BufferedReader:
         return io.BufferedReader(_Streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), padded=True))
     if compression == "bz2":
         return io.BufferedReader(_Streams(file, bz2.BZ2Decompressor, padded=False))
+    from xopen import xopen  # slow to import, and plain files do without it
+
     return xopen(file, "rb", threads=0, format=compression)  # type: ignore[return-value]
 
 

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from xopen import xopen
-
 from textclf_cli.errors import UsageError
 from textclf_cli.io.blocks import STDIN, check_readable, widen_pipe
 from textclf_cli.io.decoding import FAILURE_MARK
@@ -153,6 +151,12 @@ def _sync(descriptor: int, name: str) -> None:
         raise OSError(error.errno, error.strerror, name) from None
 
 
+def _compressing(sink: Sink, suffix: str) -> Any:
+    from xopen import xopen  # slow to import, and plain files do without it
+
+    return xopen(sink, "wb", threads=0, format=suffix)  # type: ignore[call-overload]
+
+
 @contextmanager
 def open_stream(path: str | None, drafts: str | None = None) -> Iterator[Any]:
     """As `open_file`, but compressed as the suffix says. If the run fails, a pipe gets a mark that says so."""
@@ -162,7 +166,7 @@ def open_stream(path: str | None, drafts: str | None = None) -> Iterator[Any]:
         if stat.S_ISFIFO(mode):
             widen_pipe(sink.descriptor)
         compressed = suffix in COMPRESSIONS
-        stream = xopen(sink, "wb", threads=0, format=suffix) if compressed else sink  # type: ignore[call-overload]
+        stream = _compressing(sink, suffix) if compressed else sink
         try:
             yield stream
             stream.close()

@@ -38,6 +38,7 @@ def starts_visibly(cell: p_const_uchar, size: Py_ssize_t) -> bint:
     return cell[0] != 0xC2 and cell[0] != 0xE1 and cell[0] != 0xE2
 
 
+@cython.auto_pickle(False)
 @cython.final
 @cython.cclass
 class PlainRows:

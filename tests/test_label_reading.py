@@ -76,6 +76,11 @@ def test_shapes_of_several_labels(cells):
         ([{"b", "a"}, set()], {}, [["a", "b"], []]),
         ([[1, 1, 0], [0, 0, 0]], {"unlabelled": "[]"}, [[0, 1], None]),
         (["[0,5]", "(5,10]"], {"label_names": ["[0,5]"]}, ["[0,5]", "(5,10]"]),
+        (["4", "nan"], {"numeric": True}, [4, None]),
+        ([[1, None, None], [2, 5, None]], {}, [[1], [2, 5]]),
+        (['{"choices": ["a", "b"]}', "a"], {}, [["a", "b"], "a"]),
+        (['{"intent": "a"}', "[['b']]"], {"labels_as_is": True}, ['{"intent": "a"}', "[['b']]"]),
+        (['{a,"b c"}', "WrappedArray(a, d)", "'a', 'e'"], {"label_separator": ","}, [["a", x] for x in ("b c", *"de")]),
         (["3,7", " 4 ", 1e3, "-2e-1", ""], {"numeric": True}, [3.7, 4, 1000, -0.2, None]),
     ],
 )
@@ -115,6 +120,12 @@ HIERARCHY = ["billing|refund", "billing|other", "login|reset", "login|locked", "
         [0, 1, [0, 1], [1, 0]],
         [[0, 1], [2], [1, 2], [0]],
         [["todo", "home"], ["work"]],
+        ["todo", "In progress", "done"],
+        ["billing", "billing,refunds", "billing,refunds", "login"],
+        ["pt", "es", "es-es", "pt-pt"],
+        ["250.01", "401.9", "428.0", "414.01", "427.31", "584.9", "V58.61"],
+        [["x", "y"], ["y", "n"], ["n", "x"]],
+        [[0, 1], [2, 3]],
     ],
 )
 def test_real_labels_stay_as_they_are(cells):
@@ -149,7 +160,10 @@ def option_values(message):
         ([["a"], ["b"], []], "--unlabelled '[]'"),
         (["a", "b", "[]"], "--unlabelled '[]'"),
         ([1.5, 2, 2.7, 3.1, 4, 4.9], "--numeric"),
-        (["1,5", "2", "2,7", "3,1", "4", "4,9"], "--numeric"),
+        (["1 0 0", "0 1 1", "0 0 1"], "--label-separator ' '"),
+        (["Billing", "Login", "Billing, login"], "--label-separator ,"),
+        ([[1, -1, -1], [-1, 1, 1], [-1, -1, 1]], "--label-scores 1"),
+        *((["a", "b", mark], "--unlabelled") for mark in ("<NOT_LABELED>", "__unlabeled__", "#DIV/0!")),
     ],
 )
 def test_two_readings_stop_and_each_named_option_works(cells, option):
@@ -173,6 +187,10 @@ def test_two_readings_stop_and_each_named_option_works(cells, option):
         ([[1, 0, 0], [0, 1, 1], [-1, -1, -1]], {}, "--unlabelled"),
         ([[1, 0, 0], [0, 1, 1]], {"label_names": ["a", "b"]}, "3 places, but there are label names for 2"),
         (["[0,5]", "(5,10]"], {}, "--label-names"),
+        ([[1, None, None], [None, 1, 1]], {}, "has a blank place"),
+        (["(0, 5)", "(5, 10)"], {}, "look like ranges"),
+        (["1,5", "2", "2,7", "3,1", "4", "4,9"], {}, "--numeric.*--label-separator ,"),
+        (["[{'name': 'a'}]"], {}, "--label FIELD.0.name.*--labels-as-is"),
         (["1,234"], {"numeric": True}, "not plainly a number"),
         ([True], {"numeric": True}, "not plainly a number"),
         ([1, 2.5, 5, -1], {"numeric": True}, "--unlabelled=-1"),
@@ -210,6 +228,10 @@ def test_yes_or_no_columns():
         ({"is_correct": "TRUE"}, {"is_correct": "FALSE"}, "is_correct=FALSE"),
         ({"accepted": 1}, {"accepted": 0}, "accepted=0"),
         ({}, {"rejected": True}, "rejected=true"),
+        ({"review": "approved"}, {"review": "declined"}, "review=declined"),
+        ({"meta": {"answer": "accept"}}, {"meta": {"answer": "reject"}}, "meta.answer=reject"),
+        ({"label_ok": "yes"}, {"label_ok": "no"}, "label_ok=no"),
+        ({"is_valid": True}, {"is_valid": False}, "is_valid=false"),
     ],
 )
 def test_rejected_labels(kept, rejected, mark):
@@ -227,6 +249,9 @@ def test_rejected_labels(kept, rejected, mark):
         [{"decision": "accept"}, {"decision": "reject"}, {"decision": "accept"}],  # the label in words
         [{"prediction": "a", "correct": correct} for correct in (True, False, False)],
         [{"rejected": "A worse reply."}] * 3,
+        [{"is_valid": held_out} for held_out in (False, False, True)],
+        [{"loan_status": status} for status in ("approved", "approved", "rejected")],
+        [{"validated": checked} for checked in (True, True, False)],
     ],
 )
 def test_fields_that_are_no_verdict(others):
@@ -332,3 +357,18 @@ def test_a_bare_na_among_quoted_labels(tmp_path):
     assert json.loads(textclf("train", tmp_path / "r.csv", "--unlabelled", "NA", "-o", "m").stdout)["labels"] == sorted(
         NAMES
     )
+
+
+def test_convert_stops_at_a_bare_na_too(tmp_path):
+    """As a null it would pass the next command unnoticed."""
+    (tmp_path / "r.csv").write_text('"text","label","note"\n"one","a","x"\n"two",NA,"y"\n"three","b",NA\n')
+
+    def converted(**options):
+        return [(row["label"], row["note"]) for row in textclf_cli.convert(tmp_path / "r.csv", **options)]
+
+    with pytest.raises(DataError, match=r"r\.csv:3: .*--unlabelled NA.*--labels-as-is"):
+        converted()
+    assert converted(unlabelled="NA") == [("a", "x"), (None, "y"), ("b", None)]
+    assert converted(labels_as_is=True) == [("a", "x"), ("NA", "y"), ("b", None)]
+    with pytest.raises(UsageError, match="give --text and the label options to the next command"):
+        converted(unlabelled="-1")

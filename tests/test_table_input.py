@@ -115,7 +115,7 @@ def test_a_bare_na_among_quoted_labels():
     table = '"text","label"\n"say ""hi""","EU"\n"b","NA"\n"c",NA\n'
     assert [record["label"] for record in read(table)] == ["EU", "NA", None]
     rows = read_table(Source("in", iter([table.encode()]), "utf-8"), ",", TableOptions(), print)
-    assert [row.bare for row in rows] == [(), (), ("label",)]
+    assert [row.bare or {} for row in rows] == [{}, {}, {"label": "NA"}]
     for honest in ("text,label\na,EU\nb,NA\n", 'text,label\n"a","EU, UK"\n"b",NA\n'):
         assert read(honest)[-1]["label"] == "NA"
 

@@ -153,9 +153,9 @@ class Batch:
         """False if no row has this plain key at any depth, as textclf writes it."""
         return True
 
-    def bare_cells(self, field: str) -> list[int]:
-        """The rows whose cell for this field was an unquoted NA among quoted values. It is read as None."""
-        return []
+    def bare_cells(self, field: str) -> dict[int, str]:
+        """By row, this field's marks such as NA that had no quotes among quoted values. They are read as None."""
+        return {}
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
         """A column for each field. A row with none of them is bad."""

@@ -9,7 +9,7 @@ from textclf_cli.core.spill import SpillFile
 from textclf_cli.io.batch import FastSchema, LineBatch, Place, Reject, Reread
 from textclf_cli.io.blocks import BLOCK_SIZE, LineBlock
 from textclf_cli.io.decoding import BadRecord
-from textclf_cli.io.fields import find
+from textclf_cli.io.fields import MISSING, find
 from textclf_cli.io.formats.restoring import Restorer
 from textclf_cli.io.formats.source import ENCODING_ADVICE, Row, Run, is_decoded
 from textclf_cli.io.formats.values import to_json
@@ -25,7 +25,7 @@ class Origins:
     lines: list[int] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     bad: dict[int, tuple[BadRecord, bytes]] = field(default_factory=dict)  # with the row as it was written
-    bare: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    bare: dict[int, dict[str, str]] = field(default_factory=dict)
 
 
 class ConvertedBatch(LineBatch):
@@ -43,9 +43,9 @@ class ConvertedBatch(LineBatch):
         fault, content = self.origins.bad.get(row) or (self.faults[row], self.line(row))
         return Reject(*self.place(row), str(fault), content, fatal=False)
 
-    def bare_cells(self, field: str) -> list[int]:
-        bare = self.origins.bare
-        return [row for row in bare if row < self.size and find(dict.fromkeys(bare[row], True), field) is True]
+    def bare_cells(self, field: str) -> dict[int, str]:
+        marks = {row: find(cells, field) for row, cells in self.origins.bare.items() if row < self.size}
+        return {row: mark for row, mark in marks.items() if mark is not MISSING}
 
     @property
     def blank_lines(self) -> int:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import get_args
 
 from textclf_cli.core.runtime import Notify
-from textclf_cli.data.label_options import LabelOptions, as_label_fields, each_field
+from textclf_cli.data.label_options import LabelOptions, as_label_fields, as_marks, each_field
 from textclf_cli.data.label_reading.cells import split_labels
+from textclf_cli.data.label_reading.doubts import bare_mark_error
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.label_reading.streamed import StreamedLabels
 from textclf_cli.errors import UsageError, quote
@@ -18,6 +19,7 @@ from textclf_cli.io.fields import MISSING, find, no_such_field
 from textclf_cli.io.filtering import run_filter
 from textclf_cli.io.formats.fasttext_output import FastTextLines
 from textclf_cli.io.formats.options import ReadOptions
+from textclf_cli.io.formats.quoting import MISSING_MARKS
 from textclf_cli.io.formats.sniffing import Format
 from textclf_cli.io.formats.table_input import TableOptions
 from textclf_cli.io.formats.values import AS_WRITTEN, to_json
@@ -56,11 +58,15 @@ class ConvertOptions(LabelOptions):
             )
         if self.multiline is not None and self.source_format not in (None, "fasttext", *DELIMITERS):
             raise UsageError("--multiline and --no-multiline apply only to CSV, TSV and fastText's lines")
-        for_splitting = {"label", "label_separator"} if self.label_separator else {"label_separator"}
-        if self.to != "fasttext" and (self.text or self.given_label_options().keys() - for_splitting):
+        applicable = {"label_separator", "labels_as_is"}
+        if MISSING_MARKS.issuperset(self.marks):
+            applicable.add("unlabelled")
+        if self.label_separator or self.labels_as_is or self.marks:
+            applicable.add("label")
+        if self.to != "fasttext" and (self.text or self.given_label_options().keys() - applicable):
             raise UsageError(
                 "convert keeps the fields' names, so give --text and the label options to the next command; "
-                "here they serve --to fasttext and --label-separator"
+                "here they serve --to fasttext, --label-separator and a bare NA among quoted labels"
             )
         if self.label_separator == "":
             raise UsageError("--label-separator is empty; give the text that stands between labels, such as '|'")
@@ -78,6 +84,10 @@ class ConvertOptions(LabelOptions):
             multiline=self.multiline,
         )
         return ReadOptions(self.source_format, self.encoding, table, self.sheet)
+
+    @property
+    def marks(self) -> Sequence[str]:
+        return as_marks(() if self.unlabelled is None else self.unlabelled)
 
     @property
     def label_fields(self) -> tuple[str, ...]:
@@ -108,16 +118,21 @@ def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects
         _write_fasttext(batches, write, options, rejects, notify)
         return
 
-    def with_split_labels(line: bytes) -> bytes:
-        record = AS_WRITTEN.decode(line.decode())
-        for field in options.label_fields:
-            _split_label(record, field, options.label_separator or "")
-        return to_json(record) + b"\n"
-
     def process(batch: Batch) -> Rows:
-        if not options.label_separator:
+        bare = {field: _bare_labels(batch, field, options) for field in options.label_fields}
+        if not options.label_separator and not any(bare.values()):
             return batch.unchanged(batch.good_rows())
-        return _lines(batch, lambda row: with_split_labels(batch.line(row)))
+
+        def with_labels(row: int) -> bytes:
+            record = AS_WRITTEN.decode(batch.line(row).decode())
+            for field in options.label_fields:
+                key = _key_of(record, field)
+                label = bare[field].get(row, record[key])
+                is_joined = isinstance(label, str) and options.label_separator
+                record[key] = split_labels(label, options.label_separator or "") if is_joined else label
+            return to_json(record) + b"\n"
+
+        return _lines(batch, with_labels)
 
     writer = make_writer(options.to, write, paths)
     run_filter(batches, process, writer.write, rejects, jobs=1)
@@ -147,11 +162,17 @@ def _lines(batch: Batch, line_of: Callable[[int], bytes]) -> bytes:
     )
 
 
-def _split_label(record: Record, field: str, separator: str) -> None:
-    """Makes a list of a label such as "billing|urgent". An empty one is a row with no class."""
-    # Looking among the keys themselves tells which of them the field's name stands for.
+def _bare_labels(batch: Batch, field: str, options: ConvertOptions) -> dict[int, str]:
+    """The rows whose bare NA is a real label. The next command could not tell it from a null, so the doubt is here."""
+    bare = {row: mark for row, mark in batch.bare_cells(field).items() if mark not in options.marks}
+    if bare and not options.labels_as_is:
+        raise bare_mark_error(batch.place(min(bare)), bare[min(bare)])
+    return bare
+
+
+def _key_of(record: Record, field: str) -> str:
+    """The record's key that a field's name stands for."""
     key = find({key: key for key in record}, field)
     if key is MISSING:
         raise no_such_field(record, [field], "--label")
-    if isinstance(record[key], str):
-        record[key] = split_labels(record[key], separator)
+    return str(key)

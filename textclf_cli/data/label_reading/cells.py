@@ -15,12 +15,15 @@ from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.fields import MISSING
 from textclf_cli.io.label_values import Label, Labelling, as_labelling, label_key
 
+AS_IS = "--labels-as-is"
 LARGEST_QUANTITY = 1e30
 
 _YES = {"true", "t", "yes", "y", "x", "✓", "✔", "checked"}
 _NO = {"false", "f", "no", "n", "unchecked"}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
+_ENCLOSED = re.compile(r"\[([^\[\]{}]*)\]|\{([^\[\]{}]*)\}|(?:WrappedArray|ArraySeq|List)\((.*)\)", re.DOTALL)
+_QUOTED = re.compile("'([^']*)'|\"([^\"]*)\"|\u2018(.*)\u2019|\u201c(.*)\u201d")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -64,34 +67,72 @@ def same_value(value: Any, typed: str) -> bool:
 
 
 def split_labels(text: str, separator: str) -> list[str]:
-    """The labels in a text such as "billing|urgent" or "[billing, urgent]"."""
-    text = text.strip()
-    if text[:1] + text[-1:] in ("[]", "{}") and not set(text[1:-1]) & set("[]{}"):
-        text = text[1:-1]
-    return [label.strip() for label in text.split(separator) if label.strip()]
+    """The labels in a text such as "billing|urgent" or "[billing, 'very urgent']"."""
+    labels = [_inside(_QUOTED, piece) for piece in _inside(_ENCLOSED, text).split(separator)]
+    return [label for label in labels if label]
+
+
+def _inside(pattern: re.Pattern[str], text: str) -> str:
+    """The text without the brackets or quotes round it, which the pattern finds."""
+    found = pattern.fullmatch(text.strip())
+    return ("".join(found.groups("")) if found else text).strip()
+
+
+def _has_gaps(values: list[Any]) -> bool:
+    """Whether this is a list such as [null, 1, 0], whose places would shift if its blanks were dropped."""
+    filled = [value for value in values if not is_blank(value)]
+    return len(values) > 2 and filled != values[: len(filled)] and all(value in (0, 1) for value in filled)
 
 
 class CellReader:
     """Makes a label, a list of labels or None of a cell. The labels in `literal` are never taken apart."""
 
     def __init__(
-        self, marks: Sequence[str], separator: str | None, scores: str | float | None, literal: set[str]
+        self, marks: Sequence[str], separator: str | None, scores: str | float | None, literal: set[str], as_is: bool
     ) -> None:
         self.marks = set(marks)
         self.marked_numbers = set(map(as_number, marks)) - {None}
         self.separator = separator
         self.scores = scores
         self.literal = literal
+        self.as_is = as_is
         self.saw_dict = False
+        self.saw_printed = False
 
     def labelling(self, value: Any) -> Labelling:
         if self.is_mark(value):
             return None
-        if isinstance(value, str) and label_key(value) not in self.literal:
-            value = self._taken_apart(value)
+        if not isinstance(value, str) or label_key(value) in self.literal:
+            return self._of_value(value)
+        printed = parse_printed(value.strip())
+        if printed is None:
+            return self._of_value(split_labels(value, self.separator) if self.separator else value)
+        self.saw_printed = True
+        try:
+            return self._of_value(printed)
+        except BadRecord as error:
+            if self.as_is:
+                return value.strip()
+            raise BadRecord(f"{error}; pass {AS_IS} if the whole cell is one label") from None
+
+    def _of_value(self, value: Any) -> Labelling:
+        if isinstance(value, dict) and len(value) == 1 and isinstance(inner := next(iter(value.values())), list):
+            value = inner  # as in {"choices": ["billing", "login"]}
         if isinstance(value, dict):
+            labelling = None if all(map(is_blank, value.values())) else self.chosen(value.items())
             self.saw_dict = True
-            return self.chosen(value.items()) if not all(map(is_blank, value.values())) else None
+            return labelling
+        if isinstance(value, list):
+            if value and isinstance(value[0], dict | list):
+                raise BadRecord(
+                    f"the label is a list that holds {quote(value[0])}; name the first label with a path, "
+                    "as in --label FIELD.0.name, or make a plain list of them all with jq"
+                )
+            if not self.as_is and _has_gaps(value):
+                raise BadRecord(
+                    f"the label {quote(value)} has a blank place; write 0 there if each place is a yes or a no, "
+                    f"or pass {AS_IS} if 0 and 1 are the labels"
+                )
         labelling = as_labelling(sorted(value, key=str) if isinstance(value, set | frozenset) else value)
         if not isinstance(labelling, list) or not self.marks:
             return labelling
@@ -101,7 +142,7 @@ class CellReader:
         return None if not kept and (labelling or EMPTY_LIST in self.marks) else kept
 
     def quantity(self, value: Any) -> Labelling:
-        if is_blank(value) or self.is_mark(value):
+        if is_blank(value) or self.is_mark(value) or (isinstance(value, str) and value.strip().lower() == "nan"):
             return None
         number = as_number(value)
         if number is None:
@@ -132,12 +173,6 @@ class CellReader:
         return as_number(value) in self.marked_numbers or (
             isinstance(value, str | bool) and label_key(value) in self.marks
         )
-
-    def _taken_apart(self, text: str) -> Any:
-        printed = parse_printed(text.strip())
-        if printed is not None:
-            return printed
-        return split_labels(text, self.separator) if self.separator else text
 
     def _score(self, label: Label, value: Any) -> float:
         score = as_score(value)

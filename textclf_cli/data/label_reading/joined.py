@@ -16,7 +16,8 @@ SEPARATORS_TRIED = 8
 LONGEST_LABEL = 1000  # characters that are looked at
 FEWEST_TEXT_STARTS = 4
 
-_SEPARATOR = re.compile(r" (?:and|AND) |[^\w'\"()\[\]{}.]+|_+")
+_SEPARATOR = re.compile(r" (?:and|AND) |[^\w'\"\u2018\u2019\u201c\u201d()\[\]{}.]+|_+")
+_FLAGS = re.compile(r"[01]( [01]){2,}")
 _STUCK = re.compile(r"([\w.-]+)([,;:|\t，])(\S.*)")
 
 
@@ -29,16 +30,20 @@ def find_joined(counts: Mapping[str, int], known: Collection[str]) -> Joint | No
     """The separator between the parts of joined labels. `counts` has each label's rows, and `known` are real labels."""
     labels = [label for label in counts if label not in known and len(label) <= LONGEST_LABEL]
     labels.sort(key=lambda label: (-counts[label], label))
+    if labels and len(labels) == len(counts) and all(map(_FLAGS.fullmatch, labels)):
+        return Joint(" ", labels)
     separators = Counter(_bare(found) for label in labels for found in dict.fromkeys(_SEPARATOR.findall(label)))
     for separator, _ in separators.most_common(SEPARATORS_TRIED):
         parts = {label: split_labels(label, separator) for label in [*counts, *known]}
         compounds = [label for label in labels if len(parts[label]) > 1]
         if LIST_MARKS & set(separator):
+            parts = {label: [part.casefold() for part in pieces] for label, pieces in parts.items()}
             free = _free_parts(parts.values())
             joined = [label for label in compounds if free.issuperset(parts[label][1:])]
         else:
             alone = {pieces[0] for pieces in parts.values() if len(pieces) == 1}
-            joined = [label for label in compounds if alone.issuperset(parts[label])]
+            distinct = [label for label in compounds if len(set(parts[label])) > 1]  # unlike the locale es-es
+            joined = [label for label in distinct if alone.issuperset(parts[label])]
         if len(joined) > len(compounds) / 2 and (len(joined) > 1 or separator not in WORD_JOINTS):
             return Joint(separator, joined)
     return None
@@ -71,7 +76,10 @@ def find_stuck_text(counts: Mapping[str, int], known: Collection[str]) -> Joint 
         if sum(counts[match[0]] for match in matches) > sum(counts.values()) / 2 and _start_texts(matches, counts):
             return Joint(separator, [match[0] for match in matches])
     for match in stuck:  # a few lines, among others that have the label alone
-        if (match[1] in counts or match[1] in known) and (match[2] in TABLE_DELIMITERS or '"' in match[3]):
+        is_text = counts[match[0]] == 1 or _is_wordy(match[3])  # a real label, such as "billing,refunds", recurs
+        if (match[1] in counts or match[1] in known) and (
+            (match[2] in TABLE_DELIMITERS and is_text) or '"' in match[3]
+        ):
             return Joint(match[2], [match[0]])
     return None
 

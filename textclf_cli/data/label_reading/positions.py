@@ -6,8 +6,8 @@ from itertools import chain
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.data.label_options import KnownLabels
-from textclf_cli.data.label_reading.cells import CellReader, as_number, as_score
-from textclf_cli.data.label_reading.doubts import AS_IS, empty_lists_error
+from textclf_cli.data.label_reading.cells import AS_IS, CellReader, as_number, as_score
+from textclf_cli.data.label_reading.doubts import empty_lists_error
 from textclf_cli.data.labels import count_spellings
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.label_values import Label, Labelling
@@ -50,7 +50,7 @@ class Positions:
         numbers = {value for value in set(chain(*lists)) if as_score(value) is not None}
         lists = set(filter(numbers.issuperset, lists))  # lists of names may be mixed in, as corrections
         lengths = sorted(set(map(len, lists)))
-        if not lists or lengths[-1] < 2:
+        if not lists or lengths[-1] < 2 or _are_letters(numbers):
             return 0
         scores = {as_score(value) or 0 for value in set(chain(*lists))}
         are_flags = scores <= {0, 1}
@@ -72,7 +72,7 @@ class Positions:
         )
 
     def _check_not_mostly_flags(self, labellings: list[Labelling]) -> None:
-        """Stops if most lists look like a yes or no for each label, though some have other numbers."""
+        """Stops if most lists seem to have a place for each label, though not all their numbers are 0 and 1."""
         lists = Counter(tuple(row) for row in labellings if isinstance(row, list))
         others = [row for row in lists if not {0, 1}.issuperset(map(as_score, row))]
         flags = sum(lists[row] for row in lists.keys() - others if len(row) > 2)
@@ -80,6 +80,13 @@ class Positions:
             raise DataError(
                 f"most labels are lists of 0 and 1, but one is {quote(others[0])}; pass --label-scores P if each place "
                 f"has a score, --unlabelled VALUE if a value marks no label, or {AS_IS} if these are labels"
+            )
+        repeating = [row for row in others if len(set(row)) < len(row) and None not in map(as_number, row)]
+        are_alike = len(set(map(len, lists))) == 1
+        if are_alike and sum(lists[row] for row in repeating) > lists.total() / 2 and not self.as_is:
+            raise DataError(
+                f"the labels are lists of one length that repeat a number, such as {quote(repeating[0])}; pass "
+                f"--label-scores 1 if each place is a label that applies from 1 up, or {AS_IS} if these are labels"
             )
 
     def _check_lists(self, labellings: list[Labelling], known: KnownLabels, notify: Notify) -> None:
@@ -117,3 +124,9 @@ class Positions:
         if number is None or not (number.is_integer() and 0 <= number < len(self.names)):
             return label
         return self.names[int(number)]
+
+
+def _are_letters(values: set[Label]) -> bool:
+    """Whether these are labels such as "x" and "y", which only happen to be ways to write a yes or a no."""
+    letters = {value.lower() for value in values if isinstance(value, str) and len(value) == 1 and value.isalpha()}
+    return not (letters <= {"y", "n"} or letters <= {"t", "f"})

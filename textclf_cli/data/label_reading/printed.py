@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 LONGEST = 100_000  # characters; a longer cell is not parsed
@@ -14,18 +15,21 @@ _VALUE = rf"u?(?:{_STRING})|{_NUMBER}|(?i:{'|'.join(_WORDS)})"
 # NumPy 2 prints each item of a Python list with its type, as np.int64(1).
 _TYPED = rf"np\.\w+\((?P<typed>{_VALUE})\)|np\.(?P<boolean>True|False)_"
 _ITEM = re.compile(rf"\s*(?:{_TYPED}|(?P<plain>{_VALUE}))(?:\s*(?P<end>[,:])|\s+|$)", re.DOTALL)
-_ARRAY = re.compile(r"(?:array|tensor|list)\((\[.*\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
+_ARRAY = re.compile(r"(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
 _BRACKETS = {"[": "]", "(": ")", "{": "}", "c(": ")"}  # the last is R's
+_NESTED = re.compile(r"""[\[{]\s*[\[{]|\{\s*["'].*:\s*[\[{]""", re.DOTALL)
 _KNOWN_ESCAPES = set("\\'\"abfnrtvxuU")
-_EMPTY = ("set()", "character(0)")
+_EMPTY = ("set()", "frozenset()", "character(0)")
 
 
 def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
-    """The flat list or dict that JSON, Python, NumPy or R printed as this text, or None if it is no such thing."""
+    """The list or dict that JSON, Python, NumPy or R printed as this text, or None if it is no such thing."""
     if text in _EMPTY:
         return []
     if not text.endswith(("]", ")", "}")) or len(text) > LONGEST:
         return None
+    if _NESTED.match(text) and (nested := _parse_nested(text)) is not None:
+        return nested
     if array := _ARRAY.fullmatch(text):
         text = array[1]
     for opening, closing in _BRACKETS.items():
@@ -34,6 +38,17 @@ def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
             if opening == "(" and "," not in inside:  # "(1)" is no tuple
                 return None if inside else []
             return _parse_items(inside) if inside or opening != "{" else {}
+    return None
+
+
+def _parse_nested(text: str) -> list[Any] | dict[Any, Any] | None:
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        try:
+            value = json.loads(text)
+        except ValueError:
+            value = _parse_value(text)
+        if isinstance(value, list | dict):
+            return value
     return None
 
 

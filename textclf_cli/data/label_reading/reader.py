@@ -26,13 +26,12 @@ from textclf_cli.data.label_reading.positions import Positions
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
 from textclf_cli.data.labels import count_spellings
 from textclf_cli.errors import DataError, UsageError, quote
-from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reject
+from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Place, Reject
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import MISSING
 from textclf_cli.io.label_values import Label, Labelling, label_key
 
 SAMPLE_ROWS = 200  # in which to look for other fields that may hold the labels
-BARE_MARK = "NA"  # R writes it without quotes for a missing value, among strings that all have them
 CACHED_CELLS = 1 << 14
 
 
@@ -75,7 +74,7 @@ class LabelReader:
             raise UsageError("--label-separator does not apply to several --label columns")
         if numeric and (len(self.fields) > 1 or separator or self.names or scores is not None):
             raise UsageError("numeric labels are one field of numbers, so they take no names, separator or scores")
-        self.cells = CellReader(self.marks, separator, scores, {*self.names, *map(label_key, known.labels)})
+        self.cells = CellReader(self.marks, separator, scores, {*self.names, *map(label_key, known.labels)}, self.as_is)
         self.positions = Positions(self.names, known, self.cells, self.as_is)
         self.verdicts = Verdicts(self.fields[0], [*self.fields, *other_fields])
         self._read_cell = self.cells.quantity if numeric else self.cells.labelling
@@ -84,7 +83,7 @@ class LabelReader:
         self._present: set[str] = set()
         self._blank_rows: list[int] = []  # how many rows of each batch have all their yes-or-no columns blank
         self._has_noes = False
-        self._bare_rows: list[int] = []
+        self._bare_marks: list[tuple[Place, str]] = []
 
     @staticmethod
     def fallback_keys(needed: Sequence[str]) -> list[str]:
@@ -135,8 +134,8 @@ class LabelReader:
             raise DataError(f"no row has the field {quote(absent[0])}, which --label names")
         if not self.as_is:
             self.verdicts.check()
-            if self._bare_rows:
-                raise doubts.bare_mark_error(len(self._bare_rows))
+            if self._bare_marks:
+                raise doubts.bare_mark_error(*min(self._bare_marks))
         if self.has_cells_of_labels:
             labellings = self.positions.settle(labellings, self.known, notify)
         if not self.as_is and not self.positions.length:
@@ -155,10 +154,10 @@ class LabelReader:
 
     def _column(self, batch: Batch, field: str) -> list[Any]:
         column = list(batch.column(field))
-        if not self.cells.is_mark(BARE_MARK):
-            for row in batch.bare_cells(field):  # which are None
-                self._bare_rows.append(row)
-                column[row] = BARE_MARK if self.as_is else None
+        for row, mark in batch.bare_cells(field).items():  # which are None
+            if not self.cells.is_mark(mark):
+                self._bare_marks.append((batch.place(row), mark))
+                column[row] = mark if self.as_is else None
         if field not in self._present and any(value is not MISSING for value in column):
             self._present.add(field)
         return column
@@ -214,7 +213,8 @@ class LabelReader:
         doubts.check_marks(counts, known | set(map(label_key, with_others)))
         if self.numeric:
             return
-        doubts.check_intervals(counts, labellings)
+        if self.cells.saw_printed:
+            doubts.check_intervals(counts, labellings)
         doubts.check_ratings(counts, known)
         doubts.check_joined(counts, known)
         empty = labellings.count([])

@@ -1,12 +1,12 @@
 """Notices a field in which an annotation tool marks labels as rejected, so that they are not learned as true."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from textclf_cli.data.label_reading.cells import as_score, is_blank
-from textclf_cli.data.label_reading.doubts import AS_IS, unlabelled_option
+from textclf_cli.data.label_reading.cells import AS_IS, as_score, is_blank
+from textclf_cli.data.label_reading.doubts import unlabelled_option
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
@@ -16,13 +16,20 @@ from textclf_cli.io.label_values import Label, Labelling, label_key
 ACCEPTING = {"accept", "accepted", "approve", "approved", "correct", "valid", "validated", "confirmed", "agree", "keep"}
 REJECTING = {
     *("reject", "rejected", "incorrect", "wrong", "invalid", "disagree", "discard", "discarded"),
-    *("ignore", "ignored", "skip", "skipped"),
+    *("ignore", "ignored", "skip", "skipped", "decline", "declined", "deny", "denied", "refuse", "refused"),
 }
 NEUTRAL = {
     *("pending", "submitted", "draft", "default", "edited", "corrected", "ok", "done", "completed", "todo"),
     *("unsure", "maybe", "flagged", "unreviewed", "reviewed", "review", "in review", "needs review", "needs_review"),
 }
 VERDICTS = ACCEPTING | REJECTING | NEUTRAL
+# A no in a field with one of these names rejects the label. One that is not "confirmed" may only be unchecked.
+_NO_REJECTS = (ACCEPTING - {"validated", "confirmed"}) | {"verdict", "ok"}
+# A field whose name has one of these words judges something else than the label, as loan_status does.
+_OTHER_SUBJECTS = {
+    *("loan", "claim", "order", "payment", "transaction", "application", "offer", "refund", "return", "invoice"),
+    *("ticket", "case", "complaint", "paper", "patch", "build", "ci", "resolution", "stance", "email", "address"),
+}
 # Fields that a tool may write only on the rows that were rejected.
 SPARSE_FIELDS = ("answer", "verdict", "rejected", "is_rejected", "discarded", "skipped", "ignored", "was_cancelled")
 FIRST_ROWS = 4  # of each batch, in which other fields are looked for
@@ -38,6 +45,7 @@ class Verdicts:
         self.label_field = label_field
         self.own_fields = {field.casefold() for field in own_fields}
         self.seen: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by field, pairs of its value and a label
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)  # by field, the rows with each value
         self.ruled_out: set[str] = set()
 
     def note(self, batch: Batch, labellings: Sequence[Labelling]) -> None:
@@ -56,6 +64,7 @@ class Verdicts:
                 if not _is_verdict(field, value):
                     self.ruled_out.add(field)
                     break
+                self.counts[field][label_key(value)] += 1
                 labels = labelling if isinstance(labelling, list) else [labelling]
                 self.seen[field].update((label_key(value), label_key(label)) for label in labels or [""])
 
@@ -67,7 +76,10 @@ class Verdicts:
             rejected = {label for value, label in pairs if value in rejecting}
             others = {label for value, label in pairs if value not in rejecting}
             restates_label = len(rejected) == len(others) == 1 and rejected != others
-            if rejecting and not restates_label:
+            counts = self.counts[field]
+            # fastai's is_valid is false in most rows, since it marks those that are held out for validation.
+            marks_a_split = _name(field) == "valid" and sum(counts[one] for one in rejecting) > counts.total() / 2
+            if rejecting and not restates_label and not marks_a_split:
                 options = " ".join(unlabelled_option(f"{field}={value}") for value in rejecting)
                 raise DataError(
                     f"in some rows {quote(field)} is {quote(rejecting[0])}, which seems to mark their labels as "
@@ -75,17 +87,19 @@ class Verdicts:
                 )
 
     def _candidates(self, record: Record) -> Iterator[str]:
-        """The fields of the record, and of the objects round its label, whose name or value is that of a verdict."""
+        """The fields of the record, its objects, and those round its label, whose name or value is a verdict's."""
         steps = self.label_field.split(".")
-        for depth in range(len(steps)):
+        paths = [steps[:depth] for depth in range(len(steps))]
+        objects = [key for key, value in record.items() if isinstance(value, dict) and isinstance(key, str)]
+        for path in paths + [[key] for key in objects if key.casefold() not in self.own_fields]:
             try:
-                holder = find(record, ".".join(steps[:depth])) if depth else record
+                holder = find(record, ".".join(path)) if path else record
             except BadRecord:
                 return
             for key, value in holder.items() if isinstance(holder, dict) else ():
-                field = ".".join([*steps[:depth], str(key)])
+                field = ".".join([*path, str(key)])
                 scores_prediction = "prediction" in holder and _name(field) in ("correct", "incorrect", "wrong")
-                if field.casefold() in self.own_fields or scores_prediction:
+                if field.casefold() in self.own_fields or scores_prediction or _is_about_another_thing(field):
                     continue
                 if (
                     _name(field) in ACCEPTING | REJECTING | _USUAL_NAMES
@@ -103,10 +117,14 @@ def _name(field: str) -> str:
     return " ".join(word for word in words if word not in _FILLERS) or " ".join(words)
 
 
+def _is_about_another_thing(field: str) -> bool:
+    return not _OTHER_SUBJECTS.isdisjoint(word.lower() for word in _WORD.findall(field))
+
+
 def _is_verdict(field: str, value: Any) -> bool:
     if isinstance(value, str) and value.strip().lower() in VERDICTS:
         return True
-    return isinstance(value, Label) and as_score(value) in (0, 1) and _name(field) in ACCEPTING | REJECTING
+    return isinstance(value, Label) and as_score(value) in (0, 1) and _name(field) in _NO_REJECTS | REJECTING
 
 
 def _rejects(field: str, value: str) -> bool:

@@ -23,7 +23,7 @@ class Row(NamedTuple):
     line: int
     written: str  # as it stands in the file
     record: Record | BadRecord
-    bare: tuple[str, ...] = ()  # the columns whose cell was an unquoted NA among quoted values
+    bare: dict[str, str] | None = None  # by column, a mark such as NA that had no quotes among quoted values
 
 
 class Run(NamedTuple):

@@ -191,14 +191,14 @@ class _Table:
                 record.pop(name, None)
             self._say_once(line, f"joined to {quote(last)} the text that spills into columns with no name")
 
-    def _bare_marks(self, written: str, cells: list[str]) -> tuple[str, ...]:
-        """The columns of quoted strings in which this row has a mark such as NA without quotes."""
+    def _bare_marks(self, written: str, cells: list[str]) -> dict[str, str]:
+        """This row's marks, such as NA, that have no quotes in a column of quoted strings."""
         if not any(self.quoted) or MISSING_MARKS.isdisjoint(cells):
-            return ()
+            return {}
         columns = zip(self.columns.names, cells, self.quoted, in_quotes(written, cells), strict=False)
-        return tuple(
-            name for name, cell, usually, quoted in columns if usually and not quoted and cell in MISSING_MARKS
-        )
+        return {
+            name: cell for name, cell, usually, quoted in columns if usually and not quoted and cell in MISSING_MARKS
+        }
 
     def _say_once(self, line: int, notice: str) -> None:
         if notice not in self.said:

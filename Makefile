@@ -4,6 +4,9 @@ PIP := $(BIN)/python -m pip --quiet install --constraint constraints.txt
 KERNELS := $(shell find textclf_cli -name '*_kernel.py')
 DECLARATIONS := $(shell find textclf_cli -name '*.pxd')
 
+# The lean packages are installed without bytecode, to save time. Python must be free to cache it, or every command is slow.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-cluster lint man check-install
 
 demo: .venv/compiled

@@ -177,3 +177,19 @@ def test_an_encoder_that_misses_the_point_is_not_listened_to(train, caplog):
 def test_the_english_encoder_is_not_given_another_script():
     with pytest.raises(textclf_cli.DataError, match="multilingual"):
         textclf_cli.train(["суп и хлеб", "гол на стадионе"], label_names=NAMES)
+
+
+@pytest.mark.parametrize("options", [{}, {"tokenizer": "char"}, {"feature": "shop"}], ids=str)
+def test_a_name_that_no_text_fits_is_reported_and_still_learned(train, caplog, options):
+    model = train([row | {"shop": 1} for row in POOL[::3] + POOL[1::3]], **options)
+    assert model.summary["labels_never_given"] == ["travel"] and "no text was given" in caplog.text
+    assert model.summary["rows"] == model.header.profile["rows"] == 160
+    assert model.predict([{"text": "travel", "shop": 2}])[0]["prediction"] == "travel"
+
+
+def test_the_pool_is_training_data_to_eval_but_open_to_pick(train):
+    model = train(POOL + ROWS[:20], dev=ROWS[200:])
+    assert textclf_cli.evaluate(model, ROWS[20:200])["in_training"] > 0.95
+    assert textclf_cli.evaluate(model, ROWS[200:])["in_training"] == 0
+    picked = textclf_cli.pick(POOL[:40], 40, model=model, random=True)
+    assert {row["text"] for row in picked} == {row["text"] for row in POOL[20:40]}

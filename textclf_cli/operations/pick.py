@@ -19,7 +19,7 @@ from textclf_cli.data.near_duplicates import MEMORY_PARTS, sources_of
 from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.data.text_store import TextStore, take
-from textclf_cli.data.training_sketch import seen_in_training
+from textclf_cli.data.training_sketch import seen_by_hash, seen_in_training
 from textclf_cli.errors import UsageError, quote
 from textclf_cli.io.batch import Batch, Rows, as_jsonl
 from textclf_cli.io.decoding import BadRecord, Record
@@ -31,7 +31,7 @@ from textclf_cli.models.model import Model
 from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list, check_integer
 from textclf_cli.semisupervised.picking import pick_texts
-from textclf_cli.semisupervised.pool import pool_ranks, pool_size
+from textclf_cli.semisupervised.pool import marked_as_labelled, pool_ranks, pool_size
 from textclf_cli.semisupervised.uncertainty import (
     has_encoder,
     uncertainty_by_encoder,
@@ -105,6 +105,13 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
         runtime.notify(f"picked {len(chosen):,} records, not {options.count:,}; any others are {others}")
     mark = RANDOM if options.random else UNCERTAIN if model else VARIED
     return reader.marked(shortlist[chosen], mark)
+
+
+def _had_labels(model: Model, texts: Sequence[Text]) -> NDArray[np.bool_]:
+    """Which texts the model learned from with a label of their own, and not with an encoder's."""
+    if "pseudo_labelled" in model.header.profile:
+        return seen_by_hash(model.sketch, marked_as_labelled(wording_hashes(texts))).mask
+    return seen_in_training(model.sketch, texts).mask
 
 
 def _distinct(rows: Indices, hashes: NDArray[np.uint64]) -> Indices:
@@ -184,7 +191,7 @@ class _Reader:
             uncertainty = np.zeros(batch.size, np.float32)
         labels = self.labels.read(batch)
         has_label = np.array([label is not None for label in labels], bool)
-        learned = seen_in_training(model.sketch, inputs.texts).mask if model else np.zeros(batch.size, bool)
+        learned = _had_labels(model, inputs.texts) if model else np.zeros(batch.size, bool)
         self._refuse_foreign_marks(batch)
         hashes, lengths = source_hashes(inputs.texts)
         wordings = wording_hashes(inputs.texts)

@@ -112,7 +112,7 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
     if options.like and not options.numeric:
         summary |= _label_changes(labels, options.like.labels, runtime)
     if not options.numeric:
-        summary |= _label_facts(fitted, runtime)
+        summary |= _label_facts(fitted, runtime, from_names)
     summary |= fitted.facts | figures | (from_names or {})
     if promise:
         runtime.notify(
@@ -121,12 +121,17 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
     return Model(header, data.task.tokenizer, fitted.scorer, fitted.words, fitted.sketch, summary=summary)
 
 
-def _label_facts(fitted: Fitted, runtime: Runtime) -> Record:
+def _label_facts(fitted: Fitted, runtime: Runtime, from_names: Record | None) -> Record:
     """The summary's fields for the none label and for labels that are never given, with their notices."""
-    never = labels_never_given(fitted)
+    if from_names and "not_scored" in from_names:
+        never = [one["label"] for one in from_names["label_shares"] if not one["share"]]
+        finding = "no text was given {}"
+    else:
+        never = labels_never_given(fitted)
+        finding = "the model never gave {} when it was scored"
     if never:
         which = "this label" if len(never) == 1 else f"these {len(never):,} labels"
-        runtime.notify(f"the model never gave {which} when it was scored: {quote(never, 300)}")
+        runtime.notify(f"{finding.format(which)}: {quote(never, 300)}")
     if fitted.none_label is None:
         return {"labels_never_given": never}
     if LabelSet(fitted.job.data.label_names).find(fitted.none_label) is None:

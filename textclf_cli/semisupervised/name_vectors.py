@@ -18,10 +18,7 @@ def name_vectors(
 
     A label of which nothing is known gets zeros: a code or the none label, if it has no description.
     """
-    codes = find_codes([name.label for name in names])
-    if sum(codes) <= TOLERATED_CODES * len(names):  # among many real words, "w2" or "3d" is likely to be one too
-        codes = [is_code and bool(name.description) for name, is_code in zip(names, codes, strict=True)]
-    phrases = [_phrases(name, is_code or name.label == none_label) for name, is_code in zip(names, codes, strict=True)]
+    phrases = name_phrases(names, none_label)
     texts = [template.format(phrase) for own in phrases for phrase in own for template in TEMPLATES]
     embedded = unit(embed(texts or [""]))
     owners = np.repeat(np.arange(len(names)), [len(own) * len(TEMPLATES) for own in phrases])
@@ -31,8 +28,15 @@ def name_vectors(
     return vectors
 
 
+def name_phrases(names: Sequence[LabelName], none_label: str | None = None) -> list[list[str]]:
+    """For each label, what is known of it in words."""
+    codes = find_codes([name.label for name in names])
+    if sum(codes) <= TOLERATED_CODES * len(names):  # among many real words, "w2" or "3d" is likely to be one too
+        codes = [is_code and bool(name.description) for name, is_code in zip(names, codes, strict=True)]
+    return [_phrases(name, is_code or name.label == none_label) for name, is_code in zip(names, codes, strict=True)]
+
+
 def _phrases(name: LabelName, says_nothing: bool) -> list[str]:
-    """What is known of a label in words."""
     if says_nothing:
         return [name.description] if name.description else []
     words = as_words(name.label)

@@ -8,6 +8,7 @@ from textclf_cli.semisupervised.geometry import Rows
 
 LEAST_TEXTS, MOST_TEXTS = 10_000, 20_000
 TEXTS_A_LABEL = 100
+LABELLED_MARK = 0xD6E8FEB86659FD93  # any odd number; 0, the hash of a text without wording, stays 0
 
 
 def pool_size(label_count: int) -> int:
@@ -26,3 +27,8 @@ def pool_ranks(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
 def pool_rows(hashes: NDArray[np.uint64], size: int) -> Rows:
     """The first row of each of at most `size` distinct texts, in order of rank."""
     return np.unique(pool_ranks(hashes), return_index=True)[1][:size]
+
+
+def marked_as_labelled(wordings: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A second hash of each wording, by which a model's sketch tells its labelled texts from those of its pool."""
+    return wordings * np.uint64(LABELLED_MARK)

@@ -16,15 +16,18 @@ from textclf_cli.core.runtime import Runtime, ignore
 from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.inputs import Inputs, all_source_hashes
 from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import Record
 from textclf_cli.models.architecture import Scores
 from textclf_cli.semisupervised.confidence import cautious_calibration
+from textclf_cli.semisupervised.pool import marked_as_labelled
 from textclf_cli.semisupervised.self_training import Head
 from textclf_cli.semisupervised.summary import summarise_labels
 from textclf_cli.training.fitting import Fitted, fit
 from textclf_cli.training.holdout import ENOUGH_FAIR_SOURCES, fair_rows, held_out_rows
 from textclf_cli.training.kept_teacher import fit_kept_teacher
+from textclf_cli.training.name_rows import with_name_rows
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.reading import RawRows
 from textclf_cli.training.teacher import Teacher, check_script
@@ -90,10 +93,24 @@ def _teach(
     plan: TrainingPlan, teacher: Teacher, head: Head, rows: Rows, scored: LabelledRows | None, runtime: Runtime
 ) -> Fitted:
     """A model of these rows as the head labels them. It is tried on `scored`, or else on some of the same rows."""
-    lesson = plan._replace(data=teacher.labelled_by(head, rows), dev=scored)
+    lesson = plan._replace(data=teacher.labelled_by(head, rows), dev=scored, wordings=_wordings(plan, teacher, rows))
     if keeps_the_teacher(plan.options):
         return fit_kept_teacher(lesson, teacher.embedder, head, runtime)
-    return fit(lesson, runtime)
+    fitted = fit(lesson._replace(data=with_name_rows(lesson.data, teacher.phrases)), runtime)
+    return fitted._replace(job=fitted.job._replace(data=lesson.data))
+
+
+def _wordings(plan: TrainingPlan, teacher: Teacher, rows: Rows) -> NDArray[np.uint64]:
+    """What the model's sketch remembers: the labelled texts and, for a student, those of the pool.
+
+    A student repeats its teacher on the pool, so it does points better there than on new texts.
+    """
+    labelled = np.concatenate([plan.wordings, marked_as_labelled(plan.wordings)])
+    if keeps_the_teacher(plan.options):
+        return labelled
+    pool = wording_hashes(teacher.inputs.take(rows[teacher.is_unlabelled[rows]]).texts[:])
+    hashes, counts = np.unique(pool, return_counts=True)
+    return np.concatenate([labelled, hashes[counts == 1]])  # the others are templates, which new texts share
 
 
 def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labelled: int) -> str | None:

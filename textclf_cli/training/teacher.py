@@ -22,7 +22,7 @@ from textclf_cli.models.scripts import script_of
 from textclf_cli.models.settings import flag
 from textclf_cli.semisupervised.embedding import Embedder
 from textclf_cli.semisupervised.geometry import Floats
-from textclf_cli.semisupervised.name_vectors import name_vectors
+from textclf_cli.semisupervised.name_vectors import name_phrases, name_vectors
 from textclf_cli.semisupervised.pool import MOST_TEXTS
 from textclf_cli.semisupervised.self_training import Head, Learned, learn_head
 from textclf_cli.text.tokenizer import WORDS
@@ -50,7 +50,9 @@ class Teacher:
         self.embedder = _embedder(self.options, runtime)
         labelled = np.flatnonzero(~is_unlabelled & self.data.representatives)[:MOST_TEXTS]  # they come shuffled
         self.embedded = np.union1d(labelled, np.flatnonzero(is_unlabelled))
-        self.names = name_vectors(names, self.embedder, None if self.none_id is None else names[self.none_id].label)
+        none_label = None if self.none_id is None else names[self.none_id].label
+        self.phrases = name_phrases(names, none_label)
+        self.names = name_vectors(names, self.embedder, none_label)
         self.vectors = self.embedder(inputs.take(self.embedded).texts)
 
     def _checked_names(self, plan: TrainingPlan, runtime: Runtime) -> list[LabelName]:

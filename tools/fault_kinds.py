@@ -12,14 +12,16 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from fault_outputs import FolderTrial, LabelTrial, kind_of_trial
+from fault_recipes import RECIPES
 from fault_trial import PATIENCE, Trial
 from xopen import xopen
 
-MODEL_WRITERS = ("train", "calibrate")  # they need -o, and write a summary to standard output after it
+MODEL_WRITERS = ("train", "calibrate", "import")  # they need -o, and write a summary to standard output after it
 
 
 def disk_fills(trial: Trial) -> None:
-    room = trial.chance.randrange(len(trial.expected()))
+    room = trial.too_little_room()
     trial.environment["PYTHONDONTWRITEBYTECODE"] = "1"  # Python would keep a cache file that was cut short
     trial.start(before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
     trial.ends([74], ": File too large")
@@ -27,8 +29,11 @@ def disk_fills(trial: Trial) -> None:
 
 def full_output(trial: Trial) -> None:
     trial.output = "/dev/full"
+    if suffix := Path(trial.result_path).suffix:  # it chooses the format
+        trial.output = f"full{suffix}"
+        os.symlink("/dev/full", trial.output)
     trial.start()
-    trial.ends([74], "/dev/full: No space left")
+    trial.ends([74], f"{trial.output}: No space left")
 
 
 def full_rejects(trial: Trial) -> None:
@@ -38,14 +43,14 @@ def full_rejects(trial: Trial) -> None:
 
 
 def full_stdout(trial: Trial) -> None:
-    trial.output = "out" if trial.name in MODEL_WRITERS else None
+    trial.output = "out" if trial.recipe.command in MODEL_WRITERS else None
     with open("/dev/full", "wb") as full:
         trial.start(stdout=full)
     trial.ends([74], "<stdout>: No space left", may_be_whole=True)
 
 
 def closed_pipe(trial: Trial) -> None:
-    trial.output = "out" if trial.name in MODEL_WRITERS else None
+    trial.output = "out" if trial.recipe.command in MODEL_WRITERS else None
     reader, writer = os.pipe()
     os.close(reader)
     trial.start(stdout=writer)
@@ -75,13 +80,18 @@ def start_on_fifo(trial: Trial) -> tuple[subprocess.Popen[bytes], BinaryIO]:
     raise AssertionError("the command never opened its input")
 
 
+def status_after(number: int) -> int:
+    """The exit status of a command that this signal has stopped."""
+    return -number if number == signal.SIGKILL else 128 + number
+
+
 def signal_while_reading(number: int, trial: Trial) -> None:
     process, fifo = start_on_fifo(trial)
     with fifo:
         fifo.write(trial.data[: trial.chance.randrange(len(trial.data))])
         time.sleep(trial.chance.uniform(0, 0.05))
         process.send_signal(number)
-        trial.ends([-number if number == signal.SIGKILL else 128 + number], None)
+        trial.ends([status_after(number)], None)
 
 
 def signal_while_working(trial: Trial) -> None:
@@ -89,9 +99,38 @@ def signal_while_working(trial: Trial) -> None:
     process, fifo = start_on_fifo(trial)
     with fifo:
         fifo.write(trial.data)
-    time.sleep(0.1 * trial.chance.random() ** 3)
+    time.sleep(trial.recipe.seconds * trial.chance.random() ** 3)
     process.send_signal(number := trial.chance.choice([signal.SIGINT, signal.SIGTERM, signal.SIGHUP]))
-    trial.ends([0, 128 + number], None, may_be_whole=True)
+    trial.ends([0, status_after(number)], None, may_be_whole=True)
+
+
+def signal_in_folder(number: int, trial: FolderTrial) -> None:
+    """Sends it soon after the command has locked the folder. The run may have ended by then."""
+    lock = Path(trial.result_path, ".textclf", "lock")
+    lock.unlink()
+    process, deadline = trial.start(), time.monotonic() + PATIENCE
+    trial.files_before.add(lock)
+    while not lock.exists() and process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.001)
+    time.sleep(0.05 * trial.chance.random() ** 2)
+    process.send_signal(number)
+    trial.ends([0, status_after(number)], None)
+
+
+def signal_while_asking(number: int, trial: LabelTrial) -> None:
+    process = trial.start()
+    assert trial.asked.wait(PATIENCE), "it never asked"
+    time.sleep(trial.chance.uniform(0, 0.05))
+    process.send_signal(number)
+    trial.ends([0, status_after(number)], None)
+
+
+def terminal_closed(trial: LabelTrial) -> None:
+    trial.start()
+    assert trial.asked.wait(PATIENCE), "it never asked"
+    time.sleep(trial.chance.uniform(0, 0.05))
+    trial.hang_up()
+    trial.ends([0, status_after(signal.SIGHUP)], None)
 
 
 def model_replaced(trial: Trial) -> None:
@@ -148,6 +187,12 @@ def compressed_and_cut(trial: Trial) -> None:
     trial.ends([65], f"{trial.input}: ")
 
 
+def input_cut(trial: Trial) -> None:
+    os.truncate(trial.input, trial.chance.randrange(8, len(trial.data)))
+    trial.start()
+    trial.ends([65], f"{trial.input}")
+
+
 def invalid_utf8(trial: Trial) -> None:
     lines, row = trial.data.split(b"\n"), trial.chance.randrange(600)
     lines[row] = lines[row].replace(b" the", b" \xff")
@@ -179,27 +224,73 @@ def stage_killed(trial: Trial) -> None:
     read_from_dead_stage(trial, written + stage.stdout.read(), "ends in the middle")
 
 
-# Each with what a command's recipe must hold for the fault to apply.
-FAULTS: dict[str, tuple[Callable[[Trial], None], str]] = {
-    "disk-fills": (disk_fills, ""),
-    "full-output": (full_output, ""),
-    "full-stdout": (full_stdout, ""),
-    "full-rejects": (full_rejects, "rows.jsonl"),
-    "closed-pipe": (closed_pipe, ""),
-    "closed-stdin-and-stderr": (closed_stdin_and_stderr, ""),
-    "sigint": (partial(signal_while_reading, signal.SIGINT), ""),
-    "sigterm": (partial(signal_while_reading, signal.SIGTERM), ""),
-    "sigkill": (partial(signal_while_reading, signal.SIGKILL), ""),
-    "late-signal": (signal_while_working, ""),
-    "model-replaced": (model_replaced, " -m "),
-    "model-damaged": (model_damaged, ".tclf"),
-    "read-only-home": (read_only_home, ""),
-    "c-locale": (c_locale, ""),
-    "empty-environment": (empty_environment, ""),
-    "output-is-input": (output_is_input, ""),
-    "cut-compressed-records": (compressed_and_cut, "rows.jsonl"),
-    "cut-compressed-vectors": (compressed_and_cut, "words.vec"),
-    "invalid-utf8": (invalid_utf8, "rows.jsonl"),
-    "stage-terminated": (stage_terminated, "rows.jsonl"),
-    "stage-killed": (stage_killed, "rows.jsonl"),
+Applies = Callable[[str], bool]  # to the recipe of this name
+
+
+def names(*parts: str) -> Applies:
+    """For the recipes that have one of these in their arguments."""
+    return lambda name: any(part in RECIPES[name].arguments for part in parts)
+
+
+def always(name: str) -> bool:
+    return True
+
+
+def writes_one_file(name: str) -> bool:
+    return kind_of_trial(name) is Trial
+
+
+def writes_a_folder(name: str) -> bool:
+    return kind_of_trial(name) is FolderTrial
+
+
+def asks_a_person(name: str) -> bool:
+    return kind_of_trial(name) is LabelTrial
+
+
+def names_its_file(name: str) -> bool:
+    return not writes_a_folder(name)
+
+
+def can_write_stdout(name: str) -> bool:
+    """False where the output's suffix chooses the format, too."""
+    return writes_one_file(name) and RECIPES[name].output == "-o out"
+
+
+def can_read_a_pipe(name: str) -> bool:
+    return name != "predict to a folder"
+
+
+def both(first: Applies, second: Applies) -> Applies:
+    return lambda name: first(name) and second(name)
+
+
+FAULTS: dict[str, tuple[Callable[..., None], Applies]] = {
+    "disk-fills": (disk_fills, always),
+    "full-output": (full_output, writes_one_file),
+    "full-stdout": (full_stdout, can_write_stdout),
+    "full-rejects": (full_rejects, names("rows.jsonl")),
+    "closed-pipe": (closed_pipe, can_write_stdout),
+    "closed-stdin-and-stderr": (closed_stdin_and_stderr, always),
+    "sigint": (partial(signal_while_reading, signal.SIGINT), can_read_a_pipe),
+    "sigterm": (partial(signal_while_reading, signal.SIGTERM), can_read_a_pipe),
+    "sigkill": (partial(signal_while_reading, signal.SIGKILL), can_read_a_pipe),
+    "late-signal": (signal_while_working, can_read_a_pipe),
+    "sigterm-in-folder": (partial(signal_in_folder, signal.SIGTERM), writes_a_folder),
+    "sigkill-in-folder": (partial(signal_in_folder, signal.SIGKILL), writes_a_folder),
+    "sigterm-while-asking": (partial(signal_while_asking, signal.SIGTERM), asks_a_person),
+    "sigkill-while-asking": (partial(signal_while_asking, signal.SIGKILL), asks_a_person),
+    "terminal-closed": (terminal_closed, asks_a_person),
+    "model-replaced": (model_replaced, both(names(" -m "), can_read_a_pipe)),
+    "model-damaged": (model_damaged, names(".tclf")),
+    "read-only-home": (read_only_home, always),
+    "c-locale": (c_locale, always),
+    "empty-environment": (empty_environment, always),
+    "output-is-input": (output_is_input, names_its_file),
+    "cut-compressed-records": (compressed_and_cut, names("rows.jsonl")),
+    "cut-compressed-vectors": (compressed_and_cut, names("words.vec")),
+    "cut-binary-input": (input_cut, names("rows.parquet", "rows.xlsx", "fasttext.bin")),
+    "invalid-utf8": (invalid_utf8, names("rows.jsonl")),
+    "stage-terminated": (stage_terminated, both(names("rows.jsonl"), can_read_a_pipe)),
+    "stage-killed": (stage_killed, both(names("rows.jsonl"), can_read_a_pipe)),
 }

@@ -1,75 +1,40 @@
 """One run of a command for faults.py, in a scratch folder, and the checks that hold after any fault."""
 
-import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-ROOT = Path(__file__).resolve().parent.parent
-TEXTCLF = [sys.executable, "-m", "textclf_cli"]
+from fault_recipes import RECIPES, TEXTCLF
+
 PATIENCE = 120  # seconds; more is a hang
-OLD = b"an earlier result\n"
-TOPICS = {"food": "soup cheese crème oven", "sport": "goal coach match 足球", "travel": "ferry hotel visa airport"}
-
-# Each also gets `-o out`. The last argument is the input that faults tamper with.
-RECIPES = {
-    "train": "train rows.jsonl",
-    "predict": "predict -m linear.tclf rows.jsonl",
-    "explain": "explain -m linear.tclf rows.jsonl",
-    "eval": "eval -m linear.tclf rows.jsonl",
-    "calibrate": "calibrate -q -m linear.tclf rows.jsonl",
-    "drift": "drift -m linear.tclf --effect 3 rows.jsonl",
-    "audit": "audit rows.jsonl",
-    "inspect": "inspect linear.tclf",
-    "tokenize": "tokenize rows.jsonl",
-    "augment": "augment --dropout 0.2 --balance rows.jsonl",
-    "convert": "convert rows.jsonl",
-    "convert to CSV": "convert --to csv rows.jsonl",
-    "split": "split rows.jsonl",
-    "vectors train": "vectors train --dim 8 --epochs 1 --jobs 1 rows.jsonl",
-    "vectors nearest": "vectors nearest soup --vectors words.vec",
-    "vectors plot": "vectors plot soup goal ferry --vectors words.vec",
-    "vectors embed": "vectors embed --device cpu -m network.tclf rows.jsonl",
-}
-
-
-def prepare(shared: Path) -> None:
-    """Makes the files that the recipes read."""
-    chance, inputs = Random(0), shared / "inputs"
-    inputs.mkdir()
-    with open(inputs / "rows.jsonl", "w", encoding="utf-8") as file:
-        for index in range(600):
-            topic, other = chance.choices(list(TOPICS), k=2)
-            words = [*chance.choices(TOPICS[topic].split(), k=4), f"word{index}", "the"]
-            row = {"text": " ".join(words), "label": topic if index % 20 else other}
-            file.write(json.dumps(row, ensure_ascii=False) + "\n")
-    words = " ".join(TOPICS.values()).split()
-    rows = (f"{word} {chance.gauss():.4f} {chance.gauss():.4f} {chance.gauss():.4f}\n" for word in words)
-    (inputs / "words.vec").write_text("".join(rows), encoding="utf-8")
-    shutil.copy(ROOT / "tests/saved_models/format1-boe.tclf", inputs / "network.tclf")
-    subprocess.run([*TEXTCLF, "train", "rows.jsonl", "-o", "linear.tclf"], cwd=inputs, capture_output=True, check=True)
 
 
 class Trial:
+    """A run whose output is one file, which replaces an old one whole or not at all."""
+
+    OLD = b"an earlier result\n"
+
     def __init__(self, name: str, shared: Path, chance: Random) -> None:
         self.name, self.shared, self.chance = name, shared, chance
-        *self.options, self.input = RECIPES[name].split()
-        self.output: str | None = "out"
+        self.recipe = RECIPES[name]
+        *self.options, self.input = self.recipe.arguments.split()
+        self.output_option, self.result_path = self.recipe.output.split()
+        self.output: str | None = self.result_path  # a fault may send the output elsewhere
         shutil.copytree(shared / "inputs", ".", dirs_exist_ok=True)
         self.data = Path(self.input).read_bytes()
-        Path("out").write_bytes(OLD)
         for folder in ("home", "tmp"):
             os.mkdir(folder)
         self.environment = os.environ | {"HOME": os.path.abspath("home"), "TMPDIR": os.path.abspath("tmp")}
         self.environment.pop("PYTHONUNBUFFERED", None)  # it would hide a failure of the last flush
         self.processes: list[subprocess.Popen[bytes]] = []
+        self.write_old_result()
 
     def __enter__(self) -> Self:
         return self
@@ -79,13 +44,26 @@ class Trial:
             with process:
                 process.kill()
 
+    def write_old_result(self) -> None:
+        Path(self.result_path).write_bytes(self.OLD)
+
+    def result(self) -> bytes:
+        return Path(self.result_path).read_bytes()
+
     def expected(self) -> bytes:
-        """The output of a run with no fault."""
+        """The result of a run with no fault."""
         path = self.shared / self.name
         if not path.exists():
-            command = [*TEXTCLF, *RECIPES[self.name].split(), "-o", str(path)]
-            subprocess.run(command, cwd=self.shared / "inputs", capture_output=True, check=True)
+            with TemporaryDirectory() as folder, chdir(folder), type(self)(self.name, self.shared, Random(0)) as clean:
+                process = clean.start()
+                said = process.communicate(timeout=PATIENCE)[1]
+                assert process.returncode == 0, f"it fails with no fault: {said!r}"
+                path.write_bytes(clean.result())
         return path.read_bytes()
+
+    def too_little_room(self) -> int:
+        """A limit on the size of files that the run is sure to reach."""
+        return self.chance.randrange(len(self.expected()))
 
     def spawn(self, arguments: list[str], before: Callable[[], object] = bool, **pipes: Any) -> subprocess.Popen[bytes]:
         """`before` runs in the child. A session of its own shows whether the command leaves any process."""
@@ -103,9 +81,12 @@ class Trial:
         return self.processes[-1]
 
     def start(self, *more: str, **options: Any) -> subprocess.Popen[bytes]:
-        self.files = set(Path().rglob("*"))
-        output = ["-o", self.output] if self.output else []
+        self.files_before = self.files()
+        output = [self.output_option, self.output] if self.output else []
         return self.spawn([*self.options, self.input, *output, *more], **options)
+
+    def files(self) -> set[Path]:
+        return set(Path().rglob("*"))
 
     def ends(
         self, statuses: Collection[int], saying: str | None, may_be_whole: bool = False, stdin: Any = None
@@ -117,12 +98,16 @@ class Trial:
         assert all(line.startswith("textclf: ") for line in said.splitlines()), f"not a plain message: {said}"
         if process.returncode:
             assert saying in said if saying else not said, f"the wrong message: {said}"
-        result = Path("out").read_bytes()
-        if not process.returncode or (may_be_whole and result != OLD):
-            assert result == self.expected(), "the output is wrong"
+        if process.returncode:
+            self.check_after_failure(may_be_whole)
         else:
-            assert result == OLD, "the old output is gone"
-        assert not (left := set(Path().rglob("*")) - self.files), f"left behind: {left}"
+            assert self.result() == self.expected(), "the output is wrong"
+        assert not (left := self.files() - self.files_before), f"left behind: {left}"
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
             raise AssertionError("a process outlived the command")
+
+    def check_after_failure(self, may_be_whole: bool) -> None:
+        if self.result() != self.OLD:
+            assert may_be_whole, "the old output is gone"
+            assert self.result() == self.expected(), "the output is wrong"

@@ -10,7 +10,8 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 from fault_kinds import FAULTS
-from fault_trial import RECIPES, Trial, prepare
+from fault_outputs import kind_of_trial
+from fault_recipes import RECIPES, prepare
 
 from textclf_cli.commands.app import COMMANDS
 
@@ -22,20 +23,21 @@ def main() -> int:
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=list(FAULTS), metavar="NAME")
     parser.add_argument("--once", action="store_true", help="inject each fault into just one of the commands")
     options = parser.parse_args()
-    assert set(COMMANDS) <= set(RECIPES), "a command has no recipe in fault_trial.py"
+    assert set(COMMANDS) <= set(RECIPES), "a command has no recipe in fault_recipes.py"
     trials = failures = 0
     with TemporaryDirectory() as shared:
-        prepare(Path(shared))
+        prepare(Path(shared, "inputs"), [RECIPES[command] for command in options.commands])
         for name in options.faults:
-            inject, needs = FAULTS[name]
-            commands = [command for command in options.commands if needs in RECIPES[command]]
+            inject, applies = FAULTS[name]
+            commands = [command for command in options.commands if applies(command)]
             if options.once and commands:
                 commands = [Random(f"{options.seed} {name}").choice(commands)]
             for command in commands:
                 trials += 1
                 with TemporaryDirectory() as folder, chdir(folder):
                     try:
-                        with Trial(command, Path(shared), Random(f"{options.seed} {name} {command}")) as trial:
+                        chance = Random(f"{options.seed} {name} {command}")
+                        with kind_of_trial(command)(command, Path(shared), chance) as trial:
                             inject(trial)
                     except Exception:
                         failures += 1

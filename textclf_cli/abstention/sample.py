@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Mask
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, all_source_hashes, read_texts, source_hashes
@@ -29,7 +30,6 @@ from textclf_cli.training.reading import RawRows, fast_schema, read_rows, rows_t
 
 UNNAMED = "\0out of scope"  # the label of `--out-of-scope` records when there is no none label
 MOST_IN_TRAINING = 0.5  # of the distinct texts; with more, the rest may be training texts too, slightly changed
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

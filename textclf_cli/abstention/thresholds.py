@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ ALWAYS = 2.0  # a confidence that no threshold stops
 CANDIDATES = 300  # thresholds tried, at most
 ROUNDING = 1e-6  # of a sum of weights
 PRECISIONS = [percent / 100 for percent in range(1, 100)] + [0.995, 0.998, 0.999]
-Array = NDArray[Any]
 
 
 class Decisions(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
@@ -20,7 +20,6 @@ from textclf_cli.models.answers import OUT_OF_SCOPE
 CALIBRATION_BINS = 15
 CURVE_POINTS = 20
 MOST_RANKED = 5  # of a row's likeliest labels, for precision at k
-Array = NDArray[Any]
 
 
 @dataclass

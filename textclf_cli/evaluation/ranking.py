@@ -1,11 +1,12 @@
 """How well scores rank: ROC AUC and average precision for each label, and precision at k for each row."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import Csr, offsets
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.marking import fraction, pairs
@@ -14,7 +15,6 @@ from textclf_cli.evaluation.score_table import LOWEST, ScoreTable
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 
-Array = NDArray[Any]
 Ints = NDArray[np.int64]
 
 CUTOFFS = 1, 3, MOST_RANKED

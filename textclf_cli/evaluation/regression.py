@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Doubles
 from textclf_cli.data.label_reading.cells import as_number
 from textclf_cli.errors import DataError, quote
 from textclf_cli.evaluation.marking import fraction
@@ -14,8 +15,6 @@ from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Labelling
 from textclf_cli.models.file import LARGEST_NUMBER
-
-Floats = NDArray[np.float64]
 
 PLOT_POINTS = 10
 
@@ -75,7 +74,7 @@ def score_numbers(outcomes: Outcomes, stand_in: float | None = None) -> Record:
     }
 
 
-def filled(outcomes: Outcomes, stand_in: float | None = None) -> Floats:
+def filled(outcomes: Outcomes, stand_in: float | None = None) -> Doubles:
     """The predictions, with `stand_in` where the model abstained: by default, its mean prediction.
 
     To leave such rows out would reward a model for abstaining on the hard ones.
@@ -101,13 +100,13 @@ def _spearman(truth: NDArray[Any], predicted: NDArray[Any]) -> float | None:
     return round(float(np.corrcoef(_ranks(truth), _ranks(predicted))[0, 1]), 6)
 
 
-def _ranks(values: NDArray[Any]) -> Floats:
+def _ranks(values: NDArray[Any]) -> Doubles:
     """Equal values share the mean of their ranks."""
     _, kinds, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[kinds])
 
 
-def _reliability(truth: Floats, predicted: Floats) -> list[Record]:
+def _reliability(truth: Doubles, predicted: Doubles) -> list[Record]:
     """The mean prediction and the mean true value in each tenth of the rows, from the lowest predictions up."""
     if np.isnan(predicted).any():
         return []

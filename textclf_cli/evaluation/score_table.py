@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.io.label_values import Label
-
-Floats = NDArray[np.float32]
 
 SCORES_IN_MEMORY = 1 << 22
 MOST_SCORES = 500_000_000  # which take 2 GB of disk

@@ -3,14 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from textclf_cli.core.arrays import Array
 
 Z_95 = 1.959964
 ROUNDING = 1e-9  # p-values that differ by a smaller share than this are equal
-Array = NDArray[Any]
 
 
 def binomial_cdf(count: int, trials: int, chance: float) -> float:

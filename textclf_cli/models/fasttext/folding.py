@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.errors import ModelError
 from textclf_cli.models.fasttext.losses import make_head
-from textclf_cli.models.fasttext.matrices import Floats
 from textclf_cli.models.fasttext.reader import END_OF_TEXT, FastTextFile
 from textclf_cli.models.fasttext.scorer import FastTextScorer, is_folded
 from textclf_cli.models.fasttext.settings import FastTextSettings

@@ -8,8 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
-from textclf_cli.models.fasttext.matrices import Floats
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.models.fasttext.output_kernel import leaf_log_probabilities
 from textclf_cli.models.fasttext.settings import Loss
 

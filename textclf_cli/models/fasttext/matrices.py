@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.models.fasttext.cursor import Cursor, damaged
-
-Floats = NDArray[np.float32]
 
 CENTROIDS = 256  # for each slice of a quantised row
 BLOCK_VALUES = 1 << 20

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
@@ -18,7 +18,6 @@ from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.fasttext.bag_kernel import Table
 from textclf_cli.models.fasttext.losses import MULTI_LABEL_LOSSES, Head, make_head
-from textclf_cli.models.fasttext.matrices import Floats
 from textclf_cli.models.fasttext.output_kernel import multiply
 from textclf_cli.models.fasttext.settings import FastTextSettings
 from textclf_cli.models.tensors import Tensors, checked

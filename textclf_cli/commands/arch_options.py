@@ -30,7 +30,7 @@ PANELS = {
         "ngrams": Help("N", "The longest run of tokens that is a feature."),
         "min_count": Help("N", "Drop features, or a network's tokens, that are in fewer rows.", BY_DATA),
         "char_ngrams": Help(SWITCH, "Character 2- to 5-grams.", BY_DATA),
-        "values": Help("binary|count|tfidf", "The value of a feature in a row."),
+        "values": Help("binary|sublinear|count|tfidf", "The value of a feature in a row."),
         "stop_words": Help("english|FILE", "Leave out these words. The built-in list keeps negations."),
         "length_feature": Help(FLAG, "Add the text's length, in buckets."),
         "frequency_feature": Help(FLAG, "Add how common each token was in training, in buckets."),

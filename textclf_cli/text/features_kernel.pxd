@@ -8,20 +8,26 @@ cdef enum:
     MAX_LETTERS_WITH_EDGES = MAX_NGRAM_LETTERS + 2
     MAX_SUBWORDS = 4 * MAX_LETTERS_WITH_EDGES + 1
 
+cdef struct Occurrence:
+    uint32_t token
+    uint32_t earlier  # how often its word came before
+
 cdef class Features:
     cdef readonly Scanner scanner
     cdef Scanner categories
     cdef Py_ssize_t order
-    cdef bint counted, positional, char_ngrams, length, frequency, traced
+    cdef bint counted, sublinear, positional, char_ngrams, length, frequency, traced
     cdef const uint32_t[::1] stop_keys
     cdef uint32_t* seen
     cdef uint32_t* tallies
+    cdef Occurrence* waiting  # the occurrences at which a word counts again
 
     # The text that was extracted last has `count` keys. The first `words` are single tokens, and n-grams follow.
+    # If sublinear, the single tokens from `first_repeat` on are words that count again.
     # Categories start at `first_category`. Past the first `informative` keys come those that every text has.
-    cdef Py_ssize_t count, words, first_category, informative
+    cdef Py_ssize_t count, first_repeat, words, first_category, informative
     cdef uint32_t* keys
-    cdef uint32_t* repeats  # if counted: how often the key came before
+    cdef uint32_t* repeats  # if counted, or of a word that counts again: how often the key came before
     cdef int32_t* firsts  # of a word, or of any key if traced: its first token; or -1 - n for category n
     cdef int32_t* lasts
 

@@ -9,6 +9,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
+from cython.cimports.libc.math import ilogbf
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
@@ -17,6 +18,7 @@ from cython.cimports.textclf_cli.text.features_kernel import (
     MAX_LETTERS_WITH_EDGES,
     MAX_NGRAM_LETTERS,
     MAX_SUBWORDS,
+    Occurrence,
 )
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
@@ -84,8 +86,8 @@ Sink = cython.struct(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> cython.void:
-    """Appends a key that spans some tokens, unless it is a repeat and repeats are not kept.
+def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> uint32_t:
+    """Appends a key that spans some tokens, unless it is a repeat and repeats are not kept. Returns its slot.
 
     Repeats are found in an open-addressing set that is sparse enough for the loop to be rare.
     """
@@ -100,20 +102,7 @@ def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_
         sink.repeats[sink.count] = sink.tallies[slot] = 0 if new or not key else sink.tallies[slot] + 1
         new = key != 0
     sink.count += new
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_words(sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t) -> Py_ssize_t:
-    """Appends the key of each token, and returns how many keys there are then."""
-    token: Py_ssize_t
-    for token in range(tokens):
-        if hashes[token] > STOPPED:
-            sink.firsts[sink.count] = token
-            emit(sink, even_key(hashes[token]) | 1, token, token)
-    return sink.count
+    return slot
 
 
 @cython.cfunc
@@ -180,15 +169,17 @@ class Features:
         self.scanner, self.categories, self.stop_keys, self.traced = scanner, categories, stop_keys, traced
         self.order, self.counted, self.positional = spec.ngrams, spec.counted, spec.positional
         self.char_ngrams, self.length, self.frequency = spec.char_ngrams, spec.length, spec.frequency
+        self.sublinear = spec.sublinear and not spec.counted
         if not 1 <= self.order <= 8 or (categories is not None and categories.texts != scanner.texts):
             raise AssertionError("the spec does not fit the scratch space")
         size: Py_ssize_t = set_size(
             self.order * max_tokens(scanner) + (0 if categories is None else categories.longest)
         )
-        self.seen = cython.cast(cython.pointer[uint32_t], allocate(6 * size, 4))
+        self.seen = cython.cast(cython.pointer[uint32_t], allocate(7 * size, 4))
         self.tallies, self.keys, self.repeats = self.seen + size, self.seen + 2 * size, self.seen + 3 * size
         self.firsts = cython.cast(cython.pointer[int32_t], self.seen + 4 * size)
         self.lasts = self.firsts + size
+        self.waiting = cython.cast(cython.pointer[Occurrence], self.lasts + size)
 
     def __dealloc__(self) -> None:
         free(self.seen)
@@ -221,12 +212,12 @@ class Features:
         start: uint64_t = TEXT_START if self.positional else 0
         if self.order == 2 and not self.counted and not self.traced:  # constants let the compiler trim the usual case
             sink.tallies, sink.lasts = cython.NULL, cython.NULL
-            self.words = emit_words(out, hashes, tokens)
+            self.words = emit_words(out, hashes, tokens, self)
             emit_ngrams(out, hashes, tokens, 2, start)
         else:
             sink.tallies = self.tallies if self.counted else cython.NULL
             sink.lasts = self.lasts if self.traced else cython.NULL
-            self.words = emit_words(out, hashes, tokens)
+            self.words = emit_words(out, hashes, tokens, self)
             emit_ngrams(out, hashes, tokens, self.order, start)
         if self.positional:
             emit_positional(out, self.scanner, self.order == 2)
@@ -311,6 +302,61 @@ class Features:
                 memcpy(cython.address(key_view[total]), self.subwords, size_view[at] * 4)
                 total += size_view[at]
         return sizes, keys[:total].copy()
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_words(
+    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, features: Features
+) -> Py_ssize_t:
+    """Appends the key of each token, and returns how many keys there are then."""
+    if features.sublinear:
+        return emit_sublinear_words(sink, hashes, tokens, features)
+    token: Py_ssize_t
+    for token in range(tokens):
+        if hashes[token] > STOPPED:
+            sink.firsts[sink.count] = token
+            emit(sink, even_key(hashes[token]) | 1, token, token)
+    features.first_repeat = sink.count
+    return sink.count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_sublinear_words(
+    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, features: Features
+) -> Py_ssize_t:
+    """Appends the key of each distinct token, and then the key again for its 2nd, 4th, 8th... occurrence.
+
+    A word thus counts `1 + floor(log2(occurrences))` times. Returns how many keys there are then.
+    """
+    tallies: cython.pointer[uint32_t] = features.tallies
+    waiting: cython.pointer[Occurrence] = features.waiting
+    again: Py_ssize_t = 0
+    token: Py_ssize_t
+    for token in range(tokens):
+        if hashes[token] > STOPPED:
+            before: Py_ssize_t = sink.count
+            sink.firsts[before] = token
+            slot: uint32_t = emit(sink, even_key(hashes[token]) | 1, token, token)
+            is_repeat: uint32_t = sink.count == before
+            earlier: uint32_t = tallies[slot] * is_repeat  # without branches, which would be unforeseeable
+            tallies[slot] = earlier + 1
+            waiting[again].token, waiting[again].earlier = token, earlier
+            again += is_repeat & (earlier & (earlier + 1) == 0)
+    features.first_repeat = sink.count
+    at: Py_ssize_t
+    for at in range(again):
+        token = waiting[at].token
+        sink.keys[sink.count] = even_key(hashes[token]) | 1
+        sink.firsts[sink.count] = features.lasts[sink.count] = token
+        sink.repeats[sink.count] = cython.cast(uint32_t, ilogbf(waiting[at].earlier + 1))
+        sink.count += 1
+    return sink.count
 
 
 @cython.cfunc

@@ -18,6 +18,8 @@ from textclf_cli.training.class_weights import rare_labels, sources_by_label
 ENOUGH_ROWS = 2500  # small data takes several folds to get there
 MOST_ROWS = 10_000  # in a fold
 MOST_SCORES = 1 << 22  # rows times labels; calibration keeps several copies
+# A fit to hundreds of labels is slow however few the rows are, so there are fewer folds.
+MANY_LABELS, MANY_LABELS_ROWS, MANY_LABELS_FOLDS = 256, 1500, 3
 PARTS = 10
 RARE_PARTS = 3  # so many tenths of a rare label are held out of a model that is fitted only once
 NEVER_HELD = -1
@@ -56,6 +58,8 @@ def folds(data: LabelledRows, several: bool, enough: int | None = None, balanced
     part_of = stratified_group_folds(data, parts)
     wanted = 1
     if several:
+        if not enough and data.task.labels > MANY_LABELS:
+            enough = min(MANY_LABELS_ROWS, MANY_LABELS_FOLDS * sources // parts)
         enough = min(enough or ENOUGH_ROWS, most)
         wanted = min(max(round(enough * parts / sources), 1), parts)
     held_in = part_of

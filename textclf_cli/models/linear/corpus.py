@@ -30,6 +30,7 @@ from textclf_cli.text.vocabulary import read_vocabulary
 # make training several times slower for nothing.
 SMALL_DATA_TOKENS = 1_500_000
 NEW_WORD_SHARE = 0.03
+SHORT_TEXT_TOKENS = 100  # with hundreds of labels and longer texts, they do harm and take most of the time
 # How much of --memory goes with each of these. The rarest features make way.
 BYTES_A_ROW, BYTES_A_COLUMN, BYTES_A_DENSE_WEIGHT = 350, 400, 28
 
@@ -65,7 +66,8 @@ def build_corpus(
     """Counts the features, keeps those that are common enough and fit in memory, and lists each row's."""
     spec = FeatureSpec(
         ngrams=settings.ngrams,
-        counted=settings.values != "binary",
+        counted=settings.values in ("count", "tfidf"),
+        sublinear=settings.values == "sublinear",
         positional=positional,
         length=settings.length_feature,
         frequency=settings.frequency_feature,
@@ -79,7 +81,10 @@ def build_corpus(
 
     char_ngrams = settings.char_ngrams
     if char_ngrams is None:
-        char_ngrams = small or (not sparse and not blocks.pruned and _has_many_new_words(blocks))
+        if sparse:
+            char_ngrams = small and bool(data.lengths.mean() <= SHORT_TEXT_TOKENS)
+        else:
+            char_ngrams = small or (not blocks.pruned and _has_many_new_words(blocks))
     spec = replace(spec, char_ngrams=char_ngrams)
 
     free_bytes = max(runtime.memory - BYTES_A_ROW * len(data.inputs), runtime.memory // 4)

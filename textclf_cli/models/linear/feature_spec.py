@@ -14,6 +14,7 @@ class FeatureSpec(msgspec.Struct, frozen=True):
 
     ngrams: int = 2  # the longest word n-gram
     counted: bool = False  # a feature counts each time that it occurs, not once
+    sublinear: bool = False  # unless counted: a word counts again at its 2nd, 4th, 8th... occurrence
     positional: bool = False  # the opening words, and trigrams within unspaced scripts
     char_ngrams: bool = False
     length: bool = False  # the text's length, in buckets

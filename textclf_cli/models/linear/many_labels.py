@@ -18,9 +18,10 @@ from textclf_cli.models.linear.sparse_kernel import RowAdder, invert
 from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_columns, as_rows, top_k
 
 # Negatives for each of a label's rows, counting a few more than it has. Random ones teach it ordinary words.
-RANDOM_NEGATIVES, HARD_NEGATIVES, EXTRA_ROWS = 8, 20, 20
-SEARCHES, SEARCH_COLUMNS, POSTINGS_PER_NEGATIVE = 3, 100, 25
+RANDOM_NEGATIVES, HARD_NEGATIVES, EXTRA_ROWS = 8, 12, 10
+SEARCHES, SEARCH_COLUMNS, POSTINGS_PER_NEGATIVE = 2, 100, 25
 SAMPLE_ROWS = 800
+TOLERANCE = 0.15  # negatives that are barely inside the margin are many, and each would add all its features
 BYTES_PER_WEIGHT, BYTES_PER_POOL_TOKEN = 250, 100  # of --memory
 
 
@@ -40,7 +41,7 @@ class LabelTrainer:
         self.fit, self.subset = fit, fit.subset
         self.solver, self.random = ascent.solver, ascent.random
         self.weights, self.duals = fit.weights.matrix[:, 0], ascent.duals[:, 0]
-        self.row_weights = self.subset.data.copy_weights
+        self.solver.tolerance = TOLERANCE
         self.is_subword = self.subset.corpus.is_subword
 
         rows = self.subset.rows
@@ -71,15 +72,16 @@ class LabelTrainer:
         weights = SparseVector(columns, self.weights[columns])
         self.weights[columns] = 0
         self.duals[support] = 0
+        self.subset.corpus.spill.release()
         return LabelModel(weights, float(self.fit.weights.bias[0]), sample_scores)
 
     def _columns_in(self, rows: Rows) -> NDArray[np.uint32]:
-        return self.subset.count(rows, self.row_weights, once=True).ids
+        return np.asarray(self.subset.reader.distinct(rows))
 
     def _epoch(self, *parts: Rows) -> Rows:
         """Visits each of these rows once, and returns the support vectors among them."""
         rows = np.sort(np.concatenate(parts))
-        rows = rows[np.diff(rows, prepend=-1) != 0]
+        rows = np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
         self.solver.visit(self.random.permutation(rows))
         return np.asarray(rows[self.duals[rows] != 0])
 

@@ -23,7 +23,7 @@ from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector
 from textclf_cli.models.linear.subset import Subset
 
 # The cost C of a training error, by the error rate (as a fraction of chance's) after the first epoch.
-ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.1, 0.55, 0.3)
+ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.4, 0.7, 0.38)
 MANY_SOURCES = 100_000  # past this C falls with the root of their number, lest the penalty on weights vanish
 SAMPLE_ROWS = 2000
 EPOCHS = 5
@@ -31,8 +31,14 @@ BIAS_SQUARED_SCALE = 0.25
 IDF_POWER = 0.4
 LOG_RATIO_FLOOR = 0.1
 MOST_DENSE_LABELS = 256
+# Three corrections grow with the number of labels, from nothing at the first of these to full strength at the second.
+FEW_LABELS, MANY_LABELS = 2, 20
+NGRAM_WEIGHT = 0.65  # beside a word, since most n-grams then occur with one label only, by chance
+BAYES_NORM_POWER = 0.5
+# A label with fewer rows than is usual would lose its texts to larger ones, so its errors cost more, within limits.
+BOOST_POWER, LEAST_BOOST, MOST_BOOST, AMPLE_ROWS = 0.9, 0.5, 5.0, 100
 # Naive Bayes counts overlapping evidence twice, which matters more the longer the text is.
-BAYES_WEIGHT_SHORT, BAYES_WEIGHT_LONG, LONG_TEXT_TOKENS = 0.45, 0.2, 35
+BAYES_WEIGHT_SHORT, BAYES_WEIGHT_LONG, LONG_TEXT_TOKENS = 0.45, 0.15, 35
 
 
 class NbsvmLearner(LinearLearner):
@@ -45,6 +51,15 @@ class NbsvmLearner(LinearLearner):
             raise UsageError(f"--bayes-share does not apply past {MOST_DENSE_LABELS} labels")
         super().__init__(job, settings, positional=True, sparse=self.sparse)
         self.settings = settings
+        self.correction = float(np.interp(np.log(job.data.task.labels), np.log([FEW_LABELS, MANY_LABELS]), [0, 1]))
+        self.kind_weights = self._kind_weights()
+
+    def _kind_weights(self) -> Floats:
+        """For each column, what its kind of feature counts for beside a word."""
+        of_ngrams = NGRAM_WEIGHT**self.correction
+        weights = np.where(self.corpus.keys & 1, np.float32(1), np.float32(of_ngrams))  # only words have odd keys
+        weights[self.corpus.is_subword] = self.settings.char_weight
+        return weights
 
     def fit(self, rows: Rows, watched: LabelledRows, report: Report) -> LinearScorer:
         if self.sparse:
@@ -57,7 +72,7 @@ class NbsvmLearner(LinearLearner):
         # One label at a time, since all labels' counts at once would be features times labels.
         counts = (subset.count(group, self.data.copy_weights, once=True) for group in subset.group_by_label(rows))
         fit = Fit(subset, self._scaling(subset, frequencies, counts), outputs=1)
-        costs = (self.settings.cost or COSTS[0]) * self._row_weights()
+        costs = (self.settings.cost or COSTS[0]) * self._row_weights(rows)
         return train_sparse(fit, DualAscent(fit, costs, "hinge", BIAS_SQUARED_SCALE), report)
 
     def _learn_dense(self, rows: Rows, report: Report) -> Weights:
@@ -81,11 +96,12 @@ class NbsvmLearner(LinearLearner):
     def _train_svm(self, fit: Fit, sample: Rows, report: Report) -> None:
         """The first epoch leaves out the sample, which is the last rows, so that their errors can choose the cost."""
         rows = fit.subset.rows
-        costs = (self.settings.cost or COSTS[1]) * self._row_weights()
+        row_weights = self._row_weights(rows)
+        costs = (self.settings.cost or COSTS[1]) * row_weights
         ascent = DualAscent(fit, costs, "hinge", BIAS_SQUARED_SCALE)
         ascent.epoch(rows[: -len(sample)], report, 1 / EPOCHS)
         if not self.settings.cost:
-            costs[:] = self._cost_for(sample, fit.scores(sample)) * self._row_weights()  # the solver reads this array
+            costs[:] = self._cost_for(sample, fit.scores(sample)) * row_weights  # the solver reads this array
         for _ in range(EPOCHS - 1):
             ascent.epoch(rows, report, 1 / EPOCHS)
 
@@ -97,9 +113,21 @@ class NbsvmLearner(LinearLearner):
             return 0
         return BAYES_WEIGHT_LONG if self.data.lengths.mean() > LONG_TEXT_TOKENS else BAYES_WEIGHT_SHORT
 
-    def _row_weights(self) -> Floats:
-        """What each row's error counts for. Copies of one text count as one row together."""
-        return self.data.weights * self.data.copy_weights * np.float32(self.data.unique_fraction)
+    def _row_weights(self, rows: Rows) -> Floats:
+        """What each row's error counts for in a fit to `rows`. Copies of one text count as one row together."""
+        shares = self.data.copy_weights * np.float32(self.data.unique_fraction)
+        if self.data.task.multi_label:
+            return self.data.weights * shares
+        return self.data.weights * shares * self._label_boosts(rows, shares[rows])[self.data.labels.ids]
+
+    def _label_boosts(self, rows: Rows, shares: Floats) -> Floats:
+        """Each label's factor on its errors' cost. A label that row weights have enlarged counts as larger."""
+        ids, labels = self.data.labels.ids[rows], self.data.task.labels
+        sizes = np.maximum(np.bincount(ids, shares, labels), np.bincount(ids, shares * self.data.weights[rows], labels))
+        sizes = sizes.clip(1, AMPLE_ROWS)
+        usual = np.average(sizes[ids], weights=shares)
+        boosts = (usual / sizes) ** (BOOST_POWER * self.correction)
+        return np.asarray(boosts.clip(LEAST_BOOST, MOST_BOOST), np.float32)
 
     def _spread(self, fit: Fit, rows: Rows) -> float:
         """The mean standard deviation of a row's scores, without the bias."""
@@ -127,11 +155,15 @@ class NbsvmLearner(LinearLearner):
             best_ratios[columns] = np.maximum(best_ratios[columns], in_label / in_rest)
         rarity = idf(frequencies, len(subset.rows), smoothing) ** (1 if self.tfidf else IDF_POWER)
         scales: Floats = rarity * (np.log(best_ratios) + LOG_RATIO_FLOOR) ** self.settings.evidence
-        scales[self.corpus.is_subword] *= self.settings.char_weight
+        scales *= self.kind_weights
         return Scaling.of(subset, frequencies, scales, normalised=True)
 
     def _bayes_weights(self, scaling: Scaling, by_label: list[SparseVector]) -> list[SparseVector]:
-        """Each label's smoothed log-likelihoods, less the part that is the same for all labels."""
+        """Each label's smoothed log-likelihoods, less the part that is the same for all labels.
+
+        A label that has met more of the vocabulary scores higher on any text. Dividing by a power of its mean
+        score takes part of that advantage away.
+        """
         emphasis = np.where(self.corpus.is_subword, np.float32(self.settings.char_weight**2), np.float32(1))
         emphasis *= scaling.squared_scales > 0
         total = _total(scaling.frequencies)
@@ -139,7 +171,10 @@ class NbsvmLearner(LinearLearner):
         for columns, counts in by_label:
             label_share = float(counts.sum(dtype=float) / total)
             log_likelihoods = np.log1p(counts * self.data.unique_fraction / (2 * label_share + 1e-9))
-            weights.append(SparseVector(columns, log_likelihoods * emphasis[columns]))
+            values = log_likelihoods * emphasis[columns]
+            mean_score = (values * scaling.frequencies[columns]).sum(dtype=float) / total
+            norm = (mean_score + 1e-9) ** (BAYES_NORM_POWER * self.correction)
+            weights.append(SparseVector(columns, values / np.float32(norm)))
         return weights
 
 

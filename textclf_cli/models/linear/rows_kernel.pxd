@@ -4,7 +4,7 @@ cdef class RowReader:
     cdef int64_t[::1] starts, word_starts
     cdef uint32_t[::1] entries, word_columns, scratch, found
     cdef Py_ssize_t columns
-    cdef bint counted
+    cdef bint has_repeats
     cdef int32_t[::1] tally
     cdef double[::1] totals
     cdef uint32_t* current

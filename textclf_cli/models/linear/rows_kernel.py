@@ -11,7 +11,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
-from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import prefetch
 
@@ -25,11 +25,11 @@ class RowReader:
         self.starts, self.entries = corpus.rows.starts, corpus.rows.ids
         self.word_starts, self.word_columns = corpus.words.starts, corpus.words.ids
         self.columns = len(corpus.keys)
-        self.counted = corpus.spec.counted
+        self.has_repeats = corpus.spec.counted or corpus.spec.sublinear
         self.scratch = np.empty(corpus.longest_row + 1, np.uint32)
         self.tally = np.zeros(self.columns + len(self.word_starts), np.int32)
         self.totals = np.zeros(self.columns)
-        self.found = np.empty(self.columns + 1, np.uint32)
+        self.found = np.empty(len(self.tally), np.uint32)
 
     def read(self, row: Py_ssize_t) -> Py_ssize_t:
         """Points `current` at the row's columns and returns their number."""
@@ -81,6 +81,30 @@ class RowReader:
         np.asarray(self.totals)[found] = np.asarray(self.tally)[found] = 0
         return found, totals
 
+    def distinct(self, rows: int64_t[::1]) -> Any:
+        """The columns that occur in some rows. It is quicker than `count`, since each word is expanded only once."""
+        seen: cython.pointer[int32_t] = cython.address(self.tally[0])
+        found: cython.pointer[uint32_t] = cython.address(self.found[0])
+        size: Py_ssize_t = 0
+        index: Py_ssize_t
+        with cython.nogil:
+            for index in range(rows.shape[0]):
+                start: Py_ssize_t = self.starts[rows[index]]
+                entries: cython.pointer[uint32_t] = cython.address(self.entries[start])
+                size = append_unseen(entries, self.starts[rows[index] + 1] - start, seen, found, size)
+            for index in range(size):
+                word: Py_ssize_t = found[index] - self.columns
+                if word >= 0:
+                    start = self.word_starts[word]
+                    entries = cython.address(self.word_columns[start])
+                    size = append_unseen(entries, self.word_starts[word + 1] - start, seen, found, size)
+            kept: Py_ssize_t = 0
+            for index in range(size):
+                seen[found[index]] = 0
+                found[kept] = found[index]
+                kept += found[index] < self.columns
+        return np.array(self.found[:kept])
+
     def measure(
         self, rows: int64_t[::1], squared_scales: cython.float[::1], normalised: bint, norms: cython.float[:, ::1]
     ) -> None:
@@ -94,7 +118,7 @@ class RowReader:
                 row: Py_ssize_t = rows[index]
                 entries: cython.pointer[uint32_t] = cython.address(self.entries[0]) + self.starts[row]
                 squared_norm: cython.float = self._squared_norm(
-                    entries, self.starts[row + 1] - self.starts[row], squared_scales, self.counted
+                    entries, self.starts[row + 1] - self.starts[row], squared_scales, self.has_repeats
                 )
                 norms[row, 0] = 1 / sqrtf(squared_norm) if normalised and squared_norm > 0 else 1
                 if self.word_starts.shape[0] > 1:
@@ -129,6 +153,43 @@ class RowReader:
         return result
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def append_unseen(
+    ids: cython.pointer[uint32_t],
+    count: Py_ssize_t,
+    seen: cython.pointer[int32_t],
+    found: cython.pointer[uint32_t],
+    size: Py_ssize_t,
+) -> Py_ssize_t:
+    """Appends to the `size` ids in `found` those that are not `seen`, marks them, and returns the new size."""
+    at: Py_ssize_t
+    for at in range(count):
+        found[size] = ids[at]
+        size += not seen[ids[at]]
+        seen[ids[at]] = 1
+    return size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def gather_one(table: p_float, columns: cython.pointer[uint32_t], count: Py_ssize_t) -> cython.float:
+    """The sum of some single weights. It adds in four parts, so that an addition need not wait for the one before."""
+    parts: cython.float[4] = [0, 0, 0, 0]
+    at: Py_ssize_t
+    part: Py_ssize_t
+    for at in range(0, count - 3, 4):
+        for part in range(4):
+            parts[part] += table[columns[at + part]]
+    for at in range(count - count % 4, count):
+        parts[0] += table[columns[at]]
+    return (parts[0] + parts[1]) + (parts[2] + parts[3])
+
+
 def gather(
     weights: cython.float[:, ::1], columns: cython.pointer[uint32_t], count: Py_ssize_t, sums: p_float
 ) -> cython.void:
@@ -139,10 +200,7 @@ def gather(
     label: Py_ssize_t
     line: Py_ssize_t
     if width == 1:
-        total: cython.float = 0
-        for at in range(count):
-            total += table[columns[at]]
-        sums[0] = total
+        sums[0] = gather_one(table, columns, count)
     elif width == 4:
         four: cython.float[4] = [0, 0, 0, 0]
         for at in range(count):

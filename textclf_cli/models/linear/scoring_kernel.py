@@ -248,16 +248,16 @@ class Table:
         while start < end:
             count: Py_ssize_t = min(CHUNK, end - start)
             self._find(features.keys + start, count, rows)
-            tokens: Py_ssize_t = max(min(count, features.words - start), 0)  # the other keys are not single tokens
+            # The keys start with the distinct tokens, and then those that count again.
+            tokens: Py_ssize_t = max(min(count, features.first_repeat - start), 0)
+            with_repeats: Py_ssize_t = max(min(count, features.words - start), 0)
             unseen: Py_ssize_t = tally_words(features, start, tokens, rows, words)
-            special: Py_ssize_t = 0  # how many of the keys may need more than their row added
-            if features.counted:
-                special = count
-            elif has_subwords and (self.sparse or unseen):
-                special = tokens
-            for at in range(special):
+            first_special: Py_ssize_t = tokens  # from here, keys may need more than their row added
+            if features.counted or (has_subwords and (self.sparse or unseen)):
+                first_special = 0
+            for at in range(first_special, count if features.counted else with_repeats):
                 # A key's nth repeat adds 2n + 1 times its squared scale, which squares its count.
-                repeats: cython.float = features.repeats[start + at] if features.counted else 0
+                repeats: cython.float = features.repeats[start + at] if features.counted or at >= tokens else 0
                 found: bint = rows[at].key == features.keys[start + at]
                 if found:
                     squared_norm[0] += 2 * repeats * squared_scale(rows[at])
@@ -267,7 +267,7 @@ class Table:
                     grams: Py_ssize_t = self._add_subwords(features, start + at, sums, cython.address(own))
                     known += grams
                     squared_norm[0] += (2 * repeats + 1) * own
-                    if not found:
+                    if not found and at < tokens:
                         tally_unseen_word(features, start + at, grams, words)
             known += self._add(features.keys + start, count, rows, sums, squared_norm)
             start += count
@@ -379,7 +379,9 @@ def tally_words(
     at: Py_ssize_t
     for at in range(count):
         unseen += rows[at].key != features.keys[start + at]
-    all_known: bint = not unseen and count == features.words  # then it only matters whether there is a word at all
+    all_known: bint = (
+        not unseen and count == features.first_repeat
+    )  # then it only matters whether there is a word at all
     for at in range(count):
         token: Py_ssize_t = features.firsts[start + at]
         # The last letter settles the usual cases without a branch: ASCII words and punctuation, and Chinese.

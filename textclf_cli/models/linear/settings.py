@@ -10,7 +10,7 @@ from textclf_cli.models.settings import Settings
 LONGEST_NGRAM = 8  # the kernels have scratch space for no more
 RBF_ONLY = ("vectors", "vector_limit", "gamma", "landmarks")
 
-Values = Literal["binary", "count", "tfidf"]
+Values = Literal["binary", "sublinear", "count", "tfidf"]
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 
 
@@ -29,7 +29,7 @@ class FeatureSettings(Settings, frozen=True):
 
 class NbsvmSettings(FeatureSettings, frozen=True):
     char_ngrams: bool | None = None
-    values: Values = "binary"
+    values: Values = "sublinear"
     cost: Positive | None = None
     evidence: Annotated[float, Meta(ge=0, le=4)] = 0.75  # the power of a feature's log-count ratio in its scale
     bayes_share: Annotated[float, Meta(ge=0, le=100)] | None = None

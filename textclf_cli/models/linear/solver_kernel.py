@@ -35,6 +35,8 @@ class Solver:
     costs: cython.float[::1]
     bias_squared_scale: cython.float
     first_label = cython.declare(Py_ssize_t, visibility="public")  # the label of the first output
+    # With the hinge loss, a negative becomes a support vector only if it is further than this inside the margin.
+    tolerance = cython.declare(cython.float, visibility="public")
     hinge: bint
     softmax: bint
     duals: cython.float[:, ::1]  # signed: what each row has added to each label's weights
@@ -60,6 +62,7 @@ class Solver:
         steps: cython.float[::1] = np.empty(self.weights.shape[1], np.float32)
         moved: int32_t[::1] = np.empty(self.weights.shape[1], np.int32)
         table: p_float = cython.address(self.weights[0, 0])
+        squared_scales: p_float = cython.address(self.squared_scales[0])
         width: Py_ssize_t = self.weights.shape[1]
         movement: double = 0
         index: Py_ssize_t
@@ -83,8 +86,13 @@ class Solver:
                         changes += 1
                 if not changes:
                     continue
+                if width == 1:  # a loop of its own is twice as fast
+                    step = steps[0]
+                    for at in range(count):
+                        table[columns[at]] += squared_scales[columns[at]] * step
+                    continue
                 for at in range(count):
-                    squared_scale: cython.float = self.squared_scales[columns[at]]
+                    squared_scale: cython.float = squared_scales[columns[at]]
                     for label in range(changes):
                         table[columns[at] * width + moved[label]] += squared_scale * steps[label]
         return movement
@@ -119,7 +127,7 @@ class Solver:
             if sign > SURE:
                 step = max(step, -dual)
             elif sign < -SURE:
-                step = min(step, -dual)
+                step = min(step, -dual) if dual or values[label] > self.tolerance - 1 else 0
             values[label] = step
 
     @cython.cfunc

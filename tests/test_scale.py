@@ -99,7 +99,7 @@ def grid(count, seed=0, several=False):
     for _ in range(count):
         colour, shape = chance.randrange(20), chance.randrange(20)
         words = [f"colour{colour}", f"shape{shape}", *chance.choices(FILLER, k=3)]
-        label = f"{colour}/{shape}"
+        label = f"{colour}x{shape}"
         rows.append({"text": " ".join(chance.sample(words, 5)), "label": [label, colour] if several else label})
     return rows
 

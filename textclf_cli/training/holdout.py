@@ -111,7 +111,8 @@ def _folds_of_reserve(data: LabelledRows, reserve: NDArray[np.bool_], several: b
     if not several:
         reserve = reserve & ~_sole_sources(data)
     result = []
-    for part in range(parts if several else 1):
+    wanted = parts if several else 1
+    for part in range(wanted):
         held = reserve & (part_of == part)
         scored = np.flatnonzero(held & data.representatives)
         if len(scored):

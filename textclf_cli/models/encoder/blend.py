@@ -29,8 +29,13 @@ class Prior(NamedTuple):
     spreads: Array
 
 
-JOINED_PRIOR = Prior(np.array([1.2, 0.8, 0]), np.array([0.5, 0.25, 2]))
 ALONE_PRIOR = Prior(np.array([USUAL_SCALE, 0, 0]), np.array([1.5, 1e-9, 2]))
+
+
+def _joined_prior(rows: int) -> Prior:
+    """From a few dozen rows `linear` learns far less than an encoder, and they are too few to show that."""
+    mean, spread = (np.interp(rows, (50, 400), values) for values in ((0.3, 1.2), (0.3, 0.5)))
+    return Prior(np.array([mean, 0.8, 0]), np.array([spread, 0.25, 2]))
 
 
 class Mix(msgspec.Struct, frozen=True):
@@ -95,7 +100,8 @@ def fit_blend(held: HeldOut, may_skip: bool, trust: Array | None = None) -> Blen
 
     `trust` is a factor that each row's joined scores will get.
     """
-    joined = _factors(held, JOINED_PRIOR)
+    prior = _joined_prior(len(held.truth))
+    joined = _factors(held, prior)
     alone = _factors(held, ALONE_PRIOR)
     blend = Blend(Mix.of(joined), Mix.of(alone))
     if may_skip and held.truth.any():
@@ -107,7 +113,7 @@ def fit_blend(held: HeldOut, may_skip: bool, trust: Array | None = None) -> Blen
         return blend
     # Each path is fitted again on its own rows, as they will be scored, so that one calibration is true of both.
     sent = blend.needs_encoder(held.linear)
-    joined = _factors(held.take(sent), JOINED_PRIOR._replace(means=joined), 1 if trust is None else trust[sent, None])
+    joined = _factors(held.take(sent), prior._replace(means=joined), 1 if trust is None else trust[sent, None])
     alone = _factors(held.take(~sent), ALONE_PRIOR._replace(means=alone))
     return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
 

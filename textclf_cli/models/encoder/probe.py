@@ -1,5 +1,6 @@
 """A linear probe: L2-regularised logistic regression on a frozen encoder's vectors, solved by L-BFGS."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,7 +8,7 @@ from torch.nn import functional
 from textclf_cli.models.encoder.network import TrainableHead
 from textclf_cli.models.neural.train_step import losses
 
-COST = 10
+ROWS_A_LABEL, COSTS = (100, 500), (10, 3)  # the loss is a sum over rows, so with many it outweighs the penalty
 NAME_PULL = 4  # the length of a label's name vector, as the prior of its weights
 SIGNIFICANT = 2  # standard deviations
 MOST_ITERATIONS = 150
@@ -21,6 +22,7 @@ def fit_head(vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tens
     vectors = head.standardised(vectors)
     names = functional.normalize(name_vectors - name_vectors.mean(0))
     prior = NAME_PULL * names if _names_are_informative(vectors @ names.T, truth) else torch.zeros_like(names)
+    cost = float(np.interp(len(truth) / truth.shape[1], ROWS_A_LABEL, COSTS))
     optimizer = torch.optim.LBFGS(
         head.parameters(), max_iter=MOST_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )
@@ -28,7 +30,7 @@ def fit_head(vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tens
     def objective() -> Tensor:
         optimizer.zero_grad()
         errors = losses(functional.linear(vectors, head.weight, head.bias), truth, multi_label) @ weights
-        value = (errors + (head.weight - prior).square().sum() / (2 * COST)) / len(vectors)
+        value = (errors + (head.weight - prior).square().sum() / (2 * cost)) / len(vectors)
         value.backward()
         return value.detach()
 

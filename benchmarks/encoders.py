@@ -1,84 +1,160 @@
-"""Pretrained encoders, and the ways to get speed back: cascades and distillation."""
+"""`--arch encoder`: its accuracy, speed, memory and sense of scope, and distillation from it."""
 
 import json
+import os
 import random
 import sys
 from collections import defaultdict
+from pathlib import Path
 from statistics import mean
 
 from common import TEXTCLF, heading, read, row, run, seconds, write
+from scale import measured
 from speed import COLUMNS, compare
 
 import textclf_cli
 from textclf_cli.models.registry import DEFAULT_ENCODER
 
 SETS = "trec", "sst2", "tweet_emotion", "banking77"
-ENCODE = """
-import json, sys
-from sentence_transformers import SentenceTransformer
-texts = [json.loads(line)["text"] for line in open(sys.argv[2])]
-SentenceTransformer(sys.argv[1], device="cpu").encode(texts)
-"""
+ONNX_PEER = sys.executable, Path(__file__).with_name("onnx_peer.py")
+# SetFit may need other versions of transformers, so it can have an environment of its own.
+SETFIT_PEER = os.environ.get("SETFIT_PYTHON", sys.executable), Path(__file__).with_name("setfit_peer.py")
 
 
 def trained(work, name, arch, *options):
     """The model and its summary. They are kept, as several tables use them."""
-    model = work.folder / f"{name}.{arch}.tclf"
+    stem = ".".join(map(str, [name, arch, *options]))
+    model = work.folder / f"{stem}.tclf"
     command = TEXTCLF, "train", "-q", work.plain(name, "train"), "--arch", arch, *options, "-o", model
-    return model, json.loads(work.made(f"{name}.{arch}.json", lambda file: file.write(run(*command))).read_text())
+    return model, json.loads(work.made(f"{stem}.json", lambda file: file.write(run(*command))).read_text())
 
 
-def accuracy(records):
-    return 100 * mean(record["prediction"] == record["label"] for record in records)
+def frozen(work, name, *options):
+    return trained(work, name, "encoder", "--freeze", *options)
 
 
-def predicted(*arguments):
-    return [json.loads(line) for line in run(TEXTCLF, "predict", *arguments).split(b"\n")[:-1]]
+def evaluated(model, test):
+    return json.loads(run(TEXTCLF, "eval", "-m", model, test))
 
 
-def cascade(work):
-    heading("The encoder, and a cascade", "Set", "linear", "encoder", "Its training, s", "Cascade", "Rows sent on, %")
+def sample(work, name, part, count):
+    rows = read(work.plain(name, part))
+    return write(work.folder / f"{name}.{part}.sample.jsonl", random.Random(0).sample(rows, min(count, len(rows))))
+
+
+def _accuracy(work, title, *options):
+    heading(title, "Set", "linear", "encoder", "Calibration error, %", "Rows encoded, %", "Training, s")
     table = []
     for name in SETS:
-        (fast, _), (big, summary) = trained(work, name, "linear"), trained(work, name, "encoder")
         test = work.plain(name, "test")
-        alone, both = (
-            [predicted("-m", model, test) for model in (fast, big)],
-            predicted("-m", fast, "--fallback", big, test),
-        )
-        sent = 100 * mean(record["answered_by_model"] == str(big) for record in both)
-        table.append([*map(accuracy, alone), summary["seconds"], accuracy(both), sent])
+        model, summary = trained(work, name, "encoder", *options)
+        linear, joined = evaluated(trained(work, name, "linear")[0], test), evaluated(model, test)
+        shares = linear["accuracy"], joined["accuracy"], joined["ece"], summary["encoded_share"]
+        table.append([*(100 * share for share in shares), summary["seconds"]])
         row(name, *(f"{value:.1f}" for value in table[-1]))
     row("**mean**", *(f"{mean(column):.1f}" for column in zip(*table, strict=True)))
+
+
+def fine_tuned_accuracy(work):
+    _accuracy(work, "`--arch encoder`")
+
+
+def frozen_accuracy(work):
+    _accuracy(work, "`--arch encoder --freeze`", "--freeze")
+
+
+def github_issues(work):
+    heading("github_issues", "Options", "Macro-F1", "Training, s", "Peak MB")
+    model = work.folder / "issues.tclf"
+    for options in ("--arch linear", "--arch encoder --freeze", "--arch encoder"):
+        took, peak = measured(TEXTCLF, "train", work.plain("github_issues", "train"), *options.split(), "-o", model)
+        score = evaluated(model, work.plain("github_issues", "test"))["macro_f1"]
+        row(f"`{options}`", f"{100 * score:.1f}", f"{took:.0f}", f"{peak:,.0f}")
+
+
+def never_worse(work):
+    heading("Sets that do not suit the encoder: 1,000 rows to learn, and 1,000 to test", "Set", "linear", "`--freeze`")
+    for name in ("ohsumed", "newsgroups20", "imdb", "langid", "zh_waimai"):
+        rows, test = (read(sample(work, name, part, 1000)) for part in ("train", "test"))
+        models = textclf_cli.train(rows), textclf_cli.train(rows, arch="encoder", freeze=True)
+        row(name, *(f"{100 * textclf_cli.evaluate(model, test)['accuracy']:.1f}" for model in models))
+
+
+def _few_rows(work, name, count, seed):
+    by_label = defaultdict(list)
+    for record in read(work.plain(name, "train")):
+        by_label[record["label"]].append(record)
+    return [one for rows in by_label.values() for one in random.Random(seed).sample(rows, count)]
 
 
 def few_examples(work):
     heading("8 examples a class, mean of 5 draws", "Set", "linear", "encoder")
     for name in ("banking77", "ag_news"):
-        by_label, test = defaultdict(list), read(work.plain(name, "test"))
-        for record in read(work.plain(name, "train")):
-            by_label[record["label"]].append(record)
-        draws = [[one for rows in by_label.values() for one in random.Random(n).sample(rows, 8)] for n in range(5)]
+        test, draws = read(work.plain(name, "test")), [_few_rows(work, name, 8, seed) for seed in range(5)]
         models = [[textclf_cli.train(rows, arch=arch) for rows in draws] for arch in ("linear", "encoder")]
         row(name, *(f"{100 * mean(textclf_cli.evaluate(m, test)['accuracy'] for m in five):.1f}" for five in models))
 
 
+def setfit(work):
+    heading("Beside SetFit, on the same encoder", "Set", "Rows a label", "textclf", "SetFit", "textclf, s", "SetFit, s")
+    table, model = [], work.folder / "few.tclf"
+    for name in ("trec", "sst2", "tweet_emotion"):
+        for count in (8, 64):
+            rows, test = write(work.folder / "few.jsonl", _few_rows(work, name, count, 0)), work.plain(name, "test")
+            summary = json.loads(run(TEXTCLF, "train", "-q", rows, "--arch", "encoder", "-o", model))
+            theirs, their_seconds = json.loads(run(*SETFIT_PEER, DEFAULT_ENCODER, rows, test).splitlines()[-1])
+            table.append([100 * evaluated(model, test)["accuracy"], theirs, summary["seconds"], their_seconds])
+            row(name, count, *(f"{value:.1f}" for value in table[-1]))
+    row("**mean**", "", *(f"{mean(column):.1f}" for column in zip(*table, strict=True)))
+
+
 def speed(work):
-    heading("An encoder's `predict`", *COLUMNS)
-    model = trained(work, "banking77", "encoder")[0]
-    for name, rows in (("banking77", 3000), ("ag_news", 2000)):
-        path = write(work.folder / "some.jsonl", read(work.plain(name, "test"))[:rows])
-        commands = [TEXTCLF, "predict", "-m", model, path], [sys.executable, "-c", ENCODE, DEFAULT_ENCODER, path]
-        compare(f"{rows:,} rows of {name}", "sentence-transformers", *seconds(commands, repeats=1))
-    heading("The same encoders in float32", "Set", "bfloat16", "float32")
+    """Whole processes on the test files. For the figure without AVX-512, run it on a CPU that has none."""
+    heading("`predict` with a frozen encoder", *COLUMNS)
+    peer, ratios = work.folder / "onnx-peer", []
+    if not (peer / "int8.onnx").exists():
+        run(*ONNX_PEER, "export", DEFAULT_ENCODER, peer)
     for name in SETS:
-        model, test = textclf_cli.load(trained(work, name, "encoder")[0]), read(work.plain(name, "test"))
-        settings = model.header.settings
-        scores = [textclf_cli.evaluate(model, test)["accuracy"]]
-        settings["precision"] = "fp32"
-        model.save(work.folder / "fp32.tclf")
-        scores.append(textclf_cli.evaluate(textclf_cli.load(work.folder / "fp32.tclf"), test)["accuracy"])
-        row(name, *(f"{100 * score:.1f}" for score in scores))
+        test = work.plain(name, "test")
+        commands = [TEXTCLF, "predict", "-m", frozen(work, name)[0], test], [*ONNX_PEER, "embed", peer, test]
+        ours, theirs = seconds(commands, repeats=2)
+        compare(name, "ONNX Runtime, int8", ours, theirs)
+        ratios.append(theirs / ours)
+    row("**mean**", "", "", "", f"{mean(ratios):.1f}")
+
+
+def start_up(work):
+    heading("One record, start to exit", "Job", "Seconds")
+    model = frozen(work, "trec")[0]
+    jobs = {"`import torch`": [sys.executable, "-c", "import torch"]}
+    for title, text in (("linear is sure", "How many moons does Mars have ?"), ("the encoder runs", "Saffron")):
+        jobs[title] = [TEXTCLF, "predict", "-m", model, write(work.folder / f"{len(jobs)}.jsonl", [{"text": text}])]
+    for title, took in zip(jobs, seconds(list(jobs.values())), strict=True):
+        row(title, f"{took:.2f}")
+
+
+def memory(work):
+    heading("`predict` on texts of 1 to 300 words, which all reach the encoder", "Rows", "Peak MB")
+    model = work.folder / "few.tclf"
+    textclf_cli.train(_few_rows(work, "trec", 8, 0), arch="encoder", encode_all=True).save(model)
+    words = " ".join(record["text"] for record in read(work.plain("sst2", "train"))).split()
+    for count in (150, 1500):
+        texts = [{"text": " ".join(words[at : at + 1 + at * 300 // count])} for at in range(count)]
+        row(
+            f"{count:,}",
+            f"{measured(TEXTCLF, 'predict', '-m', model, write(work.folder / 'some.jsonl', texts))[1]:.0f}",
+        )
+
+
+def out_of_scope(work):
+    from sklearn.metrics import roc_auc_score
+
+    heading("Confidence on clinc150's out-of-scope rows, with none seen in training", "Model", "AUROC")
+    inside, outside = (read(work.plain("clinc150", part)) for part in ("test", "oos"))
+    for options in (["linear"], ["encoder", "--freeze"], ["encoder", "--freeze", "--encode-all"]):
+        answers = textclf_cli.load(trained(work, "clinc150", *options)[0]).predict(inside + outside)
+        confidences = [answer["confidence"] or 0 for answer in answers]
+        row(f"`{' '.join(options)}`", f"{roc_auc_score([1] * len(inside) + [0] * len(outside), confidences):.3f}")
 
 
 def distillation(work):

@@ -103,7 +103,7 @@ def main() -> int:
     inputs = failures = 0
     with TemporaryDirectory() as folder, chdir(folder):
         for name in options.only:
-            count = -(-options.inputs * TARGETS[name].percent // 100)
+            count = -(-options.inputs * TARGETS[name].per_mille // 1000)
             cases = range(count) if options.case is None else range(options.case, options.case + 1)
             failures += run_target(name, cases, options.seed, options.verbose)
             inputs += len(cases)

@@ -1,6 +1,7 @@
 """Makes up awkward texts, values and records, and damages bytes, JSON and tensors."""
 
 import json
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -21,6 +22,12 @@ ODD_BYTES = [
 ]
 ODD_NUMBERS = [0, 1, -1, 2, 3, 9, 1000, 2**31, 2**63, 10**30, 10**400, 0.5, -0.0, 1e-45, 1e38, 1e300, np.nan, np.inf]
 KEYS = ["text", "Text", "label", "id", "a", "a.b", "b", "prediction", "confidence", "tokens", "tokenizer", "augmented"]
+
+
+def written(data: bytes, name: str = "input") -> str:
+    Path(name).unlink(missing_ok=True)  # some file systems flush a file that is overwritten
+    Path(name).write_bytes(data)
+    return name
 
 
 def text(chance: Random) -> str:

@@ -17,6 +17,8 @@ import numpy as np
 import safetensors.numpy
 import typer
 from fuzz_fasttext import fasttext
+from fuzz_inputs import written
+from fuzz_tables import columnar, labels, workbooks
 
 from textclf_cli.augmentation.augmenter import Augmenter
 from textclf_cli.augmentation.methods import Settings, make_methods
@@ -47,12 +49,6 @@ from textclf_cli.training.retraining import options_like
 
 SAVED = sorted((Path(__file__).resolve().parent.parent / "tests" / "saved_models").glob("*.tclf"))
 RUNTIME = Runtime(jobs=1, device="cpu")
-
-
-def written(data: bytes, name: str = "input") -> str:
-    Path(name).unlink(missing_ok=True)  # some file systems flush a file that is overwritten
-    Path(name).write_bytes(data)
-    return name
 
 
 def maybe_compressed(chance: Random, data: bytes) -> bytes:
@@ -305,18 +301,21 @@ def run_command(name: str, *arguments: str) -> None:
 
 class Target(NamedTuple):
     run: Callable[[Random], None]
-    percent: int  # of all inputs
+    per_mille: int  # of all inputs
 
 
 TARGETS = {
-    "records": Target(records, 25),
-    "texts": Target(texts, 22),
-    "scoring": Target(scoring, 5),
-    "models": Target(models, 10),
-    "vectors": Target(vectors, 8),
-    "sentencepiece": Target(sentencepiece, 3),
-    "augmenting": Target(augmenting, 5),
-    "convert": Target(convert, 15),
-    "fasttext": Target(fasttext, 5),
-    "commands": Target(commands, 2),
+    "records": Target(records, 220),
+    "texts": Target(texts, 200),
+    "scoring": Target(scoring, 50),
+    "models": Target(models, 100),
+    "vectors": Target(vectors, 80),
+    "sentencepiece": Target(sentencepiece, 30),
+    "augmenting": Target(augmenting, 50),
+    "convert": Target(convert, 139),
+    "columnar": Target(columnar, 20),
+    "workbooks": Target(workbooks, 1),  # each starts a process
+    "labels": Target(labels, 40),
+    "fasttext": Target(fasttext, 50),
+    "commands": Target(commands, 20),
 }

@@ -5,27 +5,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify, Runtime
-from textclf_cli.data.inputs import Inputs, read_inputs, source_hashes
-from textclf_cli.data.label_marks import LabelMarks, read_marks, report_marks
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.label_marks import LabelMarks, report_marks
 from textclf_cli.data.label_options import each_field
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.data.labels import LabelCase, LabelSet, count_spellings
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, join_near_duplicates
 from textclf_cli.data.shingle_store import ShingleStore
-from textclf_cli.data.shingles import Wordings, read_wordings
 from textclf_cli.data.sources import (
     AUGMENTED,
     Lineage,
     absent_wordings,
     linked,
-    read_lineage,
     representatives,
     shuffling_ranks,
 )
@@ -35,15 +33,15 @@ from textclf_cli.data.training_sketch import wordings_to_remember
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch, FastSchema
 from textclf_cli.io.decoding import BadRecord
-from textclf_cli.io.fields import as_weight
-from textclf_cli.io.label_values import Labelling, as_key, label_key
+from textclf_cli.io.label_values import Labelling, label_key
 from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.training.audit_corrections import apply_corrections
+from textclf_cli.training.batch_columns import Columns, read_columns
 from textclf_cli.training.corrections import winners
 from textclf_cli.training.options import TrainOptions
-from textclf_cli.training.soft_labels import SoftTarget, read_soft_targets
+from textclf_cli.training.soft_labels import SoftTarget
 
 MOST_LABELS = 10_000
 
@@ -130,63 +128,13 @@ def read_rows(
     """
     reader = options.label_reader()
     collected = _Accumulator(options, runtime.memory, keep_unlabelled)
-    for batch, columns in scan(batches, partial(_read_columns, options, reader, stamps, lines), rejects, runtime.jobs):
+    for batch, columns in scan(batches, partial(read_columns, options, reader, stamps, lines), rejects, runtime.jobs):
         collected.add(batch, columns)
         runtime.advance(f"Reading: {rejects.rows:,} rows")
     collected.settle_labels(reader, runtime.notify)
     raw = replace(collected.finish(), positions=reader.positions.length)
     _report_left_out(raw, reader, runtime)
     return raw
-
-
-class _Columns(NamedTuple):
-    """What is read of one batch, bad rows included. A column that no option asks for is empty."""
-
-    inputs: Inputs
-    labels: list[Labelling]
-    soft_targets: list[SoftTarget]
-    weights: list[float]
-    ids: list[str | None]
-    lines: list[bytes]
-    lengths: NDArray[np.int64]
-    lineage: Lineage
-    marks: LabelMarks
-    recipes: dict[int, Recipe]  # of the rows that have a tokenizer stamp
-    wordings: Wordings  # of the good rows only
-
-
-def _read_columns(
-    options: TrainOptions, reader: LabelReader, stamps: Stamps, keep_lines: bool, batch: Batch
-) -> _Columns:
-    """The part of reading that threads can do side by side."""
-    recipes = stamps.check(batch, options.text)
-    inputs = read_inputs(batch, options.text, options.feature_fields)
-    labels = reader.read(batch)
-    soft_targets: list[SoftTarget] = []
-    weights: list[float] = []
-    ids: list[str | None] = []
-    if options.soft_labels:
-        soft_targets = read_soft_targets(batch, options.soft_labels, labels, reader.fields[0])
-    if options.weight:
-        weights = batch.convert(as_weight, batch.required_columns([options.weight], "--weight")[0], 0.0)
-    if options.id:
-        ids = batch.convert(as_key, batch.required_columns([options.id], "--id")[0], None)
-    lines = [batch.line(row) for row in range(batch.size)] if keep_lines else []
-    hashes, lengths = source_hashes(inputs.texts)
-    lineage = read_lineage(batch, hashes)
-    return _Columns(
-        inputs=inputs,
-        labels=labels,
-        soft_targets=soft_targets,
-        weights=weights,
-        ids=ids,
-        lines=lines,
-        lengths=lengths,
-        lineage=lineage,
-        marks=read_marks(batch, labels),
-        recipes=recipes,
-        wordings=read_wordings(batch.good(list(inputs.texts))),
-    )
 
 
 class _Accumulator:
@@ -210,7 +158,7 @@ class _Accumulator:
         self.spellings: set[Any] = set()
         self.stamped_by: Tokenizer | None = None
 
-    def add(self, batch: Batch, columns: _Columns) -> None:
+    def add(self, batch: Batch, columns: Columns) -> None:
         self.stamped_by = _one_tokenizer(self.stamped_by, batch, columns.recipes)
         good = np.delete(np.arange(batch.size), list(batch.faults))
         lineage = columns.lineage.take(good)

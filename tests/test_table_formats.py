@@ -295,6 +295,16 @@ def test_output_dir_keeps_each_shards_format(model):
     assert Path("out/d.csv").read_text().startswith("text,label,prediction,confidence\n")
 
 
+def test_sparks_far_dates_stay_as_they_are():
+    pq.write_table(pa.table({"until": [datetime.datetime(9999, 12, 31)]}), "in.parquet", flavor="spark")
+    assert read("in.parquet") == [{"until": "9999-12-31T00:00:00"}]
+
+
+def test_xlsx_keeps_every_digit_of_a_number():
+    rows = [{"text": "soup", "number": number} for number in (0.1 + 0.2, 1e-7, 2.5e300, -3)]
+    assert read(write("out.xlsx", rows)) == rows
+
+
 def test_a_json_file_is_an_array_or_one_report():
     assert json.loads(Path(write("out.json", jsonl(ROWS[:1]), b"", jsonl(ROWS[1:]))).read_text()) == ROWS
     assert json.loads(Path(write("report.json", [{"rows": 1}])).read_text()) == {"rows": 1}

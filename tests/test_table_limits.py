@@ -11,9 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from helpers import textclf, topic_rows
+from pyarrow.parquet import encryption
 from test_table_formats import TYPED, read, run_predict, write
 
 from textclf_cli.errors import DataError
+from textclf_cli.io.tables import limits
 
 MEMORY_CAP = 2 << 30  # of address space, which is several times the memory in use
 
@@ -116,3 +118,30 @@ def test_a_row_that_is_left_out_late_ends_the_appending(model, output):
     assert [record["n"] for record in read(output)] == [0, 1, 2, 3, 4, 6]
     run_predict(model, ["in.parquet"], output)
     assert [record["n"] for record in read(output)] == list(range(7))
+
+
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize("as_dictionary", [False, True])
+def test_a_compressed_arrow_batch_past_the_limit_is_refused(new_writer, as_dictionary, monkeypatch):
+    texts = pa.array(["soup " * 200_000])
+    table = pa.table({"text": texts.dictionary_encode() if as_dictionary else texts})
+    with new_writer("in.arrow", table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    assert read("in.arrow") == table.to_pylist()
+    monkeypatch.setattr(limits, "ALLOWANCE", 500_000)
+    with pytest.raises(DataError, match="a record batch unpacks past the limit"):
+        read("in.arrow")
+
+
+@pytest.mark.parametrize("plaintext_footer", [False, True])
+def test_an_encrypted_parquet_file_is_refused(plaintext_footer):
+    class Keys(encryption.KmsClient):
+        def wrap_key(self, key_bytes, master_key_identifier):
+            return key_bytes.hex()
+
+    columns = encryption.EncryptionConfiguration("k", column_keys={"k": ["id"]}, plaintext_footer=plaintext_footer)
+    factory = encryption.CryptoFactory(lambda config: Keys())
+    properties = factory.file_encryption_properties(encryption.KmsConnectionConfig(), columns)
+    pq.write_table(pa.table({"text": ["soup"], "id": [1]}), "in.parquet", encryption_properties=properties)
+    with pytest.raises(DataError, match="is encrypted"):
+        read("in.parquet")

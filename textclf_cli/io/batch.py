@@ -137,9 +137,9 @@ class Batch:
         """These rows, or all for None, ready to write: each without its stale fields and with its addition."""
         raise NotImplementedError
 
-    def no_rows(self, examples: list[Record]) -> Rows:
-        """Nothing to write. A typed table still learns its new columns from `examples` of what rows would have got."""
-        return self.extended([], [], {})
+    def with_examples(self, rows: Rows, examples: list[Record]) -> Rows:
+        """The same rows. A typed table also learns its new columns from `examples` of what a row may get."""
+        return rows
 
     def column(self, field: str) -> list[Any]:
         """Each row's value for a key or dotted path, or MISSING."""
@@ -324,7 +324,8 @@ class ObjectBatch(Batch):
 
     def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> list[Record]:
         extended = []
-        for row, addition in zip(range(self.size) if rows is None else rows, additions, strict=True):
+        chosen = range(self.size) if rows is None else rows
+        for row, addition in zip(chosen, additions, strict=True):
             record = dict(self.records[row])  # the program's own dict is never changed
             for name in stale.get(row, ()):
                 record.pop(name, None)

@@ -72,7 +72,8 @@ class Converter:
         """If reading `may_block`, as from a pipe, a batch holds the rows that have arrived, and waits for no more."""
         origins, pieces, size = Origins(), [], 0
         try:
-            for row in _with_pauses(rows) if may_block else rows:
+            arriving = _with_pauses(rows) if may_block else rows
+            for row in arriving:
                 if row is not None:
                     pieces.append(self._add(row, origins))
                     size += len(pieces[-1])

@@ -40,10 +40,14 @@ def with_fields(
     owned: OwnedFields,
     additions: list[Record],
     select: Callable[[list[Record]], list[int]] | None = None,
+    example: Record | None = None,
 ) -> Rows:
-    """The good rows of a batch, each with the fields of its addition; only those whose indexes `select` gives."""
+    """The good rows of a batch, each with the fields of its addition; only those whose indexes `select` gives.
+
+    A typed table gets a column for each field of `example`, so that shards agree whatever rows they have.
+    """
     stale = owned.claim(batch)
-    examples = additions[:1]
+    examples = [example] if example else additions[:1]
     rows = select(additions) if select else None
     if batch.faults:
         rows = batch.good_rows() if rows is None else [row for row in rows if row not in batch.faults]
@@ -54,6 +58,5 @@ def with_fields(
     if owned.into is not None:
         additions = [{owned.into: fields} for fields in additions]
         examples = [{owned.into: fields} for fields in examples]
-    if rows == []:
-        return batch.no_rows(examples)
-    return batch.extended(rows, additions, stale)
+    written = batch.extended([], [], {}) if rows == [] else batch.extended(rows, additions, stale)
+    return batch.with_examples(written, examples)

@@ -89,6 +89,8 @@ def binary_format(start: bytes, path: str) -> BinaryFormat | None:
         if start.startswith(magic_numbers):
             return format
     named = _FORMAT_OF_SUFFIX.get(format_suffix(path))
+    if named == "Parquet" and start.startswith((b"PAR1", b"PARE")):  # as an encrypted one starts
+        return "parquet"
     if named and not is_folder(path) and (len(start) < MAGIC_SIZE or b"\0" in start[:64]):
         raise DataError(f"{path}: the {named} file is damaged or cut off (it does not start as one); make it again")
     return None

@@ -62,7 +62,8 @@ class LabelReader:
         other_fields: Sequence[str] = ("text",),
     ) -> None:
         self.fields = each_field(as_label_fields(options.label or "label"))
-        self.names = [name.label for name in as_label_names(() if options.label_names is None else options.label_names)]
+        names = as_label_names(() if options.label_names is None else options.label_names)
+        self.names = [name.label for name in names]
         self.marks = as_marks(() if options.unlabelled is None else options.unlabelled)
         self.as_is = bool(options.labels_as_is)
         self.known = known
@@ -111,8 +112,8 @@ class LabelReader:
             return [batch.label] * batch.size
         columns = [self._column(batch, field) for field in self.fields]
         left_out = self._marked_rows(batch)
-        for column in columns if left_out else ():
-            for row in left_out:
+        for row in left_out:
+            for column in columns:
                 column[row] = None
         labellings = self._read_column(batch, columns[0]) if len(columns) == 1 else self._read_flags(batch, columns)
         for row in left_out:

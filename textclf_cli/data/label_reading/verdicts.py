@@ -96,16 +96,15 @@ class Verdicts:
                 holder = find(record, ".".join(path)) if path else record
             except BadRecord:
                 return
-            for key, value in holder.items() if isinstance(holder, dict) else ():
+            if not isinstance(holder, dict):
+                continue
+            for key, value in holder.items():
                 field = ".".join([*path, str(key)])
                 scores_prediction = "prediction" in holder and _name(field) in ("correct", "incorrect", "wrong")
                 if field.casefold() in self.own_fields or scores_prediction or _is_about_another_thing(field):
                     continue
-                if (
-                    _name(field) in ACCEPTING | REJECTING | _USUAL_NAMES
-                    if is_blank(value)
-                    else _is_verdict(field, value)
-                ):
+                awaits_a_verdict = is_blank(value) and _name(field) in ACCEPTING | REJECTING | _USUAL_NAMES
+                if awaits_a_verdict or _is_verdict(field, value):
                     yield field
 
 

@@ -60,7 +60,8 @@ def _with_own_fields(record: Record, fields: FieldSet) -> Record:
         typed = _typed(record, fields.names, labels_as_text)
         if not fields.made(typed):
             continue
-        for extra in _BESIDE_AN_ANSWER if fields is field_sets.PREDICTED else ():
+        extras = _BESIDE_AN_ANSWER if fields is field_sets.PREDICTED else ()
+        for extra in extras:
             if extra.made(candidate := _typed(typed, extra.names, labels_as_text=True)):
                 typed = candidate
         for name in [name for name in fields.names if typed.get(name, 0) is None]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import Batch, Place, Reject, Reread, StaleFields, TableRows
+from textclf_cli.io.batch import Batch, Place, Reject, Reread, Rows, StaleFields, TableRows
 from textclf_cli.io.decoding import BadRecord, Record, encode_lines
 from textclf_cli.io.field_sets import COPIED
 from textclf_cli.io.fields import MISSING, find
@@ -157,8 +157,8 @@ class ArrowBatch(Batch):
     def unchanged(self, rows: Sequence[int]) -> "ArrowRows":
         return ArrowRows(self, list(rows), [], {})
 
-    def no_rows(self, examples: list[Record]) -> "ArrowRows":
-        return ArrowRows(self, [], [], {}, examples)
+    def with_examples(self, rows: Rows, examples: list[Record]) -> Rows:
+        return dataclasses.replace(rows, examples=examples) if isinstance(rows, ArrowRows) else rows
 
     def extended(self, rows: list[int] | None, additions: list[Record], stale: StaleFields) -> "ArrowRows":
         return ArrowRows(self, list(range(self.size)) if rows is None else rows, additions, stale)
@@ -172,7 +172,7 @@ class ArrowRows(TableRows):
     rows: list[int]
     additions: list[Record]  # one for each of `rows`, or none at all
     stale: StaleFields
-    examples: list[Record] = dataclasses.field(default_factory=list)  # additions, if there are no rows to have them
+    examples: list[Record] = dataclasses.field(default_factory=list)  # show the types of the new columns
 
     def __len__(self) -> int:
         return len(self.rows)

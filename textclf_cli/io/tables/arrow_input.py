@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import RLock
 
 import numpy as np
@@ -15,13 +15,18 @@ from textclf_cli.errors import DataError, quote
 from textclf_cli.io.blocks import LINE_LIMIT, STDIN, source_name
 from textclf_cli.io.read_ahead import is_compressed_file
 from textclf_cli.io.tables.arrow_batch import ArrowBatch, Part, TableFile
+from textclf_cli.io.tables.arrow_sizes import batch_sizes
 from textclf_cli.io.tables.limits import over_the_limit, unpacked_limit
+from textclf_cli.io.tables.thrift import read_struct
 
 MOST_ROWS = 8192  # in a part
 PART_SIZE = 4 << 20  # bytes; fewer rows make a part if they are long
 MOST_PART_SIZE = 256 << 20  # what a part would take if each cell were the longest that its column may have
 PARTS_KEPT = 4  # threads ask for parts a little out of order
 VALUE_SIZE = 8
+TAIL_SIZE = 8  # of a Parquet file: the footer's length, and the magic number
+ENCRYPTION_ALGORITHM = 8  # the number of that field of the footer
+INT96_UNIT = "us"  # of Spark's timestamps; in nanoseconds, a date such as 9999-12-31 would overflow unnoticed
 _CODECS = {"ZSTD": "zstd", "GZIP": "gzip", "BROTLI": "brotli", "UNCOMPRESSED": "none"}
 
 
@@ -92,11 +97,25 @@ class _Cursor:
         return found
 
 
+def _check_not_encrypted(name: str, file: pa.NativeFile) -> None:
+    """pyarrow would abort the process when asked about an encrypted column. Other faults are left for it to find."""
+    end = file.size() - TAIL_SIZE
+    tail = file.read_at(TAIL_SIZE, max(0, end))
+    length = int.from_bytes(tail[:4], "little")
+    is_encrypted = tail.endswith(b"PARE")
+    if tail.endswith(b"PAR1") and length <= end:
+        with suppress(ValueError, IndexError):
+            is_encrypted = ENCRYPTION_ALGORITHM in read_struct(file.read_at(length, end - length))
+    if is_encrypted:
+        raise DataError(f"{name}: the Parquet file is encrypted; write the columns that are needed to a plain one")
+
+
 class ParquetFile(TableFile):
     def __init__(self, name: str, place: str | pa.Buffer) -> None:
         self.place = place
         with self.open() as file:
-            reader = pq.ParquetFile(file, arrow_extensions_enabled=True)
+            _check_not_encrypted(name, file)
+            reader = pq.ParquetFile(file, arrow_extensions_enabled=True, coerce_int96_timestamp_unit=INT96_UNIT)
             self.metadata = reader.metadata
             super().__init__(name, reader.schema_arrow)
         if self.metadata.num_row_groups and self.metadata.num_columns:
@@ -119,6 +138,7 @@ class ParquetFile(TableFile):
             pre_buffer=False,
             page_checksum_verification=True,
             arrow_extensions_enabled=True,
+            coerce_int96_timestamp_unit=INT96_UNIT,
         )
 
     def parts(self) -> Iterator[Part]:
@@ -176,8 +196,10 @@ class ParquetFile(TableFile):
         if so_far > self._limits[part.group]:
             raise self._large_group(part.first - part.offset)
         for name, column in zip(piece.schema.names, piece.columns, strict=True):
-            for row in range(len(column)) if column.nbytes > LINE_LIMIT else ():
-                if not pa.types.is_dictionary(column.type) and column[row : row + 1].nbytes > LINE_LIMIT:
+            if column.nbytes <= LINE_LIMIT or pa.types.is_dictionary(column.type):
+                continue
+            for row in range(len(column)):
+                if column[row : row + 1].nbytes > LINE_LIMIT:
                     raise self._long_cell(name, part.first + row)
 
     def _dictionary_lengths(self, group: int, path: str) -> tuple[int, int]:
@@ -221,6 +243,8 @@ class ArrowFile(TableFile):
         self._groups: Iterator[tuple[int, pa.RecordBatch]] = iter(())
         self._recent: deque[tuple[int, pa.RecordBatch]] = deque(maxlen=2)
         super().__init__(name, (pa.ipc.open_stream if self.is_stream else pa.ipc.open_file)(self.data).schema)
+        if any(unpacked > unpacked_limit(packed) for packed, unpacked in batch_sizes(self.data, self.is_stream)):
+            raise DataError(f"{name}: {over_the_limit('a record batch')}; write the file with smaller batches")
 
     def _groups_from(self, start: int) -> Iterator[tuple[int, pa.RecordBatch]]:
         if self.is_stream:

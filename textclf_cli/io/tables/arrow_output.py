@@ -71,7 +71,7 @@ class ArrowWriter(RecordWriter):
 
     def _write_places(self, rows: ArrowRows) -> None:
         part = rows.batch.part
-        self.added_types = merged(self.added_types, field_types(rows.additions or rows.examples))
+        self.added_types = merged(self.added_types, field_types(rows.examples + rows.additions))
         fields = self.spill.append(strict_jsonl(rows.additions)) if rows.additions else None
         segment = Segment(len(rows), fields, part, None if len(rows) == part.size else self._keep(rows.rows))
         for name in {name for names in set(rows.stale.values()) for name in names}.intersection(part.file.columns):
@@ -156,8 +156,9 @@ class ArrowWriter(RecordWriter):
         columns: ColumnTypes = {}
         for file, dropped in dict.fromkeys((one.part.file, one.dropped) for one in self.segments if one.part):
             own = types_of(map(file.schema.field, self._copied(file, dropped)))
-            for name in own.keys() & file.class_names if spell_labels else ():
-                own[name] = pa.string() if pa.types.is_integer(own[name]) else pa.list_(pa.string())
+            if spell_labels:
+                for name in own.keys() & file.class_names:
+                    own[name] = pa.string() if pa.types.is_integer(own[name]) else pa.list_(pa.string())
             columns = merged(columns, own)
         columns = merged(merged(columns, self.record_types | self._restored_types()), self.added_types)
         if not files or spell_labels:
@@ -209,8 +210,9 @@ class ArrowWriter(RecordWriter):
             places = np.arange(segment.size)
             places[self._kept(segment.cleared[name])] = segment.size
             columns[name] = taken(pa.concat_arrays([columns[name], pa.nulls(1, columns[name].type)]), places)
-        for name in columns.keys() & file.class_names if spell_labels else ():
-            columns[name] = _column_of(named(columns[name].to_pylist(), file.class_names[name]))
+        if spell_labels:
+            for name in columns.keys() & file.class_names:
+                columns[name] = _column_of(named(columns[name].to_pylist(), file.class_names[name]))
         return columns
 
 

@@ -41,7 +41,9 @@ def _type_of(values: list[Any], depth: int) -> pa.DataType:
     if kinds <= {int, float}:
         limit = 2**63 if kinds == {int} else 2**53
         fits = all(-limit <= value < limit for value in present if type(value) is int)
-        return JSON if not fits else pa.int64() if kinds == {int} else pa.float64()
+        if not fits:
+            return JSON
+        return pa.int64() if kinds == {int} else pa.float64()
     if kinds <= {list, tuple} and depth < DEEPEST:
         return _list_of(_type_of(list(chain.from_iterable(present)), depth + 1))
     if kinds == {dict} and depth < DEEPEST and len(set(chain.from_iterable(present))) <= MOST_MEMBERS:

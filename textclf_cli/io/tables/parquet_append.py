@@ -14,12 +14,11 @@ import pyarrow.parquet as pq
 from textclf_cli.errors import DataError
 from textclf_cli.io.output import Sink
 from textclf_cli.io.record_writer import Write
-from textclf_cli.io.tables.arrow_input import ParquetFile
+from textclf_cli.io.tables.arrow_input import TAIL_SIZE, ParquetFile
 from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.thrift import Struct, added, read_list, read_struct, write_binary, write_list, write_struct
 
 MAGIC = b"PAR1"
-TAIL_SIZE = 8  # the footer's length, and the magic number
 COPY_SIZE = 4 << 20
 MOST_GROUP_ROWS = 8 << 20  # the new columns of a row group are in memory at once
 SCHEMA, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 4, 5, 7  # of FileMetaData

@@ -27,7 +27,9 @@ def restorable(found: ColumnTypes, original: ColumnTypes, blocks: Iterable[bytes
         # Bytes that became base64 cannot be told from text.
         if found.get(name, kind) not in (kind, JSON) and "binary" not in str(kind)
     }
-    for jsonl in blocks if candidates else ():
+    if not candidates:
+        return {}
+    for jsonl in blocks:
         columns = read_columns(jsonl, found)
         candidates = {name: kind for name, kind in candidates.items() if _holds(kind, columns[name])}
     return candidates

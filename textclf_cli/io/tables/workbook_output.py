@@ -95,6 +95,13 @@ def _cell(value: Any) -> Cell:
     return float(text) if fits else text
 
 
+class _WithAllDigits(float):
+    """xlsxwriter formats a number with 16 digits, and some need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self).removesuffix(".0")
+
+
 def _write_xlsx(rows: Iterator[list[Cell]], columns: list[str], packed: io.BytesIO) -> None:
     import xlsxwriter
 
@@ -108,7 +115,7 @@ def _write_xlsx(rows: Iterator[list[Cell]], columns: list[str], packed: io.Bytes
                 if isinstance(cell, bool):
                     sheet.write_boolean(row, column, cell)
                 elif isinstance(cell, float):
-                    sheet.write_number(row, column, cell)
+                    sheet.write_number(row, column, _WithAllDigits(cell))
                 elif cell and len(cell.encode("utf-16-le")) > 2 * LONGEST_XLSX_TEXT:
                     raise DataError(
                         f"{quote(columns[column])} of record {row:,} is over the {LONGEST_XLSX_TEXT:,} characters "

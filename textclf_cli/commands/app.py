@@ -12,6 +12,7 @@ import typer
 import typer.core
 
 from textclf_cli import __version__
+from textclf_cli.commands.plain_values import taking_plain_values
 from textclf_cli.errors import UsageError
 
 # Each is a module of this package with a function `command` and a string EXAMPLES. Two words name one in a folder.
@@ -65,8 +66,18 @@ def description(name: str) -> list[str]:
     return [COMMANDS[name], *paragraphs(command_module(name).command.__doc__)]
 
 
+class TextclfGroup(typer.core.TyperGroup):
+    """Typer's group of commands, with a faster start."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return taking_plain_values(super().get_params(ctx))
+
+
 class TextclfCommand(typer.core.TyperCommand):
-    """Typer's command, with a check for repeated options and plainer help."""
+    """Typer's command, with a check for repeated options, plainer help and a faster start."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return taking_plain_values(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuses a second `-m`, `--label` or the like. Typer would drop the first in silence."""
@@ -100,6 +111,7 @@ def build_app(
     """Builds the Typer application. Only the chosen commands are imported; with none, all are just listed."""
     app = typer.Typer(
         name="textclf",
+        cls=TextclfGroup,
         help=_help(paragraphs(HELP), EXAMPLES),
         add_completion=completion,
         no_args_is_help=True,
@@ -112,7 +124,7 @@ def build_app(
     for name in chosen or COMMANDS:
         group, _, own_name = name.rpartition(" ")
         if group not in groups:
-            groups[group] = typer.Typer(help=command_module(group).__doc__, no_args_is_help=True)
+            groups[group] = typer.Typer(cls=TextclfGroup, help=command_module(group).__doc__, no_args_is_help=True)
             app.add_typer(groups[group], name=group)
         if chosen:
             module = command_module(name)

@@ -37,8 +37,9 @@ def cleaned(text):
 class Workspace:
     """Uncompressed and derived files, made on first use."""
 
-    def __init__(self, data, folder):
+    def __init__(self, data, folder, peers=None):
         self.data, self.folder = data, folder
+        self.peers = peers  # a Python that has fasttext-turbo and fasttext-new
         self.sets = sorted({path.parent.name for path in data.glob("*/train.jsonl*")})
 
     def made(self, name, write):

@@ -5,11 +5,12 @@ import random
 import statistics
 import subprocess
 import time
+from functools import partial
 from itertools import cycle, islice
 
-import fasttext
 from common import ENVIRONMENT, TEXTCLF, cleaned, heading, read, row, run, seconds, write
-from speed import COLUMNS, compare, trainers
+from fasttexts import modules, race
+from speed import COLUMNS, compare, models_of, trainers
 
 import textclf_cli
 
@@ -20,6 +21,7 @@ CASES = [
     ("English, short", "ag_news", 1_000_000, None),
     ("English, long", "imdb", 100_000, None),
     ("English, small data with character n-grams", "mr", 1_000_000, None),
+    ("Tweets, small data with character n-grams", "tweet_emotion", 1_000_000, None),
     ("English, 30 other fields", "ag_news", 400_000, lambda record: OTHER_FIELDS | record),
     ("English, 150 labels", "clinc150", 400_000, None),
     ("Chinese", "zh_waimai", 1_000_000, None),
@@ -39,9 +41,7 @@ def _case(work, title, name, rows, change):
             f"{stem}.{part}.jsonl", lambda file, x=lines, n=count: file.writelines(islice(cycle(x), n))
         )
     plain = [f"{cleaned(record['text'])}\n".encode() for record in records]
-    commands, models = trainers(work, paths["train"])
-    run(*commands[0])
-    work.made(f"{stem}.done", lambda _: run(*commands[1]))
+    models = models_of(work, paths["train"])
     return models, paths["test"], work.made(f"{stem}.txt", lambda file: file.writelines(islice(cycle(plain), rows)))
 
 
@@ -50,7 +50,7 @@ def predict(work):
     for case in CASES:
         (ours, theirs), records, lines = _case(work, *case)
         commands = [TEXTCLF, "predict", "-m", ours, records], ["fasttext", "predict-prob", theirs, lines]
-        compare(f"{case[0]}, {case[2]:,} rows", "fastText", *seconds(commands, repeats=2, one_core=True))
+        compare(f"{case[0]}, {case[2]:,} rows", *race(work, *commands, one_core=True))
 
 
 def train(work):
@@ -59,7 +59,7 @@ def train(work):
         path, several = work.plain(name, "train"), isinstance(read(work.plain(name, "test"))[0]["label"], list)
         (ours, theirs), _ = trainers(work, path)
         theirs = [*theirs, "-epoch", 25, "-lr", 0.5, *["-loss", "ova"] * several]
-        compare(name, "fastText", *seconds([ours], repeats=2), *seconds([theirs], repeats=1))
+        compare(name, *race(work, ours, theirs, repeats=1))
 
 
 def _best(function, repeats=3):
@@ -71,23 +71,24 @@ def _best(function, repeats=3):
     return min(times)
 
 
+def _at_once(model, texts):
+    return model.predict(texts)
+
+
+def _one_by_one(model, texts):
+    return [model.predict([text]) for text in texts]
+
+
 def python(work):
-    heading("The Python API", "Job", "textclf, µs a text", "`fasttext`, µs a text", "Times as fast")
-    for title, name, _, change in (CASES[0], CASES[4], CASES[5]):
+    heading("The Python API", "Job", "textclf, µs a text", "Fastest runtime, µs a text", "Times as fast")
+    for title, name, _, change in (CASES[0], CASES[5], CASES[6]):
         (ours, theirs), _, _ = _case(work, title, name, _, change)
-        ours, theirs = textclf_cli.load(ours), fasttext.load_model(theirs)
+        ours, theirs = textclf_cli.load(ours), [module.load_model(theirs) for module in modules(work.peers)]
         texts = random.Random(0).choices([record["text"] for record in read(work.plain(name, "test"))], k=100_000)
         clean = list(map(cleaned, texts))
-        jobs = {
-            "a list": (100_000, lambda m=ours, x=texts: m.predict(x), lambda m=theirs, x=clean: m.predict(x)),
-            "one text a call": (
-                10_000,
-                lambda m=ours, x=texts: [m.predict([text]) for text in x[:10_000]],
-                lambda m=theirs, x=clean: [m.predict([text]) for text in x[:10_000]],
-            ),
-        }
-        for job, (count, *functions) in jobs.items():
-            one, two = (_best(function) / count * 1e6 for function in functions)
+        for job, (count, ask) in {"a list": (100_000, _at_once), "one text a call": (10_000, _one_by_one)}.items():
+            one = _best(partial(ask, ours, texts[:count])) / count * 1e6
+            two = min(_best(partial(ask, model, clean[:count])) for model in theirs) / count * 1e6
             row(f"{title}: {job}", f"{one:.1f}", f"{two:.1f}", f"{two / one:.1f}")
 
 

@@ -13,11 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from common import ENVIRONMENT, TEXTCLF, Workspace, heading, read, row, run, seconds
+from fasttexts import runtimes
 
 import textclf_cli
 
-PEER = Path(__file__).with_name("fasttext_peer.py")
-PEER_MODULES = {"fasttext-turbo": "fasttext", "fasttext-new": "fasttext_new"}
 TWO_LABELS = ["-dim", 100, "-wordNgrams", 2, "-epoch", 1, "-lr", 1]
 SMALL = ["-dim", 10, "-wordNgrams", 2, "-minn", 2, "-maxn", 4, "-bucket", 30_000, "-minCount", 2, "-lr", 1]
 SAMPLED = {"langid": 700, "ag_news": 300, "imdb": 100, "zh_waimai": 100}
@@ -86,11 +85,8 @@ def race(work, path, name, rows, peers):
     as_json = (line(json.dumps({"text": text}, ensure_ascii=False)) for text in texts)
     records = work.made(f"{name}.{rows}.raw.jsonl", lambda file: file.writelines(as_json))
     lines = work.made(f"{name}.{rows}.lines.txt", lambda file: file.writelines(map(line, texts)))
-    commands = {
-        "textclf": [TEXTCLF, "predict", "-j", 1, "-m", model, records],
-        "fastText": ["fasttext", "predict-prob", path, lines],
-    }
-    commands |= {peer: [peers, PEER, module, path, lines] for peer, module in PEER_MODULES.items()}
+    commands = {"textclf": [TEXTCLF, "predict", "-j", 1, "-m", model, records]}
+    commands |= runtimes(peers, ["fasttext", "predict-prob", path, lines])
     times = seconds(list(commands.values()), repeats=2, one_core=True)
     heading(f"{path.name} on {rows:,} rows of {name}", "Runtime", "s", "Times textclf's", "File, MB", "Memory, MB")
     for (runtime, command), time in zip(commands.items(), times, strict=True):

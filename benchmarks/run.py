@@ -55,6 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of NAME/train.jsonl[.xz] and NAME/test.jsonl[.xz]")
     parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--peers", help="a Python that has fasttext-turbo and fasttext-new, for the tables of speed")
     parser.add_argument("--work", type=Path, help="keep the derived files (12 GB) in this folder, for the next run")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
@@ -62,7 +63,7 @@ def main():
         folder.mkdir(exist_ok=True)
         for name in arguments.only:
             module, function = TABLES[name].split(".")
-            getattr(import_module(module), function)(Workspace(arguments.data, folder))
+            getattr(import_module(module), function)(Workspace(arguments.data, folder, arguments.peers))
 
 
 if __name__ == "__main__":

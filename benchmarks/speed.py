@@ -1,8 +1,9 @@
-"""Whole processes of `train` and `predict` beside fastText and scikit-learn, and `predict`'s memory."""
+"""Whole processes of `train` and `predict` beside the fastest fastText and scikit-learn, and `predict`'s memory."""
 
 import subprocess
 
 from common import ENVIRONMENT, PEER, TEXTCLF, heading, read, row, run, seconds
+from fasttexts import race
 
 FASTTEXT_SETTINGS = ["-dim", 10, "-wordNgrams", 2, "-lr", 0.25, "-epoch", 5, "-thread", 2, "-verbose", 0]
 COLUMNS = "Job", "Peer", "textclf, s", "Peer, s", "Times as fast"
@@ -27,9 +28,14 @@ def trainers(work, path):
 
 
 def trained(work, name):
-    commands, models = trainers(work, work.plain(name, "train"))
-    for command in commands:
-        run(*command)
+    return models_of(work, work.plain(name, "train"))
+
+
+def models_of(work, path):
+    """Trains textclf's model anew, and fastText's unless the folder has it."""
+    (ours, theirs), models = trainers(work, path)
+    run(*ours)
+    work.made(f"{path.stem}.done", lambda _: run(*theirs))
     return models
 
 
@@ -41,20 +47,20 @@ def train(work):
     heading("`train`", *COLUMNS)
     for name in ("ag_news", "imdb"):
         path = work.plain(name, "train")
-        ours, fasttext, sklearn = seconds([*trainers(work, path)[0], [*PEER, path]])
-        compare(name, "fastText", ours, fasttext)
-        compare(name, "scikit-learn", ours, sklearn)
+        fastest, ours, theirs = race(work, *trainers(work, path)[0])
+        compare(name, fastest, ours, theirs)
+        compare(name, "scikit-learn", ours, *seconds([[*PEER, path]], repeats=2))
     commands, _ = trainers(work, work.spliced("ag_news", "train", 500_000))
-    compare("500,000 AG-News-like rows", "fastText", *seconds(commands))
+    compare("500,000 AG-News-like rows", *race(work, *commands))
 
 
 def cores(work):
-    """fastText's `predict-prob` is one process, and cannot read compressed files."""
+    """Of the fastText runtimes only fasttext-new uses several cores here, and none reads compressed files."""
     heading("`predict` on all cores", *COLUMNS)
     (model, peer_model), path = trained(work, "ag_news"), work.spliced("ag_news", "test", 1_000_000)
     ours = [TEXTCLF, "predict", "-m", model]
     commands = [*ours, path], ["fasttext", "predict-prob", peer_model, work.for_fasttext(path, False)]
-    compare("1,000,000 AG-News-like rows", "fastText", *seconds(commands))
+    compare("1,000,000 AG-News-like rows", *race(work, *commands))
     path = work.spliced("ag_news", "test", 100_000)
     for tool in ("zstd", "gzip", "xz", "bzip2"):
         shard = work.made(f"shard.{tool}", lambda file, tool=tool: file.write(run(tool, "-1c", path)))

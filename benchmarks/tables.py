@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 from common import TEXTCLF, Workspace, heading, read, row, run, seconds
-from importing import PEER_MODULES, peak_megabytes, trained
+from fasttexts import PEER_MODULES
+from importing import peak_megabytes, trained
 
 PEER = Path(__file__).with_name("tables_peer.py")
 SET = "ag_news"

@@ -35,7 +35,8 @@ def wording_reader(texts: Sequence[Text]) -> shingles_kernel.Wording:
 
 def read_wordings(texts: Sequence[Text]) -> Wordings:
     """For one batch of texts."""
-    return Wordings(*shingles_kernel.wordings(wording_reader(texts)))
+    hashes, sizes, shingles, _ = shingles_kernel.wordings(wording_reader(texts), None)
+    return Wordings(hashes, sizes, shingles)
 
 
 def stable_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

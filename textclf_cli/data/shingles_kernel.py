@@ -115,6 +115,7 @@ def first_token_hashes(scanner: Scanner) -> Any:
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class Wording:
     """The wording of one text after another."""
@@ -178,32 +179,8 @@ class Wording:
             self.chained[token + 1] = self.chained[token] * CHAINER + self.words[token]
 
 
-def wordings(wording: Wording) -> tuple[Any, Any, Any]:
-    """For each text, the hash of its wording, or 0 if vague, and its number of shingles; and all the shingles."""
-    texts: Py_ssize_t = wording.scanner.texts
-    hashes, sizes = np.empty(texts, np.uint64), np.empty(texts, np.int64)
-    shingles = np.empty(wording.scanner.characters + 1, np.uint32)
-    hash_view: uint64_t[::1] = hashes
-    size_view: int64_t[::1] = sizes
-    shingle_view: uint32_t[::1] = shingles
-    total: Py_ssize_t = 0
-    index: Py_ssize_t
-    word: Py_ssize_t
-    with cython.nogil:
-        for index in range(texts):
-            wording.read(index)
-            total_before: Py_ssize_t = total
-            for word in range(wording.count):
-                width: Py_ssize_t = wording.widths[word]
-                if word + 1 >= width:
-                    shingle_view[total] = hash_run(cython.address(wording.words[word + 1 - width]), width)
-                    total += 1
-            hash_view[index] = 0 if wording.is_vague else mix(wording.chained[wording.count])
-            size_view[index] = total - total_before
-    return hashes, sizes, shingles[:total].copy()
-
-
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class PassageFinder:
     """Looks in a text for a passage that is the whole wording of another text, known only by its hash."""
@@ -217,21 +194,10 @@ class PassageFinder:
     def __init__(self, wording: Wording, known: Any, shift: int, present: Any) -> None:
         """`known` has hashes without their lowest `shift` bits, ascending.
 
-        `present` spares most searches. Its size is a power of two, and it is 1 at each known value modulo that.
+        `present` spares most searches. It has a power of two of bits, with a 1 at each known value modulo that.
         """
         self.wording, self.known, self.shift, self.present = wording, known, shift, present
         self.powers = np.cumprod(np.full(wording.scanner.longest + 1, CHAINER, np.uint64))
-
-    def find(self) -> Any:
-        """For each text, whether it has such a passage."""
-        found = np.zeros(self.wording.scanner.texts, np.uint8)
-        found_view: uint8_t[::1] = found
-        index: Py_ssize_t
-        with cython.nogil:
-            for index in range(found_view.shape[0]):
-                self.wording.read(index)
-                found_view[index] = self.has_passage()
-        return found.view(np.bool_)
 
     @cython.cfunc
     @cython.nogil
@@ -268,17 +234,44 @@ class PassageFinder:
             return False
         lead: uint64_t = (self.wording.chained[start] - TEXT_START) * self.powers[end - start - 1]
         value: uint64_t = mix(self.wording.chained[end] - lead) >> self.shift
-        if not self.present[value & (self.present.shape[0] - 1)]:
+        if not self.present[value >> 3 & (self.present.shape[0] - 1)] >> (value & 7) & 1:
             return False
         low: Py_ssize_t = 0
-        high: Py_ssize_t = self.known.shape[0] - 1
-        while low < high:
-            middle: Py_ssize_t = (low + high) // 2
-            if self.known[middle] < value:
-                low = middle + 1
-            else:
-                high = middle
+        size: Py_ssize_t = self.known.shape[0]
+        while size > 1:  # a binary search without branches
+            low += size // 2 * (self.known[low + size // 2] <= value)
+            size -= size // 2
         return self.known[low] == value
+
+
+def wordings(wording: Wording, finder: PassageFinder | None) -> tuple[Any, Any, Any, Any]:
+    """Returns four things: for each text the hash of its wording, or 0 if vague; its number of shingles;
+    all the shingles; and for each text whether `finder`, if there is one, finds a passage in it.
+    """
+    texts: Py_ssize_t = wording.scanner.texts
+    hashes, sizes = np.empty(texts, np.uint64), np.empty(texts, np.int64)
+    shingles = np.empty(wording.scanner.characters + 1, np.uint32)
+    hash_view: uint64_t[::1] = hashes
+    size_view: int64_t[::1] = sizes
+    shingle_view: uint32_t[::1] = shingles
+    found = np.zeros(texts, np.uint8)
+    found_view: uint8_t[::1] = found
+    total: Py_ssize_t = 0
+    index: Py_ssize_t
+    word: Py_ssize_t
+    with cython.nogil:
+        for index in range(texts):
+            wording.read(index)
+            total_before: Py_ssize_t = total
+            for word in range(wording.count):
+                width: Py_ssize_t = wording.widths[word]
+                if word + 1 >= width:
+                    shingle_view[total] = hash_run(cython.address(wording.words[word + 1 - width]), width)
+                    total += 1
+            hash_view[index] = 0 if wording.is_vague else mix(wording.chained[wording.count])
+            size_view[index] = total - total_before
+            found_view[index] = finder is not None and finder.has_passage()
+    return hashes, sizes, shingles[:total].copy(), found.view(np.bool_)
 
 
 def stable_hashes(scanner: Scanner, phrases: Phrases) -> Any:

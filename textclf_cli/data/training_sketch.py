@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data import shingles_kernel
 from textclf_cli.data.inputs import all_source_hashes
 from textclf_cli.data.shingle_store import Hashes, Shingled
-from textclf_cli.data.shingles import wording_hashes, wording_reader
+from textclf_cli.data.shingles import Wordings, wording_reader
 from textclf_cli.data.shingles_kernel import PassageFinder
 from textclf_cli.data.templates import recurring_wordings
 from textclf_cli.data.text_store import ROWS_AT_ONCE
@@ -39,6 +40,11 @@ class Seen(NamedTuple):
     mask: NDArray[np.bool_]  # for each text, whether the model is known to have learned from it
     share: float  # of all the texts that it learned from; an estimate unless `complete`
     complete: bool  # if not, the sketch is a sample, and `mask` has only some of those texts
+
+
+class Compared(NamedTuple):
+    wordings: Wordings
+    has_passage: NDArray[np.bool_]  # for each text, whether a part of it is the wording of a training text
 
 
 class _Sketch(NamedTuple):
@@ -81,17 +87,26 @@ def holds_wordings(sketch: bytes) -> bool:
     return sketch.startswith((MARK, SHORT_MARK))
 
 
-def seen_in_training(sketch: bytes, texts: Sequence[Text]) -> Seen:
-    """Which texts the model with this sketch learned from, give or take wrapping, numbers and punctuation."""
-    whole = seen_by_hash(sketch, wording_hashes(texts) if holds_wordings(sketch) else all_source_hashes(texts))
-    decoded = _decoded(sketch)
-    if not sketch.startswith(MARK) or not texts:
-        return whole
-    parts = [
-        PassageFinder(wording_reader(texts[at : at + ROWS_AT_ONCE]), decoded.known, SHIFT, decoded.present).find()
-        for at in range(0, len(texts), ROWS_AT_ONCE)
-    ]
-    in_part = np.concatenate(parts) & ~whole.mask
+def compare_wordings(sketch: bytes, texts: Sequence[Text]) -> Compared:
+    """Reads the wordings of one batch of texts, and looks for passages that the sketch has in the same pass."""
+    reader, decoded = wording_reader(texts), _decoded(sketch)
+    finder = PassageFinder(reader, decoded.known, SHIFT, decoded.present) if sketch.startswith(MARK) else None
+    hashes, sizes, shingles, has_passage = shingles_kernel.wordings(reader, finder)
+    return Compared(Wordings(hashes, sizes, shingles), has_passage)
+
+
+def seen_in_training(sketch: bytes, texts: Sequence[Text], compared: Compared | None = None) -> Seen:
+    """Which texts the model with this sketch learned from, give or take wrapping, numbers and punctuation.
+
+    `compared` is what `compare_wordings` gave for these texts, if the caller has that already.
+    """
+    if not holds_wordings(sketch) or not texts:
+        return seen_by_hash(sketch, all_source_hashes(texts))
+    parts = (compare_wordings(sketch, texts[at : at + ROWS_AT_ONCE]) for at in range(0, len(texts), ROWS_AT_ONCE))
+    found = [(part.wordings.hashes, part.has_passage) for part in ([compared] if compared else parts)]
+    hashes, has_passage = map(np.concatenate, zip(*found, strict=True))
+    whole, decoded = seen_by_hash(sketch, hashes), _decoded(sketch)
+    in_part = has_passage & ~whole.mask
     share = min(whole.share + float(in_part.mean()) / decoded.sampled_share, 1.0)
     return Seen(whole.mask | in_part, share, whole.complete)
 
@@ -124,8 +139,9 @@ def _decoded(sketch: bytes) -> _Sketch:
         ceiling, known = int(values[0]), values[1:]
     else:
         ceiling, known = _unmarked_ceiling(values), values
-    present = np.zeros(1 << (16 * len(known)).bit_length(), np.uint8)
-    present[known & np.uint64(len(present) - 1)] = 1
+    bits = np.zeros(8 << (4 * len(known)).bit_length(), bool)
+    bits[known & np.uint64(len(bits) - 1)] = True
+    present = np.packbits(bits, bitorder="little")
     return _Sketch(known, 64 - 8 * width, ceiling, present)
 
 

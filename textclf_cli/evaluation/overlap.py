@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.data.sources import AUGMENTED, copied_source
-from textclf_cli.data.training_sketch import seen_in_training, sources_seen
+from textclf_cli.data.training_sketch import Compared, seen_in_training, sources_seen
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.fields import Text
 
@@ -16,13 +16,15 @@ LEAST_SHARE = 0.05  # with less, those are likely to be training rows too, chang
 Sources = NDArray[np.uint64]
 
 
-def learned_chances(sketch: bytes, texts: Sequence[Text], sources: Sources | None = None) -> NDArray[np.float64]:
+def learned_chances(
+    sketch: bytes, texts: Sequence[Text], sources: Sources | None = None, compared: Compared | None = None
+) -> NDArray[np.float64]:
     """For each text, the chance that the model with this sketch learned from it, or from what it is a copy of.
 
     That is 0 or 1, unless the sketch is only a sample. Then the texts that it does not point out share
-    the rest of its estimate.
+    the rest of its estimate. `compared` is as for `seen_in_training`.
     """
-    mask, share, complete = seen_in_training(sketch, texts)
+    mask, share, complete = seen_in_training(sketch, texts, compared)
     if sources is not None and sources.any():
         copied = sources_seen(sketch, sources)
         mask, share = mask | copied.mask, max(share, copied.share)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.csr import positions_in_rows
+from textclf_cli.core.csr import offsets
 from textclf_cli.data.inputs import source_hashes
-from textclf_cli.data.shingles import read_wordings
+from textclf_cli.data.shingles import Wordings
 from textclf_cli.io.fields import Text
+from textclf_cli.text.key_set_kernel import KeySet
 
-MOST_SHINGLES = 64  # kept of a text, from its start
+MOST_SHINGLES = 64  # kept of a text, from its start; a count of them must fit a byte
 COMMON_ROWS = 5  # a shingle that is in so many rows may be part of a template
 LEAST_SHARED_SHINGLES = 3
 MOST_OWN_SHINGLES = 9  # a word that is filled in changes three
@@ -27,12 +28,13 @@ class Fingerprints(NamedTuple):
     shingles: NDArray[np.uint32]  # of all texts, end to end
 
     @classmethod
-    def of(cls, texts: Sequence[Text]) -> "Fingerprints":
-        hashes, sizes, shingles = read_wordings(texts)
+    def of(cls, texts: Sequence[Text], wordings: Wordings) -> "Fingerprints":
+        hashes, sizes, shingles = wordings.hashes.copy(), wordings.sizes, wordings.shingles
         vague = np.flatnonzero(hashes == 0)  # such as "error 404", whose number is what it says
         hashes[vague] = source_hashes([texts[row] for row in vague.tolist()])[0]
-        positions = positions_in_rows(sizes)
-        return cls(hashes, np.minimum(sizes, MOST_SHINGLES), shingles[positions < MOST_SHINGLES])
+        kept = np.minimum(sizes, MOST_SHINGLES)
+        runs = np.stack([kept, sizes - kept], axis=1).ravel()  # of shingles to keep and to drop, in turn
+        return cls(hashes, kept, shingles[np.repeat(np.tile([True, False], len(sizes)), runs)])
 
     @classmethod
     def joined(cls, parts: Sequence["Fingerprints"]) -> "Fingerprints":
@@ -44,21 +46,35 @@ class Fingerprints(NamedTuple):
         A text's template is the set of its shingles that many rows have. It counts if it is at least half of the
         text and leaves only a few words over. Any other text's key is its wording.
         """
-        rows = len(self.sizes)
-        _, kinds, counts = np.unique(self.shingles, return_inverse=True, return_counts=True)
-        common = counts[kinds] >= COMMON_ROWS
-        owners = np.repeat(np.arange(rows), self.sizes)[common]
-        shared = np.bincount(owners, minlength=rows)
+        common = KeySet(_repeated(self.shingles, COMMON_ROWS)).has(self.shingles)
+        shared = self._sums(common, np.uint8).astype(np.int64)
         own = self.sizes - shared
         templated = (shared >= LEAST_SHARED_SHINGLES) & (own <= np.minimum(shared, MOST_OWN_SHINGLES))
-        sums = np.bincount(owners, self.shingles[common], rows).astype(np.uint64)  # a hash of the set
+        sums = self._sums(self.shingles * common, np.uint64)  # a hash of the set
         return np.where(templated, sums, self.wordings)
+
+    def _sums(self, values: Array, dtype: type) -> Array:
+        """For each text, the sum of a value for each of its shingles."""
+        sums: Array = np.zeros(len(self.sizes), dtype)
+        filled = self.sizes > 0
+        sums[filled] = np.add.reduceat(values, offsets(self.sizes)[:-1][filled], dtype=dtype)
+        return sums
+
+
+def _repeated(values: Array, times: int) -> Array:
+    """The distinct values that occur at least so many times, which must be 2 or more."""
+    ordered = np.sort(values)
+    repeated = ordered[times - 1 :][ordered[times - 1 :] == ordered[: 1 - times]]
+    return np.append(repeated[:1], repeated[1:][repeated[1:] != repeated[:-1]])
 
 
 def copies_among(keys: Array, others: Array) -> NDArray[np.int64]:
     """For each of `keys`, how many of `others` equal it."""
-    ordered = np.sort(others)
-    return np.searchsorted(ordered, keys, side="right") - np.searchsorted(ordered, keys, side="left")
+    ordered, order = np.sort(others), np.argsort(keys)
+    wanted = keys[order]  # searching in order is several times faster
+    copies = np.empty(len(keys), np.int64)
+    copies[order] = np.searchsorted(ordered, wanted, side="right") - np.searchsorted(ordered, wanted, side="left")
+    return copies
 
 
 def first_of_each(keys: Array) -> NDArray[np.bool_]:

@@ -6,30 +6,46 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.csr import offsets
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.text.features_kernel import token_keys
+from textclf_cli.text.key_set_kernel import KeySet
 from textclf_cli.text.keys import Keys
+from textclf_cli.text.scanner_kernel import Scanner
 from textclf_cli.text.tokenizer import Tokenizer
 
 TAIL = 0.05
 Array = NDArray[Any]
 
 
+def known_words(keys: Keys) -> KeySet:
+    """The set that `Unknowns.among` takes, from a scorer's keys. A word's key is odd, and that of `<unk>` is 0."""
+    return KeySet(keys[(keys & 1 == 1) | (keys == 0)])
+
+
 class Unknowns(NamedTuple):
-    sizes: NDArray[np.int64]  # the number of tokens of each text
-    flags: NDArray[np.bool_]  # for all tokens end to end: whether the model has no weights of that token's own
+    """The tokens of some texts for which a model has no weights of their own."""
+
+    sizes: NDArray[np.int64]  # the number of all tokens of each text
+    rows: NDArray[np.int64]  # for each unknown token, its text
+    places: NDArray[np.int64]  # and its place among that text's tokens
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, known: Keys, texts: Sequence[Text]) -> "Unknowns":
-        sizes, keys = token_keys(tokenizer.scanner(texts))
-        return cls(sizes, np.append(known, np.uint32(0xFFFFFFFE))[np.searchsorted(known, keys)] != keys)
+        return cls.among(tokenizer.scanner(texts), known_words(known))
+
+    @classmethod
+    def among(cls, scanner: Scanner, known: KeySet) -> "Unknowns":
+        sizes, keys = token_keys(scanner)
+        starts, unknown = offsets(sizes), np.flatnonzero(~known.has(keys))
+        rows = np.searchsorted(starts, unknown, side="right") - 1
+        return cls(sizes, rows, unknown - starts[rows])
 
     @property
     def shares(self) -> Array:
-        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        return np.asarray(np.bincount(owners, self.flags, len(self.sizes)) / np.maximum(self.sizes, 1))
+        return np.asarray(np.bincount(self.rows, minlength=len(self.sizes)) / np.maximum(self.sizes, 1))
 
 
 def measure(unknown_shares: Array, tokens: Array, answers: Sequence[Record]) -> dict[str, Array]:

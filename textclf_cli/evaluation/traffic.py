@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,11 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
+from textclf_cli.data.training_sketch import compare_wordings
 from textclf_cli.errors import DataError
 from textclf_cli.evaluation.overlap import copied_sources, learned_chances
 from textclf_cli.evaluation.repeats import Fingerprints
-from textclf_cli.evaluation.signals import Unknowns, measure
+from textclf_cli.evaluation.signals import Unknowns, known_words, measure
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
@@ -24,8 +24,10 @@ from textclf_cli.io.reading import scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.answers import OUT_OF_SCOPE
 from textclf_cli.models.model import Model
+from textclf_cli.text.key_set_kernel import KeySet
 
 SHOWN_EXAMPLES = 5
+SHOWN_LENGTH = 200
 CANDIDATE_EXAMPLES = 100  # of a batch; enough that a burst of one text leaves room for others
 Array = NDArray[Any]
 
@@ -55,7 +57,8 @@ class _Part(NamedTuple):
 
     measures: dict[str, Array]
     guesses: Csr
-    new_words: list[set[str]]
+    new_words: list[str]  # each unknown token
+    new_word_rows: Array  # and its row
     fingerprints: Fingerprints
     learned: Array
     examples: list[_Example]
@@ -64,10 +67,11 @@ class _Part(NamedTuple):
 def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejects: Rejects, jobs: int) -> Traffic:
     parts, new_words = [], []
     word_ids: dict[str, int] = {}
-    for _, part in scan(batches, partial(_look, model, fields), rejects, jobs):
-        ids = [word_ids.setdefault(word, len(word_ids)) for words in part.new_words for word in words]
-        new_words.append(Csr.from_sizes(np.array([len(words) for words in part.new_words], np.int64), np.array(ids)))
-        parts.append(part._replace(new_words=[]))
+    look = partial(_look, model, known_words(model.scorer.keys), fields)
+    for _, part in scan(batches, look, rejects, jobs):
+        ids = [word_ids.setdefault(word, len(word_ids)) for word in part.new_words]
+        new_words.append(_distinct_in_rows(part.new_word_rows, np.array(ids, np.int64), len(part.learned)))
+        parts.append(part._replace(new_words=[], new_word_rows=np.zeros(0)))
     if not any(len(part.learned) for part in parts):
         raise DataError("there are no rows to look at")
 
@@ -83,6 +87,13 @@ def observe(model: Model, fields: Sequence[str], batches: Iterable[Batch], rejec
     )
 
 
+def _distinct_in_rows(rows: Array, ids: Array, row_count: int) -> Csr:
+    """Each row's ids without repeats, given the row of each id."""
+    pairs = np.sort(rows << 32 | ids)
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    return Csr.from_sizes(np.bincount(pairs >> 32, minlength=row_count), pairs & 0xFFFFFFFF)
+
+
 def _oddest(examples: Iterable[_Example]) -> list[_Example]:
     """The oddest few, each with another text."""
     distinct: dict[str, _Example] = {}
@@ -95,26 +106,31 @@ def _joined(parts: Sequence[Csr]) -> Csr:
     return Csr.from_sizes(np.concatenate([part.sizes for part in parts]), np.concatenate([part.ids for part in parts]))
 
 
-def _look(model: Model, fields: Sequence[str], batch: Batch) -> _Part:
+def _look(model: Model, known: KeySet, fields: Sequence[str], batch: Batch) -> _Part:
     inputs = model.read(batch, fields)
     rows = batch.good_rows()
-    inputs = inputs.take(np.array(rows, np.int64))
+    if batch.faults:
+        inputs = inputs.take(np.array(rows, np.int64))
     texts, answers = inputs.texts, model.answer(inputs)
-    unknowns = Unknowns.of(model.tokenizer, model.scorer.keys, texts)
+    scanner = model.tokenizer.scanner(texts)
+    unknowns = Unknowns.among(scanner, known)
     measures = measure(unknowns.shares, unknowns.sizes, answers)
 
     oddness = (measures["unknown_words"] + measures["low_confidence"] + 1) * np.log1p(unknowns.sizes.clip(max=10))
     candidates = np.argsort(-oddness, kind="stable")[:CANDIDATE_EXAMPLES].tolist()
     examples = [
-        _Example(float(oddness[at]), batch.place(rows[at])._asdict() | {"text": texts[at][:200]}) for at in candidates
+        _Example(float(oddness[at]), batch.place(rows[at])._asdict() | {"text": texts[at][:SHOWN_LENGTH]})
+        for at in _first_with_each_text(candidates, texts)[:SHOWN_EXAMPLES]
     ]
+    compared = compare_wordings(model.sketch, texts)
     return _Part(
         measures=measures,
         guesses=_best_guesses(model, answers),
-        new_words=_new_words(model, texts, unknowns),
-        fingerprints=Fingerprints.of(texts),
-        learned=learned_chances(model.sketch, texts, copied_sources(batch)[rows]),
-        examples=_oddest(examples),
+        new_words=scanner.tokens_at(unknowns.rows, unknowns.places),
+        new_word_rows=unknowns.rows,
+        fingerprints=Fingerprints.of(texts, compared.wordings),
+        learned=learned_chances(model.sketch, texts, copied_sources(batch)[rows], compared),
+        examples=examples,
     )
 
 
@@ -128,6 +144,8 @@ def _best_guesses(model: Model, answers: Sequence[Record]) -> Csr:
     return LabelSet(model.labels).number(guesses)
 
 
-def _new_words(model: Model, texts: Sequence[Text], unknowns: Unknowns) -> list[set[str]]:
-    flags = iter(unknowns.flags.tolist())
-    return [set(compress(tokens, islice(flags, len(tokens)))) for tokens in model.tokenizer.tokens(texts)]
+def _first_with_each_text(rows: list[int], texts: Sequence[Text]) -> list[int]:
+    firsts: dict[str, int] = {}
+    for row in rows:
+        firsts.setdefault(str(texts[row][:SHOWN_LENGTH]), row)
+    return list(firsts.values())

@@ -122,6 +122,16 @@ class Scanner:
             result.append(tokens)
         return result
 
+    def tokens_at(self, texts: cython.const[int64_t][::1], places: cython.const[int64_t][::1]) -> list[str]:
+        """As `tokens`, for only token `places[i]` of text `texts[i]`. They must be in order, and each there once."""
+        result = []
+        at: Py_ssize_t
+        for at in range(texts.shape[0]):
+            if at == 0 or texts[at] != texts[at - 1]:
+                self.scan(texts[at])
+            result.append(self.token(places[at]))
+        return result
+
     def token(self, token: Py_ssize_t) -> str:
         """One token as a string. It strips the letters of their flags, so tokens must be taken in order, once."""
         start: Py_ssize_t = self.start(token)

@@ -103,8 +103,8 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
     if len(chosen) < options.count:
         others = "labelled or empty" if options.random else "labelled, empty, or nearly the same as another"
         runtime.notify(f"picked {len(chosen):,} records, not {options.count:,}; any others are {others}")
-    mark = RANDOM if options.random else UNCERTAIN if model else VARIED
-    return reader.marked(shortlist[chosen], mark)
+    mark = UNCERTAIN if model else VARIED
+    return reader.marked(shortlist[chosen], RANDOM if options.random else mark)
 
 
 def _had_labels(model: Model, texts: Sequence[Text]) -> NDArray[np.bool_]:
@@ -173,7 +173,7 @@ class _Reader:
             parts.append(part)
             labels += own_labels
             self.runtime.advance(f"Reading: {rejects.rows:,} rows")
-        survey = _Survey._make(map(np.concatenate, zip(*parts, strict=True)))
+        survey = _Survey._make(map(np.concatenate, zip(*parts, strict=True)))  # each column, end to end
         if all(label == [] for label in labels):  # as annotation tools export what nobody has labelled
             survey.has_label[:] = False
         else:
@@ -202,7 +202,9 @@ class _Reader:
 
     def _refuse_foreign_marks(self, batch: Batch) -> None:
         """Other commands look for the mark under its own name, so it cannot move elsewhere with `--into`."""
-        for row in [] if self.options.overwrite else batch.rows_with([PICKED_AS]):
+        if self.options.overwrite:
+            return
+        for row in batch.rows_with([PICKED_AS]):
             if PICKED.foreign(batch.records[row]):
                 cause = f"the record has a field {quote(PICKED_AS)} of its own; pass --overwrite to replace it"
                 batch.faults.setdefault(row, BadRecord(cause))

@@ -1,6 +1,7 @@
 """Makes a model, with its summary, of labelled records."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 
 import msgspec
@@ -9,6 +10,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import quote
 from textclf_cli.evaluation.signals import measure, summarise
+from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 from textclf_cli.io.reading import RecordSource
@@ -42,27 +44,37 @@ def train(
     batches = source.batches(fast_schema(options))
     dev_batches = None if dev is None else dev.batches(fast_schema(options.for_dev()))
     started = time.monotonic()
+    found: Record = {}  # by a search
     from_names = None
     if options.arch == AUTO:
         from textclf_cli.training.search import search  # it is slow to import
 
         plan, fitted, found = search(batches, dev_batches, options, rejects, runtime, invocation or Invocation())
     else:
-        with_pool = may_learn_from_names(options)
-        plan, raw = read_plan(batches, dev_batches, options, rejects, runtime, with_pool=with_pool)
-        if with_pool and learns_from_names(raw, options):
-            from textclf_cli.training.from_names import fit_from_names  # it is slow to import
-
-            plan, fitted, from_names = fit_from_names(plan, raw, runtime)
-        else:
-            if with_pool:
-                report_names_without_rows(raw, options, runtime.notify)
-            del raw  # the fit needs the memory
-            fitted = fit(plan, runtime)
-        found = {}
+        plan, fitted, from_names = _read_and_fit(batches, dev_batches, options, rejects, runtime)
     model = _assemble(plan, fitted, runtime, from_names)
     timed = {"rejected": rejects.count, "seconds": round(time.monotonic() - started, 2)}
     return replace(model, summary=(model.summary or {}) | timed | found)
+
+
+def _read_and_fit(
+    batches: Iterable[Batch],
+    dev_batches: Iterable[Batch] | None,
+    options: TrainOptions,
+    rejects: Rejects,
+    runtime: Runtime,
+) -> tuple[TrainingPlan, Fitted, Record | None]:
+    """Fits the one architecture that the options name. The record is what `fit_from_names` found, if it ran."""
+    with_pool = may_learn_from_names(options)
+    plan, raw = read_plan(batches, dev_batches, options, rejects, runtime, with_pool=with_pool)
+    if learns_from_names(raw, options):
+        from textclf_cli.training.from_names import fit_from_names  # it is slow to import
+
+        return fit_from_names(plan, raw, runtime)
+    if with_pool:
+        report_names_without_rows(raw, options, runtime.notify)
+    del raw  # the fit needs the memory
+    return plan, fit(plan, runtime), None
 
 
 def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: Record | None = None) -> Model:

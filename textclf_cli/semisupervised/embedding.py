@@ -106,12 +106,17 @@ class Embedder:
         return repr((files, machine, self.settings.max_length, self.settings.precision))
 
 
+def encoder_of(model: Model) -> "Encoder | None":
+    """The encoder with which a model predicts, if it has one."""
+    return getattr(model.scorer, "encoder", None)
+
+
 def embedder_of(model: Model, runtime: Runtime) -> Embedder | None:
     """The embedder of a model's own encoder, or of the one that taught it. None if there is none on this machine.
 
     A model keeps no path, so a teacher that was read from a folder is not found again.
     """
-    if own := getattr(model.scorer, "encoder", None):
+    if own := encoder_of(model):
         return Embedder.of(own, runtime)
     if "pseudo_labelled" not in model.header.profile:
         return None

@@ -9,6 +9,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.io.fields import Text
 from textclf_cli.models.model import Model
+from textclf_cli.semisupervised.embedding import Embedder, encoder_of
 from textclf_cli.semisupervised.geometry import TINY, Floats
 
 TEXTS_AT_ONCE = 2048
@@ -54,13 +55,11 @@ def with_unknowns_filled(uncertainty: Floats, seed: int) -> Floats:
 
 def has_encoder(model: Model) -> bool:
     """Whether the model predicts with an encoder of its own."""
-    return hasattr(model.scorer, "encoder")
+    return encoder_of(model) is not None
 
 
 def uncertainty_by_encoder(model: Model, texts: Sequence[Text], runtime: Runtime) -> Floats:
     """`uncertainty_of` for a model that has an encoder, by way of the cache of vectors."""
-    from textclf_cli.semisupervised.embedding import Embedder  # slow to import
-
     scorer: Any = model.scorer
     embed = Embedder.of(scorer.encoder, runtime)
     parts = [np.zeros(0, np.float32)]

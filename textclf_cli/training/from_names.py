@@ -119,8 +119,9 @@ def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labell
         return "no row has a label"
     sources = len(np.unique(data.sources[fair]))
     if sources < ENOUGH_FAIR_SOURCES:
-        which = "labelled texts" if len(fair) >= labelled else "labelled texts that `pick` or a model did not choose"
-        return f"there are {sources} {which}, and a score takes {ENOUGH_FAIR_SOURCES}"
+        if len(fair) < labelled:
+            return f"under {ENOUGH_FAIR_SOURCES} labelled texts are a fair sample (those that `pick` chose are not)"
+        return f"under {ENOUGH_FAIR_SOURCES} different texts have a label"
     shares = np.bincount(taught.labels.ids, minlength=data.task.labels) / max(len(taught.labels.ids), 1)
     unsampled = np.delete(shares, data.labels.take(fair).ids).sum()
     by_chance = (shares * (1 - shares) ** sources).sum()

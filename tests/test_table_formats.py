@@ -295,6 +295,18 @@ def test_output_dir_keeps_each_shards_format(model):
     assert Path("out/d.csv").read_text().startswith("text,label,prediction,confidence\n")
 
 
+def test_shards_have_one_schema_even_with_no_rows(model):
+    pq.write_table(pa.table({"text": pa.array([], pa.string())}), "a.parquet")
+    pq.write_table(pa.table({"text": ["cheese soup"]}), "b.parquet")
+    pq.write_table(pa.table({"text": ["cheese soup", ""]}), "c.parquet")
+    names = ["a.parquet", "b.parquet", "c.parquet"]
+    for into in None, "answer":
+        predictor = Predictor(textclf_cli.load(model), PredictOptions(into=into, top=2))
+        predict_shards(predictor, names, str(into), Rejects(), 1)
+        first, second, third = (pq.read_schema(f"{into}/{name}") for name in names)
+        assert first == second == third
+
+
 def test_sparks_far_dates_stay_as_they_are():
     pq.write_table(pa.table({"until": [datetime.datetime(9999, 12, 31)]}), "in.parquet", flavor="spark")
     assert read("in.parquet") == [{"until": "9999-12-31T00:00:00"}]

@@ -9,7 +9,7 @@ from textclf_cli import __version__
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.io.batch import Batch, FastSchema, Rows
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.field_sets import CASCADED, EXPLAINED, PREDICTED, SCORED
+from textclf_cli.io.field_sets import ANSWERED_BY, CASCADED, EXPLAINED, PREDICTED, SCORED
 from textclf_cli.io.filtering import run_filter, with_fields
 from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.ownership import OwnedFields
@@ -65,6 +65,25 @@ class Predictor:
         self.select = make_filter(models, options.keep, options.min_confidence, options.score, options.min_score)
         needed = [field for one in models for field in (*self.text_fields(one), *one.header.feature_fields)]
         self.schema = FastSchema(needed, [*self.owned.top_level, STAMP])
+        self.example = self._example()
+
+    def _example(self) -> Record:
+        """A made-up answer with every field that these options may add. It gives a typed table its columns."""
+        header = self.model.header
+        label = 0.5 if header.numeric else header.labels[0]
+        prediction, confidence = ([label], [0.5]) if header.multi_label else (label, 0.5)
+        example: Record = {"prediction": prediction}
+        if self.options.score is not None:
+            example["score"] = 0.5
+        example["confidence"] = confidence
+        if self.options.top:
+            example["top"] = [{"label": label, "probability": 0.5}]
+        if self.cascade:
+            example[ANSWERED_BY] = "name"
+        example["abstained"] = "empty"
+        if self.options.min_confidence:
+            example["guess"] = prediction
+        return example
 
     def text_fields(self, model: Model) -> Sequence[str]:
         return self.options.text or model.header.text_fields
@@ -81,12 +100,12 @@ class Predictor:
 
     def process(self, batch: Batch) -> Rows:
         """The good rows that `keep` and `min_score` select, each with its answer."""
-        return with_fields(batch, self.owned, self.answers(batch), self.select)
+        return with_fields(batch, self.owned, self.answers(batch), self.select, self.example)
 
     def process_and_count(self, batch: Batch) -> tuple[Rows, dict[str, int]]:
         """As `process`, with what became of each line of the batch."""
         answers = self.answers(batch)
-        rows = with_fields(batch, self.owned, answers, self.select)
+        rows = with_fields(batch, self.owned, answers, self.select, self.example)
         answered = batch.good(answers)
         written = rows.count(b"\n") if isinstance(rows, bytes) else len(rows)
         return rows, {

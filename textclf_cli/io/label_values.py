@@ -21,6 +21,13 @@ def as_labelling(value: Any) -> Labelling:
     return _as_label(value)
 
 
+def as_label_list(labelling: Labelling) -> list[Label]:
+    """A row's labels as a list, whether it has none, one or several."""
+    if labelling is None:
+        return []
+    return labelling if isinstance(labelling, list) else [labelling]
+
+
 def _as_label(value: Any) -> Label | None:
     if isinstance(value, np.generic):
         value = value.item()

@@ -38,7 +38,7 @@ RECIPES = {
     "calibrate": Recipe("calibrate -q -m linear.tclf rows.jsonl"),
     "drift": Recipe("drift -m linear.tclf --effect 3 rows.jsonl"),
     "audit": Recipe("audit rows.jsonl"),
-    "pick": Recipe("pick -q -n 20 --encoder none --label team -m linear.tclf rows.jsonl", seconds=0.5),
+    "pick": Recipe("pick -q -n 20 --encoder none --label team -m other.tclf rows.jsonl", seconds=0.5),
     "label": Recipe("label -q -m linear.tclf rows.jsonl", seconds=1),
     "inspect": Recipe("inspect linear.tclf"),
     "import": Recipe("import fasttext.bin"),
@@ -72,6 +72,7 @@ def prepare(inputs: Path, recipes: Iterable[Recipe]) -> None:
     words = " ".join(TOPICS.values()).split()
     rows = (f"{word} {chance.gauss():.4f} {chance.gauss():.4f} {chance.gauss():.4f}\n" for word in words)
     (inputs / "words.vec").write_text("".join(rows), encoding="utf-8")
+    shutil.copy(ROOT / "tests/saved_models/format2-linear.tclf", inputs / "other.tclf")  # it has not learned these rows
     shutil.copy(ROOT / "tests/saved_models/format1-boe.tclf", inputs / "network.tclf")
 
     named = {argument for recipe in recipes for argument in recipe.arguments.split()}

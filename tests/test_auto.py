@@ -1,11 +1,19 @@
 import os
 import random
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, FILLER, on_terminal, textclf, topic_rows, write_encoder, write_jsonl
+from helpers import (
+    ENVIRONMENT,
+    FILLER,
+    on_terminal,
+    textclf,
+    topic_rows,
+    with_textclf_on_the_path,
+    write_encoder,
+    write_jsonl,
+)
 
 import textclf_cli
 from textclf_cli.core.deadline import Deadline, OutOfTime
@@ -29,7 +37,7 @@ def shouted(count):
 
 
 def shell(command):
-    env = ENVIRONMENT | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = ENVIRONMENT | with_textclf_on_the_path()
     subprocess.run(command, shell=True, check=True, env=env, capture_output=True)
 
 

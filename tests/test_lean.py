@@ -3,12 +3,11 @@
 import json
 import os
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, ROOT, textclf, topic_rows
+from helpers import ENVIRONMENT, ROOT, textclf, topic_rows, with_textclf_on_the_path
 
 HEAVY = ["nlpaug", "nltk", "pyarrow", "python-calamine", "sentencepiece", "torch", "xlsxwriter"]
 MODULES = [name.replace("-", "_") for name in HEAVY]
@@ -29,7 +28,7 @@ def test_the_lean_list_is_the_full_one_less_the_heavy_packages():
 
 
 def test_the_demo_needs_none_and_shows_answers_refusals_and_reasons(lean):
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = with_textclf_on_the_path()
     command = ["bash", ROOT / "examples/route_tickets.sh"]
     shown = subprocess.run(command, env=ENVIRONMENT | lean | path, capture_output=True, check=True).stdout
     scores, *inbox, explained = [json.loads(line) for line in shown.splitlines() if line.startswith(b"{")]

@@ -5,14 +5,23 @@ import random
 import re
 import shlex
 import subprocess
-import sys
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ENVIRONMENT, ROOT, TOPICS, sentence, tagged_rows, textclf, topic_rows, write_jsonl
+from helpers import (
+    ENVIRONMENT,
+    ROOT,
+    TOPICS,
+    sentence,
+    tagged_rows,
+    textclf,
+    topic_rows,
+    with_textclf_on_the_path,
+    write_jsonl,
+)
 from test_calibrate import traffic
 
 import textclf_cli
@@ -232,7 +241,7 @@ def test_memory_does_not_grow_with_rows_times_labels():
 
 
 def script(name, status=0):
-    env = ENVIRONMENT | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = ENVIRONMENT | with_textclf_on_the_path()
     done = subprocess.run(["bash", ROOT / "examples/unattended" / name, "."], capture_output=True, env=env, text=True)
     assert done.returncode == status, done.stderr
     return done.stdout + done.stderr

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, ROOT, TOPICS, parse, tagged_rows, topic_rows, write_jsonl
+from helpers import ENVIRONMENT, ROOT, TOPICS, parse, tagged_rows, topic_rows, with_textclf_on_the_path, write_jsonl
 
 import textclf_cli
 
@@ -22,7 +21,7 @@ RECIPES = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/recipes
 def run(title):
     """Runs the recipe's commands, and returns what they wrote."""
     script = "".join(re.findall(r"```sh\n(.*?)```", RECIPES[title], re.DOTALL))
-    env = ENVIRONMENT | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = ENVIRONMENT | with_textclf_on_the_path()
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, env=env)
     assert done.returncode == 0, done.stderr.decode()
     return parse(done.stdout)

@@ -36,10 +36,12 @@ def count_uses(tokenizer: Tokenizer, texts: Sequence[Text], sources: Rows, keys:
     """Counts the uses of the words with these ascending keys. The texts of a source must come together."""
     contexts = np.zeros((len(keys), LEAST_SOURCES, 2 * WORDS_EACH_SIDE), np.uint32)
     uses = Uses(np.zeros(len(keys), np.int32), np.zeros(len(texts), bool))
+    if not len(keys):
+        return uses
     last_sources = np.full(len(keys), -1, np.int64)
     present = np.zeros(1 << (16 * len(keys)).bit_length(), bool)  # spares most searches
     present[keys & (len(present) - 1)] = True
-    for start in range(0, len(texts) if len(keys) else 0, ROWS_AT_ONCE):
+    for start in range(0, len(texts), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
         sizes, found, _ = contexts_kernel.read_words(tokenizer.scanner(texts[part]))
         ids = np.full(len(found), -1, np.int32)

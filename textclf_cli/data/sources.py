@@ -16,6 +16,8 @@ _HASH = re.compile("[0-9a-f]{16}")
 
 
 class Lineage(NamedTuple):
+    """For each row, whether it is an original or an augmented copy, and of which text."""
+
     hashes: NDArray[np.uint64]  # a copy's source, or an original's own hash
     originals: NDArray[np.bool_]
     followers: NDArray[np.bool_]  # copies that were written after their source
@@ -29,17 +31,12 @@ def format_source(source: int) -> str:
 
 
 def _mark(record: Record) -> Record | None:
-    """It may be nested, by `--into`. Another tool's `augmented` field is just data."""
+    """The record's mark from `augment`, which `--into` may have nested. Another tool's `augmented` field is just data."""
     for holder in (record, *record.values()):
         mark = holder.get(AUGMENTED) if isinstance(holder, dict) else None
         if isinstance(mark, dict) and isinstance(mark.get("source"), str) and _HASH.fullmatch(mark["source"]):
             return mark
     return None
-
-
-def source_named(record: Record) -> int | None:
-    mark = _mark(record)
-    return int(mark["source"], 16) if mark else None
 
 
 def absent_source(record: Record) -> tuple[int, int] | None:
@@ -49,7 +46,7 @@ def absent_source(record: Record) -> tuple[int, int] | None:
 
 
 def copied_source(record: Record) -> tuple[int, int] | None:
-    """The same, for any copy."""
+    """For any copy: its source's hash, and the hash of that source's wording or else 0."""
     mark = _mark(record)
     if not mark:
         return None
@@ -58,14 +55,17 @@ def copied_source(record: Record) -> tuple[int, int] | None:
 
 
 def absent_wordings(batch: Batch) -> list[int]:
-    """Those of the sources that the batch has only copies of."""
+    """The wording hashes of the sources that the batch has only copies of."""
     records = batch.good(batch.records) if batch.may_have(AUGMENTED) else []
     return [absent[1] for absent in map(absent_source, records) if absent]
 
 
 def read_lineage(batch: Batch, own_hashes: NDArray[np.uint64]) -> Lineage:
+    """Reads the marks of `augment`. A row without one is an original, with its own hash."""
     lineage = Lineage(own_hashes.copy(), np.ones(batch.size, bool), np.zeros(batch.size, bool))
-    for row, record in enumerate(batch.records if batch.may_have(AUGMENTED) else []):
+    if not batch.may_have(AUGMENTED):
+        return lineage
+    for row, record in enumerate(batch.records):
         if mark := _mark(record):
             lineage.hashes[row], lineage.originals[row] = int(mark["source"], 16), False
             lineage.followers[row] = not mark.get("alone")
@@ -97,5 +97,5 @@ def representatives(sources: NDArray[np.uint64], originals: NDArray[np.bool_]) -
 
 
 def shuffling_ranks(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
-    """Training takes rows in this order, in which the file's own has no part."""
+    """A seeded sort key for each row. Training takes rows in that order, so the file's own order has no effect."""
     return hashes * np.uint64((2 * seed + 1) * 0x9E3779B97F4A7C15 % 2**64)

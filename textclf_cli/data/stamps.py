@@ -21,7 +21,6 @@ from textclf_cli.text.tokenizer import UNKNOWN, Tokenizer, TokenizerSettings, ma
 from textclf_cli.text.vocabulary import read_vocabulary
 
 STAMP = "tokenizer"
-FIELDS = (STAMP, "tokens", "ngrams", "offsets", "token_counts", "token_ids")
 LONGEST_NGRAM = 10
 
 

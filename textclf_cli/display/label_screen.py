@@ -176,15 +176,17 @@ def _choice_line(form: Form, choice: Choice, name_width: int, is_highlighted: bo
 
 def _prompt(form: Form, choice_rows: int) -> Text:
     question = form.question
+    more = len(form.choices) - choice_rows
     if form.query is not None:
         line = Text("Number: " if question.numeric else "Search: ", "bold") + plain(form.query) + Text("▏")
-        return line + Text(f"  {len(form.choices):,} to choose from" * (len(form.choices) > choice_rows), "dim")
+        return line + Text(f"  {len(form.choices):,} to choose from" if more > 0 else "", "dim")
     if question.numeric:
         return plain("Type a number." if question.default is None else f"Number: {question.default}", "bold")
     if form.ticked:
         return Text("Chosen: ", "bold") + plain(named([one for one in form.labels if label_key(one) in form.ticked]))
-    more = len(form.choices) - choice_rows
-    return Text(f"    and {more:,} more" if more > 0 else "" if form.choices else "Type the first label.", "dim")
+    if not form.choices:
+        return Text("Type the first label.", "dim")
+    return Text(f"    and {more:,} more" if more > 0 else "", "dim")
 
 
 def _hints(form: Form) -> list[Hints]:

@@ -71,7 +71,8 @@ def show_summary(summary: Record) -> None:
         }
         others = {title: figures for title, figures in others.items() if figures}
         table = make_table(f"{held_out['rows']:,} held-out rows", "model", *others)
-        for name in NUMERIC_FIGURES if numeric else ("accuracy", "macro_f1", "micro_f1", "ece"):
+        shown = NUMERIC_FIGURES if numeric else ("accuracy", "macro_f1", "micro_f1", "ece")
+        for name in shown:
             table.add_row(TITLES[name], *(printed(name, figures.get(name)) for figures in (held_out, *others.values())))
         console.print("", table)
     if thin := summary.get("thin_labels"):

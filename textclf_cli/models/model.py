@@ -243,13 +243,14 @@ class Model:
             return Inputs(data)
         from textclf_cli.io.frames import as_fields, listed, open_data, raise_first_fault  # no command needs it
 
-        values = listed(data)
-        if values is not None and self._are_whole_inputs(values):
-            return Inputs(values)
+        if (values := listed(data)) is not None:
+            data = values  # an iterator has now been used up
+        if self._are_whole_inputs(data):
+            return Inputs(data)
         fields = as_fields(text) or self.header.text_fields
         texts: list[Text] = []
         categories: list[list[str]] = []
-        for batch in open_data(data if values is None else values, fields[0]).batches():
+        for batch in open_data(data, fields[0]).batches():
             inputs = self.read(batch, fields)
             raise_first_fault(batch)
             texts += inputs.texts

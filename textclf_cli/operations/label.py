@@ -124,7 +124,10 @@ class _Session:
         self.last = ""
 
     def _learn(self, labelling: Labelling) -> None:
-        for one in [] if self.numeric else _as_list(labelling):
+        """Adds labels to those that are offered. A numeric model offers none."""
+        if self.numeric:
+            return
+        for one in _as_list(labelling):
             self.known.setdefault(label_key(one), one)
 
     def read(self, source: RecordSource, rejects: Rejects, runtime: Runtime) -> None:
@@ -160,7 +163,9 @@ class _Session:
         """The texts, and the labels that the records have now. An empty list is none, unless `audit` doubted it."""
         texts = self.model.read(batch, self.text_fields).texts if self.model else read_texts(batch, self.text_fields)
         labels = [None if labelling == [] else labelling for labelling in self.reader.read(batch)]
-        for row, finding in enumerate(map(finding_in, batch.records if batch.may_have(AUDITED_LABEL) else [])):
+        if not batch.may_have(AUDITED_LABEL):
+            return texts, labels
+        for row, finding in enumerate(map(finding_in, batch.records)):
             if finding and finding.suggested is not None:
                 labels[row] = finding.audited
                 self._learn(finding.suggested)

@@ -13,15 +13,14 @@ from textclf_cli.core.keywords import check_keywords
 from textclf_cli.core.runtime import Runtime, check_device
 from textclf_cli.core.threads import cores_for
 from textclf_cli.core.units import parse_memory
-from textclf_cli.errors import UsageError
 from textclf_cli.io.frames import as_fields, open_data
 from textclf_cli.io.reading import RecordSource
 from textclf_cli.models import file
-from textclf_cli.models.model import Model, load_model
-from textclf_cli.operations.checks import ModelOrPath
+from textclf_cli.models.model import Model
+from textclf_cli.operations.checks import ModelOrPath, open_model
 
 Options = TypeVar("Options")
-Rows = Any  # records, a table or, where no label is needed, texts
+Data = Any  # records, a table or, where no label is needed, texts
 
 # Options that a command takes several times. A keyword gives one value or a list.
 _REPEATABLE = ("text", "keep", "columns", "back_translate", "translation_model")
@@ -63,19 +62,10 @@ def _plain(name: str, value: Any) -> Any:
     return [value]
 
 
-def open_texts(rows: Rows, fields: Any, model: Model | None = None) -> RecordSource:
+def open_texts(rows: Data, fields: Any, model: Model | None = None) -> RecordSource:
     """Opens rows among which a bare text stands for a record, in the first of `fields` or else of the model's."""
     default = model.header.text_fields if model else ["text"]
     return open_data(rows, (as_fields(fields) or default)[0])
-
-
-def open_model(model: ModelOrPath, runtime: Runtime) -> Model:
-    """The model itself, or the one in this file."""
-    if isinstance(model, Model):
-        return model
-    if not isinstance(model, str | os.PathLike):
-        raise UsageError(f"pass a model or the path of its file, not a {type(model).__name__}")
-    return load_model(os.fspath(model), runtime)
 
 
 def open_fallback(model: ModelOrPath, runtime: Runtime) -> Model:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_fallback, open_model, open_texts
+from textclf_cli.api.arguments import Data, make_options, make_runtime, open_fallback, open_texts
 from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.errors import UsageError
 from textclf_cli.explanation.explainer import DEFAULT_ITEMS, Explainer
@@ -19,14 +19,14 @@ from textclf_cli.operations import explain as explaining
 from textclf_cli.operations import predict as predicting
 from textclf_cli.operations import split as splitting
 from textclf_cli.operations import tokenize as tokenizing
-from textclf_cli.operations.checks import ModelOrPath, check_number
+from textclf_cli.operations.checks import ModelOrPath, check_number, open_model
 
 Path = str | os.PathLike[str]
 
 
 def predict(
     model: ModelOrPath,
-    records: Rows,
+    records: Data,
     *,
     fallback: ModelOrPath | None = None,
     fallback_below: float | None = None,
@@ -55,7 +55,7 @@ def _name(model: ModelOrPath, role: str) -> str:
     return os.fspath(model) if isinstance(model, str | os.PathLike) else role
 
 
-def explain(model: ModelOrPath, records: Rows = (), *, jobs: int | None = None, **options: Any) -> list[Record]:
+def explain(model: ModelOrPath, records: Data = (), *, jobs: int | None = None, **options: Any) -> list[Record]:
     """The records that `textclf explain` writes. `label_for` stands for `--for`, and `overall` for `--global`."""
     chosen = make_options(explaining.ExplainOptions, options, explain)
     runtime = make_runtime(jobs)
@@ -68,7 +68,7 @@ def explain(model: ModelOrPath, records: Rows = (), *, jobs: int | None = None, 
 @checks_keywords
 def explanations(
     model: ModelOrPath,
-    texts: Rows,
+    texts: Data,
     *,
     text: Fields = None,
     items: int = DEFAULT_ITEMS,
@@ -100,7 +100,7 @@ def explanations(
     return results
 
 
-def tokenize(records: Rows, *, jobs: int | None = None, **options: Any) -> list[Record]:
+def tokenize(records: Data, *, jobs: int | None = None, **options: Any) -> list[Record]:
     """Each record with its tokens, as `textclf tokenize` writes it."""
     runtime = make_runtime(jobs, "cpu")
     model = options.get("model") and open_model(options["model"], runtime)
@@ -110,7 +110,7 @@ def tokenize(records: Rows, *, jobs: int | None = None, **options: Any) -> list[
     return output.records
 
 
-def augment(records: Rows, *, jobs: int | None = None, device: str = "auto", **options: Any) -> list[Record]:
+def augment(records: Data, *, jobs: int | None = None, device: str = "auto", **options: Any) -> list[Record]:
     """Each record followed by its altered copies. A method's keyword takes its rate, as in `keyboard=0.05`."""
     rates = {name: options.pop(name) for name in augmenting.RATE_NAMES if name in options}
     options["rates"] = options.get("rates", {}) | {name: rate for name, rate in rates.items() if rate is not None}
@@ -120,7 +120,7 @@ def augment(records: Rows, *, jobs: int | None = None, device: str = "auto", **o
     return output.records
 
 
-def split(records: Rows, *, memory: str | int | None = None, jobs: int | None = None, **options: Any) -> list[Record]:
+def split(records: Data, *, memory: str | int | None = None, jobs: int | None = None, **options: Any) -> list[Record]:
     """Each record with its part in the field `split`. `parts` is a dict, such as {"train": 0.8, "test": 0.2}."""
     if isinstance(options.get("parts"), str):
         options["parts"] = splitting.parse_parts([options["parts"]])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_fallback, open_model, open_texts
+from textclf_cli.api.arguments import Data, make_options, make_runtime, open_fallback, open_texts
 from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
@@ -21,14 +21,14 @@ from textclf_cli.operations import calibrate as calibrating
 from textclf_cli.operations import drift as drifting
 from textclf_cli.operations import evaluate as evaluating
 from textclf_cli.operations import train as training
-from textclf_cli.operations.checks import ModelOrPath
+from textclf_cli.operations.checks import ModelOrPath, open_model
 from textclf_cli.training.keywords import options_from_keywords
 
 
 def train(
-    records: Rows,
+    records: Data,
     *,
-    dev: Rows = None,
+    dev: Data = None,
     like: ModelOrPath | None = None,
     memory: str | int | None = None,
     jobs: int | None = None,
@@ -50,9 +50,9 @@ def train(
 
 def calibrate(
     model: ModelOrPath,
-    records: Rows,
+    records: Data,
     *,
-    out_of_scope: Rows = None,
+    out_of_scope: Data = None,
     fallback: ModelOrPath | None = None,
     memory: str | int | None = None,
     jobs: int | None = None,
@@ -71,7 +71,7 @@ def calibrate(
 
 def evaluate(
     model: ModelOrPath | Sequence[ModelOrPath] | None,
-    records: Rows,
+    records: Data,
     *,
     against: ModelOrPath | None = None,
     allow_drop: bool = False,
@@ -129,7 +129,7 @@ def _gates(kind: str, bounds: Mapping[str, float] | None) -> list[Gate]:
     return [Gate.parse(kind, f"{metric}={bound}") for metric, bound in (bounds or {}).items()]
 
 
-def drift(model: ModelOrPath, texts: Rows, *, baseline: Rows = None, jobs: int | None = None, **options: Any) -> Record:
+def drift(model: ModelOrPath, texts: Data, *, baseline: Data = None, jobs: int | None = None, **options: Any) -> Record:
     """The record that `textclf drift` writes. Its field `drift` says whether the texts have changed."""
     runtime = make_runtime(jobs)
     model = open_model(model, runtime)
@@ -139,9 +139,9 @@ def drift(model: ModelOrPath, texts: Rows, *, baseline: Rows = None, jobs: int |
 
 
 def audit(
-    records: Rows,
+    records: Data,
     *,
-    test: Rows = None,
+    test: Data = None,
     text: Fields = None,
     label_case: LabelCase | None = None,
     id: str | None = None,

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_model, open_texts
+from textclf_cli.api.arguments import Data, make_options, make_runtime, open_texts
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import ListWriter
 from textclf_cli.operations import pick as picking
-from textclf_cli.operations.checks import ModelOrPath
+from textclf_cli.operations.checks import ModelOrPath, open_model
 
 
 def pick(
-    records: Rows,
+    records: Data,
     n: int,
     *,
     model: ModelOrPath | None = None,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from textclf_cli.api.arguments import Rows, make_options, make_runtime, open_model, open_texts
+from textclf_cli.api.arguments import Data, make_options, make_runtime, open_texts
 from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.display.plots import scatter_svg
 from textclf_cli.io.decoding import Record
@@ -12,11 +12,11 @@ from textclf_cli.io.output import open_stream
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import ListWriter
 from textclf_cli.operations import vectors as operations
-from textclf_cli.operations.checks import ModelOrPath
+from textclf_cli.operations.checks import ModelOrPath, open_model
 from textclf_cli.text.vector_files import Vectors, encode_vectors
 
 
-def train_vectors(texts: Rows, *, jobs: int | None = None, **options: Any) -> Vectors:
+def train_vectors(texts: Data, *, jobs: int | None = None, **options: Any) -> Vectors:
     """Learns word vectors by skip-gram. The result has `words`, and `values` with a row for each."""
     chosen = make_options(operations.VectorOptions, options, train_vectors)
     return operations.train_vectors(open_texts(texts, chosen.text), chosen, Rejects(), make_runtime(jobs))
@@ -45,7 +45,7 @@ def plot_words(words: Sequence[str], *, svg: str | os.PathLike[str] | None = Non
     return points
 
 
-def embed(model: ModelOrPath, records: Rows, *, jobs: int | None = None, **options: Any) -> list[Record]:
+def embed(model: ModelOrPath, records: Data, *, jobs: int | None = None, **options: Any) -> list[Record]:
     """Each record with the `vector` that a network gives its text."""
     chosen = make_options(operations.EmbedOptions, options, embed)
     runtime = make_runtime(jobs)

@@ -20,7 +20,7 @@ from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.model import Model
 from textclf_cli.models.remembered_labels import label_reader
-from textclf_cli.operations.checks import ModelOrPath, as_list, as_model, check_integer
+from textclf_cli.operations.checks import ModelOrPath, as_list, check_integer, open_model
 from textclf_cli.text.vocabulary import read_vocabulary
 
 RATE_NAMES = tuple(name for name, entry in METHODS.items() if entry.help)  # the methods that take a probability
@@ -119,7 +119,7 @@ def augment(
     source: RecordSource, output: RecordWriter, options: AugmentOptions, rejects: Rejects, runtime: Runtime
 ) -> None:
     """Writes each record, then its copies. Balancing labels, or drawing the input's own words, takes a first pass."""
-    model = as_model(options.model, runtime) if options.model else None
+    model = open_model(options.model, runtime) if options.model else None
     default_text = model.header.text_fields if model else ["text"]
     reader = Reader(as_list(options.text), default_text, options.into, options.overwrite)
     draws_own_words = options.dropout_with == "random" and not (options.vocab or model)

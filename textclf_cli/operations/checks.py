@@ -33,6 +33,10 @@ def as_list(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def as_model(model: ModelOrPath, runtime: Runtime) -> Model:
+def open_model(model: ModelOrPath, runtime: Runtime) -> Model:
     """The model itself, or the one in this file."""
-    return model if isinstance(model, Model) else load_model(os.fspath(model), runtime)
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise UsageError(f"pass a model or the path of its file, not a {type(model).__name__}")
+    return load_model(os.fspath(model), runtime)

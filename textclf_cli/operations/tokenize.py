@@ -22,7 +22,7 @@ from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.io.reading import RecordSource, prescan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
-from textclf_cli.operations.checks import ModelOrPath, as_list, as_model, check_integer
+from textclf_cli.operations.checks import ModelOrPath, as_list, check_integer, open_model
 from textclf_cli.text.tokenizer import Tokenizer
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
 
@@ -76,7 +76,7 @@ def tokenize(
     source: RecordSource, output: RecordWriter, options: TokenizeOptions, rejects: Rejects, runtime: Runtime
 ) -> None:
     """Writes each record plus its tokens. Learning a tokenizer or a vocabulary takes a first pass."""
-    model = as_model(options.model, runtime) if options.model else None
+    model = open_model(options.model, runtime) if options.model else None
     fields = as_list(options.text) or (model.header.text_fields if model else ["text"])
     owned = OwnedFields((TOKENIZED,), options.into, options.overwrite)
     schema = FastSchema(fields, owned.top_level)

@@ -21,7 +21,7 @@ from textclf_cli.io.reading import RecordSource, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.model import Model
-from textclf_cli.operations.checks import ModelOrPath, as_list, as_model, check_integer, check_number
+from textclf_cli.operations.checks import ModelOrPath, as_list, check_integer, check_number, open_model
 from textclf_cli.text.vector_files import LARGEST_DIMENSION, Vectors, read_vectors
 from textclf_cli.vectors import space
 from textclf_cli.vectors.skipgram import SkipGram, train_skipgram
@@ -117,7 +117,7 @@ class VectorLookup:
     def find(self, words: Sequence[str]) -> tuple[Vectors, NDArray[np.float32]]:
         """All the vectors whose words are known, and the vectors of these words."""
         if self.model:
-            return space.from_model(as_model(self.model, Runtime(device="cpu")), words)
+            return space.from_model(open_model(self.model, Runtime(device="cpu")), words)
         if isinstance(self.vectors, Vectors):
             kept = slice(self.vector_limit)
             vectors = Vectors(self.vectors.words[kept], self.vectors.values[kept])

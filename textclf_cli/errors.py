@@ -12,7 +12,7 @@ class GateError(TextclfError):
     """A gate such as `--min` was not met."""
 
     status = 1
-    report: dict[str, Any]  # from the Python API: the record that the gates judged
+    report: dict[str, Any]  # from `eval`: the record that the gates judged
 
 
 class UsageError(TextclfError, ValueError):

@@ -9,7 +9,7 @@ from textclf_cli.core.keywords import checks_keywords
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase
-from textclf_cli.errors import GateError, UsageError
+from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.gates import Gate
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.frames import Fields, open_data
@@ -103,11 +103,7 @@ def evaluate(
         report = evaluating.evaluate_several(named, open_data(records), chosen, Rejects(), runtime)
     else:
         report = evaluating.evaluate(new, open_data(records), chosen, Rejects(), runtime)
-    judged = evaluating.judge(report, gates, new, old, allow_drop)
-    if failures := [verdict.failure for verdict in judged if verdict.failure]:
-        error = GateError("; ".join(failures))
-        error.report = report
-        raise error
+    evaluating.check_verdicts(evaluating.judge(report, gates, new, old, allow_drop), report)
     return report
 
 

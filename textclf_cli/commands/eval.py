@@ -7,10 +7,11 @@ from textclf_cli.commands.common import on_terminal, start_run
 from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.display.evaluation_page import evaluation_page
 from textclf_cli.display.junit import junit_report
-from textclf_cli.errors import GateError, UsageError
+from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.gates import METRICS, PER_LABEL, Gate
+from textclf_cli.io.blocks import STDIN
 from textclf_cli.models.model import load_model
-from textclf_cli.operations.evaluate import EvaluateOptions, evaluate, evaluate_several, judge
+from textclf_cli.operations.evaluate import EvaluateOptions, check_verdicts, evaluate, evaluate_several, judge
 
 EXAMPLES = """
 textclf eval -m router.tclf gold.jsonl
@@ -140,14 +141,17 @@ def command(
         if junit_sink:
             junit_sink.write(junit_report(judged))
         if page_sink:
-            data = ", ".join("standard input" if path == "-" else path for path in run.paths)
-            subjects = {"Model": ", ".join(paths), "Against": against, "Data": data}
-            page_sink.write(evaluation_page(report, judged, subjects))
+            page_sink.write(evaluation_page(report, judged, _subjects(paths, against, run.paths)))
         if on_terminal(output):
             from textclf_cli.display.reports import show_evaluation
 
             show_evaluation(report)
         else:
             writer.write([report])
-    if failures := [verdict.failure for verdict in judged if verdict.failure]:
-        raise GateError("; ".join(failures))
+    check_verdicts(judged, report)
+
+
+def _subjects(models: list[str], against: str | None, inputs: list[str]) -> dict[str, str | None]:
+    """What the HTML page says that it is about."""
+    data = ", ".join("standard input" if path == STDIN else path for path in inputs)
+    return {"Model": ", ".join(models), "Against": against, "Data": data}

@@ -11,7 +11,7 @@ from textclf_cli.core.runtime import Notify, Runtime, ignore
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.data.stamps import STAMP
-from textclf_cli.errors import DataError, UsageError, quote
+from textclf_cli.errors import DataError, GateError, UsageError, quote
 from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.gates import Gate, Verdict
 from textclf_cli.evaluation.groups import Groups
@@ -114,6 +114,14 @@ def judge(
     if new and old:
         judged += verdicts(report["against"], new.header.promise, old.header.promise, allow_drop)
     return judged
+
+
+def check_verdicts(judged: Sequence[Verdict], report: Record) -> None:
+    """Raises a GateError that names every failure and carries the report, if any verdict is a failure."""
+    if failures := [verdict.failure for verdict in judged if verdict.failure]:
+        error = GateError("; ".join(failures))
+        error.report = report
+        raise error
 
 
 class _Run:

@@ -17,13 +17,13 @@ NEW_SCREEN = "\x1b[H"
 class Terminal:
     """A terminal of 80 columns and 24 rows. `stdin` is the bytes to pipe in."""
 
-    def __init__(self, *arguments, stdin=b"", env=None):
+    def __init__(self, *arguments, stdin=b"", env=None, program=COMMAND):
         self.keys, self.device = pty.openpty()
         termios.tcsetwinsize(self.device, (24, 80))
         self.first_mode = termios.tcgetattr(self.device)
         self.shown = b""
         self.process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments)],
+            [*program, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=self.device,
             stderr=self.device,

@@ -95,7 +95,7 @@ def test_a_function_gives_what_its_command_writes(arguments, call, model):
 
 def test_every_command_has_its_function():
     renamed = {"eval": "evaluate", "vectors train": "train_vectors", "vectors embed": "embed"}
-    renamed |= {"vectors nearest": "nearest_words", "vectors plot": "plot_words"}
+    renamed |= {"vectors nearest": "nearest_words", "vectors plot": "plot_words", "import": "import_fasttext"}
     assert {renamed.get(name, name) for name in COMMANDS} - {"vectors"} <= set(textclf_cli.__all__)
     assert all(callable(getattr(textclf_cli, name)) for name in textclf_cli.__all__)
 

@@ -2,6 +2,7 @@
 
 import io
 import signal
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -163,6 +164,17 @@ def test_at_a_terminal_an_answer_survives_kill_and_a_rerun_resumes(model):
         assert terminal.status() == 0 and terminal.is_restored
         assert b"\x1b]0" not in terminal.shown and "run this again for the other 1" in terminal.screen
     assert parse(Path("gold").read_bytes())[2] == TEXTS[2] | {"label": "café"}
+
+
+def test_the_python_function_asks_at_the_terminal_and_resumes():
+    Path("gold").write_bytes(jsonl([{"text": "soup", "label": "food"}]))
+    script = "import textclf_cli; print(textclf_cli.label(['soup', 'goal', 'ferry'], 'gold'))"
+    with Terminal("-c", script, program=[sys.executable]) as terminal:
+        terminal.wait_for("Record 2 of 3")
+        terminal.press(f"sport{ENTER}{CTRL_D}")
+        assert terminal.status() == 0 and terminal.is_restored
+        assert "{'labelled': 1, 'skipped': 0, 'left': 1, 'labelled_before': 1}" in terminal.screen
+    assert parse(Path("gold").read_bytes())[1:] == [{"text": "goal", "label": "sport"}]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

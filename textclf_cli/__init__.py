@@ -8,6 +8,7 @@ from textclf_cli.errors import DataError, DeviceError, GateError, ModelError, Te
 if TYPE_CHECKING:
     from textclf_cli.api.filters import augment, convert, explain, explanations, predict, split, tokenize
     from textclf_cli.api.importing import import_fasttext
+    from textclf_cli.api.labelling import label
     from textclf_cli.api.models import audit, calibrate, drift, evaluate, inspect, train
     from textclf_cli.api.picking import pick
     from textclf_cli.api.vectors import embed, nearest_words, plot_words, save_vectors, train_vectors
@@ -37,6 +38,7 @@ __all__ = [
     "from_bytes",
     "import_fasttext",
     "inspect",
+    "label",
     "load",
     "nearest_words",
     "pick",
@@ -53,6 +55,7 @@ __all__ = [
 _NAMES_OF_MODULES = {
     "api.filters": ("augment", "convert", "explain", "explanations", "predict", "split", "tokenize"),
     "api.importing": ("import_fasttext",),
+    "api.labelling": ("label",),
     "api.models": ("audit", "calibrate", "drift", "evaluate", "inspect", "train"),
     "api.picking": ("pick",),
     "api.vectors": ("embed", "nearest_words", "plot_words", "save_vectors", "train_vectors"),

@@ -31,7 +31,7 @@ def format_source(source: int) -> str:
 
 
 def _mark(record: Record) -> Record | None:
-    """The record's mark from `augment`, which `--into` may have nested. Another tool's `augmented` field is just data."""
+    """The mark from `augment`, which `--into` may have nested. Another tool's `augmented` field is just data."""
     for holder in (record, *record.values()):
         mark = holder.get(AUGMENTED) if isinstance(holder, dict) else None
         if isinstance(mark, dict) and isinstance(mark.get("source"), str) and _HASH.fullmatch(mark["source"]):

@@ -1,5 +1,6 @@
 """Spilling to disk: a temporary file, and on it an array that may be larger than memory."""
 
+import errno
 import io
 import mmap
 import os
@@ -24,6 +25,12 @@ class Extent(NamedTuple):
     size: int
 
 
+def temporary_file_error(number: int) -> OSError:
+    """The error to report when a write to a temporary file has failed with this `errno`."""
+    cause = f"{os.strerror(number)} for a temporary file; set TMPDIR to a folder with more room"
+    return OSError(number, cause, tempfile.gettempdir())
+
+
 class SpillFile:
     """A temporary file to append bytes to and read them back from. All that textclf spills goes through one.
 
@@ -45,8 +52,7 @@ class SpillFile:
             while written < len(view):
                 written += os.pwrite(self._file.fileno(), view[written:], self.size + written)
         except OSError as error:
-            cause = f"{error.strerror} for a temporary file; set TMPDIR to a folder with more room"
-            raise OSError(error.errno, cause, tempfile.gettempdir()) from None
+            raise temporary_file_error(error.errno or errno.EIO) from None
         extent = Extent(self.size, written)
         self.size += written
         return extent

@@ -9,10 +9,10 @@ from scipy import stats
 import textclf_cli
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.labels import LabelSet
+from textclf_cli.evaluation.against import verdicts
 from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.statistics import adjusted_sign_tests
-from textclf_cli.evaluation.succession import verdicts
 from textclf_cli.io.batch import Place
 from textclf_cli.io.reading import open_objects
 from textclf_cli.io.rejects import Rejects

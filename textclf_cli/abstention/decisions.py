@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.abstention.sample import Traffic, are_gold, ids_among
+from textclf_cli.abstention.sample import TrafficSample, are_gold, ids_among
 from textclf_cli.abstention.thresholds import Decisions
 from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.decoding import Record
@@ -39,7 +39,7 @@ class StoredScores:
         self.file.close()
 
 
-class Rehearsal(NamedTuple):
+class MarkedAnswers(NamedTuple):
     """What was answered for a sample of traffic."""
 
     decisions: Decisions
@@ -52,7 +52,9 @@ class Rehearsal(NamedTuple):
         return answered
 
 
-def rehearse(parts: Iterable[tuple[slice, list[Record]]], labels: Sequence[Label], traffic: Traffic) -> Rehearsal:
+def mark_answers(
+    parts: Iterable[tuple[slice, list[Record]]], labels: Sequence[Label], traffic: TrafficSample
+) -> MarkedAnswers:
     """Marks the answers to each part of the traffic. `labels` are all that they can give.
 
     Right answers to rows that were learned are left out.
@@ -71,7 +73,7 @@ def rehearse(parts: Iterable[tuple[slice, list[Record]]], labels: Sequence[Label
     rows, label_ids, confidences = table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2]
     right = are_gold(traffic.labels, rows, label_ids)
     decisions = Decisions(rows, label_ids, confidences, right, traffic.weights()[rows])
-    return Rehearsal(decisions.where(~(right & traffic.learned[rows])), given_no_label)
+    return MarkedAnswers(decisions.where(~(right & traffic.learned[rows])), given_no_label)
 
 
 def _labels_given(answer: Record) -> list[tuple[Label, float]]:

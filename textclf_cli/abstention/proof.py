@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.abstention.decisions import Rehearsal, StoredScores, rehearse
-from textclf_cli.abstention.sample import Traffic, ids_among
+from textclf_cli.abstention.decisions import MarkedAnswers, StoredScores, mark_answers
+from textclf_cli.abstention.sample import TrafficSample, ids_among
 from textclf_cli.abstention.thresholds import (
     ALWAYS,
     NEVER,
@@ -24,7 +24,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import ANSWERED_BY
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.cascade import Cascade
-from textclf_cli.models.file import FallbackPromise, PrecisionTarget
+from textclf_cli.models.file import FallbackTarget, PrecisionTarget
 from textclf_cli.models.model import Model
 
 ENOUGH = 5  # times the fewest answers that could prove a precision
@@ -32,37 +32,37 @@ ENOUGH = 5  # times the fewest answers that could prove a precision
 
 @dataclass(frozen=True)
 class Prover:
-    traffic: Traffic
+    traffic: TrafficSample
     scores: StoredScores  # the first model's, for the traffic
     notify: Notify
 
-    def rehearsal_of(self, model: Model) -> Rehearsal:
+    def answers_of(self, model: Model) -> MarkedAnswers:
         answers = ((rows, model.answers(scores)) for rows, scores in self.scores)
-        return rehearse(answers, model.labels, self.traffic)
+        return mark_answers(answers, model.labels, self.traffic)
 
-    def coverage(self, rehearsal: Rehearsal, passing: Decisions) -> Record:
+    def coverage(self, marked: MarkedAnswers, passing: Decisions) -> Record:
         """The share answered of the new rows in scope, and of those out of scope."""
         out_of_scope, new = self.traffic.out_of_scope, ~self.traffic.learned
         labelled = np.isin(np.flatnonzero(out_of_scope & new), passing.rows)
         return {
-            "coverage": _mean(rehearsal.answered(passing)[~out_of_scope & new]),
+            "coverage": _mean(marked.answered(passing)[~out_of_scope & new]),
             "out_of_scope_answered": _mean(labelled),
         }
 
     def alone(self, model: Model, promise: PrecisionTarget) -> tuple[PrecisionTarget, Record]:
         """The promise with thresholds for a model that has none yet, and the figures to expect."""
-        rehearsal = self.rehearsal_of(model)
-        decisions, needed = rehearsal.decisions, least_rows(promise)
+        marked = self.answers_of(model)
+        decisions, needed = marked.decisions, least_rows(promise)
         wanted = f"a precision of {promise.precision:g}"
         if decisions.distinct < needed:
             copies = ", counting the copies of one text once" if decisions.distinct < len(decisions.rows) else ""
             raise DataError(
                 f"too few rows: {wanted} takes at least {needed} answers to prove, and these give "
-                f"{decisions.distinct}{copies}; {self._advice(rehearsal, promise)}"
+                f"{decisions.distinct}{copies}; {self._advice(marked, promise)}"
             )
         thresholds = thresholds_for(range(len(model.labels)), decisions, promise)
         if thresholds.overall == NEVER:
-            raise DataError(f"no threshold proves {wanted} on these rows; {self._advice(rehearsal, promise)}")
+            raise DataError(f"no threshold proves {wanted} on these rows; {self._advice(marked, promise)}")
         passing = decisions.where(decisions.confidences >= np.array(thresholds.of_labels)[decisions.labels])
         if not len(passing.rows):
             raise DataError(
@@ -77,10 +77,10 @@ class Prover:
             self.notify(f"{thin} labels have too few rows and use the overall threshold; {never} will never be given")
         facts: Record = {"precision": promise.precision, "assurance": promise.assurance}
         facts |= {"threshold": thresholds.overall, "answered_precision": _mean(passing.right)}
-        facts |= listed | self.coverage(rehearsal, passing)
+        facts |= listed | self.coverage(marked, passing)
         return msgspec.structs.replace(promise, thresholds=thresholds.of_labels), facts
 
-    def with_fallback(self, cascade: Cascade, promise: PrecisionTarget) -> tuple[FallbackPromise, Record]:
+    def with_fallback(self, cascade: Cascade, promise: PrecisionTarget) -> tuple[FallbackTarget, Record]:
         """Thresholds for a fallback that has none, such that the two models' answers together keep the promise.
 
         The first model has its own thresholds by now, so its answers stand whatever the fallback's are.
@@ -94,8 +94,8 @@ class Prover:
                 by_fallback[rows] = [answer[ANSWERED_BY] == "fallback" for answer in part]
                 yield rows, part
 
-        rehearsal = rehearse(answers(), [*cascade.first.labels, *cascade.fallback.labels], self.traffic)
-        decisions = rehearsal.decisions
+        marked = mark_answers(answers(), [*cascade.first.labels, *cascade.fallback.labels], self.traffic)
+        decisions = marked.decisions
         decisions = decisions._replace(confidences=np.where(by_fallback[decisions.rows], decisions.confidences, ALWAYS))
         ids = ids_among(self.traffic.label_set, [*cascade.first.labels, *cascade.fallback.labels])
         ids = ids[len(cascade.first.labels) :]
@@ -114,16 +114,16 @@ class Prover:
         passing = decisions.where(decisions.confidences >= floor_of[decisions.labels])
         facts: Record = {"below": cascade.threshold, "threshold": min(thresholds.overall, NEVER)}
         facts |= {"passed_on": _mean(by_fallback[~self.traffic.learned]), "answered_precision": _mean(passing.right)}
-        proved = FallbackPromise(cascade.fallback.facts["sha256"], cascade.threshold, floors)
-        return proved, facts | self.coverage(rehearsal, passing)
+        proved = FallbackTarget(cascade.fallback.facts["sha256"], cascade.threshold, floors)
+        return proved, facts | self.coverage(marked, passing)
 
-    def _advice(self, rehearsal: Rehearsal, promise: PrecisionTarget) -> str:
-        decisions = rehearsal.decisions
+    def _advice(self, marked: MarkedAnswers, promise: PrecisionTarget) -> str:
+        decisions = marked.decisions
         best = best_provable(decisions, promise)
         if best is None:
             return "nor do they prove a lower one, so give more rows, or train a better model"
         precision, threshold = best
-        coverage = self.coverage(rehearsal, decisions.where(decisions.confidences >= threshold))["coverage"]
+        coverage = self.coverage(marked, decisions.where(decisions.confidences >= threshold))["coverage"]
         return (
             f"the best that they prove is {precision:g}, with a coverage of {coverage:.1%}; "
             f"pass --precision {precision:g}, or give more rows"

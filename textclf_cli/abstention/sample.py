@@ -33,7 +33,7 @@ MOST_IN_TRAINING = 0.5  # of the distinct texts; with more, the rest may be trai
 
 
 @dataclass(frozen=True)
-class Traffic:
+class TrafficSample:
     """Labelled rows, in the order read."""
 
     inputs: Inputs
@@ -48,8 +48,8 @@ class Traffic:
     def __len__(self) -> int:
         return len(self.sources)
 
-    def take(self, rows: NDArray[np.int64]) -> "Traffic":
-        return Traffic(
+    def take(self, rows: NDArray[np.int64]) -> "TrafficSample":
+        return TrafficSample(
             inputs=self.inputs.take(rows),
             fallback_inputs=self.fallback_inputs.take(rows),
             labels=self.labels.take(rows),
@@ -89,7 +89,7 @@ class _AbsentSources:
 
 
 @dataclass(frozen=True)
-class TrafficReader:
+class SampleReader:
     model: Model
     reading: TrainOptions
     none_label: Label | None
@@ -98,7 +98,7 @@ class TrafficReader:
 
     def read(
         self, source: RecordSource, out_of_scope: RecordSource | None, rejects: Rejects, runtime: Runtime
-    ) -> Traffic:
+    ) -> TrafficSample:
         """The records of `out_of_scope` need no label."""
         model, reading = self.model, self.reading
         none_label = UNNAMED if self.none_label is None else self.none_label
@@ -126,7 +126,7 @@ class TrafficReader:
         if self.fallback and reads_apart:
             records = object_batches(map(decode_record, examples.lines))
             fallback_inputs = self.fallback.read_all(records, self.fallback_fields, Rejects())
-        return Traffic(
+        return TrafficSample(
             inputs=examples.inputs,
             fallback_inputs=fallback_inputs,
             labels=labels,
@@ -151,7 +151,9 @@ class TrafficReader:
             yield batch
 
 
-def mark_learned(traffic: Traffic, model: Model, fallback: Model | None, notify: Notify) -> tuple[Traffic, float]:
+def mark_learned(
+    traffic: TrafficSample, model: Model, fallback: Model | None, notify: Notify
+) -> tuple[TrafficSample, float]:
     """Marks the rows that either model learned from. Also returns their share of the rows."""
     readers = [(model, traffic.inputs)]
     if fallback:
@@ -163,7 +165,7 @@ def mark_learned(traffic: Traffic, model: Model, fallback: Model | None, notify:
             estimate = max(estimate, seen.share)
             learned |= seen.mask
             if seen.mask.any() and not seen.complete:
-                learned |= _stand_ins(_sureness_if_right(reader, inputs, traffic), seen, traffic)
+                learned |= _stand_ins(_confidence_if_right(reader, inputs, traffic), seen, traffic)
     learned = np.isin(traffic.sources, traffic.sources[learned])  # and their near-duplicates
     share = estimate if not learned.any() else max(estimate, float(learned.mean()))
 
@@ -180,7 +182,7 @@ def mark_learned(traffic: Traffic, model: Model, fallback: Model | None, notify:
     return replace(traffic, learned=learned), share
 
 
-def _stand_ins(sureness: NDArray[np.float32], seen: Seen, traffic: Traffic) -> Mask:
+def _stand_ins(confidence: NDArray[np.float32], seen: Seen, traffic: TrafficSample) -> Mask:
     """Rows to leave out in place of the learned ones that a sampled sketch cannot point to.
 
     They are the surest right answers, as many as those rows are likely to be at most. So no threshold is left with
@@ -189,22 +191,22 @@ def _stand_ins(sureness: NDArray[np.float32], seen: Seen, traffic: Traffic) -> M
     found = len(np.unique(traffic.sources[seen.mask]))
     expected = max(seen.share * len(traffic) - seen.mask.sum(), 0)
     count = math.ceil(expected * (1 + 2 / math.sqrt(found)))  # two standard errors more
-    candidates = np.flatnonzero(~seen.mask & (sureness > 0))
+    candidates = np.flatnonzero(~seen.mask & (confidence > 0))
     chosen = np.zeros(len(traffic), bool)
-    chosen[candidates[np.argsort(-sureness[candidates], kind="stable")[:count]]] = True
+    chosen[candidates[np.argsort(-confidence[candidates], kind="stable")[:count]]] = True
     return chosen
 
 
-def _sureness_if_right(model: Model, inputs: Inputs, traffic: Traffic) -> NDArray[np.float32]:
+def _confidence_if_right(model: Model, inputs: Inputs, traffic: TrafficSample) -> NDArray[np.float32]:
     """For each row, the probability of the model's likeliest label if that is right, and else 0."""
     ids = ids_among(traffic.label_set, model.labels)
-    best, sureness = [], []
+    best, confidence = [], []
     for scores in model.scores_in_parts(inputs):
         probabilities = model.header.calibration.probabilities(scores.values)
         best.append(ids[probabilities.argmax(axis=1)])
-        sureness.append(probabilities.max(axis=1))
+        confidence.append(probabilities.max(axis=1))
     right = are_gold(traffic.labels, np.arange(len(traffic)), np.concatenate(best))
-    return np.asarray(np.concatenate(sureness) * right)
+    return np.asarray(np.concatenate(confidence) * right)
 
 
 def ids_among(label_set: LabelSet, labels: Sequence[Label]) -> NDArray[np.int64]:

@@ -51,7 +51,7 @@ def _footer_sizes(texts: Shingled, most: int) -> Rows:
 
 
 def _shingles_at(texts: Shingled, places: Rows) -> NDArray[np.uint32]:
-    """Reads the tape in order and in parts, so that little of it is in memory at once."""
+    """Reads the spilled shingles in order and in parts, so that little of it is in memory at once."""
     shingles, order = np.empty(len(places), np.uint32), np.argsort(places)
     for start in range(0, len(order), TEXTS_AT_ONCE):
         part = order[start : start + TEXTS_AT_ONCE]

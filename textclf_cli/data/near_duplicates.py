@@ -88,18 +88,18 @@ def _leaders(texts: Shingled) -> Rows:
 def _minhash_leaders(texts: Shingled) -> Rows:
     """The shortest texts go first, so that a message leads the replies that quote it."""
     count = len(texts.wordings)
-    on_tape = np.argsort(texts.starts)
-    signature_tape, sizes = _signatures(texts.take(on_tape))
-    signatures = signature_tape.values.reshape(count, minhash_kernel.SIGNATURE_SIZE)
+    stored_order = np.argsort(texts.starts)
+    signature_spill, sizes = _signatures(texts.take(stored_order))
+    signatures = signature_spill.values.reshape(count, minhash_kernel.SIGNATURE_SIZE)
     lengths = texts.ends - texts.starts
-    turns, common = np.argsort(on_tape)[np.argsort(lengths, kind="stable")], lengths[on_tape] - sizes
+    turns, common = np.argsort(stored_order)[np.argsort(lengths, kind="stable")], lengths[stored_order] - sizes
     table, followed = np.full(_power_of_two(4 * count), -1, np.int32), np.arange(count)
     for start in range(0, count, TEXTS_AT_ONCE):
         part = turns[start : start + TEXTS_AT_ONCE]
         minhash_kernel.follow_leaders(part, signatures, sizes, common, table, followed)
-        signature_tape.release()
+        signature_spill.release()
     leaders = np.empty(count, np.int64)
-    leaders[on_tape] = on_tape[followed]
+    leaders[stored_order] = stored_order[followed]
     return leaders
 
 

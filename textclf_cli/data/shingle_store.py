@@ -13,14 +13,14 @@ from textclf_cli.data.shingles import Wordings
 DEFAULT_ROOM = 1 << 26  # bytes of shingles, and of signatures, before they move to a temporary file
 TEXTS_AT_ONCE = 4096
 MOST_SHINGLES = 64  # that `first_shingles` reads of a text
-COMMON_SHARE = 0.02
+COMMON_FRACTION = 0.02
 NEVER_COMMON = 8
 
 Hashes = NDArray[np.uint64]
 
 
 class Shingled(NamedTuple):
-    """Texts as their wording hashes, and the places of their shingles on a tape."""
+    """Texts as their wording hashes, and the places of their shingles in `spill`."""
 
     wordings: Hashes
     starts: Rows
@@ -59,4 +59,4 @@ class ShingleStore:
 
 def most_sharing(distinct_texts: int, limit: int) -> int:
     """How many texts may share something before it is common to the collection: a fiftieth, within bounds."""
-    return min(max(int(distinct_texts * COMMON_SHARE), NEVER_COMMON), limit)
+    return min(max(int(distinct_texts * COMMON_FRACTION), NEVER_COMMON), limit)

@@ -11,10 +11,10 @@ from textclf_cli.data.near_duplicates import MOST_WITH_A_WORDING
 from textclf_cli.data.shingle_store import NEVER_COMMON, TEXTS_AT_ONCE, Hashes, Shingled, most_sharing
 
 SAMPLE_TEXTS = 1000
-TEMPLATE_SHARE = 0.01  # a shingle that is in more of the texts is part of a template
-FIXED_SHARE = 0.4  # of a text's shingles, which must be such
+TEMPLATE_FRACTION = 0.01  # a shingle that is in more of the texts is part of a template
+FIXED_FRACTION = 0.4  # of a text's shingles, which must be such
 MOST_FILLED_IN = 12  # of its other shingles; a word that is filled in changes three
-TEMPLATED_SHARE = 0.5  # of the texts
+TEMPLATED_FRACTION = 0.5  # of the texts
 
 Mask = NDArray[np.bool_]
 
@@ -31,9 +31,9 @@ def recurring_wordings(hashes: Hashes, texts: Shingled) -> tuple[Hashes, bool]:
     sample = texts.take(distinct[:SAMPLE_TEXTS])
     _, shingles = sample.first_shingles()
     kinds, counts = np.unique(shingles, return_counts=True)
-    fixed = kinds[counts > max(NEVER_COMMON, TEMPLATE_SHARE * len(sample.wordings))]
+    fixed = kinds[counts > max(NEVER_COMMON, TEMPLATE_FRACTION * len(sample.wordings))]
     filled = _fill_templates(sample, fixed) | np.isin(sample.wordings, frequent)
-    if filled.sum() <= TEMPLATED_SHARE * len(filled):
+    if filled.sum() <= TEMPLATED_FRACTION * len(filled):
         return frequent, False
 
     wordings, firsts, rows = np.unique(texts.wordings, return_index=True, return_counts=True)
@@ -50,4 +50,4 @@ def _fill_templates(texts: Shingled, fixed: NDArray[np.uint32]) -> Mask:
     owners, shingles = texts.first_shingles()
     shared = np.bincount(owners[np.isin(shingles, fixed)], minlength=len(texts.wordings))
     sizes = texts.ends - texts.starts
-    return np.asarray((shared > FIXED_SHARE * sizes) & (sizes - shared <= MOST_FILLED_IN))
+    return np.asarray((shared > FIXED_FRACTION * sizes) & (sizes - shared <= MOST_FILLED_IN))

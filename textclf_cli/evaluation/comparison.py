@@ -19,10 +19,10 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 
 # How the chance of a false alarm is shared out. The shares add up to 1.
-OVERALL_SHARE = 0.2
-LABELS_SHARE = 0.3
-WIPED_LABELS_SHARE = 0.35
-ANSWERS_SHARE = 0.05  # for each of the three figures below
+OVERALL_FRACTION = 0.2
+LABELS_FRACTION = 0.3
+WIPED_LABELS_FRACTION = 0.35
+ANSWERS_FRACTION = 0.05  # for each of the three figures below
 # Calibration moves a threshold by chance, and with it many rows the same way. So a drop must also be this large.
 LEAST_DROPS = {"precision": 0.03, "coverage": 0.1, "out_of_scope_refused": 0.1}
 LEAST_LABEL_DROP = 0.03  # of the label's rows; a new seed shifts the borders between labels a little
@@ -48,7 +48,7 @@ def compare(new: Outcomes, old: Outcomes, label_set: LabelSet, alpha: float, non
         "lost": lost,
         "gained": gained,
         "p_value": _rounded(p_value),
-        "worse": p_value < alpha * OVERALL_SHARE,
+        "worse": p_value < alpha * OVERALL_FRACTION,
         "answers": _answer_tests(old_answers, new_answers, alpha),
         "labels": _label_tests(old_guesses, new_guesses, label_set.labels, multi_label, alpha),
         "flipped": [
@@ -81,7 +81,7 @@ def _answer_tests(old: Marks, new: Marks, alpha: float) -> list[Record]:
     """Tests what the models really answer. Coverage is of the rows in scope, since refusing the others is right."""
 
     def test(metric: str, before: float, now: float, p_value: float) -> Record:
-        worse = p_value < alpha * ANSWERS_SHARE and before - now >= LEAST_DROPS[metric]
+        worse = p_value < alpha * ANSWERS_FRACTION and before - now >= LEAST_DROPS[metric]
         shares = {"old": round(float(before), 6), "new": round(float(now), 6)}
         return {"metric": metric, **shares, "p_value": _rounded(p_value), "worse": bool(worse)}
 
@@ -122,13 +122,13 @@ def _label_tests(old: Marks, new: Marks, labels: list[Label], multi_label: bool,
     old_hits, new_hits = pairs(old.predicted, len(labels))[old.hit], pairs(new.predicted, len(labels))[new.hit]
     kept = count(np.intersect1d(old_hits, new_hits))
     lost, gained = count(old_hits) - kept, count(new_hits) - kept
-    wiped = _significant(lost, gained, (kept == 0) & (lost + gained > 0), alpha * WIPED_LABELS_SHARE)
+    wiped = _significant(lost, gained, (kept == 0) & (lost + gained > 0), alpha * WIPED_LABELS_FRACTION)
     if multi_label:  # giving a label wrongly is then a mistake of that label's own
         old_wrong, new_wrong = pairs(old.predicted, len(labels))[~old.hit], pairs(new.predicted, len(labels))[~new.hit]
         lost = lost + count(np.setdiff1d(new_wrong, old_wrong))
         gained = gained + count(np.setdiff1d(old_wrong, new_wrong))
     changed = lost + gained > 0
-    worse = wiped | _significant(lost, gained, changed, alpha * LABELS_SHARE)
+    worse = wiped | _significant(lost, gained, changed, alpha * LABELS_FRACTION)
     worse &= lost - gained >= LEAST_LABEL_DROP * new.counts.support
     tests: list[Record] = [
         {

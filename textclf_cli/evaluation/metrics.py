@@ -97,10 +97,12 @@ def score(outcomes: Outcomes, label_set: LabelSet, none_label: Label | None = No
         **marks.scores(outcomes.rejected),
         "ece": ece,
         "coverage": fraction(marks.answered.sum(), rows),
-        "answered_precision": _share(marks.hit.sum(), len(marks.hit)),
-        "out_of_scope_refused": _share(marks.rightly_refused.sum(), out_of_scope),
+        "answered_precision": _fraction_or_none(marks.hit.sum(), len(marks.hit)),
+        "out_of_scope_refused": _fraction_or_none(marks.rightly_refused.sum(), out_of_scope),
         "in_scope_accuracy": (
-            None if none_label is None else _share(marks.right[~marks.out_of_scope].sum(), rows - out_of_scope)
+            None
+            if none_label is None
+            else _fraction_or_none(marks.right[~marks.out_of_scope].sum(), rows - out_of_scope)
         ),
         "out_of_scope": out_of_scope,
         "abstained": int((~marks.answered).sum()),
@@ -115,7 +117,7 @@ def score(outcomes: Outcomes, label_set: LabelSet, none_label: Label | None = No
     }
 
 
-def _share(count: Any, total: int) -> float | None:
+def _fraction_or_none(count: Any, total: int) -> float | None:
     return fraction(count, total) if total else None
 
 

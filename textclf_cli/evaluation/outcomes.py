@@ -24,7 +24,7 @@ from textclf_cli.models.architecture import Scores
 from textclf_cli.models.label_scores import log_odds
 from textclf_cli.models.model import Model
 
-FREQUENT_SHARE = 0.05  # of the rows; a label that has them and is new to the model may mean "out of scope"
+FREQUENT_FRACTION = 0.05  # of the rows; a label that has them and is new to the model may mean "out of scope"
 
 
 class Answerer(Protocol):
@@ -136,7 +136,7 @@ def labels_of(
 def _hint_at_none_label(outcomes: Outcomes, label_set: LabelSet, given: int, notify: Notify) -> None:
     """Names the commonest gold label that is never given, if it is frequent. The first `given` labels are."""
     support = np.bincount(label_set.number(outcomes.gold).ids, minlength=len(label_set.labels))[given:]
-    if support.max(initial=0) >= FREQUENT_SHARE * len(outcomes.gold):
+    if support.max(initial=0) >= FREQUENT_FRACTION * len(outcomes.gold):
         label = label_set.labels[given + int(support.argmax())]
         notify(
             f"{support.max():,} of {len(outcomes.gold):,} rows have the label {quote(label)}, which the model never "

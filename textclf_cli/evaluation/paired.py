@@ -14,7 +14,7 @@ from textclf_cli.evaluation.statistics import Z_95, paired_interval
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
 
-Scorer = Callable[[Mask], Mapping[str, float | None]]  # a model's figures on some of the rows
+Figures = Callable[[Mask], Mapping[str, float | None]]  # a model's figures on some of the rows
 
 FEWEST_FOLDS, MOST_FOLDS = 20, 200
 ROWS_IN_ALL_FOLDS = 2_000_000  # more rows get fewer folds
@@ -46,7 +46,7 @@ class Difference(NamedTuple):
         return (8 * self.freedom + 1) / (8 * self.freedom + 3)
 
 
-def jackknife(new: Scorer, old: Scorer, rows: int) -> dict[str, Difference]:
+def jackknife(new: Figures, old: Figures, rows: int) -> dict[str, Difference]:
     """The change in each figure that can be measured. Its error comes from leaving out each fold of rows in turn."""
 
     def changes(kept: Mask) -> dict[str, float]:
@@ -87,15 +87,18 @@ def label_changes(new: Outcomes, old: Outcomes, label_set: LabelSet, none_label:
 
 def number_changes(new: Outcomes, old: Outcomes) -> list[Record]:
     """The change in `mae`, `rmse` and `spearman`."""
-    return [_entry(name, one) for name, one in jackknife(_scorer(new), _scorer(old), len(new.gold)).items()]
+    return [
+        _entry(name, one)
+        for name, one in jackknife(_numeric_figures(new), _numeric_figures(old), len(new.gold)).items()
+    ]
 
 
 def compare_numbers(new: Outcomes, old: Outcomes, alpha: float) -> Record:
     """The `against` part of `eval`'s record for numeric models. The three tests share `alpha`."""
     rows = len(new.gold)
-    now, before = (_scorer(one)(np.ones(rows, bool)) for one in (new, old))
+    now, before = (_numeric_figures(one)(np.ones(rows, bool)) for one in (new, old))
     changes = []
-    for name, difference in jackknife(_scorer(new), _scorer(old), rows).items():
+    for name, difference in jackknife(_numeric_figures(new), _numeric_figures(old), rows).items():
         worse_way, least = (-1, LEAST_LOSS) if name == "spearman" else (1, LEAST_LOSS * _number(before[name]))
         p_value = difference.p_value(worse_way)
         worse = p_value < alpha / len(now) and worse_way * difference.change >= least
@@ -105,6 +108,6 @@ def compare_numbers(new: Outcomes, old: Outcomes, alpha: float) -> Record:
     return {"rows": rows, "old": before, "new": now, "changes": changes, "worse": worse}
 
 
-def _scorer(outcomes: Outcomes) -> Scorer:
+def _numeric_figures(outcomes: Outcomes) -> Figures:
     truth, predicted = np.array(outcomes.gold, float), filled(outcomes)
     return lambda kept: regression_scores(truth[kept], predicted[kept])

@@ -36,7 +36,7 @@ _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Signal = Literal["unknown_words", "low_confidence", "abstentions", "long", "short"]
 
 
-class FallbackPromise(msgspec.Struct, frozen=True):
+class FallbackTarget(msgspec.Struct, frozen=True):
     """The thresholds with which a model and one particular fallback meet the precision target together."""
 
     sha256: str  # of the fallback's file
@@ -52,7 +52,7 @@ class PrecisionTarget(msgspec.Struct, frozen=True):
     per_label: bool
     thresholds: list[_Fraction] | None = None  # one for each label; None until calibrated
     out_of_scope: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0  # the fraction of such rows at the last calibration
-    fallback: FallbackPromise | None = None
+    fallback: FallbackTarget | None = None
 
 
 class Header(msgspec.Struct, frozen=True):

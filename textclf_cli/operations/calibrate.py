@@ -9,7 +9,7 @@ import numpy as np
 
 from textclf_cli.abstention.decisions import StoredScores
 from textclf_cli.abstention.proof import Prover
-from textclf_cli.abstention.sample import Traffic, TrafficReader, mark_learned
+from textclf_cli.abstention.sample import SampleReader, TrafficSample, mark_learned
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
@@ -72,7 +72,7 @@ def calibrate(
 
     reading = options_for_reading(model, options.text, options, options.label_case, none_label)
     fallback_fields = options.text or (fallback.header.text_fields if fallback else [])
-    reader = TrafficReader(model, reading, none_label, fallback, fallback_fields)
+    reader = SampleReader(model, reading, none_label, fallback, fallback_fields)
     traffic = reader.read(source, out_of_scope, rejects, runtime)
     traffic, in_training = mark_learned(traffic, model, fallback, runtime.notify)
     new = traffic.take(np.flatnonzero(~traffic.learned))
@@ -95,8 +95,8 @@ def calibrate(
             promise, facts = prover.alone(model, promise)
             model, summary = model.with_header(promise=promise), summary | facts
         else:
-            rehearsal = prover.rehearsal_of(model)
-            summary |= prover.coverage(rehearsal, rehearsal.decisions)
+            marked = prover.answers_of(model)
+            summary |= prover.coverage(marked, marked.decisions)
         if promise and cascade:
             proved, summary["with_fallback"] = prover.with_fallback(replace(cascade, first=model), promise)
             model = model.with_header(promise=msgspec.structs.replace(promise, fallback=proved))
@@ -129,7 +129,7 @@ def _none_label(model: Model, options: CalibrateOptions) -> Label | None:
     return asked
 
 
-def _as_remembered(none_label: Label | None, traffic: Traffic) -> Label | None:
+def _as_remembered(none_label: Label | None, traffic: TrafficSample) -> Label | None:
     """The none label as the model or the rows spell it. It is dropped if neither has it."""
     id = None if none_label is None else traffic.label_set.find(none_label)
     return None if id is None else traffic.label_set.labels[id]
@@ -143,7 +143,7 @@ def _unproved_cascade(model: Model, fallback: Model, below: float | None) -> Cas
     return Cascade(model, fallback.with_header(promise=None), ("", ""), below)
 
 
-def _check_out_of_scope_kept(traffic: Traffic, none_label: Label | None, models: list[Model]) -> None:
+def _check_out_of_scope_kept(traffic: TrafficSample, none_label: Label | None, models: list[Model]) -> None:
     """Refuses a sample that lacks the out-of-scope rows of real traffic. It would prove a precision that is false."""
     before = max(model.header.promise.out_of_scope if model.header.promise else 0 for model in models)
     count, rows = int(traffic.out_of_scope.sum()), len(traffic)
@@ -164,7 +164,7 @@ def _check_out_of_scope_kept(traffic: Traffic, none_label: Label | None, models:
     )
 
 
-def _refitted(model: Model, traffic: Traffic, scores: StoredScores) -> Calibration:
+def _refitted(model: Model, traffic: TrafficSample, scores: StoredScores) -> Calibration:
     """The calibration refitted on one row of each text, or on as many of those as there is room for."""
     labels = len(model.labels)
     room = MOST_SCORES_TO_FIT // labels
@@ -179,7 +179,7 @@ def _refitted(model: Model, traffic: Traffic, scores: StoredScores) -> Calibrati
     return recalibrated(model.header.calibration, values, traffic.labels.take(np.flatnonzero(sampled)).dense(labels))
 
 
-def _signals(model: Model, traffic: Traffic, scores: StoredScores) -> Record | None:
+def _signals(model: Model, traffic: TrafficSample, scores: StoredScores) -> Record | None:
     """What `drift` compares later traffic with."""
     parts = []
     for rows, part in scores:

@@ -12,6 +12,7 @@ from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import DataError, GateError, UsageError, quote
+from textclf_cli.evaluation.against import verdicts
 from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.gates import Gate, Verdict
 from textclf_cli.evaluation.groups import Groups
@@ -22,7 +23,6 @@ from textclf_cli.evaluation.paired import compare_numbers, label_changes, number
 from textclf_cli.evaluation.records import record_for_labels, record_for_numbers
 from textclf_cli.evaluation.regression import as_numbers, look_numeric
 from textclf_cli.evaluation.score_table import MOST_SCORES, ScoreTable
-from textclf_cli.evaluation.succession import verdicts
 from textclf_cli.evaluation.written import WrittenAnswers
 from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import Record

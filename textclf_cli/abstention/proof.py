@@ -32,16 +32,19 @@ ENOUGH = 5  # times the fewest answers that could prove a precision
 
 @dataclass(frozen=True)
 class Prover:
+    """Finds and checks the thresholds for a precision target, on one sample of traffic."""
+
     traffic: TrafficSample
     scores: StoredScores  # the first model's, for the traffic
     notify: Notify
 
     def answers_of(self, model: Model) -> MarkedAnswers:
+        """Marks right or wrong what this model answers, given the stored scores."""
         answers = ((rows, model.answers(scores)) for rows, scores in self.scores)
         return mark_answers(answers, model.labels, self.traffic)
 
     def coverage(self, marked: MarkedAnswers, passing: Decisions) -> Record:
-        """The share answered of the new rows in scope, and of those out of scope."""
+        """The fraction answered of the new rows in scope, and of those out of scope."""
         out_of_scope, new = self.traffic.out_of_scope, ~self.traffic.learned
         labelled = np.isin(np.flatnonzero(out_of_scope & new), passing.rows)
         return {

@@ -90,6 +90,8 @@ class _AbsentSources:
 
 @dataclass(frozen=True)
 class SampleReader:
+    """Reads labelled records as the model, and its fallback if it has one, would read them."""
+
     model: Model
     reading: TrainOptions
     none_label: Label | None
@@ -154,7 +156,7 @@ class SampleReader:
 def mark_learned(
     traffic: TrafficSample, model: Model, fallback: Model | None, notify: Notify
 ) -> tuple[TrafficSample, float]:
-    """Marks the rows that either model learned from. Also returns their share of the rows."""
+    """Marks the rows that either model learned from. Also returns their fraction of the rows."""
     readers = [(model, traffic.inputs)]
     if fallback:
         readers.append((fallback, traffic.fallback_inputs))

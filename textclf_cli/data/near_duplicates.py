@@ -86,14 +86,20 @@ def _leaders(texts: Shingled) -> Rows:
 
 
 def _minhash_leaders(texts: Shingled) -> Rows:
-    """The shortest texts go first, so that a message leads the replies that quote it."""
+    """For each text, the one that leads it by MinHash.
+
+    The shortest texts go first, so that a message leads the replies that quote it.
+    """
     count = len(texts.wordings)
     stored_order = np.argsort(texts.starts)
     signature_spill, sizes = _signatures(texts.take(stored_order))
     signatures = signature_spill.values.reshape(count, minhash_kernel.SIGNATURE_SIZE)
     lengths = texts.ends - texts.starts
-    turns, common = np.argsort(stored_order)[np.argsort(lengths, kind="stable")], lengths[stored_order] - sizes
-    table, followed = np.full(_power_of_two(4 * count), -1, np.int32), np.arange(count)
+    # Until the end, a text is known by its place in `stored_order`.
+    turns = np.argsort(stored_order)[np.argsort(lengths, kind="stable")]
+    common = lengths[stored_order] - sizes  # the shingles that its signature leaves out
+    table = np.full(_power_of_two(4 * count), -1, np.int32)
+    followed = np.arange(count)
     for start in range(0, count, TEXTS_AT_ONCE):
         part = turns[start : start + TEXTS_AT_ONCE]
         minhash_kernel.follow_leaders(part, signatures, sizes, common, table, followed)

@@ -34,18 +34,17 @@ def show_findings(records: Sequence[Record], report: Record, text_fields: Sequen
         labels = plain(named(found[AUDITED_LABEL]))
         if differs:
             labels += Text("\n→ ") + plain(named(found["suggested"]), "bold")
-        table.add_row(
-            plain(_start_of_text(record, text_fields)),
-            labels,
-            "\n".join([f"{min(found['suspicion'], 0.99):.0%}"] * differs + others),
-        )
+            others.insert(0, f"{min(found['suspicion'], 0.99):.0%}")
+        table.add_row(plain(_start_of_text(record, text_fields)), labels, "\n".join(others))
     shown = f"; these are the worst {MOST_ROWS}" if len(records) > MOST_ROWS else ""
     console.print(table, "", f"{len(records):,} of {report['rows']:,} records are doubtful{shown}.", sep="\n")
     console.print("To correct them, add: | textclf label -o corrections.jsonl")
 
 
 def _start_of_text(record: Record, fields: Sequence[str]) -> str:
-    parts = [as_text(find(record, field)) for field in fields]
-    words = [word for part in parts for word in (part.split() if isinstance(part, str) else part)]
+    words: list[str] = []
+    for field in fields:
+        part = as_text(find(record, field))
+        words += part.split() if isinstance(part, str) else part
     text = " ".join(words)
     return text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…"

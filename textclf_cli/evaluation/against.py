@@ -15,6 +15,7 @@ ANSWER_FIGURES = {
 def verdicts(
     comparison: Record, new: PrecisionTarget | None, old: PrecisionTarget | None, allow_drop: bool
 ) -> list[Verdict]:
+    """Checks that nothing dropped significantly, unless `allow_drop`, and that the precision target is kept."""
     promise = Verdict("abstention is kept", _weakened(new, old))
     if allow_drop:
         return [promise]

@@ -30,6 +30,8 @@ EACH = "each."  # before a metric, makes the gate hold for each group of --by
 
 
 class Verdict(NamedTuple):
+    """The result of one check. `failure` says why it failed, and is None if it passed."""
+
     name: str
     failure: str | None
 
@@ -39,6 +41,8 @@ class Verdict(NamedTuple):
 
 
 class Gate(NamedTuple):
+    """One `--min` or `--max`."""
+
     kind: str  # "min" or "max"
     metric: str
     label: str | None
@@ -90,8 +94,10 @@ class Gate(NamedTuple):
             failure = f"{name} cannot be measured on these rows, so --{self.kind} is not met"
             if self.metric in Areas._fields:
                 failure += " (it needs rows with and without the label, and scores: -m MODEL, or --score LABEL)"
-        elif value < self.bound if self.kind == "min" else value > self.bound:
-            failure = f"{name} is {value}, {'under' if self.kind == 'min' else 'over'} --{self.kind} {self.bound:g}"
+        elif self.kind == "min" and value < self.bound:
+            failure = f"{name} is {value}, under --min {self.bound:g}"
+        elif self.kind == "max" and value > self.bound:
+            failure = f"{name} is {value}, over --max {self.bound:g}"
         return Verdict(f"--{self.kind} {name}={self.bound:g}", failure)
 
 

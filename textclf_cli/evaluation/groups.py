@@ -37,7 +37,8 @@ class Groups:
         """Takes the values of the next rows."""
         for row, value in enumerate(values, self._size):
             listed: list[Any] = (value or [None]) if isinstance(value, list) else [value]
-            for key, one in {None if one is None else label_key(one): one for one in listed}.items():
+            by_key = {None if one is None else label_key(one): one for one in listed}  # a repeat counts once
+            for key, one in by_key.items():
                 self._values.setdefault(key, one)
                 self._rows.setdefault(key, []).append(row)
         self._size += len(values)

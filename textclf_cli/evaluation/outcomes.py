@@ -147,4 +147,5 @@ def _hint_at_none_label(outcomes: Outcomes, label_set: LabelSet, given: int, not
 def report(
     outcomes: Outcomes, known: Sequence[Label] | None, case: LabelCase, notify: Notify, none_label: Label | None = None
 ) -> Record:
+    """The figures of `eval` for one set of outcomes, without ranking or groups."""
     return score(outcomes, labels_of([outcomes], known, case, notify, none_label), none_label)

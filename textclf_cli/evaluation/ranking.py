@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Array
+from textclf_cli.core.arrays import Array, Rows
 from textclf_cli.core.csr import Csr, offsets
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.evaluation.marking import fraction, pairs
@@ -14,8 +14,6 @@ from textclf_cli.evaluation.metrics import MOST_RANKED, Outcomes
 from textclf_cli.evaluation.score_table import LOWEST, ScoreTable
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label
-
-Ints = NDArray[np.int64]
 
 CUTOFFS = 1, 3, MOST_RANKED
 AT_K = tuple(f"{name}_at_{k}" for name in ("precision", "recall") for k in CUTOFFS)
@@ -29,7 +27,10 @@ class Areas(NamedTuple):
 
 
 def areas(scores: Array, positives: Array) -> Areas:
-    """As scikit-learn defines them, ties included. `positives` are the scores of some rows, but not of all."""
+    """ROC AUC and average precision, as scikit-learn defines them, ties included.
+
+    `positives` are the scores of the rows that have the label. Some rows must have it, and some must lack it.
+    """
     scores, positives = np.sort(scores), np.sort(positives)
     positives_below, below = np.searchsorted(positives, positives), np.searchsorted(scores, positives)
     negatives_below = below - positives_below
@@ -40,7 +41,7 @@ def areas(scores: Array, positives: Array) -> Areas:
 
 
 def label_areas(
-    outcomes: Outcomes, table: ScoreTable, label_set: LabelSet, parts: Sequence[Ints], none_label: Label | None
+    outcomes: Outcomes, table: ScoreTable, label_set: LabelSet, parts: Sequence[Rows], none_label: Label | None
 ) -> list[dict[int, Areas]]:
     """For each part of the rows, the areas of each label that some of its rows have and some lack.
 
@@ -90,7 +91,7 @@ class RankedHits(NamedTuple):
     """For each row, which of its likeliest labels are gold."""
 
     hits: NDArray[np.bool_]  # rows by ranks
-    gold_sizes: Ints
+    gold_sizes: NDArray[np.int64]
 
     @classmethod
     def of(cls, outcomes: Outcomes, table: ScoreTable | None, label_set: LabelSet) -> "RankedHits":
@@ -107,7 +108,7 @@ class RankedHits(NamedTuple):
         hits = np.isin(np.arange(len(ranked))[:, None] * labels_in_all + ranked, pairs(gold, labels_in_all))
         return cls(hits & (ranked >= 0), gold.sizes)
 
-    def figures(self, rows: Ints, rejected: int) -> Record:
+    def figures(self, rows: Rows, rejected: int) -> Record:
         """Precision and recall at each k, on these rows. They are null if fewer than k labels were ranked."""
         figures: Record = dict.fromkeys(AT_K)
         for k in CUTOFFS:

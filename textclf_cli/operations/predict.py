@@ -81,7 +81,8 @@ class Predictor:
         if self.cascade:
             example[ANSWERED_BY] = "name"
         example["abstained"] = "empty"
-        if self.options.min_confidence:
+        headers = [header, self.cascade.fallback.header] if self.cascade else [header]
+        if self.options.min_confidence or any(one.promise or one.none_label is not None for one in headers):
             example["guess"] = prediction
         return example
 

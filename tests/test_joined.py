@@ -16,7 +16,7 @@ from textclf_cli.data.inputs import Inputs
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import USUAL_SCALE
 from textclf_cli.models.encoder import onnx_runner
-from textclf_cli.models.encoder.blend import HeldOut, fit_blend
+from textclf_cli.models.encoder.blend import HeldOutScores, fit_blend
 from textclf_cli.models.encoder.distance import fit_distance
 from textclf_cli.models.encoder.occlusion import _adding_up
 from textclf_cli.models.encoder.pieces import Pieces
@@ -47,7 +47,7 @@ def simulated(rows, encoder_skill, multi_label=False, seed=0):
         Scores((skill * truth + random.normal(size=truth.shape)).astype(np.float32), ones, ones, ones == 0)
         for skill in (3, encoder_skill)
     )
-    return HeldOut(linear, encoder, truth.astype(np.float32), np.ones(rows), multi_label)
+    return HeldOutScores(linear, encoder, truth.astype(np.float32), np.ones(rows), multi_label)
 
 
 def mixed_by(mix, held):

@@ -1,6 +1,6 @@
 """How the scores of `linear` and of an encoder add up, and which texts need the encoder. Fitted on held-out rows."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -8,10 +8,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import USUAL_SCALE, smoothed
 
-Array = NDArray[Any]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
@@ -76,7 +76,7 @@ def _margins(linear: Scores, boundary: float | None) -> Array:
     return np.where(linear.known > 0, margins, -1)
 
 
-class HeldOut(NamedTuple):
+class HeldOutScores(NamedTuple):
     """Rows that neither part learned from, as each scored them."""
 
     linear: Scores
@@ -85,8 +85,8 @@ class HeldOut(NamedTuple):
     weights: Array
     multi_label: bool
 
-    def take(self, rows: Array) -> "HeldOut":
-        return HeldOut(
+    def take(self, rows: Array) -> "HeldOutScores":
+        return HeldOutScores(
             self.linear.take(rows), self.encoder.take(rows), self.truth[rows], self.weights[rows], self.multi_label
         )
 
@@ -95,7 +95,7 @@ class HeldOut(NamedTuple):
         return np.stack([self.linear.values, self.encoder.values, np.ones(self.truth.shape)])
 
 
-def fit_blend(held: HeldOut, may_skip: bool, trust: Array | None = None) -> Blend:
+def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None) -> Blend:
     """Fits the mixes by log loss and, if `may_skip`, the lowest margin from which skipping costs under MOST_COST.
 
     `trust` is a factor that each row's joined scores will get.
@@ -125,7 +125,7 @@ def probabilities(logits: Array, multi_label: bool) -> Array:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def _factors(held: HeldOut, prior: Prior, trust: Array | float = 1) -> Array:
+def _factors(held: HeldOutScores, prior: Prior, trust: Array | float = 1) -> Array:
     """The most probable factors, by Newton's method. Neither part's may be negative."""
     factors = prior.means.astype(float)
     if not len(held.truth):
@@ -156,14 +156,14 @@ def _boundary(scores: Array, truth: Array) -> float:
     return float(np.quantile(scores, 1 - truth.mean()))
 
 
-def _decisions(scores: Array, held: HeldOut) -> Array:
+def _decisions(scores: Array, held: HeldOutScores) -> Array:
     """Rows by labels: the labels that these scores give."""
     if held.multi_label:
         return scores > _boundary(scores, held.truth)
     return np.asarray(np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None])
 
 
-def _lowest_safe_margin(held: HeldOut, margins: Array, joined: Array, least: float) -> float | None:
+def _lowest_safe_margin(held: HeldOutScores, margins: Array, joined: Array, least: float) -> float | None:
     """The lowest margin, from `least` up, above which `linear`'s answers cost little. None if there is none.
 
     The cost must be small both as counted and as the blend's own probabilities expect it. A count alone rests on a

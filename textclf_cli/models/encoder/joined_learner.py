@@ -13,7 +13,7 @@ from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job, Scores
-from textclf_cli.models.encoder.blend import Blend, HeldOut, fit_blend, probabilities
+from textclf_cli.models.encoder.blend import Blend, HeldOutScores, fit_blend, probabilities
 from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance, trust_at, usual_distances
 from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.joined import JoinedScorer
@@ -42,10 +42,10 @@ class PartLearner(Protocol):
     def fit(self, rows: Rows, watched: LabelledRows, report: Report) -> EncoderScorer: ...
 
 
-class _Trial(NamedTuple):
+class _ScoredFold(NamedTuple):
     """What two parts made of rows that they had not seen."""
 
-    held: HeldOut
+    held: HeldOutScores
     distances: Floats | None
 
 
@@ -88,7 +88,7 @@ class JoinedLearner:
             blend, usual = self.settled
         else:
             unseen = watched.take(np.flatnonzero(~np.isin(watched.sources, self.data.sources[rows])))
-            blend, usual = self._settle([self._trial(linear, encoded, distance, unseen)])
+            blend, usual = self._settle([self._score_fold(linear, encoded, distance, unseen)])
         distance = None if distance is None or usual is None else distance._replace(usual=usual)
         return JoinedScorer(linear, encoded, blend, distance)
 
@@ -108,14 +108,14 @@ class JoinedLearner:
         sample = self.data.take(rows[firsts[:most]])
         return fit_distance(encoded.embed(sample.inputs), sample.labels.ids)
 
-    def _cross_validate(self) -> list[_Trial]:
-        """The trials of as many stratified folds as it takes to hold out enough rows."""
+    def _cross_validate(self) -> list[_ScoredFold]:
+        """The scores of as many stratified folds as it takes to hold out enough rows."""
         data = self.data
         folds = max(min(FOLDS, data.source_count), data.source_count // ENOUGH_HELD_OUT)
         wanted = min(math.ceil(ENOUGH_HELD_OUT * folds / data.source_count), folds)
         fold_of_row = stratified_group_folds(data, folds)
         nothing = data.take(np.zeros(0, np.int64))
-        trials = []
+        scored = []
         for fold in range(wanted):
             rows = np.flatnonzero(fold_of_row != fold)
             held = data.take(np.flatnonzero((fold_of_row == fold) & data.representatives))
@@ -123,13 +123,13 @@ class JoinedLearner:
                 rows, held = np.arange(len(data)), nothing
             encoded = self.part.fit(rows, nothing, ignore)
             linear = self.linear.fit(rows, nothing, ignore)
-            trials.append(self._trial(linear, encoded, self._distance(encoded, rows), held))
+            scored.append(self._score_fold(linear, encoded, self._distance(encoded, rows), held))
             self.job.runtime.advance("Fitting the blend", 1 / wanted)
-        return trials
+        return scored
 
-    def _trial(
+    def _score_fold(
         self, linear: LinearScorer, encoded: EncoderScorer, distance: Distance | None, held: LabelledRows
-    ) -> _Trial:
+    ) -> _ScoredFold:
         task = self.data.task
         rows = np.arange(len(held))
         if not task.multi_label:
@@ -139,22 +139,22 @@ class JoinedLearner:
         truth = held.targets(np.arange(len(held)))
         if self.imitates:
             truth = probabilities(scores.values, task.multi_label)
-        both = HeldOut(linear.scores(held.inputs), scores, truth, held.weights, task.multi_label)
+        both = HeldOutScores(linear.scores(held.inputs), scores, truth, held.weights, task.multi_label)
         readable = (scores.known > 0) | (both.linear.known > 0)
-        return _Trial(both.take(readable), distance.of(vectors[readable]) if distance else None)
+        return _ScoredFold(both.take(readable), distance.of(vectors[readable]) if distance else None)
 
-    def _settle(self, trials: list[_Trial]) -> tuple[Blend, Floats | None]:
+    def _settle(self, scored: list[_ScoredFold]) -> tuple[Blend, Floats | None]:
         """The blend, and a Distance's `usual`. Notes in `facts` what the encoder is used for."""
-        parts = [trial.held for trial in trials]
-        held = HeldOut(
+        parts = [fold.held for fold in scored]
+        held = HeldOutScores(
             linear=Scores.joined([part.linear for part in parts]),
             encoder=Scores.joined([part.encoder for part in parts]),
             truth=np.concatenate([part.truth for part in parts]),
             weights=np.concatenate([part.weights for part in parts]),
             multi_label=self.data.task.multi_label,
         )
-        measured = [trial.distances for trial in trials if trial.distances is not None]
-        distances = np.concatenate(measured) if len(measured) == len(trials) else np.zeros(0, np.float32)
+        measured = [fold.distances for fold in scored if fold.distances is not None]
+        distances = np.concatenate(measured) if len(measured) == len(scored) else np.zeros(0, np.float32)
         usual = usual_distances(distances)
         blend = fit_blend(held, not self.encode_all, None if usual is None else trust_at(distances, usual))
         sent = blend.needs_encoder(held.linear)

@@ -122,6 +122,7 @@ HIERARCHY = ["billing|refund", "billing|other", "login|reset", "login|locked", "
         [["todo", "home"], ["work"]],
         ["todo", "In progress", "done"],
         ["billing", "billing,refunds", "billing,refunds", "login"],
+        ["12/15", 12, 15, "12-15"],
         ["pt", "es", "es-es", "pt-pt"],
         ["250.01", "401.9", "428.0", "414.01", "427.31", "584.9", "V58.61"],
         [["x", "y"], ["y", "n"], ["n", "x"]],

@@ -19,7 +19,7 @@ _MARKS = {
     *("nan", "null", "n/a", "<na>", "\\n", "(blank)", "undefined"),
     *("#n/a", "#n/v", "#value!", "#ref!", "#name?", "#null!", "#num!", "#div/0!"),  # a spreadsheet's errors
     *("unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "unannotated", "unsup"),
-    *("not annotated", "untagged", "todo", "tbd"),
+    *("not annotated", "todo", "tbd"),
 }
 _MARKS_AMONG_NUMBERS = {
     *("na", "n.a.", "n.a", "none", "nil", "missing", "unknown", "unk", "skip", "skipped", "x", "."),

@@ -17,6 +17,7 @@ LONGEST_LABEL = 1000  # characters that are looked at
 FEWEST_TEXT_STARTS = 4
 
 _SEPARATOR = re.compile(r" (?:and|AND) |[^\w'\"\u2018\u2019\u201c\u201d()\[\]{}.]+|_+")
+_FIGURE = re.compile(r"[0-9]+([-/:][0-9]+)+")  # a date, a range, a fraction or a time
 _FLAGS = re.compile(r"[01]( [01]){2,}")
 _STUCK = re.compile(r"([\w.-]+)([,;:|\t，])(\S.*)")
 
@@ -43,7 +44,7 @@ def find_joined(counts: Mapping[str, int], known: Collection[str]) -> Joint | No
         else:
             alone = {pieces[0] for pieces in parts.values() if len(pieces) == 1}
             distinct = [label for label in compounds if len(set(parts[label])) > 1]  # unlike the locale es-es
-            joined = [label for label in distinct if alone.issuperset(parts[label])]
+            joined = [label for label in distinct if alone.issuperset(parts[label]) and not _FIGURE.fullmatch(label)]
         if len(joined) > len(compounds) / 2 and (len(joined) > 1 or separator not in WORD_JOINTS):
             return Joint(separator, joined)
     return None

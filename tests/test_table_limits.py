@@ -16,6 +16,7 @@ from test_table_formats import TYPED, read, run_predict, write
 
 from textclf_cli.errors import DataError
 from textclf_cli.io.tables import limits
+from textclf_cli.io.tables.parquet_footer import Footer
 
 MEMORY_CAP = 2 << 30  # of address space, which is several times the memory in use
 
@@ -145,3 +146,15 @@ def test_an_encrypted_parquet_file_is_refused(plaintext_footer):
     pq.write_table(pa.table({"text": ["soup"], "id": [1]}), "in.parquet", encryption_properties=properties)
     with pytest.raises(DataError, match="is encrypted"):
         read("in.parquet")
+
+
+def test_the_footer_is_read_as_pyarrow_reads_it():
+    pq.write_table(pa.table({"text": ["soup", None, "goal"], "id": [1, 2, 3]}), "in.parquet", compression="zstd")
+    group = pq.read_metadata("in.parquet").row_group(0)
+    with pa.OSFile("in.parquet") as file:
+        chunks = Footer("in.parquet", file).chunks(0)
+    for chunk, column, (nulls, has_texts) in zip(
+        chunks, map(group.column, (0, 1)), [(1, True), (0, False)], strict=True
+    ):
+        sizes = column.total_compressed_size, column.total_uncompressed_size
+        assert chunk == (3, nulls, *sizes, "zstd", has_texts, False)

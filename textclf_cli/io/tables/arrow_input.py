@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from threading import RLock
 
 import numpy as np
@@ -17,17 +17,14 @@ from textclf_cli.io.read_ahead import is_compressed_file
 from textclf_cli.io.tables.arrow_batch import ArrowBatch, Part, TableFile
 from textclf_cli.io.tables.arrow_sizes import batch_sizes
 from textclf_cli.io.tables.limits import over_the_limit, unpacked_limit
-from textclf_cli.io.tables.thrift import read_struct
+from textclf_cli.io.tables.parquet_footer import Footer
 
 MOST_ROWS = 8192  # in a part
 PART_SIZE = 4 << 20  # bytes; fewer rows make a part if they are long
 MOST_PART_SIZE = 256 << 20  # what a part would take if each cell were the longest that its column may have
 PARTS_KEPT = 4  # threads ask for parts a little out of order
 VALUE_SIZE = 8
-TAIL_SIZE = 8  # of a Parquet file: the footer's length, and the magic number
-ENCRYPTION_ALGORITHM = 8  # the number of that field of the footer
 INT96_UNIT = "us"  # of Spark's timestamps; in nanoseconds, a date such as 9999-12-31 would overflow unnoticed
-_CODECS = {"ZSTD": "zstd", "GZIP": "gzip", "BROTLI": "brotli", "UNCOMPRESSED": "none"}
 
 
 def read_table_file(format: str, path: str, chunks: Iterator[bytes], wanted: Collection[str]) -> Iterator[ArrowBatch]:
@@ -97,29 +94,17 @@ class _Cursor:
         return found
 
 
-def _check_not_encrypted(name: str, file: pa.NativeFile) -> None:
-    """pyarrow would abort the process when asked about an encrypted column. Other faults are left for it to find."""
-    end = file.size() - TAIL_SIZE
-    tail = file.read_at(TAIL_SIZE, max(0, end))
-    length = int.from_bytes(tail[:4], "little")
-    is_encrypted = tail.endswith(b"PARE")
-    if tail.endswith(b"PAR1") and length <= end:
-        with suppress(ValueError, IndexError):
-            is_encrypted = ENCRYPTION_ALGORITHM in read_struct(file.read_at(length, end - length))
-    if is_encrypted:
-        raise DataError(f"{name}: the Parquet file is encrypted; write the columns that are needed to a plain one")
-
-
 class ParquetFile(TableFile):
     def __init__(self, name: str, place: str | pa.Buffer) -> None:
         self.place = place
         with self.open() as file:
-            _check_not_encrypted(name, file)
+            self.footer = Footer(name, file)
             reader = pq.ParquetFile(file, arrow_extensions_enabled=True, coerce_int96_timestamp_unit=INT96_UNIT)
             self.metadata = reader.metadata
             super().__init__(name, reader.schema_arrow)
-        if self.metadata.num_row_groups and self.metadata.num_columns:
-            self.compression = _CODECS.get(self.metadata.row_group(0).column(0).compression, self.compression)
+        self._paths = [self.metadata.schema.column(number).path for number in range(self.metadata.num_columns)]
+        if self.metadata.num_row_groups and (chunks := self.footer.chunks(0)):
+            self.compression = chunks[0].compression or self.compression
         self._cursors: dict[tuple[str, ...], _Cursor] = {}
         self._part_rows: dict[int, int] = {}  # by row group
         self._limits: dict[int, int] = {}  # by row group, the bytes that it may unpack to
@@ -157,22 +142,18 @@ class ParquetFile(TableFile):
         about = self.metadata.row_group(group)
         if not about.num_rows:
             return 1
-        chunks = [about.column(number) for number in range(about.num_columns)]
-        limit = self._limits[group] = unpacked_limit(sum(chunk.total_compressed_size for chunk in chunks))
-        sizes = {
-            chunk.path_in_schema: max(chunk.total_uncompressed_size, chunk.num_values * VALUE_SIZE) for chunk in chunks
-        }
+        chunks = dict(zip(self._paths, self.footer.chunks(group), strict=True))
+        limit = self._limits[group] = unpacked_limit(sum(chunk.packed_size for chunk in chunks.values()))
+        sizes = {path: max(chunk.unpacked_size, chunk.values * VALUE_SIZE) for path, chunk in chunks.items()}
         self._check_sizes(sizes, limit, about.num_rows, first)
         longest_row = 1
-        for chunk in chunks:
+        for path, chunk in chunks.items():
             # A dictionary stores a text once, so the footer does not tell how much its repeats unpack to.
-            may_be_large = chunk.total_uncompressed_size * chunk.num_values > MOST_PART_SIZE
-            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page and may_be_large:
-                shortest, longest = self._dictionary_lengths(group, chunk.path_in_schema)
-                counted = chunk.is_stats_set and chunk.statistics.has_null_count
-                texts = chunk.num_values - chunk.statistics.null_count if counted else 0
-                sizes[chunk.path_in_schema] = max(sizes[chunk.path_in_schema], shortest * texts)
-                longest_row += longest * chunk.num_values // about.num_rows
+            if chunk.has_dictionary_of_texts and chunk.unpacked_size * chunk.values > MOST_PART_SIZE:
+                shortest, longest = self._dictionary_lengths(group, path)
+                texts = 0 if chunk.nulls is None else chunk.values - chunk.nulls
+                sizes[path] = max(sizes[path], shortest * texts)
+                longest_row += longest * chunk.values // about.num_rows
         self._check_sizes(sizes, limit, about.num_rows, first)
         by_mean = PART_SIZE * about.num_rows // max(1, sum(sizes.values()))
         return max(1, min(MOST_ROWS, by_mean, MOST_PART_SIZE // longest_row))

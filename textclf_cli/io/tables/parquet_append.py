@@ -14,15 +14,15 @@ import pyarrow.parquet as pq
 from textclf_cli.errors import DataError
 from textclf_cli.io.output import Sink
 from textclf_cli.io.record_writer import Write
-from textclf_cli.io.tables.arrow_input import TAIL_SIZE, ParquetFile
+from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.byte_stream import ByteStream
+from textclf_cli.io.tables.parquet_footer import COLUMNS, MAGIC, ROW_GROUPS, TAIL_SIZE
 from textclf_cli.io.tables.thrift import Struct, added, read_list, read_struct, write_binary, write_list, write_struct
 
-MAGIC = b"PAR1"
 COPY_SIZE = 4 << 20
 MOST_GROUP_ROWS = 8 << 20  # the new columns of a row group are in memory at once
-SCHEMA, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 4, 5, 7  # of FileMetaData
-COLUMNS, UNCOMPRESSED_SIZE, COMPRESSED_SIZE = 1, 2, 6  # of RowGroup
+SCHEMA, KEY_VALUES, COLUMN_ORDERS = 2, 5, 7  # of FileMetaData
+UNCOMPRESSED_SIZE, COMPRESSED_SIZE = 2, 6  # of RowGroup
 CHILDREN = 5  # of SchemaElement
 KEY, VALUE = 1, 2
 ARROW_SCHEMA = b"ARROW:schema"
@@ -35,11 +35,11 @@ _OTHER_SCHEMAS = (
 
 
 def can_append(source: ParquetFile) -> bool:
-    """Whether every row group has rows, but not too many, and holds its own data. pyarrow has checked the rest."""
-    groups = [source.metadata.row_group(group) for group in range(source.metadata.num_row_groups)]
-    return bool(groups) and all(
-        0 < group.num_rows <= MOST_GROUP_ROWS and not group.column(0).file_path for group in groups
-    )
+    """Whether every row group has rows, but not too many, and the file holds its own data."""
+    sizes = [source.metadata.row_group(group).num_rows for group in range(source.metadata.num_row_groups)]
+    if not sizes or not all(0 < size <= MOST_GROUP_ROWS for size in sizes):
+        return False
+    return not any(chunk.is_in_another_file for chunk in source.footer.chunks(0))
 
 
 class Appender:
@@ -50,8 +50,7 @@ class Appender:
         self.write_bytes = write_bytes
         self.draft = draft
         self.copied = 0
-        with source.open() as file:
-            self.data_end = file.size() - TAIL_SIZE - source.metadata.serialized_size
+        self.data_end = source.footer.start
 
     def completes(self, rows: int, new_columns: Iterable[str]) -> bool:
         """Whether these are all of the source's rows, and it has none of these columns."""
@@ -90,8 +89,7 @@ class Appender:
         stream.write_bytes = ending.extend
         writer.close()
         new_start = len(ending) - TAIL_SIZE - int.from_bytes(ending[-TAIL_SIZE:-4], "little")
-        old_footer = read_struct(self._read(self.data_end, self.source.metadata.serialized_size))
-        footer = _joined(old_footer, read_struct(bytes(ending[new_start:])), _metadata(self.source, new))
+        footer = _joined(self.source.footer.fields, read_struct(bytes(ending[new_start:])), _metadata(self.source, new))
         self.write_bytes(bytes(ending[:new_start]) + footer + len(footer).to_bytes(4, "little") + MAGIC)
 
 

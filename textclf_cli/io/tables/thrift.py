@@ -64,6 +64,11 @@ def write_binary(data: bytes) -> Value:
     return Value(BINARY, _varint(len(data)) + data)
 
 
+def read_integer(value: Value) -> int:
+    zigzag = _read_varint(value.data, 0)[0]
+    return (zigzag >> 1) ^ -(zigzag & 1)
+
+
 def added(first: Value, second: Value) -> Value:
     """The sum of two integers that are not negative."""
     return Value(first.kind, _varint(_read_varint(first.data, 0)[0] + _read_varint(second.data, 0)[0]))

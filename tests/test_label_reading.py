@@ -207,6 +207,7 @@ def test_yes_or_no_columns():
         return read_records([dict(zip("ab", row, strict=True)) for row in rows], label=["a", "b"], **options)
 
     assert columns(("1", "0"), (True, "yes"), ("0.0", "N"), ("", None)) == [["a"], ["a", "b"], [], None]
+    assert columns(("WAHR", "FALSCH")) == [["a"]]
     assert columns((1, 0), (-1, -1), unlabelled=-1) == [["a"], None]
     ticks = [("x", ""), ("", "X"), ("", "")]
     with pytest.raises(DataError, match="1 rows have every label column blank"):

@@ -18,7 +18,7 @@ from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.io.batch import FastSchema, ObjectBatch
 from textclf_cli.io.filtering import with_fields
 from textclf_cli.io.inputs import read_files
-from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.io.label_values import Label, as_label_list, label_key
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.io.writing import Target, make_writer
 
@@ -115,5 +115,5 @@ def labels(chance: Random) -> None:
     reader.advice()
     assert [row is None for row in settled] == [row is None for row in read]
     for row in settled:
-        for label in row if isinstance(row, list) else [] if row is None else [row]:
+        for label in as_label_list(row):
             assert isinstance(label, Label) and label_key(label)

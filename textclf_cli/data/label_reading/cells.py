@@ -20,6 +20,9 @@ LARGEST_QUANTITY = 1e30
 
 _YES = {"true", "t", "yes", "y", "x", "✓", "✔", "checked"}
 _NO = {"false", "f", "no", "n", "unchecked"}
+# A spreadsheet exports TRUE and FALSE in its user's language.
+_YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+_NO |= {"falsch", "faux", "falso", "onwaar"}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _ENCLOSED = re.compile(r"\[([^\[\]{}]*)\]|\{([^\[\]{}]*)\}|(?:WrappedArray|ArraySeq|List)\((.*)\)", re.DOTALL)

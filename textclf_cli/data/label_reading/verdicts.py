@@ -11,7 +11,7 @@ from textclf_cli.errors import DataError, quote
 from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import find
-from textclf_cli.io.label_values import Label, Labelling, label_key
+from textclf_cli.io.label_values import Label, Labelling, as_label_list, label_key
 
 ACCEPTING = {"accept", "accepted", "approve", "approved", "correct", "valid", "validated", "confirmed", "agree", "keep"}
 REJECTING = {
@@ -65,7 +65,7 @@ class Verdicts:
                     self.ruled_out.add(field)
                     break
                 self.counts[field][label_key(value)] += 1
-                labels = labelling if isinstance(labelling, list) else [labelling]
+                labels = as_label_list(labelling)
                 self.seen[field].update((label_key(value), label_key(label)) for label in labels or [""])
 
     def check(self) -> None:

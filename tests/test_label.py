@@ -75,6 +75,11 @@ def test_several_labels_start_from_the_models():
     assert [sorted(answer) for answer in answers] == [["food", "sport"], ["sport"], []]
 
 
+def test_a_label_of_zero_starts_ticked_like_any_other():
+    tagger = textclf_cli.train([{"text": "soup", "label": [0]}, {"text": "goal", "label": [1]}], jobs=1)
+    assert run(tagger, [{"text": "soup", "label": 0}], "<enter>")[0]["label"] == [0]
+
+
 def test_without_a_model_labels_come_from_names_and_earlier_answers():
     names = [f"team {number}" for number in range(300)]
     assert run(None, TEXTS, "<enter> 2 / 2 9 9 <enter>", label_names=names)[1]["label"] == "team 299"

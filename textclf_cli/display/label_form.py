@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textclf_cli.data.label_names import as_words
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.display.keyboard import PASTED
-from textclf_cli.io.label_values import Label, label_key
+from textclf_cli.io.label_values import Label, as_label_list, label_key
 from textclf_cli.operations.label import Action, Question
 
 Reply = Label | list[Label] | Action
@@ -38,9 +38,8 @@ class Form:
         self.query: str | None = None  # None unless the person is typing
         self.page = 0
         self.ticked: set[str] | None = None  # label keys; None unless several labels are being given
-        default = question.default
         if question.several:
-            self.ticked = set(map(label_key, default if isinstance(default, list) else filter(None, [default])))
+            self.ticked = set(map(label_key, as_label_list(question.default)))
         self.choices: list[Choice] = []
         self.highlighted: int | None = None
         self._list_choices()

@@ -26,7 +26,7 @@ from textclf_cli.evaluation.score_table import MOST_SCORES, ScoreTable
 from textclf_cli.evaluation.written import WrittenAnswers
 from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import Record
-from textclf_cli.io.label_values import Label
+from textclf_cli.io.label_values import Label, as_label_list
 from textclf_cli.io.reading import RecordSource
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
@@ -264,11 +264,7 @@ def _without_training_rows(scored: Sequence[_Scored], notify: Notify) -> list[Ou
 
 def _none_label_named(outcomes: Outcomes) -> Label | None:
     """The label that `predict` gave as the guess of its refusals as out of scope, if they agree on one."""
-    named: set[Label | None] = set()
-    for row in outcomes.said_out_of_scope:
-        guess = outcomes.guesses[row]
-        named.update(guess if isinstance(guess, list) else [guess])
-    named.discard(None)
+    named = {label for row in outcomes.said_out_of_scope for label in as_label_list(outcomes.guesses[row])}
     return named.pop() if len(named) == 1 else None
 
 

@@ -20,7 +20,7 @@ from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch
 from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.fields import Text, as_text, find
 from textclf_cli.io.journal import Journal, open_journal
-from textclf_cli.io.label_values import Label, Labelling, label_key
+from textclf_cli.io.label_values import Label, Labelling, as_label_list, label_key
 from textclf_cli.io.reading import RecordSource, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.model import Model
@@ -127,7 +127,7 @@ class _Session:
         """Adds labels to those that are offered. A numeric model offers none."""
         if self.numeric:
             return
-        for one in _as_list(labelling):
+        for one in as_label_list(labelling):
             self.known.setdefault(label_key(one), one)
 
     def read(self, source: RecordSource, rejects: Rejects, runtime: Runtime) -> None:
@@ -188,7 +188,7 @@ class _Session:
             elif isinstance(reply, Action):
                 self._save(self._none_answer(question.several))
             else:
-                self._save(_as_list(reply) if question.several else reply)
+                self._save(as_label_list(reply) if question.several else reply)
 
     def _question(self, row: int) -> Question:
         record = self.record_at(row)
@@ -223,9 +223,9 @@ class _Session:
         """The default comes first, then the record's own label, the likeliest, and the rest."""
         if self.numeric:
             return []
-        given = [one for answer in self.answers for one in _as_list(answer)]  # so that undo forgets a mistyped one
+        given = [one for answer in self.answers for one in as_label_list(answer)]  # so that undo forgets a mistyped one
         spellings = {label_key(one): one for one in given} | self.known
-        order = [*_as_list(default), *_as_list(current), *(one for one, _ in opinion.probabilities)]
+        order = [*as_label_list(default), *as_label_list(current), *(one for one, _ in opinion.probabilities)]
         order += [*self.known.values(), *given]
         return [spellings.get(key, key) for key in dict.fromkeys(map(label_key, order))]
 
@@ -238,7 +238,7 @@ class _Session:
         row = len(self.answers)
         self.journal.append(answered(self.lines[row].encode(), self.label_fields, answer, self.current[row]))
         self.answers.append(answer)
-        self.last = "saved " + (", ".join(map(label_key, _as_list(answer))) or "no label")
+        self.last = "saved " + (", ".join(map(label_key, as_label_list(answer))) or "no label")
 
     def _undo(self) -> None:
         self.last = "undone" if self.answers else "nothing to undo"
@@ -264,12 +264,6 @@ class _Session:
         runtime.notify(message)
         if self.none_label is None and USUAL_NONE_LABEL in self.answers and USUAL_NONE_LABEL not in self.known:
             runtime.notify(f"some have the label {quote(USUAL_NONE_LABEL)}; train with --none-label {USUAL_NONE_LABEL}")
-
-
-def _as_list(labelling: Labelling) -> list[Label]:
-    if labelling is None:
-        return []
-    return labelling if isinstance(labelling, list) else [labelling]
 
 
 def _as_string(text: Text) -> str:

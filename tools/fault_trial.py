@@ -86,7 +86,8 @@ class Trial:
         return self.spawn([*self.options, self.input, *output, *more], **options)
 
     def files(self) -> set[Path]:
-        return set(Path().rglob("*"))
+        """All that is in the scratch folder, but for the cache folder that torch makes and leaves empty."""
+        return set(Path().rglob("*")) - set(Path("tmp").glob("torchinductor_*"))
 
     def ends(
         self, statuses: Collection[int], saying: str | None, may_be_whole: bool = False, stdin: Any = None

@@ -46,6 +46,7 @@ def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
     network = network.encoder if kind == "t5" else network
     states = [network(torch.tensor([tokenizer(text).input_ids]))[0][0].mean(0).detach().numpy() for text in TEXTS]
     model = textclf_cli.load("m")
+    assert model.scorer.encoder.runner.arithmetic == "onnx-float32" or torch.cuda.is_available()
     found = model.scorer.embed(Inputs(TEXTS))
     np.testing.assert_allclose(found, states / np.linalg.norm(states, axis=1, keepdims=True), atol=2e-3)
 

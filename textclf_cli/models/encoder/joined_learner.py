@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -26,7 +27,7 @@ Report = Callable[[float], None]
 
 FOLDS, ENOUGH_HELD_OUT, MOST_SCORES = 5, 3000, 1 << 21
 DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL = 1500, 40  # where the vectors must be computed anew
-MOST_DISTANCE_ROWS = 50_000
+MOST_DISTANCE_ROWS = 20_000
 HEADER_BYTES_A_TENSOR = 200
 LEAST_LINEAR_BYTES = 10_000
 
@@ -103,10 +104,22 @@ class JoinedLearner:
         task = self.data.task
         if task.multi_label or self.is_numeric:
             return None
-        most = MOST_DISTANCE_ROWS if self.cross_validates else max(DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL * task.labels)
-        firsts = np.unique(self.data.source_numbers[rows], return_index=True)[1]  # copies of a text count once
-        sample = self.data.take(rows[firsts[:most]])
-        return fit_distance(encoded.embed(sample.inputs), sample.labels.ids)
+        if self.cross_validates:
+            sample, vectors = self._frozen_sample
+            learned = np.isin(sample, rows)
+            return fit_distance(vectors[learned], self.data.labels.take(sample[learned]).ids)
+        sample = self._distinct(rows)[: max(DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL * task.labels)]
+        return fit_distance(encoded.embed(self.data.inputs.take(sample)), self.data.labels.take(sample).ids)
+
+    @cached_property
+    def _frozen_sample(self) -> tuple[Rows, Floats]:
+        """Some rows and their vectors, which are the same in every fit."""
+        sample = self._distinct(np.arange(len(self.data)))[:MOST_DISTANCE_ROWS]
+        return sample, self.part.untrained.embed(self.data.inputs.take(sample))
+
+    def _distinct(self, rows: Rows) -> Rows:
+        """One of these rows for each source text."""
+        return rows[np.unique(self.data.source_numbers[rows], return_index=True)[1]]
 
     def _cross_validate(self) -> list[_ScoredFold]:
         """The scores of as many stratified folds as it takes to hold out enough rows."""

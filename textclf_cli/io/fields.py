@@ -72,6 +72,11 @@ def as_text(value: Any) -> Text:
     )
 
 
+def as_string(text: Text) -> str:
+    """A text as one string. Tokens are joined by spaces."""
+    return text if isinstance(text, str) else " ".join(text)
+
+
 def as_weight(value: Any) -> float:
     """A field's value as a finite number, 0 or more. A string, as from CSV, is parsed."""
     try:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import quote
 from textclf_cli.io.decoding import BadRecord, Record
-from textclf_cli.io.fields import MISSING, as_text, find, no_such_field
+from textclf_cli.io.fields import MISSING, as_string, as_text, find, no_such_field
 from textclf_cli.io.formats.sniffing import LABEL_WORD
 from textclf_cli.io.label_values import Labelling, label_key
 
@@ -25,7 +25,7 @@ class FastTextLines:
         values = [find(record, field) for field in self.text_fields]
         if values.count(MISSING) == len(values):
             raise no_such_field(record, self.text_fields, "--text")
-        texts = [text if isinstance(text, str) else " ".join(text) for text in map(as_text, values)]
+        texts = [as_string(as_text(value)) for value in values]
         text = " ".join(" ".join(texts).replace("\0", " ").split())  # fastText splits at NUL too
         if word := re.search(LABEL_WORD, text):
             raise BadRecord(f"fastText would take {quote(word[0])} in the text for a label; take it out")

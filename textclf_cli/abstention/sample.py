@@ -140,7 +140,7 @@ class SampleReader:
         )
 
     def _sources(self, rows: RawRows, notify: Notify) -> NDArray[np.uint64]:
-        """Where traffic comes from templates, each filling of one is a text of its own, as it was in training."""
+        """Each row's source text. In templated traffic each filled template is its own source, as in training."""
         if not is_templated(self.model.sketch):
             return rows.lineage.hashes
         notify("the model learned mostly from templates; these figures are for traffic from the same ones")

@@ -40,6 +40,8 @@ class Decisions(NamedTuple):
 
 
 class Thresholds(NamedTuple):
+    """The least confidence at which a label is given, over all labels and for each."""
+
     overall: float
     of_labels: list[float]
     thin: list[int]  # the places in `of_labels` that have the overall one, for want of rows

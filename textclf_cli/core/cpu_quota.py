@@ -23,7 +23,7 @@ def cpu_quotas() -> list[int]:
 
 
 def _group_folders() -> list[Path]:
-    """Up to the root, which is where a container finds its own group."""
+    """The folders of this process's groups up to the root, which is where a container finds its own group."""
     folders = []
     with suppress(OSError, ValueError):  # not Linux
         for line in OWN_GROUPS.read_text().splitlines():

@@ -27,6 +27,7 @@ class Lineage(NamedTuple):
 
 
 def format_source(source: int) -> str:
+    """A source's hash as `augment` writes it, in 16 hex digits."""
     return f"{source:016x}"
 
 

@@ -66,7 +66,7 @@ class Marks:
 
     @cached_property
     def counts(self) -> LabelCounts:
-        """If some rows are out of scope, the none label is counted too, and a refusal predicts it."""
+        """Each label's counts. If some rows are out of scope, the none label counts too, and a refusal predicts it."""
         counts = LabelCounts(
             hits=np.bincount(self.predicted.ids[self.hit], minlength=self.labels),
             support=np.bincount(self.gold.ids, minlength=self.labels),
@@ -126,4 +126,5 @@ def pairs(rows: Csr, labels: int) -> NDArray[np.int64]:
 
 
 def fraction(above: Any, below: Any) -> float:
+    """The ratio to six decimals, or 0 if the denominator is 0."""
     return round(float(above / below), 6) if below else 0.0

@@ -75,6 +75,7 @@ class Outcomes:
 def mark_labellings(
     gold: Sequence[Labelling], predictions: Sequence[Labelling], label_set: LabelSet, none_label: Label | None
 ) -> Marks:
+    """Numbers the gold and the predicted labels, and marks each prediction right or wrong."""
     answered = np.array([prediction is not None for prediction in predictions], bool)
     none_id = None if none_label is None else label_set.find(none_label)
     return mark(label_set.number(gold), label_set.number(predictions), answered, len(label_set.labels), none_id)

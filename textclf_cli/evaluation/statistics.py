@@ -38,6 +38,7 @@ def effect_size(before: float, now: float) -> float:
 
 
 def wilson_interval(count: int, rows: int) -> list[float]:
+    """The 95% Wilson score interval for the fraction `count / rows`."""
     centre = (count + Z_95**2 / 2) / (rows + Z_95**2)
     reach = Z_95 * math.sqrt(count * (rows - count) / rows + Z_95**2 / 4) / (rows + Z_95**2)
     return [round(centre - reach, 6), round(centre + reach, 6)]

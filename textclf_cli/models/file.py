@@ -76,6 +76,8 @@ class Header(msgspec.Struct, frozen=True):
 
 
 class Contents(NamedTuple):
+    """A decoded model file."""
+
     header: Header
     tensors: Tensors
     facts: dict[str, Any]  # about the file itself: its format, size and checksum

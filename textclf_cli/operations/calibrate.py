@@ -109,7 +109,7 @@ def calibrate(
 
 
 def _target(model: Model, options: CalibrateOptions) -> PrecisionTarget | None:
-    """What is asked for, filled in from the model's promise, or else the fallback's."""
+    """The precision target that is asked for, filled in from the model's promise, or else the fallback's."""
     old = model.header.promise or (options.fallback.header.promise if options.fallback else None)
     if old is None:
         if options.precision is None:
@@ -120,7 +120,7 @@ def _target(model: Model, options: CalibrateOptions) -> PrecisionTarget | None:
 
 
 def _none_label(model: Model, options: CalibrateOptions) -> Label | None:
-    """The one that is asked for, or else the model's, or else the fallback's."""
+    """The none label that is asked for, or else the model's, or else the fallback's."""
     asked, own = options.none_label, model.header.none_label
     if asked is None:
         return options.fallback.header.none_label if own is None and options.fallback else own
@@ -136,7 +136,10 @@ def _as_remembered(none_label: Label | None, traffic: TrafficSample) -> Label | 
 
 
 def _unproved_cascade(model: Model, fallback: Model, below: float | None) -> Cascade:
-    """The fallback's own thresholds are dropped: they were proved on all traffic, not on the hard rows that it gets."""
+    """The pair to calibrate.
+
+    The fallback's own thresholds are dropped: they were proved on all traffic, not on the hard rows that it gets.
+    """
     promise = model.header.promise
     if below is None:
         below = promise.fallback.below if promise and promise.fallback else USUAL_THRESHOLD

@@ -83,7 +83,10 @@ def import_fasttext(path: str, text: Sequence[str], label: str, notify: Notify) 
 
 @contextmanager
 def _open(path: str) -> Iterator[Cursor]:
-    """The output matrix is needed first but comes last, so a pipe or a compressed file is copied to disk."""
+    """Opens the file to be read in any order.
+
+    The output matrix is needed first but comes last, so a pipe or a compressed file is copied to disk.
+    """
     if path != STDIN and os.path.isfile(path):
         with open(path, "rb") as file:
             if file.read(len(MAGIC)) == MAGIC:
@@ -98,7 +101,10 @@ def _open(path: str) -> Iterator[Cursor]:
 
 
 def _label_names(spellings: list[bytes], notify: Notify) -> list[Label]:
-    """Without the prefix. fastText compares bytes, so two of its labels can be one to us; the later gets a number."""
+    """The labels without their prefix.
+
+    fastText compares bytes, so two of its labels can be one to us. The later then gets a number.
+    """
     names: dict[str, Label] = {}
     for number, spelling in enumerate(spellings, 1):
         written = spelling.decode(errors="backslashreplace")
@@ -113,12 +119,12 @@ def _label_names(spellings: list[bytes], notify: Notify) -> list[Label]:
 
 
 def _plain_calibration(labels: int, multi_label: bool) -> Calibration:
-    """Leaves fastText's probabilities as they are."""
+    """A calibration that leaves fastText's probabilities as they are."""
     return Calibration([1.0] * labels, [0.0] * labels, [THRESHOLD] * labels if multi_label else None)
 
 
 def _profile(dictionary: Dictionary) -> Record:
-    """fastText counted each label, and an end for each line."""
+    """The numbers of training rows, in all and by label. fastText counted each label, and an end for each line."""
     lines = int(dictionary.word_counts[dictionary.words.index(END_OF_TEXT)]) if END_OF_TEXT in dictionary.words else 0
     label_rows = dictionary.label_counts.tolist()
     return {"rows": max(1, min(lines, MOST_OCCURRENCES), *label_rows), "label_rows": label_rows}

@@ -40,7 +40,7 @@ def _by_label(models: Sequence[Model], keep: Sequence[str], min_confidence: floa
 
 
 def _least_confidence(model: Model) -> float:
-    """No label that the model gives is less likely than this."""
+    """The least probability that a label can have and still be given."""
     return min([1 / len(model.labels), *(model.header.calibration.thresholds or [])])
 
 

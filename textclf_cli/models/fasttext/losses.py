@@ -17,6 +17,8 @@ SIGMOID_RANGE, SIGMOID_STEPS_A_UNIT = 8, 32  # of fastText's table
 
 
 class Head(Protocol):
+    """The output layer of one of fastText's losses: it turns logits into a score for each label."""
+
     method: str  # of attribution
     outputs: int  # the number of logits that it needs
 
@@ -38,6 +40,8 @@ def make_head(loss: Loss, label_counts: NDArray[np.int64]) -> Head:
 
 
 class Softmax:
+    """fastText's `softmax` loss, whose logits are the scores."""
+
     method = "exact"
 
     def __init__(self, labels: int) -> None:
@@ -55,7 +59,7 @@ class Softmax:
 
 
 class TwoLabelSoftmax:
-    """Only the difference of two labels' logits matters, so one is enough."""
+    """A softmax over two labels. Only the difference of their logits matters, so one logit is enough."""
 
     method = "exact"
     outputs = 1

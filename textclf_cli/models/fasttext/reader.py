@@ -50,6 +50,8 @@ class Arguments(NamedTuple):
 
 
 class Dictionary(NamedTuple):
+    """A file's words and labels, as bytes, each with its count in the training data."""
+
     words: list[bytes]
     word_counts: NDArray[np.int64]
     labels: list[bytes]
@@ -65,6 +67,8 @@ class Pruning(NamedTuple):
 
 @dataclass(frozen=True)
 class FastTextFile:
+    """The parts of a supervised `.bin` or `.ftz` file. The matrices are not read yet."""
+
     arguments: Arguments
     dictionary: Dictionary
     pruning: Pruning | None

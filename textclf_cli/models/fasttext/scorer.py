@@ -36,7 +36,7 @@ def is_folded(head: Head, dim: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class FastTextScorer:
-    """A text's logits are the mean of its rows, times `output` unless that is folded into them."""
+    """Scores as fastText does: logits are the mean of a text's rows, times `output` unless that is folded in."""
 
     options: FastTextSettings
     keys: Keys  # of the words as the tokenizer hashes them; only `drift` uses these
@@ -111,6 +111,7 @@ def _number_by_items(texts: Sequence[Text], owners: Rows, firsts: Rows, lasts: R
 
 
 def restore(task: Task, settings: dict[str, Any], tensors: Tensors, runtime: Runtime) -> FastTextScorer:
+    """Rebuilds a scorer from its saved settings and tensors. Raises ModelError unless they are sound."""
     if runtime.device.startswith("cuda"):
         runtime.notify("models from fastText are fastest on the CPU, so this one runs there")
     options = msgspec.convert(settings, FastTextSettings)

@@ -13,6 +13,8 @@ _Length = Annotated[int, msgspec.Meta(ge=0, le=LONGEST_NGRAM)]
 
 
 class FastTextSettings(msgspec.Struct, frozen=True):
+    """The arguments of fastText's training that prediction depends on, as the model's header stores them."""
+
     loss: Loss
     dim: Annotated[int, msgspec.Meta(ge=1)]
     word_ngrams: _Length

@@ -158,3 +158,11 @@ def test_the_footer_is_read_as_pyarrow_reads_it():
     ):
         sizes = column.total_compressed_size, column.total_uncompressed_size
         assert chunk == (3, nulls, *sizes, "zstd", has_texts, False)
+
+
+def test_no_room_to_unpack_a_workbook_is_not_blamed_on_it():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    path, env = write("in.xlsx", topic_rows(50)), {"PYTHONDONTWRITEBYTECODE": "1"}
+    assert "set TMPDIR" in textclf("convert", path, status=74, env=env, preexec_fn=limit_files).stderr

@@ -18,6 +18,7 @@ from typing import IO, Any
 import msgspec
 
 from textclf_cli.core.runtime import Notify
+from textclf_cli.core.spill import temporary_file_error
 from textclf_cli.errors import DataError, quote
 from textclf_cli.io.blocks import BLOCK_SIZE
 from textclf_cli.io.decoding import BadRecord, Record
@@ -117,6 +118,8 @@ def _unpack(name: str, data: bytes, lines: IO[bytes]) -> None:
         raise _too_large(name)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        if done.returncode == workbook_process.NO_ROOM:
+            raise temporary_file_error(int(cause))
         raise _damaged(name, cause[:200])
     lines.seek(0)
 

@@ -8,6 +8,7 @@ describes the sheet, and then a line `[number, cells]` for each row that is not 
 """
 
 import datetime
+import errno
 import io
 import resource
 import sys
@@ -21,6 +22,7 @@ import python_calamine as calamine
 
 DAMAGED = 65  # the exit status for a file that calamine refuses; the cause is on stderr
 OVER_THE_LIMIT = 66
+NO_ROOM = 74  # for the output; the number of the error is on stderr
 GREATEST_EXACT_INTEGER = 2**53
 
 
@@ -77,6 +79,11 @@ def main() -> int:
                     return OVER_THE_LIMIT
     except MemoryError:
         return OVER_THE_LIMIT
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        sys.stderr.write(str(error.errno))
+        return NO_ROOM
     except calamine.CalamineError as error:
         sys.stderr.write(str(error))
         return OVER_THE_LIMIT if "limit exceeded" in str(error) else DAMAGED

@@ -16,12 +16,12 @@ from textclf_cli.io.output import Sink
 from textclf_cli.io.record_writer import Write
 from textclf_cli.io.tables.arrow_input import ParquetFile
 from textclf_cli.io.tables.byte_stream import ByteStream
-from textclf_cli.io.tables.parquet_footer import COLUMNS, MAGIC, ROW_GROUPS, TAIL_SIZE
+from textclf_cli.io.tables.parquet_footer import COLUMN_ORDERS, COLUMNS, MAGIC, ROW_GROUPS, SCHEMA, TAIL_SIZE, Footer
 from textclf_cli.io.tables.thrift import Struct, added, read_list, read_struct, write_binary, write_list, write_struct
 
 COPY_SIZE = 4 << 20
 MOST_GROUP_ROWS = 8 << 20  # the new columns of a row group are in memory at once
-SCHEMA, KEY_VALUES, COLUMN_ORDERS = 2, 5, 7  # of FileMetaData
+KEY_VALUES = 5  # of FileMetaData
 UNCOMPRESSED_SIZE, COMPRESSED_SIZE = 2, 6  # of RowGroup
 CHILDREN = 5  # of SchemaElement
 KEY, VALUE = 1, 2
@@ -89,7 +89,7 @@ class Appender:
         stream.write_bytes = ending.extend
         writer.close()
         new_start = len(ending) - TAIL_SIZE - int.from_bytes(ending[-TAIL_SIZE:-4], "little")
-        footer = _joined(self.source.footer.fields, read_struct(bytes(ending[new_start:])), _metadata(self.source, new))
+        footer = _joined(self.source.footer, read_struct(bytes(ending[new_start:])), _metadata(self.source, new))
         self.write_bytes(bytes(ending[:new_start]) + footer + len(footer).to_bytes(4, "little") + MAGIC)
 
 
@@ -107,15 +107,15 @@ def lasting_metadata(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:
     return {key: value for key, value in (metadata or {}).items() if key not in _OTHER_SCHEMAS}
 
 
-def _joined(old: Struct, new: Struct, metadata: dict[bytes, bytes]) -> bytes:
-    (old_root, *old_columns), (new_root, *new_columns) = read_list(old[SCHEMA]), read_list(new[SCHEMA])
+def _joined(old: Footer, new: Struct, metadata: dict[bytes, bytes]) -> bytes:
+    (old_root, *old_columns), (new_root, *new_columns) = old.schema, read_list(new[SCHEMA])
     root = read_struct(old_root)
     root[CHILDREN] = added(root[CHILDREN], read_struct(new_root)[CHILDREN])
-    footer = old | {SCHEMA: write_list([write_struct(root), *old_columns, *new_columns])}
-    pairs = zip(read_list(old[ROW_GROUPS]), read_list(new[ROW_GROUPS]), strict=True)
+    footer = old.fields | {SCHEMA: write_list([write_struct(root), *old_columns, *new_columns])}
+    pairs = zip(old.groups, read_list(new[ROW_GROUPS]), strict=True)
     footer[ROW_GROUPS] = write_list([_joined_group(read_struct(first), read_struct(second)) for first, second in pairs])
-    if COLUMN_ORDERS in old:
-        footer[COLUMN_ORDERS] = write_list(read_list(old[COLUMN_ORDERS]) + read_list(new[COLUMN_ORDERS]))
+    if old.column_orders:
+        footer[COLUMN_ORDERS] = write_list(old.column_orders + read_list(new[COLUMN_ORDERS]))
     footer[KEY_VALUES] = write_list(
         [write_struct({KEY: write_binary(key), VALUE: write_binary(value)}) for key, value in metadata.items()]
     )

@@ -13,7 +13,7 @@ from textclf_cli.io.tables.thrift import Struct, read_integer, read_list, read_s
 
 MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 TAIL_SIZE = 8  # the footer's length, and the magic number
-ROW_GROUPS, ENCRYPTION_ALGORITHM = 4, 8  # of FileMetaData
+SCHEMA, ROW_GROUPS, COLUMN_ORDERS, ENCRYPTION_ALGORITHM = 2, 4, 7, 8  # of FileMetaData
 COLUMNS = 1  # of RowGroup
 FILE_PATH, META_DATA = 1, 3  # of ColumnChunk
 TYPE, CODEC, VALUES, UNCOMPRESSED_SIZE, COMPRESSED_SIZE = 1, 4, 5, 6, 7  # of ColumnMetaData
@@ -48,7 +48,9 @@ class Footer:
             raise ValueError("it has no footer")
         try:
             self.fields = read_struct(file.read_at(end - self.start, self.start))
-            self._groups = read_list(self.fields[ROW_GROUPS])
+            self.schema = read_list(self.fields[SCHEMA])
+            self.column_orders = read_list(self.fields[COLUMN_ORDERS]) if COLUMN_ORDERS in self.fields else []
+            self.groups = read_list(self.fields[ROW_GROUPS])
         except LookupError:
             raise ValueError("the footer is incomplete") from None
         if ENCRYPTION_ALGORITHM in self.fields:
@@ -56,7 +58,7 @@ class Footer:
 
     def chunks(self, group: int) -> list[Chunk]:
         try:
-            return [_chunk(read_struct(column)) for column in read_list(read_struct(self._groups[group])[COLUMNS])]
+            return [_chunk(read_struct(column)) for column in read_list(read_struct(self.groups[group])[COLUMNS])]
         except LookupError:
             raise ValueError("the footer is incomplete") from None
 

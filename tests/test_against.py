@@ -14,7 +14,7 @@ from textclf_cli.evaluation.comparison import compare
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.statistics import adjusted_sign_tests
 from textclf_cli.io.batch import Place
-from textclf_cli.io.reading import open_objects
+from textclf_cli.io.frames import open_data
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.file import PrecisionTarget
 from textclf_cli.operations.evaluate import EvaluateOptions, evaluate
@@ -87,7 +87,7 @@ def test_a_weaker_promise_fails_even_if_drops_are_allowed(change, cause):
 
 
 def against(new, old, rows):
-    return evaluate(new, open_objects(rows), EvaluateOptions(against=old), Rejects(), Runtime())["against"]
+    return evaluate(new, open_data(rows), EvaluateOptions(against=old), Rejects(), Runtime())["against"]
 
 
 def test_a_label_that_is_gone_fails_on_a_single_row(model):

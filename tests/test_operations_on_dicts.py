@@ -9,7 +9,8 @@ import pytest
 import textclf_cli
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import UsageError
-from textclf_cli.io.reading import open_inputs, open_objects
+from textclf_cli.io.frames import open_data
+from textclf_cli.io.reading import open_inputs
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import ListWriter
 from textclf_cli.operations.augment import AugmentOptions, augment
@@ -31,7 +32,7 @@ def both_ways(operation, rows, options, folder):
     path = folder / "rows.jsonl"
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     before = copy.deepcopy(rows)
-    from_dicts = run(operation, open_objects(iter(rows)), options)
+    from_dicts = run(operation, open_data(iter(rows)), options)
     assert from_dicts == run(operation, open_inputs([str(path)]), options)
     assert rows == before
     return from_dicts
@@ -44,7 +45,7 @@ def test_tokenize_with_a_first_pass(tmp_path):
 
 
 def test_augment_a_mix_of_tokenized_and_raw_records(tmp_path):
-    rows = run(tokenize, open_objects(ROWS[:5]), TokenizeOptions(offsets=True)) + ROWS[5::2]
+    rows = run(tokenize, open_data(ROWS[:5]), TokenizeOptions(offsets=True)) + ROWS[5::2]
     options = AugmentOptions(rates={"dropout": 0.5}, dropout_with="random", balance=True)
     once = both_ways(augment, rows, options, tmp_path)
     copies = [record for record in once if "augmented" in record and "tokens" in record]
@@ -54,7 +55,7 @@ def test_augment_a_mix_of_tokenized_and_raw_records(tmp_path):
 
 def test_augment_follows_a_path_and_keeps_what_json_cannot_hold():
     row = {"Mail": {"Body": "hot soup", "to": "x"}, "day": datetime.date(2020, 1, 2)}
-    original, changed = run(augment, open_objects([row]), AugmentOptions(rates={"dropout": 1}, text=["mail.body"]))
+    original, changed = run(augment, open_data([row]), AugmentOptions(rates={"dropout": 1}, text=["mail.body"]))
     assert original == row and row["Mail"]["Body"] == "hot soup"
     assert changed["Mail"] == {"Body": "<unk> <unk>", "to": "x"} and changed["day"] == row["day"]
 
@@ -67,7 +68,7 @@ def test_explain(options, tmp_path):
 
 
 def test_vectors_need_no_file():
-    vectors = train_vectors(open_objects(ROWS), VectorOptions(dim=8, epochs=1), Rejects(), Runtime())
+    vectors = train_vectors(open_data(ROWS), VectorOptions(dim=8, epochs=1), Rejects(), Runtime())
     assert set(vectors.words) == {"on", "day", *" ".join(TOPICS.values()).split()}
     (found,) = nearest_words("the", VectorLookup(vectors=vectors, vector_limit=3))
     assert {near["word"] for near in found["nearest"]} == {"on", "day"}

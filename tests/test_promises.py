@@ -28,7 +28,7 @@ import textclf_cli
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.errors import DataError, ModelError, UsageError
-from textclf_cli.io.reading import open_objects
+from textclf_cli.io.frames import open_data
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.answers import answers, selector
 from textclf_cli.models.architecture import Scores
@@ -40,7 +40,7 @@ NAMES = "first", "second"
 
 
 def calibrated(model, rows, memory=2 * 10**9, **options):
-    return calibrate(model, open_objects(rows), None, CalibrateOptions(**options), Rejects(), Runtime(memory=memory))
+    return calibrate(model, open_data(rows), None, CalibrateOptions(**options), Rejects(), Runtime(memory=memory))
 
 
 def precision_and_coverage(given, rows):

@@ -16,7 +16,8 @@ from textclf_cli.core.spill import SpillFile
 from textclf_cli.core.threads import jobs_here
 from textclf_cli.io.batch import OBJECTS_A_BATCH, FastSchema, LineBatch
 from textclf_cli.io.blocks import LineBlock
-from textclf_cli.io.reading import open_inputs, open_objects, prescan, scan
+from textclf_cli.io.frames import open_data
+from textclf_cli.io.reading import open_inputs, prescan, scan
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import ListWriter
 from textclf_cli.operations.predict import PredictOptions, Predictor, predict
@@ -31,7 +32,7 @@ def source_of(request):
         Path("in").write_bytes(jsonl(rows))
         return open_inputs(["in"])
 
-    return from_file if request.param == "file" else lambda rows: open_objects(iter(rows))
+    return from_file if request.param == "file" else lambda rows: open_data(iter(rows))
 
 
 def texts(batch):
@@ -68,7 +69,7 @@ def test_dicts_get_what_lines_get_and_stay_unchanged(model, options):
     predictor = Predictor(load(model), PredictOptions(**options))
     from_lines, from_dicts = ListWriter(), ListWriter()
     counts = predict(predictor, open_inputs(["in"]), from_lines, Rejects(len), jobs=1)
-    assert predict(predictor, open_objects(rows), from_dicts, Rejects(len), jobs=1) == counts
+    assert predict(predictor, open_data(rows), from_dicts, Rejects(len), jobs=1) == counts
     assert json.dumps(from_dicts.records) == json.dumps(from_lines.records)
     assert 0 < counts["written"] == len(from_dicts.records) and rows == before
 
@@ -78,7 +79,7 @@ def test_a_programs_iterator_stays_on_its_thread():
         for _ in range(2 * OBJECTS_A_BATCH + 1):
             yield {"text": threading.get_ident()}
 
-    read = scan(open_objects(cursor()).batches(SCHEMA), texts, Rejects(), jobs=4)
+    read = scan(open_data(cursor()).batches(SCHEMA), texts, Rejects(), jobs=4)
     assert {thread for _, threads in read for thread in threads} == {threading.get_ident()}
 
 

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from textclf_cli.core.runtime import Notify
 from textclf_cli.core.spill import SpillFile
 from textclf_cli.core.threads import feeding, ordered_map
-from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reread, object_batches
+from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch, Reread
 from textclf_cli.io.inputs import check_inputs, read_files
 from textclf_cli.io.rejects import Rejects
 
@@ -55,11 +55,6 @@ def _notify(message: str) -> None:
         import logging
 
         logging.getLogger("textclf").warning(message)
-
-
-def open_objects(objects: Iterable[Any]) -> RecordSource:
-    """The records that a Python program holds, as dicts or other mappings."""
-    return _Objects(objects)
 
 
 def scan(
@@ -128,14 +123,3 @@ class _Spooled(RecordSource):
 
     def rereadable(self) -> RecordSource:
         return self
-
-
-class _Objects(RecordSource):
-    def __init__(self, objects: Iterable[Any]) -> None:
-        self.objects = objects
-
-    def batches(self, schema: FastSchema) -> Iterator[Batch]:
-        return object_batches(self.objects)
-
-    def rereadable(self) -> RecordSource:
-        return _Objects(list(self.objects))

@@ -18,7 +18,7 @@ from textclf_cli.errors import quote
 from textclf_cli.explanation.advice import NO_OPINION, Adviser, Opinion
 from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch
 from textclf_cli.io.decoding import Record, decode_record
-from textclf_cli.io.fields import Text, as_text, find
+from textclf_cli.io.fields import Text, as_string, as_text, find
 from textclf_cli.io.journal import Journal, open_journal
 from textclf_cli.io.label_values import Label, Labelling, as_label_list, label_key
 from textclf_cli.io.reading import RecordSource, scan
@@ -133,7 +133,7 @@ class _Session:
     def read(self, source: RecordSource, rejects: Rejects, runtime: Runtime) -> None:
         """Reads every record before the first question, so that a bad one cannot end the session half-way."""
         earlier = ObjectBatch(list(map(decode_record, self.journal.earlier)), 1)
-        earlier_texts = set(map(_as_string, read_texts(earlier, self.text_fields)))
+        earlier_texts = set(map(as_string, read_texts(earlier, self.text_fields)))
         done = Counter(identity(line, self.label_fields) for line in self.journal.earlier)
         for labelling in self.reader.read(earlier):
             self._learn(labelling)
@@ -142,7 +142,7 @@ class _Session:
             waiting = []
             for row in batch.good_rows():
                 line = batch.line(row)
-                if _as_string(texts[row]) in earlier_texts and self._take_one(done, line, labels[row]):
+                if as_string(texts[row]) in earlier_texts and self._take_one(done, line, labels[row]):
                     self.done_before += 1
                 else:
                     waiting.append(line.decode())
@@ -205,7 +205,7 @@ class _Session:
         return Question(
             number=self.done_before + row + 1,
             total=self.done_before + len(self.lines),
-            texts=[(field, _as_string(as_text(find(record, field)))) for field in self.text_fields],
+            texts=[(field, as_string(as_text(find(record, field)))) for field in self.text_fields],
             labels=self._offered(default, current, opinion),
             probabilities={label_key(one): probability for one, probability in opinion.probabilities},
             default=default,
@@ -264,7 +264,3 @@ class _Session:
         runtime.notify(message)
         if self.none_label is None and USUAL_NONE_LABEL in self.answers and USUAL_NONE_LABEL not in self.known:
             runtime.notify(f"some have the label {quote(USUAL_NONE_LABEL)}; train with --none-label {USUAL_NONE_LABEL}")
-
-
-def _as_string(text: Text) -> str:
-    return text if isinstance(text, str) else " ".join(text)

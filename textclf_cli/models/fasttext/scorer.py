@@ -14,7 +14,7 @@ from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.errors import ModelError
-from textclf_cli.io.fields import Text
+from textclf_cli.io.fields import Text, as_string
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.fasttext.bag_kernel import Table
 from textclf_cli.models.fasttext.losses import MULTI_LABEL_LOSSES, Head, make_head
@@ -95,8 +95,8 @@ class FastTextScorer:
 
 
 def _as_utf8(texts: Sequence[Text]) -> list[bytes]:
-    """A list counts as its items joined by spaces, which is how fastText would be given it."""
-    return [(text if isinstance(text, str) else " ".join(text)).encode("utf-8", "surrogatepass") for text in texts]
+    """The texts in UTF-8. A list counts as its items joined by spaces, which is how fastText would be given it."""
+    return [as_string(text).encode("utf-8", "surrogatepass") for text in texts]
 
 
 def _number_by_items(texts: Sequence[Text], owners: Rows, firsts: Rows, lasts: Rows) -> None:

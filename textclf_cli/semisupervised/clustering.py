@@ -13,7 +13,7 @@ from textclf_cli.semisupervised.logistic import softmax
 
 ROUNDS = 4  # more let the clusters drift from the names to whatever else divides the texts
 FIRST_SHARPNESS = 2.0  # logits for each standard deviation of the likeness to the anchors
-UNCENTRED_SHARE = 0.8  # how far the first guess trusts that the name nearest to the mean text is the commonest label
+UNCENTRED_WEIGHT = 0.8  # how far the first guess trusts that the name nearest to the mean text is the commonest label
 SHARPNESS = 30.0  # logits for each unit of cosine with a cluster's direction
 ANCHOR_PULL = 0.45  # beside 1 for the cluster's own direction
 FULL_CLUSTER = 12.0  # a cluster whose unit vectors add up to less than this length leans more on its anchor
@@ -39,7 +39,7 @@ class Names(NamedTuple):
     """The label names, among the whitened texts."""
 
     directions: Floats  # how each differs from the others, as a unit vector; zeros if nothing is known of it
-    leanings: Floats  # how far the mean text lies along each, which centring hides
+    offsets: Floats  # how far the mean text lies along each, which centring hides
 
     @classmethod
     def of(cls, vectors: Floats, whitening: Whitening) -> "Names":
@@ -54,7 +54,7 @@ class Names(NamedTuple):
 
     def likeness(self, points: Floats) -> Floats:
         """Rows by labels. The greatest of a row is its nearest name."""
-        return points @ self.directions.T + UNCENTRED_SHARE * self.leanings
+        return points @ self.directions.T + UNCENTRED_WEIGHT * self.offsets
 
 
 def cluster(unlabelled: Floats, labelled: Floats, truth: Floats, names: Names) -> Clusters:
@@ -71,7 +71,7 @@ def cluster(unlabelled: Floats, labelled: Floats, truth: Floats, names: Names) -
     if not len(unlabelled) or not is_known.any():
         return clusters
 
-    likeness = unlabelled @ anchors.T + UNCENTRED_SHARE * names.leanings / (1 + labelled_counts)
+    likeness = unlabelled @ anchors.T + UNCENTRED_WEIGHT * names.offsets / (1 + labelled_counts)
     logits = FIRST_SHARPNESS * likeness / max(float(likeness.std()), TINY) + barred
     points = np.concatenate([labelled, unlabelled])
     for _ in range(ROUNDS):

@@ -15,7 +15,7 @@ import numpy as np
 from textclf_cli import __version__
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import ModelError, UsageError
-from textclf_cli.io.fields import Text
+from textclf_cli.io.fields import Text, as_string
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import is_at_hand, local_folder
 from textclf_cli.models.model import Model
@@ -46,7 +46,7 @@ class Embedder:
         return embedder
 
     def __call__(self, texts: Sequence[Text]) -> Floats:
-        strings = [text if isinstance(text, str) else " ".join(text) for text in texts]
+        strings = list(map(as_string, texts))
         if self._loaded is None and self._earlier_cache is not None:
             found = self._earlier_cache.complete(strings)
             if found is not None:

@@ -38,7 +38,7 @@ def neighbour_mean(values: Floats, neighbours: Rows) -> Floats:
     total = np.zeros_like(values)
     for column in neighbours.T:
         total += values[column]
-    return total / neighbours.shape[1]
+    return np.asarray(total / neighbours.shape[1], np.float32)
 
 
 def best_similarity(points: Floats, others: Floats) -> Floats:

@@ -13,9 +13,9 @@ from textclf_cli.semisupervised.geometry import (
 
 MOST_NEIGHBOURS = 14
 ROWS_A_NEIGHBOUR = 5  # of a typical label
-LOGIT_SHARE = 0.85  # of the similarity between two rows; the rest is that of their vectors
+LOGIT_WEIGHT = 0.85  # of the similarity between two rows; the rest is that of their vectors
 GRAPH_WIDTH = 128  # dimensions in which neighbours are sought
-NEIGHBOUR_SHARE = 0.9  # of a row's probabilities, at each step
+NEIGHBOUR_WEIGHT = 0.9  # of a row's probabilities, at each step
 STEPS = 8
 
 
@@ -30,8 +30,8 @@ def neighbour_graph(directions: Floats, logits: Floats, count: int) -> Rows:
 
     By the vectors alone, many neighbours share only their wording. The logits stress what tells the labels apart.
     """
-    opinions = unit(logits - logits.mean(axis=1, keepdims=True))
-    joined = np.hstack([LOGIT_SHARE**0.5 * opinions, (1 - LOGIT_SHARE) ** 0.5 * directions])
+    centred_logits = unit(logits - logits.mean(axis=1, keepdims=True))
+    joined = np.hstack([LOGIT_WEIGHT**0.5 * centred_logits, (1 - LOGIT_WEIGHT) ** 0.5 * directions])
     return nearest_neighbours(unit(principal_components(joined, GRAPH_WIDTH)), count)
 
 
@@ -39,6 +39,6 @@ def propagate(start: Floats, neighbours: Rows, fixed: Rows) -> Floats:
     """Spreads the probabilities in `start` over the graph. The rows in `fixed` keep theirs."""
     current = start
     for _ in range(STEPS):
-        current = (1 - NEIGHBOUR_SHARE) * start + NEIGHBOUR_SHARE * neighbour_mean(current, neighbours)
+        current = (1 - NEIGHBOUR_WEIGHT) * start + NEIGHBOUR_WEIGHT * neighbour_mean(current, neighbours)
         current[fixed] = start[fixed]
     return current

@@ -7,9 +7,9 @@ from textclf_cli.semisupervised.geometry import TINY, Floats, Rows
 TILT = 0.6  # the power of a label's size, beside the mean size, by which its probabilities are divided
 SIZE_RANGE = 3.0  # a size counts as at most so many times the mean, or so many times less
 RUNNER_UP_ODDS = 0.5  # in a multi-label task, a label this likely beside the likeliest is taught as certain
-MISFIT_DEVIATIONS = 2.0  # below the median
+OUTLIER_DEVIATIONS = 2.0  # below the median
 DEVIATIONS_A_MAD = 1.4826  # for a normal distribution
-STAND_IN_SHARE = 0.25  # of the labelled rows that a label would have if all were labelled at the same rate
+STAND_IN_FRACTION = 0.25  # of the labelled rows that a label would have if all were labelled at the same rate
 
 
 def sharpened(guesses: Floats) -> Floats:
@@ -28,12 +28,12 @@ def several_labels(guesses: Floats) -> Floats:
     return np.asarray(np.minimum(guesses / RUNNER_UP_ODDS, 1), np.float32)
 
 
-def misfits(cosines: Floats) -> Rows:
+def outliers(cosines: Floats) -> Rows:
     """The rows that are unusually far from even their nearest cluster, by the median absolute deviation (MAD)."""
     fits = cosines.max(axis=1)
     usual = np.median(fits)
     deviation = DEVIATIONS_A_MAD * np.median(np.abs(fits - usual))
-    return np.flatnonzero(fits < usual - MISFIT_DEVIATIONS * deviation)
+    return np.flatnonzero(fits < usual - OUTLIER_DEVIATIONS * deviation)
 
 
 def stand_ins(answers: Rows, labelled_counts: Floats, random: np.random.Generator) -> Rows:
@@ -46,5 +46,5 @@ def stand_ins(answers: Rows, labelled_counts: Floats, random: np.random.Generato
         return np.empty(0, np.intp)
     sizes = np.bincount(answers, minlength=len(labelled_counts))
     labelled_share = np.average(labelled_counts / np.maximum(labelled_counts + sizes, 1), weights=labelled_counts)
-    wanted = np.maximum(STAND_IN_SHARE * labelled_share * sizes - labelled_counts, 0)
+    wanted = np.maximum(STAND_IN_FRACTION * labelled_share * sizes - labelled_counts, 0)
     return np.flatnonzero(random.random(len(answers)) < (wanted / np.maximum(sizes, 1))[answers])

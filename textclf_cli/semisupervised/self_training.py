@@ -14,7 +14,7 @@ from textclf_cli.semisupervised.clustering import Clusters, Names
 from textclf_cli.semisupervised.geometry import Floats, Rows, Whitening, unit
 from textclf_cli.semisupervised.logistic import fit_logistic, probabilities, softmax
 from textclf_cli.semisupervised.propagation import neighbour_count, neighbour_graph, propagate
-from textclf_cli.semisupervised.pseudo_labels import misfits, several_labels, sharpened, stand_ins
+from textclf_cli.semisupervised.pseudo_labels import outliers, several_labels, sharpened, stand_ins
 
 MOST_POOL = 20_000  # rows of the neighbour graph, whose cost grows with their square; more are sampled
 # Each pair is the setting with no labelled rows and with MANY_LABELLED or more. Whitening brings out differences that
@@ -119,7 +119,7 @@ class _Trainer:
 
         outside = np.empty(0, np.intp)
         if none_label is not None:
-            outside = len(self.pool_truth) + misfits(clusters.cosines(self.unlabelled[:, :-1]))
+            outside = len(self.pool_truth) + outliers(clusters.cosines(self.unlabelled[:, :-1]))
             if not clusters.directions[none_label].any():
                 weights[none_label] = 0  # clustering barred it, having nothing to start from
         weights = self._corrected(weights)

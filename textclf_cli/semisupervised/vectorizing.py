@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.io.fields import Text
+from textclf_cli.io.fields import Text, as_string
 from textclf_cli.models.hub import is_at_hand
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import DEFAULT_ENCODER
@@ -15,7 +15,7 @@ from textclf_cli.semisupervised.word_vectors import hashed_word_vectors
 Vectorizer = Callable[[Sequence[Text]], Floats]  # only the vectors from one call can be compared
 
 SAMPLED_TEXTS = 500
-LEAST_ASCII_SHARE = 0.95  # of the letters; the default encoder reads English
+LEAST_ASCII_FRACTION = 0.95  # of the letters; the default encoder reads English
 
 
 def choose_vectorizer(encoder: str | None, model: Model | None, texts: Sequence[Text], runtime: Runtime) -> Vectorizer:
@@ -29,14 +29,10 @@ def choose_vectorizer(encoder: str | None, model: Model | None, texts: Sequence[
     return _word_vectors
 
 
-def _as_strings(texts: Sequence[Text]) -> list[str]:
-    return [text if isinstance(text, str) else " ".join(text) for text in texts]
-
-
 def _word_vectors(texts: Sequence[Text]) -> Floats:
-    return hashed_word_vectors(_as_strings(texts))
+    return hashed_word_vectors(list(map(as_string, texts)))
 
 
 def _are_mostly_ascii(texts: Sequence[Text]) -> bool:
-    letters = [letter for text in _as_strings(texts) for letter in text[:200] if letter.isalpha()]
-    return sum(map(str.isascii, letters)) >= LEAST_ASCII_SHARE * len(letters)
+    letters = [letter for text in map(as_string, texts) for letter in text[:200] if letter.isalpha()]
+    return sum(map(str.isascii, letters)) >= LEAST_ASCII_FRACTION * len(letters)

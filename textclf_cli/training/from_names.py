@@ -19,6 +19,7 @@ from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.shingles import wording_hashes
 from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import Record
+from textclf_cli.io.fields import as_string
 from textclf_cli.models.architecture import Scores
 from textclf_cli.semisupervised.confidence import cautious_calibration
 from textclf_cli.semisupervised.pool import marked_as_labelled
@@ -36,7 +37,7 @@ from textclf_cli.training.validation import calibrate_as_asked
 
 LEAST_PARTS, MOST_PARTS = 3, 10  # each fold repeats all the learning, so there are few
 ENOUGH_SCORED, MOST_SCORED = 1000, 5000
-MOST_UNSAMPLED_SHARE = 0.15  # of the texts, beyond chance, whose labels a fair sample may lack
+MOST_UNSAMPLED_FRACTION = 0.15  # of the texts, beyond chance, whose labels a fair sample may lack
 TYPICAL_CHARACTERS = 200
 HOW_TO_TEST = "label the rows of `textclf pick --random`, and train again with them"
 
@@ -93,11 +94,13 @@ def _teach(
     plan: TrainingPlan, teacher: Teacher, head: Head, rows: Rows, scored: LabelledRows | None, runtime: Runtime
 ) -> Fitted:
     """A model of these rows as the head labels them. It is tried on `scored`, or else on some of the same rows."""
-    lesson = plan._replace(data=teacher.labelled_by(head, rows), dev=scored, wordings=_wordings(plan, teacher, rows))
+    student_plan = plan._replace(
+        data=teacher.labelled_by(head, rows), dev=scored, wordings=_wordings(plan, teacher, rows)
+    )
     if keeps_the_teacher(plan.options):
-        return fit_kept_teacher(lesson, teacher.embedder, head, runtime)
-    fitted = fit(lesson._replace(data=with_name_rows(lesson.data, teacher.phrases)), runtime)
-    return fitted._replace(job=fitted.job._replace(data=lesson.data))
+        return fit_kept_teacher(student_plan, teacher.embedder, head, runtime)
+    fitted = fit(student_plan._replace(data=with_name_rows(student_plan.data, teacher.phrases)), runtime)
+    return fitted._replace(job=fitted.job._replace(data=student_plan.data))
 
 
 def _wordings(plan: TrainingPlan, teacher: Teacher, rows: Rows) -> NDArray[np.uint64]:
@@ -125,7 +128,7 @@ def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labell
     shares = np.bincount(taught.labels.ids, minlength=data.task.labels) / max(len(taught.labels.ids), 1)
     unsampled = np.delete(shares, data.labels.take(fair).ids).sum()
     by_chance = (shares * (1 - shares) ** sources).sum()
-    if unsampled > by_chance + MOST_UNSAMPLED_SHARE:
+    if unsampled > by_chance + MOST_UNSAMPLED_FRACTION:
         return f"the labelled rows lack labels that {unsampled:.0%} of the texts seem to have"
     return None
 
@@ -151,6 +154,7 @@ def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair:
     fits = taught
     if alone and _is_clearly_better(alone, taught):
         runtime.notify("the labelled rows alone teach a better model, so the encoder's answers are not used")
+        # Any head will do, since there is no row for it to label.
         fitted = _teach(plan, teacher, head, np.flatnonzero(is_labelled), alone[0].held_out, quietly)
         fits = alone
 
@@ -194,7 +198,7 @@ def _facts(teacher: Teacher, head: Head, rows: Rows) -> Record:
     shares = []
     for label, count, summary in zip(data.label_names, labelled_rows, summaries, strict=True):
         texts = teacher.inputs.take(embedded[summary.typical_rows]).texts
-        typical = [(text if isinstance(text, str) else " ".join(text))[:TYPICAL_CHARACTERS] for text in texts]
+        typical = [as_string(text)[:TYPICAL_CHARACTERS] for text in texts]
         shares.append({"label": label, "share": round(summary.share, 4), "labelled": count, "typical": typical})
     pseudo_labelled = int(teacher.is_unlabelled[rows].sum())
     return {"labelled": len(rows) - pseudo_labelled, "pseudo_labelled": pseudo_labelled, "label_shares": shares}

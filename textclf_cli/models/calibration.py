@@ -16,8 +16,13 @@ Array = NDArray[Any]
 USUAL_SCALE = 2.5
 LEAST_SCALE = 0.3
 SHIFT_SPREAD = 0.1  # of a label's shift, in units of the score
+CONFIDENCE_SPREAD = 0.1  # of the log of the last factor on all logits
 THRESHOLDS = np.arange(5, 96) / 100
 NEWTON_STEPS = 12
+NEWTON_TOLERANCE = 1e-3
+CONFIDENCE_STEPS = 3
+# Many labels share one sigmoid unless they have so many held-out rows each. Their own would only disturb their order.
+MANY_LABELS, POSITIVES_A_LABEL = 256, 10
 SCORES_A_BLOCK = 1 << 16  # the fits work on so many at a time, so that their temporary arrays stay small
 
 
@@ -158,6 +163,31 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
     return Calibration(_rounded(np.full(labels, scale / unit)), _rounded(scale * shifts))
 
 
+def with_true_confidence(calibration: Calibration, scores: Array, truth: Array, weights: Array) -> Calibration:
+    """Stretches a softmax so that the best label's probability is that of its being right (top-label calibration).
+
+    The log loss of all labels also rewards ruling out the far ones, such as one star for a five-star review, and
+    that leaves the best label too sure. This takes Gauss-Newton steps on the log loss of right against wrong.
+    """
+    log_factor = 0.0
+    for _ in range(CONFIDENCE_STEPS):
+        slope, curvature = log_factor / CONFIDENCE_SPREAD**2, 1 / CONFIDENCE_SPREAD**2
+        for rows in blocks(scores):
+            logits = calibration.logits(scores[rows]) * np.float32(np.exp(log_factor))
+            best = np.arange(len(logits)), logits.argmax(axis=1)
+            gaps = logits[best][:, None] - logits
+            odds = np.exp(-np.minimum(gaps, 80))  # of each other label against the best
+            odds[best] = 0
+            odds_of_wrong = odds.sum(axis=1)
+            confidence = 1 / (1 + odds_of_wrong)
+            mean_gap = np.einsum("ij,ij->i", odds, gaps) / odds_of_wrong  # the slope of the log-odds of being right
+            errors = confidence - smoothed(truth[rows], len(truth))[best]
+            slope += float(weights[rows] @ (errors * mean_gap))
+            curvature += float(weights[rows] @ (confidence * (1 - confidence) * mean_gap**2))
+        log_factor -= float(np.clip(slope / curvature, -0.3, 0.3))
+    return calibration.stretched(np.exp(log_factor))
+
+
 def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) -> Calibration:
     """Platt scaling for each label, drawn towards that of all labels together, and thresholds.
 
@@ -176,7 +206,9 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     scale, extra, shift = pooled[0]
     bend = np.clip(-extra / scale, 0, 0.9)
     scores = scores - bend * past_knee
-    scales, shifts = _logistic([scores, ones], targets, weights, [scale, shift], spread=0.5).T
+    scales, shifts = np.full(scores.shape[1], scale), np.full(scores.shape[1], shift)
+    if scores.shape[1] <= MANY_LABELS or positives >= POSITIVES_A_LABEL * scores.shape[1]:
+        scales, shifts = _logistic([scores, ones], targets, weights, [scale, shift], spread=0.5).T
     bins = np.searchsorted(THRESHOLDS, _sigmoid(scores * scales + shifts), side="right")
     hits = _above_each_threshold(bins, weights * truth)
     chosen = _above_each_threshold(bins, weights)
@@ -198,7 +230,9 @@ def recalibrated(old: Calibration, scores: Array, truth: Array) -> Calibration:
         logits[rows] = old.logits(scores[rows])
     if old.thresholds is None:
         logits /= USUAL_SCALE  # so that the prior is to change nothing
-        return old.stretched(fit_softmax(logits, truth, np.ones(len(scores)), shift=False).scales[0] / USUAL_SCALE)
+        weights = np.ones(len(scores))
+        factor = fit_softmax(logits, truth, weights, shift=False).scales[0] / USUAL_SCALE
+        return with_true_confidence(old.stretched(factor), scores, truth, weights)
     column = logits.reshape(-1, 1)
     ones = np.broadcast_to(1.0, column.shape)
     factor, shift = _logistic([column, ones], truth.reshape(-1, 1), ones, [1, 0], spread=0.3)[0]
@@ -221,6 +255,8 @@ def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[f
         steps = np.linalg.solve(curvatures, slopes[..., None])[..., 0]
         coefficients -= steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True) / 2, 1)
         coefficients[:, 0] = np.maximum(coefficients[:, 0], LEAST_SCALE)
+        if np.abs(steps).max() < NEWTON_TOLERANCE:
+            break
     return coefficients
 
 

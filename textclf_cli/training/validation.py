@@ -12,7 +12,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, Labelling
 from textclf_cli.models.answers import id_of_none_label
 from textclf_cli.models.architecture import Scores
-from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax
+from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax, with_true_confidence
 from textclf_cli.models.damping import with_damping
 from textclf_cli.training.calibration_weights import calibration_weights
 from textclf_cli.training.class_weights import sources_by_label
@@ -53,7 +53,8 @@ def fit_calibration(held_out: LabelledRows, scores: Scores, task: Task, balanced
     if task.multi_label:
         return fit_sigmoids(values, labels.dense(task.labels), weights, each_label=balanced)
     wanted = held_out.targets(rows)
-    return with_damping(fit_softmax(values, wanted, weights, may_shift), values, wanted, weights)
+    damped = with_damping(fit_softmax(values, wanted, weights, may_shift), values, wanted, weights)
+    return with_true_confidence(damped, values, wanted, weights)
 
 
 def _calibrating_rows(held_out: LabelledRows, scores: Scores, task: Task) -> Rows:

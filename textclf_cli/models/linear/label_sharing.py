@@ -12,15 +12,17 @@ STRENGTHS = (0.25, 0.5, 1, 2, 4)  # the weight of all neighbours together, besid
 SIGNIFICANT = 2.5  # standard deviations
 
 
-def nearest_labels(by_label: list[SparseVector], squared_scales: Floats) -> list[SparseVector]:
-    """For each label, its neighbours by the cosine of their strongest weights, with mixing weights that sum to 1."""
-    profiles = []
-    for columns, values in by_label:
-        unscaled = values.clip(0) / np.sqrt(squared_scales[columns] + np.float32(1e-12))
-        strongest = top_k(unscaled, COMPARED_WEIGHTS)
-        norm = np.linalg.norm(unscaled[strongest]) + np.float32(1e-12)
-        profiles.append(SparseVector(columns[strongest], unscaled[strongest] / norm))
-    inverted_index = RowAdder(as_columns(profiles, len(squared_scales)), len(by_label))
+def profile_of(weights: SparseVector, squared_scales: Floats) -> SparseVector:
+    """A label's strongest weights, as a unit vector."""
+    unscaled = weights.values.clip(0) / np.sqrt(squared_scales[weights.ids] + np.float32(1e-12))
+    strongest = top_k(unscaled, COMPARED_WEIGHTS)
+    norm = np.linalg.norm(unscaled[strongest]) + np.float32(1e-12)
+    return SparseVector(weights.ids[strongest], unscaled[strongest] / norm)
+
+
+def nearest_labels(profiles: list[SparseVector], columns: int) -> list[SparseVector]:
+    """For each label, its neighbours by the cosine of their profiles, with mixing weights that sum to 1."""
+    inverted_index = RowAdder(as_columns(profiles, columns), len(profiles))
     neighbours = []
     for label, profile in enumerate(profiles):
         others, cosines = inverted_index.weighted_sum(profile.ids, profile.values)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from textclf_cli.core.arrays import Rows
 from textclf_cli.models.linear.compression import sparse_scorer
 from textclf_cli.models.linear.fit import DualAscent, Fit
-from textclf_cli.models.linear.label_sharing import best_strength, nearest_labels
+from textclf_cli.models.linear.label_sharing import best_strength, nearest_labels, profile_of
 from textclf_cli.models.linear.learner import Report
 from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.linear.sparse_kernel import RowAdder, invert
@@ -21,6 +21,7 @@ from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_co
 RANDOM_NEGATIVES, HARD_NEGATIVES, EXTRA_ROWS = 8, 12, 10
 SEARCHES, SEARCH_COLUMNS, POSTINGS_PER_NEGATIVE = 2, 100, 25
 SAMPLE_ROWS = 800
+WEIGHTS_PER_ROW = 400  # that a label keeps; the rest are the tiny ones of its negatives' rare features
 TOLERANCE = 0.15  # negatives that are barely inside the margin are many, and each would add all its features
 BYTES_PER_WEIGHT, BYTES_PER_POOL_TOKEN = 250, 100  # of --memory
 
@@ -28,7 +29,9 @@ BYTES_PER_WEIGHT, BYTES_PER_POOL_TOKEN = 250, 100  # of --memory
 class LabelModel(NamedTuple):
     weights: SparseVector
     bias: float
-    sample_scores: Floats  # from before it learned from the sample
+    # Both are from before it learned from the sample, which would otherwise make borrowing look better than it is.
+    sample_scores: Floats
+    profile: SparseVector
 
 
 class LabelTrainer:
@@ -58,14 +61,16 @@ class LabelTrainer:
         self.fit.weights.bias[0] = -1
         size = len(positives) + EXTRA_ROWS
         early_positives = positives[positives <= self.last_before_sample]
-        query_columns = self._columns_in(early_positives)
-        query_columns = query_columns[~self.is_subword[query_columns]]
+        own_columns = self._columns_in(early_positives)
+        query_columns = own_columns[~self.is_subword[own_columns]]
 
         drawn = self.random.integers(len(self.pool), size=min(RANDOM_NEGATIVES * size, len(self.pool)))
         support = self._epoch(early_positives, self.pool[drawn])
         for _ in range(SEARCHES):
             support = self._epoch(early_positives, support, self._hard_negatives(query_columns, HARD_NEGATIVES * size))
         sample_scores = self.fit.output_scores(self.sample)[:, 0]
+        own_weights = SparseVector(own_columns, self.weights[own_columns])
+        profile = profile_of(own_weights, self.fit.weights.scaling.squared_scales)
         support = self._epoch(positives, support, self.sample[sample_scores > -1])
 
         columns = self._columns_in(support)
@@ -73,7 +78,7 @@ class LabelTrainer:
         self.weights[columns] = 0
         self.duals[support] = 0
         self.subset.corpus.spill.release()
-        return LabelModel(weights, float(self.fit.weights.bias[0]), sample_scores)
+        return LabelModel(weights, float(self.fit.weights.bias[0]), sample_scores, profile)
 
     def _columns_in(self, rows: Rows) -> NDArray[np.uint32]:
         return np.asarray(self.subset.reader.distinct(rows))
@@ -106,25 +111,27 @@ def train_sparse(fit: Fit, ascent: DualAscent, report: Report) -> LinearScorer:
     # Half the memory for weights is divided by the labels' sizes, and half equally.
     sizes = np.array([len(group) for group in groups])
     max_weights = job.runtime.memory / BYTES_PER_WEIGHT * (sizes / max(sizes.sum(), 1) + 1 / task.labels) / 2
+    max_weights = np.minimum(max_weights, WEIGHTS_PER_ROW * (sizes + EXTRA_ROWS))
     root_frequencies = np.sqrt(scaling.frequencies)
 
     def pruned(label: int, weights: SparseVector) -> SparseVector:
         return weights.take(top_k(np.abs(weights.values) * root_frequencies[weights.ids], int(max_weights[label])))
 
-    by_label = []
+    by_label, profiles = [], []
     bias = np.zeros(task.labels, np.float32)
     sample_scores = np.zeros((task.labels, len(trainer.sample)), np.float32)
     sample_labels = subset.data.labels.take(trainer.sample).ids
     for label, positives in enumerate(groups):
         model = trainer.train(label, positives)
         by_label.append(pruned(label, model.weights))
+        profiles.append(model.profile)
         bias[label] = model.bias
         sample_scores[label] = model.sample_scores
         report(1 / task.labels)
     del trainer  # each step from here on frees what the next does not need
 
     if not task.multi_label:
-        neighbours = nearest_labels(by_label, scaling.squared_scales)
+        neighbours = nearest_labels(profiles, len(corpus.keys))
         strength = np.float32(best_strength(sample_scores, sample_labels, neighbours))
         if strength:
             adder = RowAdder(as_rows(by_label), len(corpus.keys))

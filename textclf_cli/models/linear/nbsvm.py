@@ -28,6 +28,8 @@ MANY_SOURCES = 100_000  # past this C falls with the root of their number, lest 
 SAMPLE_ROWS = 2000
 EPOCHS = 5
 BIAS_SQUARED_SCALE = 0.25
+# For a bias that starts at -1. If it moved freely, chance differences between labels would outweigh a text's words.
+STIFF_BIAS_SQUARED_SCALE = 0.03
 IDF_POWER = 0.4
 LOG_RATIO_FLOOR = 0.1
 MOST_DENSE_LABELS = 256
@@ -73,7 +75,7 @@ class NbsvmLearner(LinearLearner):
         counts = (subset.count(group, self.data.copy_weights, once=True) for group in subset.group_by_label(rows))
         fit = Fit(subset, self._scaling(subset, frequencies, counts), outputs=1)
         costs = (self.settings.cost or COSTS[0]) * self._row_weights(rows)
-        return train_sparse(fit, DualAscent(fit, costs, "hinge", BIAS_SQUARED_SCALE), report)
+        return train_sparse(fit, DualAscent(fit, costs, "hinge", STIFF_BIAS_SQUARED_SCALE), report)
 
     def _learn_dense(self, rows: Rows, report: Report) -> Weights:
         """Trains the SVM, and adds naive Bayes so that its scores have a set fraction of the SVM's spread."""

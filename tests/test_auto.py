@@ -84,7 +84,6 @@ def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch, cached, encode
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", os.path.abspath("cache"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(search, "PATHS", [])
-    monkeypatch.setattr(search, "NETWORKS", ())
     monkeypatch.setattr(search, "DEFAULT_ENCODER", "nobody/tiny")
     if cached:  # as a download leaves it
         folder, revision = Path("cache/models--nobody--tiny"), "a" * 40
@@ -102,7 +101,6 @@ def test_an_encoder_is_tried_only_if_named_or_cached(monkeypatch, cached, encode
 @pytest.fixture
 def short_search(monkeypatch):
     monkeypatch.setattr(search, "PATHS", [[{"cost": 2}]])
-    monkeypatch.setattr(search, "NETWORKS", ())
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "micro_f1"])
@@ -129,15 +127,14 @@ def test_the_command_keeps_the_old_tokenizer_and_the_none_label():
 @pytest.mark.parametrize("error", [RuntimeError("out of memory"), textclf_cli.ModelError("no such encoder")])
 def test_a_failed_trial_costs_only_itself(short_search, monkeypatch, caplog, error):
     def failing(plan, *rest):
-        if plan.options.arch in ("encoder", "cnn"):
+        if plan.options.arch == "encoder":
             raise error
         return fit(plan, *rest)
 
     monkeypatch.setattr(search, "fit", failing)
-    monkeypatch.setattr(search, "NETWORKS", ("cnn",))
     monkeypatch.setattr(search, "quiet_transformers", lambda: None)
     model = textclf_cli.train(topic_rows(60), arch="auto", encoder="some/name")
-    assert [trial["arch"] for trial in model.summary["failed_trials"]] == ["encoder", "cnn"]
+    assert [trial["arch"] for trial in model.summary["failed_trials"]] == ["encoder"]
     assert str(error) in caplog.text and model.predict(["bread and soup"])[0]["prediction"] == "food"
 
 

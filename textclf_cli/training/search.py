@@ -1,9 +1,11 @@
-"""`--arch auto`: tries settings and architectures on held-out rows until the time is up, and keeps the best."""
+"""`--arch auto`: tries `linear`'s settings and an encoder on held-out rows, and keeps the best.
+
+It leaves out the other architectures, which took most of the time and gained nothing on any benchmark.
+"""
 
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, cast
 
 from textclf_cli.core.deadline import Deadline, OutOfTime
@@ -36,15 +38,15 @@ PATHS: list[list[dict[str, Any]]] = [
     [{"char_weight": 0.22}, {"char_ngrams": False}],
     [{"ngrams": 1}],
     [{"ngrams": 3}],
+    [{"values": "binary"}],
     [{"values": "count"}],
     [{"values": "tfidf"}],
     [{"length_feature": True}],
     [{"augmented": True}],
 ]
-NETWORKS = "boe", "cnn", "rnn"
-TRIALS_WANTED = 24  # of the linear family, which decides how many folds each gets
+TRIALS_WANTED = 24  # of `linear`, which decides how many folds each gets
 MOST_AUGMENTED_TOKENS = 500_000
-LEAST_NETWORK_SECONDS = 10
+LEAST_TUNING_SECONDS = 5
 LEAST_ENCODER_SECONDS = 15
 LINEAR_FRACTION = 0.85  # of the budget
 LINEAR_FRACTION_BESIDE_ENCODER = 0.15
@@ -77,7 +79,7 @@ class Search:
             advice = "label the rows of `textclf pick --random` too, or name an --arch"
             raise DataError(f"--arch auto cannot compare models on rows that `pick` chose; {advice}")
         self.plain = Recipe(self.plan.options)
-        self.bare = Recipe(replace(self.plan.options, given=given))  # what the other architectures start from
+        self.bare = Recipe(replace(self.plan.options, given=given))  # what the encoder starts from
         self.metric: str = self.goal.metric or ("micro_f1" if self.plan.data.task.multi_label else "accuracy")
         if options.numeric:
             self.metric = "r2"
@@ -129,7 +131,7 @@ class Search:
         except OutOfTime:
             return None
         except Exception as error:  # torch and transformers raise errors of every kind
-            # Many settings of the linear family do not suit some data, or --max-size, and that is no news.
+            # Many settings of `linear` do not suit some data, or --max-size, and that is no news.
             if not (trial_rows and isinstance(error, UsageError | DataError)):
                 self._note_failure(recipe, error)
             return None
@@ -164,8 +166,8 @@ class Search:
             return trial.speed > self.best.speed
         return self._is_fast(trial) and trial.beats(self.best)
 
-    def try_linear_family(self, fraction: float) -> None:
-        """Follows PATHS from the default, then tries nb and svm, in this fraction of the time that is left."""
+    def try_linear(self, fraction: float) -> None:
+        """Follows PATHS from the default, in this fraction of the time that is left."""
         data = self.plan.data
         seconds = self.left() * fraction
         ends = self.left() - seconds
@@ -187,10 +189,6 @@ class Search:
                 for changes in path:
                     if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
                         break
-            for arch in ("nb", "svm"):
-                gains(self.bare.of_arch(arch).changed(char_ngrams=bool(data.lengths.mean() < 100)))
-            if self.best.recipe.options.arch != "linear":
-                break
 
     def _allows(self, changes: dict[str, Any]) -> bool:
         """Whether a step of a path suits these rows and the options that the user gave."""
@@ -213,18 +211,9 @@ class Search:
         frozen = self.attempt(recipe.changed(freeze=True), self.left() / 2)
         if len(self.failures) == failures and (not frozen or self._is_fast(frozen)):
             setting_up = frozen.seconds / 3 if frozen else self.left() / 5
-            self._try_network(recipe.changed(freeze=False), 0.7 * self.left() - setting_up)
-
-    def try_networks(self) -> None:
-        if not find_spec("torch") or self.plain.options.feature_fields:
-            return
-        for arch in NETWORKS:
-            self._try_network(self.bare.of_arch(arch), min(self.left() / 2, self.left() - 4 * self.first_seconds))
-
-    def _try_network(self, recipe: Recipe, learning: float) -> None:
-        """Tries a recipe with a budget of `learning` seconds, if that is enough to be worth it."""
-        if learning >= LEAST_NETWORK_SECONDS / 2:
-            self.attempt(recipe.changed(budget=f"{learning:.0f}s"), self.left() - self.first_seconds)
+            learning = 0.7 * self.left() - setting_up
+            if learning >= LEAST_TUNING_SECONDS:
+                self.attempt(recipe.changed(freeze=False, budget=f"{learning:.0f}s"), self.left() - self.first_seconds)
 
     def outcome(self, invocation: Invocation) -> tuple[TrainingPlan, Fitted, Record]:
         """The winner's plan and fit, and the summary's fields about the search."""
@@ -267,8 +256,7 @@ def search(
     if found.left() < 0:
         runtime.notify("the default model alone took longer than --budget")
     elif len(found.best.sources):
-        found.try_linear_family(LINEAR_FRACTION_BESIDE_ENCODER if found.encoder else LINEAR_FRACTION)
+        found.try_linear(LINEAR_FRACTION_BESIDE_ENCODER if found.encoder else LINEAR_FRACTION)
         if found.encoder:
             found.try_encoder()
-        found.try_networks()
     return found.outcome(invocation)

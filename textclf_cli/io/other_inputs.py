@@ -67,18 +67,22 @@ class OtherInput:
     def _open_text(self, path: str) -> Source:
         return Source(path, read_chunks(path), self.options.encoding)
 
-    def _converted(self, rows: Iterator[Row | Run], is_table: bool = False) -> Iterator[Batch]:
+    def _converted(
+        self, rows: Iterator[Row | Run], is_table: bool = False, is_streamed: bool = True
+    ) -> Iterator[Batch]:
         restorer = Restorer() if is_table else None
         converter = Converter(self.schema, self.options.encoding, self.advised, restorer)
         may_block = self.path == STDIN or not (os.path.isfile(self.path) or os.path.isdir(self.path))
-        return converter.batches(rows, may_block)
+        return converter.batches(rows, may_block and is_streamed)
 
     def _workbook(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
         from textclf_cli.io.tables.workbook_input import read_workbook
 
         self.options.check_none_for(self.name, "a workbook", but_sheets=True)
         rows = read_workbook(self.name, chunks, self.options, list(self.schema.slots), self.notify)
-        return self._converted(rows, is_table=True)
+        # A workbook is read whole, so it needs no thread to watch for pauses. A signal could not stop the process
+        # that unpacks it there.
+        return self._converted(rows, is_table=True, is_streamed=False)
 
     def _text(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
         if not self.is_convert:

@@ -33,6 +33,29 @@ def test_an_untidy_file(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "# Our teams\n- billing: invoices, refunds\n- account",
+        "  billing: invoices, refunds,\n  account;\n;;",
+        "billing\tinvoices, refunds\naccount\t",
+        '"billing"\tinvoices, refunds\n"account",',
+        '{\n  "billing": "invoices,\\nrefunds",\n  "account": ""\n}',
+    ],
+)
+def test_lists_as_people_type_and_paste_them(text):
+    assert parse_label_names(text, "names") == [("billing", "invoices, refunds"), ("account", "")]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["#billing", "-1", "*", "-"], ["arts, crafts", "toys, games"], ["(0,5)", "(5,10)"], ["age", "name"], ["7"]],
+)
+def test_odd_labels_stay_as_they_are(labels):
+    for text in "\n".join(labels), json.dumps(labels):
+        assert [name.label for name in parse_label_names(text, "names")] == labels
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (b" \n\n", "has no labels"),
@@ -40,6 +63,12 @@ def test_an_untidy_file(tmp_path, encoding):
         (b"area: docs\narea: tests", 'line 2: "area" has a second description.*double quotes'),
         (b"caf\xe9", "not UTF-8"),
         (b'"a\\b\\c"', "JSON string"),
+        (b"Label,Description\nbilling,invoices", "line 1.*a heading"),
+        (b"Categories:\nbilling", "a heading"),
+        (b'billing,"invoices, refunds"\naccount,logins', "a row of a table"),
+        (b"billing, account, delivery", "several labels"),
+        (b"billing: invoices and\n  refunds", "line 2 is indented"),
+        (b'{"billing": 0, "account": 1}', "not a list of labels"),
         (None, "cannot read"),
     ],
 )

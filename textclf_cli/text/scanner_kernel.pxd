@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint32_t, uint64_t
 
 cdef struct Source:
     const void* data
@@ -26,6 +26,7 @@ cdef class Scanner:
     cdef Py_ssize_t count
     cdef uint64_t* hashes
     cdef uint32_t* ends
+    cdef int8_t* boundaries  # scratch space for `_split`
     cdef bint unspaced
     cdef bint in_step  # each character made one letter
 

@@ -11,9 +11,9 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint
 from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
-from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
+from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely, wide_void
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
 
 from textclf_cli.core.unicode import composed
@@ -100,6 +100,7 @@ class Scanner:
         self.letters = cython.cast(cython.pointer[uint32_t], allocate(self.longest * LONGEST_EXPANSION, 4))
         self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest, 8))
         self.ends = cython.cast(cython.pointer[uint32_t], allocate(self.longest, 4))
+        self.boundaries = cython.cast(cython.pointer[int8_t], allocate(self.longest * LONGEST_EXPANSION, 2))
         for index in range(5):
             self.unknown = absorb(self.unknown, UNKNOWN[index])
 
@@ -108,6 +109,7 @@ class Scanner:
         free(self.letters)
         free(self.hashes)
         free(self.ends)
+        free(self.boundaries)
 
     def tokens(self) -> list[list[str]]:
         """The folded tokens of each text, composed for reading."""
@@ -304,23 +306,49 @@ class Scanner:
         letters: cython.pointer[uint32_t] = self.letters
         hashes: cython.pointer[uint64_t] = self.hashes
         ends: cython.pointer[uint32_t] = self.ends
-        count: Py_ssize_t = 0
-        state: uint64_t = 0
-        previous: uint32_t = 0
+        joins: cython.pointer[int8_t] = self.boundaries
+        closes: cython.pointer[int8_t] = joins + length + 1
         every: uint32_t = 0
-        at: Py_ssize_t
         letters[length] = 0
-        for at in range(length + 1):
-            letter: uint32_t = letters[at]
-            apart: uint64_t = letter & (previous & WORD | ATTACHED) == 0
+        mark_boundaries(letters, length, joins, closes, cython.address(every))
+        code_bits: uint32_t = CODE
+        count: Py_ssize_t = 0
+        state: uint64_t = absorb(0, letters[0] & code_bits)
+        at: Py_ssize_t
+        for at in range(1, length + 1):
             hashes[count] = state
             ends[count] = at
-            count += apart & (previous & VISIBLE != 0)
-            state = absorb(state & (apart - 1), letter & CODE)
-            previous = letter
-            every |= letter
+            count += closes[at]
+            state = absorb(state & joins[at], letters[at] & code_bits)
         self.count = count
         self.unspaced = every & UNSPACED != 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def mark_boundaries(
+    letters: cython.pointer[uint32_t],
+    length: Py_ssize_t,
+    joins: cython.pointer[int8_t],
+    closes: cython.pointer[int8_t],
+    every: cython.pointer[uint32_t],
+) -> wide_void:
+    """For letters 1 to `length`, sets `joins` to all ones if it joins the letter before, and `closes` to 1 if a token
+    ends before it. `every` gets the bits of all letters.
+    """
+    word: uint32_t = WORD  # a compiler would fear that the stores change the globals
+    attached: uint32_t = ATTACHED
+    visible: uint32_t = VISIBLE
+    bits: uint32_t = 0
+    at: Py_ssize_t
+    for at in range(1, length + 1):
+        previous: uint32_t = letters[at - 1]
+        apart: int8_t = letters[at] & (previous & word | attached) == 0
+        joins[at] = apart - 1
+        closes[at] = apart & (previous & visible != 0)
+        bits |= previous
+    every[0] = bits
 
 
 @cython.cfunc

@@ -16,8 +16,9 @@ from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
 from textclf_cli.models.linear.feature_spec import FeatureSpec
-from textclf_cli.models.linear.scoring_kernel import Table
+from textclf_cli.models.linear.scoring_kernel import Scoring
 from textclf_cli.models.linear.settings import LONGEST_NGRAM
+from textclf_cli.models.linear.table_kernel import Table
 from textclf_cli.models.tensors import Tensors, checked
 from textclf_cli.text.keys import Keys
 
@@ -72,17 +73,22 @@ class LinearScorer:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
     def scores(self, inputs: Inputs) -> Scores:
-        scores, discount = self._undiscounted(inputs)
+        scoring, (tokens, known), word_counts = self._scoring(inputs)
+        scores = Scores(scoring.scores(self.task.labels), tokens, known, np.zeros(len(known), bool))
+        discount = self._discount(known, word_counts)
         return discount.scores(scores) if discount else scores
 
-    def _undiscounted(self, inputs: Inputs) -> tuple[Scores, Discount | None]:
-        features = self.spec.features(self.task.tokenizer, self.stop_keys, inputs)
+    def _scoring(self, inputs: Inputs, traced: bool = False) -> tuple[Scoring, NDArray[Any], NDArray[Any]]:
+        """The kernel for a batch, and the two arrays of counts that it will fill in."""
+        features = self.spec.features(self.task.tokenizer, self.stop_keys, inputs, traced=traced)
         reads_codes = self.coverage is not None and self.coverage.symbols != "never"
-        values, (tokens, known), (words, known_words) = self.table.score(features, self.task.labels, reads_codes)
-        scores = Scores(values, tokens, known, np.zeros(len(known), bool))
+        token_counts, word_counts = np.empty((2, len(inputs)), np.int32), np.empty((2, len(inputs)), np.float32)
+        return Scoring(self.table, features, reads_codes, token_counts, word_counts), token_counts, word_counts
+
+    def _discount(self, known: NDArray[Any], word_counts: NDArray[Any]) -> Discount | None:
         if self.coverage is None:
-            return scores, None
-        return scores, self.coverage.discount(self.task, known, WordCounts(words, known_words), lambda: self.bias)
+            return None
+        return self.coverage.discount(self.task, known, WordCounts(word_counts[0], word_counts[1]), lambda: self.bias)
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels = np.stack([chosen, other], axis=1)
@@ -91,10 +97,10 @@ class LinearScorer:
             signs = np.where(labels == 1, -signs, signs)
             labels = np.zeros_like(labels)
         columns = np.maximum(labels, 0)
-        features = self.spec.features(self.task.tokenizer, self.stop_keys, inputs, traced=True)
-        (rows, firsts, lasts), weights = self.table.attribute(features, columns, signs.astype(np.float32))
+        scoring, (_, known), word_counts = self._scoring(inputs, traced=True)
+        (rows, firsts, lasts), weights = scoring.attribute(columns, signs.astype(np.float32))
         found = Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
-        discount = self._undiscounted(inputs)[1]
+        discount = self._discount(known, word_counts)
         return discount.attributions(found, chosen, other) if discount else found
 
     def word_by_word(self) -> "LinearScorer":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from textclf_cli.core.csr import offsets, positions_in_rows
 from textclf_cli.explanation.items_kernel import describe_spans, strongest
 from textclf_cli.explanation.layout import Ints, Layout
+from textclf_cli.explanation.phrases_kernel import join_phrases, split_pairs, strong_pairs, sum_by_first_word
 from textclf_cli.io.decoding import Record
 
 Floats = NDArray[np.floating[Any]]
@@ -33,41 +34,20 @@ def into_items(layout: Layout, firsts: Ints, lasts: Ints, weights: Floats) -> It
     if not len(weights):
         return Items(firsts[:0], firsts[:0], weights[:0])
     count = len(layout.spans)
-    extents = lasts - firsts
-    # One pass sums three kinds of feature by their first word: single words, pairs, and longer runs.
-    kinds = np.minimum(extents, 2)
-    own, pairs, _ = np.bincount(firsts + count * kinds, weights, 3 * count).reshape(3, -1)
-    joined = _phrases(layout, own, pairs)
-    totals = _split_pairs(own, pairs)
-    long = np.flatnonzero(extents > 1)
+    own, pairs, long = sum_by_first_word(firsts, lasts, np.asarray(weights, float), count)
+    totals = split_pairs(own, pairs)
     if len(long):  # these are spread evenly, by a difference array
-        per_word = weights[long] / (extents[long] + 1)
+        per_word = weights[long] / (lasts[long] - firsts[long] + 1)
         steps = np.bincount(firsts[long], per_word, count + 1) - np.bincount(lasts[long] + 1, per_word, count + 1)
         totals += np.cumsum(steps)[:-1]
-    starts = np.flatnonzero(np.insert(~joined, 0, True))
-    return Items(starts, np.append(starts[1:], count) - 1, np.add.reduceat(totals, starts))
+    return Items(*join_phrases(totals, _phrases(layout, own, pairs)))
 
 
-def _split_pairs(own: Floats, pairs: Floats) -> Floats:
-    """Each word's total weight. More of a pair's goes to the word that weighs more alone: to "great" in "a great"."""
-    sizes = np.abs(own) + 1e-9
-    to_second = pairs[:-1] * sizes[1:]
-    to_second /= sizes[:-1] + sizes[1:]
-    totals = own + pairs
-    totals[:-1] -= to_second
-    totals[1:] += to_second
-    return totals
-
-
-def _phrases(layout: Layout, own: Floats, pairs: Floats) -> NDArray[np.bool_]:
-    """For each word but the last, whether it makes one item with the next."""
-    strengths = np.pad(np.abs(pairs[:-1]), 1)
-    inner = strengths[1:-1]
-    joined = (inner > PHRASE_FRACTION * (inner + np.abs(own[:-1]) + np.abs(own[1:]))) & (inner > strengths[:-2])
-    joined &= (inner >= strengths[2:]) & (layout.part_of_word[1:] == layout.part_of_word[:-1])
-    found = np.flatnonzero(joined)
-    joined[found] = layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)  # not ", but"
-    return np.asarray(joined)
+def _phrases(layout: Layout, own: Floats, pairs: Floats) -> Ints:
+    """The words that make one item with the next."""
+    found: Ints = strong_pairs(own, pairs, PHRASE_FRACTION)
+    found = found[layout.part_of_word[found] == layout.part_of_word[found + 1]]
+    return found[layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)]  # not ", but"
 
 
 def ranked(layout: Layout, items: Items, most: int) -> list[list[Record]]:

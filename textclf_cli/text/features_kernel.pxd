@@ -8,9 +8,12 @@ cdef enum:
     MAX_LETTERS_WITH_EDGES = MAX_NGRAM_LETTERS + 2
     MAX_SUBWORDS = 4 * MAX_LETTERS_WITH_EDGES + 1
 
+cdef extern from *:
+    int leading_zeros "__builtin_clz"(unsigned int bits) noexcept nogil
+
 cdef struct Occurrence:
     uint32_t token
-    uint32_t earlier  # how often its word came before
+    uint32_t slot  # of its word in `seen`
 
 cdef class Features:
     cdef readonly Scanner scanner
@@ -20,7 +23,7 @@ cdef class Features:
     cdef const uint32_t[::1] stop_keys
     cdef uint32_t* seen
     cdef uint32_t* tallies
-    cdef Occurrence* waiting  # the occurrences at which a word counts again
+    cdef Occurrence* waiting  # the occurrences of words that came before
 
     # The text that was extracted last has `count` keys. The first `words` are single tokens, and n-grams follow.
     # If sublinear, the single tokens from `first_repeat` on are words that count again.

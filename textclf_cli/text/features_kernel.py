@@ -9,7 +9,6 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.math import ilogbf
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
@@ -19,6 +18,7 @@ from cython.cimports.textclf_cli.text.features_kernel import (
     MAX_NGRAM_LETTERS,
     MAX_SUBWORDS,
     Occurrence,
+    leading_zeros,
 )
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
@@ -141,7 +141,7 @@ def emit_ngrams(
 def set_size(keys: Py_ssize_t) -> Py_ssize_t:
     """The size of a hash set for so many keys: a power of two, with room for over twice as many."""
     size: Py_ssize_t = 256
-    while size < min(8 * keys, 2 * keys + 4096):
+    while size < min(16 * keys, 2 * keys + 4096):
         size *= 2
     return size
 
@@ -214,13 +214,15 @@ class Features:
             sink.tallies, sink.lasts = cython.NULL, cython.NULL
             self.words = emit_words(out, hashes, tokens, self)
             emit_ngrams(out, hashes, tokens, 2, start)
+            if self.positional:
+                emit_positional(out, self.scanner, True)
         else:
             sink.tallies = self.tallies if self.counted else cython.NULL
             sink.lasts = self.lasts if self.traced else cython.NULL
             self.words = emit_words(out, hashes, tokens, self)
             emit_ngrams(out, hashes, tokens, self.order, start)
-        if self.positional:
-            emit_positional(out, self.scanner, self.order == 2)
+            if self.positional:
+                emit_positional(out, self.scanner, self.order == 2)
         self.first_category = sink.count
         for token in range(categories):
             emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
@@ -336,26 +338,25 @@ def emit_sublinear_words(
     """
     tallies: cython.pointer[uint32_t] = features.tallies
     waiting: cython.pointer[Occurrence] = features.waiting
-    again: Py_ssize_t = 0
+    repeats: Py_ssize_t = 0
     token: Py_ssize_t
     for token in range(tokens):
         if hashes[token] > STOPPED:
             before: Py_ssize_t = sink.count
-            sink.firsts[before] = token
-            slot: uint32_t = emit(sink, even_key(hashes[token]) | 1, token, token)
-            is_repeat: uint32_t = sink.count == before
-            earlier: uint32_t = tallies[slot] * is_repeat  # without branches, which would be unforeseeable
-            tallies[slot] = earlier + 1
-            waiting[again].token, waiting[again].earlier = token, earlier
-            again += is_repeat & (earlier & (earlier + 1) == 0)
+            sink.firsts[before] = waiting[repeats].token = token
+            waiting[repeats].slot = emit(sink, even_key(hashes[token]) | 1, token, token)
+            repeats += sink.count == before  # without branches, which would be unforeseeable
     features.first_repeat = sink.count
     at: Py_ssize_t
-    for at in range(again):
-        token = waiting[at].token
-        sink.keys[sink.count] = even_key(hashes[token]) | 1
-        sink.firsts[sink.count] = features.lasts[sink.count] = token
-        sink.repeats[sink.count] = cython.cast(uint32_t, ilogbf(waiting[at].earlier + 1))
-        sink.count += 1
+    for at in range(repeats):
+        tallies[waiting[at].slot] = 1
+    for at in range(repeats):
+        tallies[waiting[at].slot] += 1
+        occurrences: uint32_t = tallies[waiting[at].slot]
+        sink.keys[sink.count] = sink.seen[waiting[at].slot]
+        sink.firsts[sink.count] = features.lasts[sink.count] = waiting[at].token
+        sink.repeats[sink.count] = 31 - leading_zeros(occurrences)
+        sink.count += occurrences & (occurrences - 1) == 0
     return sink.count
 
 

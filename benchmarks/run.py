@@ -10,6 +10,9 @@ from common import Workspace
 # Each is a function of a module beside this one. Only the chosen are imported, as their peers are large.
 TABLES = {
     "accuracy": "accuracy.benchmark",
+    "cuts": "accuracy.cuts",
+    "hundreds-of-labels": "many_labels.benchmark",
+    "scores": "scores.speed",
     "train": "speed.train",
     "train-every-set": "everywhere.train",
     "predict": "everywhere.predict",

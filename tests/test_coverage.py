@@ -57,8 +57,8 @@ def test_trust_worked_on_paper(symbols, trust, known):
 @given(st.text(st.sampled_from("aZ7_?' ж中。٣👍\u0301@[`{"), max_size=12))
 def test_the_linear_scorer_finds_the_same_words(loaded, text):
     def counted(text):
-        features = loaded.scorer.spec.features(WORDS, loaded.scorer.stop_keys, Inputs([text]))
-        words, _ = loaded.scorer.table.score(features, 3, False)[2]
+        scoring, _, (words, _) = loaded.scorer._scoring(Inputs([text]))
+        scoring.scores(3)
         return words.item()
 
     flags = word_flags(WORDS.scanner([text]))

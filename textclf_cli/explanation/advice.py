@@ -1,4 +1,4 @@
-"""A model's opinion of the records that a person is about to label, worked out ahead on other threads."""
+"""A model's guess of the records that a person is about to label, worked out ahead on other threads."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,17 +14,17 @@ from textclf_cli.models.model import Model
 
 Result = TypeVar("Result")
 
-OPINIONS_AHEAD = 32
-REASONS_AHEAD = 4  # an encoder's take many times as long as its opinion
+GUESSES_AHEAD = 32
+REASONS_AHEAD = 4  # an encoder's take many times as long as its guess
 REASONS_SHOWN = 6
 
 
-class Opinion(NamedTuple):
+class Guess(NamedTuple):
     answer: Labelling  # None if the model knows nothing in the text
     probabilities: list[tuple[Label, float]]  # likeliest first; none for a numeric model
 
 
-NO_OPINION = Opinion(None, [])
+NO_GUESS = Guess(None, [])
 
 
 class _Ahead(Generic[Result]):
@@ -48,41 +48,41 @@ class _Ahead(Generic[Result]):
 
 
 class Adviser:
-    """Gives a model's opinion of each record, and its reasons. Close it to stop the work ahead."""
+    """Gives a model's guess for each record, and its reasons. Close it to stop the work ahead."""
 
     def __init__(self, model: Model, fields: Sequence[str], record_at: Callable[[int], Record], rows: int) -> None:
         self.model = model.with_header(promise=None)  # a person wants the best guess, however unsure
         self.fields = list(fields)
         self.record_at = record_at
-        self._opinions = _Ahead(self._opinion, rows, OPINIONS_AHEAD)
+        self._guesses = _Ahead(self._guess, rows, GUESSES_AHEAD)
         self._reasons = _Ahead(self._explained, rows, REASONS_AHEAD)
 
-    def opinion(self, row: int) -> Opinion:
-        return self._opinions.at(row).result()
+    def guess(self, row: int) -> Guess:
+        return self._guesses.at(row).result()
 
     def reasons(self, row: int) -> Future[Record]:
         """The fields that `explain` would add. The person need not wait for them."""
         return self._reasons.at(row)
 
     def close(self) -> None:
-        for ahead in self._opinions, self._reasons:
+        for ahead in self._guesses, self._reasons:
             ahead.worker.shutdown(wait=False, cancel_futures=True)
 
     def _batch(self, row: int) -> Batch:
         return ObjectBatch([self.record_at(row)], row + 1)
 
-    def _opinion(self, row: int) -> Opinion:
+    def _guess(self, row: int) -> Guess:
         model = self.model
         scores = model.scorer.scores(model.read(self._batch(row), self.fields))
         if not scores.known[0]:
-            return NO_OPINION
+            return NO_GUESS
         (result,) = model.answers(scores)
         if model.header.numeric:
-            return Opinion(result["prediction"], [])
+            return Guess(result["prediction"], [])
         (probabilities,) = model.header.calibration.probabilities(scores.values)
         order = np.argsort(-probabilities, kind="stable").tolist()
         ranked = [(model.header.labels[id], float(probabilities[id])) for id in order]
-        return Opinion(result.get("guess", result["prediction"]), ranked)
+        return Guess(result.get("guess", result["prediction"]), ranked)
 
     def _explained(self, row: int) -> Record:
         if self.model.header.numeric:

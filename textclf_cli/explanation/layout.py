@@ -8,14 +8,10 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.csr import offsets
 from textclf_cli.explanation import items_kernel
-from textclf_cli.io.fields import Text
+from textclf_cli.io.fields import Text, as_string
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 
 Ints = NDArray[np.int64]
-
-
-def _shown(text: Text) -> str:
-    return text if isinstance(text, str) else " ".join(text)
 
 
 class Layout:
@@ -27,7 +23,7 @@ class Layout:
     def __init__(self, columns: list[list[Text]], fields: Sequence[str]) -> None:
         self.fields = fields
         parts = columns[0] if len(columns) == 1 else [part for row in zip(*columns, strict=True) for part in row]
-        self.parts: list[str] = parts if set(map(type, parts)) <= {str} else list(map(_shown, parts))  # type: ignore[assignment]
+        self.parts: list[str] = parts if set(map(type, parts)) <= {str} else list(map(as_string, parts))  # type: ignore[assignment]
         self.page = "\n".join(self.parts)
         self.part_starts = offsets(np.fromiter(map(len, self.parts), np.int64, len(parts)) + 1)
         sizes, self.spans = WORDS.all_spans(parts)  # within each word's own field

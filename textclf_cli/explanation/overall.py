@@ -29,7 +29,9 @@ def from_explanations(model: Model, explained: Iterable[Record], most: int) -> l
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     rows_holding: dict[str, Counter[str]] = defaultdict(Counter)
     rows: Counter[str] = Counter()
-    for result in _for_each_direction(explained) if model.header.numeric else explained:
+    if model.header.numeric:
+        explained = _for_each_direction(explained)
+    for result in explained:
         key = repr(result["for"])
         texts = [" ".join(item["text"].lower().split()) for item in result["explanation"]]
         for text, item in zip(texts, result["explanation"], strict=True):

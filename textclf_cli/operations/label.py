@@ -15,7 +15,7 @@ from textclf_cli.data.label_marks import AUDITED_LABEL, PICKED_AS, RANDOM, findi
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.text_store import TextStore
 from textclf_cli.errors import quote
-from textclf_cli.explanation.advice import NO_OPINION, Adviser, Opinion
+from textclf_cli.explanation.advice import NO_GUESS, Adviser, Guess
 from textclf_cli.io.batch import Batch, FastSchema, ObjectBatch
 from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.fields import Text, as_string, as_text, find
@@ -59,7 +59,7 @@ class Question(NamedTuple):
     current: Labelling  # the record's own
     suggested: Labelling  # by `audit`
     reasons: Future[Record] | None  # the fields of `explain`
-    blind: bool  # the record is of a test sample, so the model's opinion is withheld
+    blind: bool  # the record is of a test sample, so the model's guess is withheld
     several: bool  # whether the answer is a list
     numeric: bool
     may_add: bool  # whether a label may be new
@@ -195,19 +195,19 @@ class _Session:
         finding = finding_in(record)
         current = self.current[row]
         suggested = finding.suggested if finding else None
-        opinion = self.adviser.opinion(row) if self.adviser else NO_OPINION
+        guess = self.adviser.guess(row) if self.adviser else NO_GUESS
         reasons = self.adviser.reasons(row) if self.adviser else None
         # A person who sees the model's answer tends to agree, and the test would then flatter the model.
         blind = record.get(PICKED_AS) == RANDOM
         if blind:
-            opinion, reasons = NO_OPINION, None
-        default = next((one for one in (suggested, current, opinion.answer) if one is not None), None)
+            guess, reasons = NO_GUESS, None
+        default = next((one for one in (suggested, current, guess.answer) if one is not None), None)
         return Question(
             number=self.done_before + row + 1,
             total=self.done_before + len(self.lines),
             texts=[(field, as_string(as_text(find(record, field)))) for field in self.text_fields],
-            labels=self._offered(default, current, opinion),
-            probabilities={label_key(one): probability for one, probability in opinion.probabilities},
+            labels=self._offered(default, current, guess),
+            probabilities={label_key(one): probability for one, probability in guess.probabilities},
             default=default,
             current=current,
             suggested=suggested,
@@ -219,13 +219,13 @@ class _Session:
             last=self.last,
         )
 
-    def _offered(self, default: Labelling, current: Labelling, opinion: Opinion) -> list[Label]:
+    def _offered(self, default: Labelling, current: Labelling, guess: Guess) -> list[Label]:
         """The default comes first, then the record's own label, the likeliest, and the rest."""
         if self.numeric:
             return []
         given = [one for answer in self.answers for one in as_label_list(answer)]  # so that undo forgets a mistyped one
         spellings = {label_key(one): one for one in given} | self.known
-        order = [*as_label_list(default), *as_label_list(current), *(one for one, _ in opinion.probabilities)]
+        order = [*as_label_list(default), *as_label_list(current), *(one for one, _ in guess.probabilities)]
         order += [*self.known.values(), *given]
         return [spellings.get(key, key) for key in dict.fromkeys(map(label_key, order))]
 

@@ -19,6 +19,7 @@ MOST_COST = 0.002  # of skipping the encoder, in accuracy or micro-F1
 # The cost on held-out rows must stay this far within that, and this many mistakes are taken to have gone unseen.
 SAFETY, UNSEEN_MISTAKES = 0.8, 0.25
 LEAST_LOG_ODDS = 1.5  # linear never answers alone under this, since new texts may be unlike the held-out ones
+LEAST_SHARE_FOR_TRUST = 0.2  # the least sure rows, among which is most out-of-scope text, always get a distance
 NEWTON_STEPS = 20
 
 
@@ -106,8 +107,11 @@ def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None) -
     blend = Blend(Mix.of(joined), Mix.of(alone))
     if may_skip and held.truth.any():
         boundary = round(_boundary(held.linear.values, held.truth), 4) if held.multi_label else None
+        margins = _margins(held.linear, boundary)
         least = LEAST_LOG_ODDS / max(alone[0], 1e-9)
-        skip_from = _lowest_safe_margin(held, _margins(held.linear, boundary), joined, least)
+        if trust is not None:
+            least = max(least, np.quantile(margins, LEAST_SHARE_FOR_TRUST))
+        skip_from = _lowest_safe_margin(held, margins, joined, least)
         blend = replace(blend, skip_from=skip_from, boundary=boundary)
     if blend.skip_from is None and trust is None:
         return blend

@@ -62,7 +62,8 @@ def cluster(unlabelled: Floats, labelled: Floats, truth: Floats, names: Names) -
 
     A label's anchor is its name and its labelled rows together. A few hard rows must not pull it from the name.
     """
-    truth = LABELLED_WEIGHT * truth
+    if len(unlabelled):  # self-training would entrench that; without it, the rows must outweigh a misleading name
+        truth = LABELLED_WEIGHT * truth
     labelled_counts = truth.sum(axis=0)
     anchors = unit(names.directions + truth.T @ unit(labelled))
     is_known = anchors.any(axis=1)

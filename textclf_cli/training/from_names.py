@@ -123,8 +123,8 @@ def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labell
     sources = len(np.unique(data.sources[fair]))
     if sources < ENOUGH_FAIR_SOURCES:
         if len(fair) < labelled:
-            return f"under {ENOUGH_FAIR_SOURCES} labelled texts are a fair sample (those that `pick` chose are not)"
-        return f"under {ENOUGH_FAIR_SOURCES} different texts have a label"
+            return f"fewer than {ENOUGH_FAIR_SOURCES} labelled texts come from a fair sample (not chosen by `pick`)"
+        return f"fewer than {ENOUGH_FAIR_SOURCES} different texts have a label"
     shares = np.bincount(taught.labels.ids, minlength=data.task.labels) / max(len(taught.labels.ids), 1)
     unsampled = np.delete(shares, data.labels.take(fair).ids).sum()
     by_chance = (shares * (1 - shares) ** sources).sum()

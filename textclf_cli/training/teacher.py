@@ -33,6 +33,7 @@ from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.unlabelled import keeps_the_teacher
 
 SAMPLED_TEXTS = 500
+NONE_DESCRIPTION = "other"  # a cluster to start from; distance from the others alone finds few out-of-scope texts
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -64,6 +65,9 @@ class Teacher:
             raise DataError(f"{quote(names[0].label)} is the only label, and a classifier needs two; {advice}")
         with_rows = {names[id].label for id in np.unique(self.data.labels.ids).tolist()}
         check_names([name for id, name in enumerate(names) if id != self.none_id], with_rows, runtime.notify)
+        if self.none_id is not None and names[self.none_id].label not in with_rows:
+            label, description = names[self.none_id]
+            names[self.none_id] = LabelName(label, description or NONE_DESCRIPTION)
         return names
 
     def vectors_of(self, rows: Rows) -> Floats:

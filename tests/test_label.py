@@ -118,6 +118,11 @@ def test_the_file_always_holds_just_the_answers_that_stand(keys):
     assert run(None, records, " ".join(keys), label_names=["a", "b"]) == expected
 
 
+def test_a_record_that_the_output_holds_without_a_label_is_still_asked(model):
+    write_jsonl("gold", [{"text": "soup"}])
+    assert run(model, [{"text": "soup"}], "<enter>") == [{"text": "soup"}, {"text": "soup", "label": "food"}]
+
+
 def test_a_test_sample_is_labelled_blind(model):
     screens = []
     assert run(model, [TEXTS[1] | {"picked_as": "random"}], "<enter> 1", screens)[0]["label"] == "food"

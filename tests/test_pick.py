@@ -1,6 +1,7 @@
 """`pick`, and what its marks and those of `audit` do to scores."""
 
 import random
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from helpers import TOPICS, sentence, tagged_rows, textclf, topic_rows
 
 import textclf_cli
 from textclf_cli import DataError, UsageError
+from textclf_cli.semisupervised import embedding
 from textclf_cli.semisupervised.uncertainty import spread_uncertainty
 
 
@@ -73,6 +75,21 @@ def test_a_random_sample_has_the_real_mix(model):
     pool = ["soup again"] * 900 + texts(topic_rows(100, seed=3))
     sample = textclf_cli.pick(pool, 200, model=model, random=True)
     assert 165 < Counter(texts(sample))["soup again"] < 195 and sample[0]["picked_as"] == "random"
+
+
+def test_a_sample_of_what_earlier_rounds_left_is_not_passed_off_as_fair(caplog):
+    rows = topic_rows(200, seed=3)
+    textclf_cli.pick(unlabelled(rows) + marked(rows[:2]), 20, random=True)
+    assert "too high" not in caplog.text
+    textclf_cli.pick(unlabelled(rows) + marked(rows[:50]), 20, random=True)
+    assert "leaves out 25% of the records" in caplog.text
+
+
+def test_without_torch_texts_are_compared_by_their_words(monkeypatch):
+    monkeypatch.setattr(embedding, "is_at_hand", lambda name: True)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    pool = texts(topic_rows(60))
+    assert textclf_cli.pick(pool, 3, jobs=1) == pick(pool, 3)
 
 
 def test_the_command_is_lossless_and_keeps_a_field_of_the_users_own():

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from textclf_cli.core.runtime import Runtime
-from textclf_cli.data.answer_lines import answered, identity
+from textclf_cli.data.answer_lines import Identity, answered, identity
 from textclf_cli.data.inputs import read_texts
 from textclf_cli.data.label_marks import AUDITED_LABEL, PICKED_AS, RANDOM, finding_in
 from textclf_cli.data.label_options import LabelOptions
@@ -134,9 +134,11 @@ class _Session:
         """Reads every record before the first question, so that a bad one cannot end the session half-way."""
         earlier = ObjectBatch(list(map(decode_record, self.journal.earlier)), 1)
         earlier_texts = set(map(as_string, read_texts(earlier, self.text_fields)))
-        done = Counter(identity(line, self.label_fields) for line in self.journal.earlier)
-        for labelling in self.reader.read(earlier):
-            self._learn(labelling)
+        done: Counter[Identity] = Counter()
+        for line, labelling in zip(self.journal.earlier, self.reader.read(earlier), strict=True):
+            if labelling is not None:  # a record that is in the file without a label has yet to be answered
+                done[identity(line, self.label_fields)] += 1
+                self._learn(labelling)
         store = TextStore(runtime.memory // 8)
         for batch, (texts, labels) in scan(source.batches(FastSchema([])), self._read_batch, rejects):
             waiting = []
@@ -153,7 +155,7 @@ class _Session:
         for labelling in self.current:
             self._learn(labelling)
 
-    def _take_one(self, done: Counter[Any], line: bytes, current: Labelling) -> bool:
+    def _take_one(self, done: Counter[Identity], line: bytes, current: Labelling) -> bool:
         """Whether an earlier run answered this record. Each answer counts for one record, since some come twice."""
         key = identity(answered(line, self.label_fields, None, current), self.label_fields)
         done[key] -= 1

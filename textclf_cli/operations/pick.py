@@ -45,6 +45,7 @@ Indices = NDArray[np.int64]
 MOST_PICKS = 10_000  # without --random; choosing takes time in proportion to the square of the number
 SHORTLIST_A_PICK = 20
 LEAST_SHORTLIST = 5000
+MOST_GAP = 0.03  # of the records, which a random sample may leave out without a notice
 MOST_LABELLED_VECTORS = 3000  # further labelled texts still bar their near-duplicates
 
 
@@ -86,6 +87,7 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
     labelled = _distinct(np.flatnonzero(survey.usable & (survey.has_label | survey.learned)), survey.hashes)
     open_rows = np.flatnonzero(survey.usable & ~np.isin(survey.wordings, survey.wordings[labelled]))
     if options.random:
+        _report_gap_in_sample(survey, len(open_rows), runtime)
         shortlist = np.random.default_rng(options.seed).permutation(open_rows)[: 2 * options.count + LEAST_SHORTLIST]
     else:
         shortlist = _shortlist(open_rows, survey, model, options.count)
@@ -105,6 +107,16 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
         runtime.notify(f"picked {len(chosen):,} records, not {options.count:,}; any others are {others}")
     mark = UNCERTAIN if model else VARIED
     return reader.marked(shortlist[chosen], RANDOM if options.random else mark)
+
+
+def _report_gap_in_sample(survey: _Survey, open_count: int, runtime: Runtime) -> None:
+    """Rounds of `pick` use up the hard records, so a later sample of a small input is easier than real traffic."""
+    unlabelled = int((survey.usable & ~survey.has_label).sum())
+    if open_count and (gap := 1 - open_count / unlabelled) > MOST_GAP:
+        runtime.notify(
+            f"the sample leaves out {gap:.0%} of the records, whose texts were labelled before; if those were picked "
+            "for being hard, a score on this sample will be too high, so draw it from newer records if you can"
+        )
 
 
 def _had_labels(model: Model, texts: Sequence[Text]) -> NDArray[np.bool_]:

@@ -121,5 +121,9 @@ def embedder_of(model: Model, runtime: Runtime) -> Embedder | None:
     if "pseudo_labelled" not in model.header.profile:
         return None
     name = model.header.training["options"].get("encoder", DEFAULT_ENCODER)
-    is_usable = isinstance(name, str) and find_spec("transformers") is not None and is_at_hand(name)
-    return Embedder(name, runtime) if is_usable else None
+    return Embedder(name, runtime) if isinstance(name, str) and is_usable(name) else None
+
+
+def is_usable(name: str) -> bool:
+    """Whether this encoder can run with nothing more to install or download."""
+    return all(find_spec(package) for package in ("torch", "transformers")) and is_at_hand(name)

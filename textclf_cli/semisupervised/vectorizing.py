@@ -1,14 +1,12 @@
 """Chooses the vectors by which `pick` compares texts: an encoder's where it can, and else those of their words."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.fields import Text, as_string
-from textclf_cli.models.hub import is_at_hand
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import DEFAULT_ENCODER
-from textclf_cli.semisupervised.embedding import Embedder, embedder_of
+from textclf_cli.semisupervised.embedding import Embedder, embedder_of, is_usable
 from textclf_cli.semisupervised.geometry import Floats
 from textclf_cli.semisupervised.word_vectors import hashed_word_vectors
 
@@ -24,7 +22,7 @@ def choose_vectorizer(encoder: str | None, model: Model | None, texts: Sequence[
         return _word_vectors if encoder == "none" else Embedder(encoder, runtime)
     if model and (own := embedder_of(model, runtime)):
         return own
-    if find_spec("transformers") and is_at_hand(DEFAULT_ENCODER) and _are_mostly_ascii(texts[:SAMPLED_TEXTS]):
+    if is_usable(DEFAULT_ENCODER) and _are_mostly_ascii(texts[:SAMPLED_TEXTS]):
         return Embedder(DEFAULT_ENCODER, runtime)
     return _word_vectors
 

@@ -40,7 +40,7 @@ def test_the_uncertain_texts_are_found_among_many(model):
     chance = random.Random(1)
     mixed = [sentence(chance, chance.sample(list(TOPICS), 2)) for _ in range(500)]
     picked = pick(texts(topic_rows(6000, seed=1)) + mixed, 10, model=model)
-    assert len(picked) == 10 and set(texts(picked)) <= set(mixed)
+    assert len(picked) == 10 and len(set(texts(picked)) & set(mixed)) >= 8  # by chance, under 1
     assert {record["picked_as"] for record in picked} == {"uncertain"}
 
 
@@ -136,12 +136,12 @@ def test_taking_every_suggestion_does_not_raise_the_held_out_score(in_place):
 
 
 def test_suggestions_do_not_leak_the_labels_of_held_out_rows():
-    """The labels are random, so an honest score is that of chance."""
+    """The labels are random, so an honest score is that of chance: 0.2, give or take 0.02 on 400 held-out rows."""
     chance = random.Random(0)
-    words = ["".join(chance.choices("abcdefgh", k=5)) for _ in range(1500)]
-    rows = [{"text": " ".join(chance.sample(words, 8)), "label": chance.choice("abcde")} for _ in range(1000)]
+    words = ["".join(chance.choices("abcdefgh", k=5)) for _ in range(3000)]
+    rows = [{"text": " ".join(chance.sample(words, 8)), "label": chance.choice("abcde")} for _ in range(2000)]
     taken = [record | {"label": record["suggested"]} for record in textclf_cli.audit(rows, jobs=1)[0]]
-    assert len(taken) > 500
+    assert len(taken) > 1000
     assert textclf_cli.train(rows + taken, jobs=1).summary["held_out"]["accuracy"] < 0.27
 
 

@@ -118,12 +118,16 @@ class Softmax:
     def best(self, scores: cython.const[cython.float][:, ::1], labels: list) -> list:  # type: ignore[type-arg]
         """For each row, its likeliest label and that one's confidence."""
         probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
-        results = []
+        best: Py_ssize_t[::1] = np.empty(scores.shape[0], np.intp)
+        confidences: cython.float[::1] = np.empty(scores.shape[0], np.float32)
         row: Py_ssize_t
-        for row in range(scores.shape[0]):
-            best: Py_ssize_t = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
-            results.append({"prediction": labels[best], "confidence": _shown(probabilities[best])})
-        return results
+        with cython.nogil:
+            for row in range(scores.shape[0]):
+                best[row] = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
+                confidences[row] = probabilities[best[row]]
+        return [
+            {"prediction": labels[best[row]], "confidence": _shown(confidences[row])} for row in range(scores.shape[0])
+        ]
 
     def best_with_score(self, scores: cython.const[cython.float][:, ::1], labels: list, id: Py_ssize_t) -> list:  # type: ignore[type-arg]
         """The results of `best`, each with the probability of label `id` as `score`."""

@@ -57,9 +57,9 @@ def test_trust_worked_on_paper(symbols, trust, known):
 @given(st.text(st.sampled_from("aZ7_?' ж中。٣👍\u0301@[`{"), max_size=12))
 def test_the_linear_scorer_finds_the_same_words(loaded, text):
     def counted(text):
-        scoring, _, (words, _) = loaded.scorer._scoring(Inputs([text]))
+        scoring = loaded.scorer.scoring(Inputs([text]))
         scoring.scores(3)
-        return words.item()
+        return scoring.words["all"]
 
     flags = word_flags(WORDS.scanner([text]))
     words = {token for token, is_word in zip(WORDS.tokens([text])[0], flags, strict=True) if is_word}

@@ -46,6 +46,11 @@ class Discount(NamedTuple):
     known: NDArray[np.int32]  # as in Scores
     neutral: Floats | None  # a score for each label; None for zeros
 
+    @classmethod
+    def of(cls, task: Task, trust: Floats, known: NDArray[np.int32], blank: Callable[[], Floats]) -> "Discount":
+        # Exclusive labels are equally likely at zero. Independent ones would be half likely there.
+        return cls(trust, known, blank() if task.multi_label else None)
+
     def scores(self, scores: Scores) -> Scores:
         """The discounted scores. It may overwrite those given."""
         values = np.ascontiguousarray(scores.values)
@@ -99,9 +104,8 @@ class Coverage(msgspec.Struct, frozen=True):
         `features` counts all that is known in each text, words or not. `blank` gives the scores of `<unk>`.
         """
         words, known_words = np.asarray(counts.words, np.float32), np.asarray(counts.known, np.float32)
-        trust, known = weigh(np.asarray(features, np.int32), words, known_words, self.symbols, self.unknown_weight)
-        # Exclusive labels are equally likely at zero. Independent ones would be half likely there.
-        return Discount(trust, known, blank() if task.multi_label else None)
+        trust, known = weigh(np.asarray(features, np.int32), words, known_words, self)
+        return Discount.of(task, trust, known, blank)
 
 
 def sample_texts(data: LabelledRows) -> Sequence[Text]:

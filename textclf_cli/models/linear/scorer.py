@@ -14,7 +14,7 @@ from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Scores
-from textclf_cli.models.coverage import Coverage, Discount, WordCounts, restore_coverage, saved_coverage
+from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
 from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.scoring_kernel import Scoring
 from textclf_cli.models.linear.settings import LONGEST_NGRAM
@@ -73,22 +73,17 @@ class LinearScorer:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
     def scores(self, inputs: Inputs) -> Scores:
-        scoring, (tokens, known), word_counts = self._scoring(inputs)
-        scores = Scores(scoring.scores(self.task.labels), tokens, known, np.zeros(len(known), bool))
-        discount = self._discount(known, word_counts)
-        return discount.scores(scores) if discount else scores
+        values, tokens, known, trust = self.scoring(inputs).scores(self.task.labels)
+        scores = Scores(values, tokens, known, np.zeros(len(known), bool))
+        return self._discount(trust, known).scores(scores) if self.coverage else scores
 
-    def _scoring(self, inputs: Inputs, traced: bool = False) -> tuple[Scoring, NDArray[Any], NDArray[Any]]:
-        """The kernel for a batch, and the two arrays of counts that it will fill in."""
+    def scoring(self, inputs: Inputs, traced: bool = False) -> Scoring:
+        """The kernel for one batch."""
         features = self.spec.features(self.task.tokenizer, self.stop_keys, inputs, traced=traced)
-        reads_codes = self.coverage is not None and self.coverage.symbols != "never"
-        token_counts, word_counts = np.empty((2, len(inputs)), np.int32), np.empty((2, len(inputs)), np.float32)
-        return Scoring(self.table, features, reads_codes, token_counts, word_counts), token_counts, word_counts
+        return Scoring(self.table, features, self.coverage)
 
-    def _discount(self, known: NDArray[Any], word_counts: NDArray[Any]) -> Discount | None:
-        if self.coverage is None:
-            return None
-        return self.coverage.discount(self.task, known, WordCounts(word_counts[0], word_counts[1]), lambda: self.bias)
+    def _discount(self, trust: NDArray[np.float32], known: NDArray[np.int32]) -> Discount:
+        return Discount.of(self.task, trust, known, lambda: self.bias)
 
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels = np.stack([chosen, other], axis=1)
@@ -97,11 +92,10 @@ class LinearScorer:
             signs = np.where(labels == 1, -signs, signs)
             labels = np.zeros_like(labels)
         columns = np.maximum(labels, 0)
-        scoring, (_, known), word_counts = self._scoring(inputs, traced=True)
-        (rows, firsts, lasts), weights = scoring.attribute(columns, signs.astype(np.float32))
+        scoring = self.scoring(inputs, traced=True)
+        (rows, firsts, lasts), weights, known, trust = scoring.attribute(columns, signs.astype(np.float32))
         found = Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
-        discount = self._discount(known, word_counts)
-        return discount.attributions(found, chosen, other) if discount else found
+        return self._discount(trust, known).attributions(found, chosen, other) if self.coverage else found
 
     def word_by_word(self) -> "LinearScorer":
         """A copy that scores a word by its own weights, whatever its length and place."""

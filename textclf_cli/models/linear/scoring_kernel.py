@@ -8,10 +8,13 @@ import numpy as np
 from cython import Py_ssize_t, bint, p_float
 from cython.cimports.libc.math import sqrtf
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
+from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import unlikely
+from cython.cimports.textclf_cli.models.coverage_kernel import Rules, Verdict, rules_of, weigh_text
 from cython.cimports.textclf_cli.models.linear.table_kernel import Row, Table, squared_scale
 from cython.cimports.textclf_cli.text.features_kernel import Features
+from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
 from textclf_cli.text import alphabet
 
@@ -32,61 +35,72 @@ CHUNK = cython.declare(Py_ssize_t, 256)
 @cython.auto_pickle(False)
 @cython.cclass
 class Scoring:
-    """One batch of texts on its way through a table. Both `scores` and `attribute` fill in the counts.
-
-    A text with no unknown token may get too low a count of words, though not 0, since the discount is the same.
-    """
+    """One batch of texts on its way through a table."""
 
     table: Table
     features: Features
-    token_counts: int32_t[:, ::1]  # each text's tokens; its known features
-    word_counts: cython.float[:, ::1]  # each text's words; its known words
+    is_discounted: bint
+    rules: Rules
 
     # Of the text that was added last.
-    sums: cython.float[::1]
+    sums: p_float
     squared_norm: cython.float
-    words: Words
+    verdict: Verdict
+    # With no unknown token the count of words may be too low, though not 0, since the discount is the same.
+    words = cython.declare(Words, visibility="readonly")
 
-    def __init__(
-        self, table: Table, features: Features, reads_codes: bint, token_counts: Any, word_counts: Any
-    ) -> None:
-        """The arrays for the counts have two rows, and a column for each text."""
+    def __init__(self, table: Table, features: Features, coverage: Any) -> None:
         self.table, self.features = table, features
-        self.token_counts, self.word_counts = token_counts, word_counts
-        self.sums = np.empty(table.width, np.float32)
-        self.words.reads_codes = reads_codes
+        self.sums = cython.cast(p_float, allocate(table.width, 4))
+        self.is_discounted = coverage is not None
+        if self.is_discounted:
+            self.rules = rules_of(coverage)
+            self.words.reads_codes = self.rules.symbols_always or self.rules.symbols_alone
 
-    def scores(self, labels: Py_ssize_t) -> Any:
-        """A row for each text, with a score for each label."""
-        result = np.empty((self.features.scanner.texts, labels), np.float32)
+    def __dealloc__(self) -> None:
+        free(self.sums)
+
+    def scores(self, labels: Py_ssize_t) -> tuple[Any, Any, Any, Any]:
+        """For each text: a score for each label, not yet discounted; its tokens; its known features; and its trust."""
+        texts: Py_ssize_t = self.features.scanner.texts
+        result, counts = np.empty((texts, labels), np.float32), np.empty((2, texts), np.int32)
+        trust = np.empty(texts, np.float32)
+        count_view: int32_t[:, ::1] = counts
+        trust_view: cython.float[::1] = trust
         scores: cython.float[:, ::1] = result
         index: Py_ssize_t
         label: Py_ssize_t
         with cython.nogil:
-            for index in range(scores.shape[0]):
+            for index in range(texts):
                 self._add_text(index)
+                count_view[0, index], count_view[1, index] = self.features.scanner.count, self.verdict.known
+                trust_view[index] = self.verdict.trust
                 inverse_norm: cython.float = self._inverse_norm()
                 for label in range(self.table.outputs):
                     scores[index, label] = self.sums[label] * inverse_norm + self.table.bias[label]
                 if labels > self.table.outputs:  # the second of two labels
                     scores[index, 1] = -scores[index, 0]
-        return result
+        return result, counts[0], counts[1], trust
 
-    def attribute(self, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any]:
+    def attribute(self, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any, Any, Any]:
         """What each key of each text adds to the signed sum of two of its columns. The features must be traced.
 
-        Returns (text, first token, last token) for each, and their weights.
+        Returns (text, first token, last token) for each, their weights, and each text's known features and trust.
         """
         features: Features = self.features
         places, weights = np.empty((3, features.max_keys()), np.int64), np.empty(features.max_keys(), np.float32)
         place_view: int64_t[:, ::1] = places
         weight_view: cython.float[::1] = weights
+        known, trust = np.empty(features.scanner.texts, np.int32), np.empty(features.scanner.texts, np.float32)
+        known_view: int32_t[::1] = known
+        trust_view: cython.float[::1] = trust
         total: Py_ssize_t = 0
         index: Py_ssize_t
         at: Py_ssize_t
         with cython.nogil:
             for index in range(features.scanner.texts):
                 self._add_text(index)
+                known_view[index], trust_view[index] = self.verdict.known, self.verdict.trust
                 own_weights: p_float = cython.address(weight_view[total])
                 self._weigh_keys(cython.address(columns[index, 0]), cython.address(signs[index, 0]), own_weights)
                 inverse_norm: cython.float = self._inverse_norm()
@@ -96,22 +110,22 @@ class Scoring:
                     place_view[0, total + at] = index
                     place_view[1, total + at], place_view[2, total + at] = features.firsts[at], features.lasts[at]
                 total += count
-        return places[:, :total], weights[:total]
+        return places[:, :total], weights[:total], known, trust
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _add_text(self, index: Py_ssize_t) -> cython.void:
-        """Extracts a text's features, sums their rows, and fills in its counts."""
+        """Extracts a text's features, sums their rows, and weighs how much of it is known."""
         self.features.extract(index)
-        memset(cython.address(self.sums[0]), 0, 4 * self.table.width)
+        memset(self.sums, 0, 4 * self.table.width)
         self.squared_norm = self.words.all = self.words.known = 0
-        self.token_counts[0, index] = self.features.scanner.count
-        self.token_counts[1, index] = self._add_keys(0, self.features.informative)
+        known: int32_t = self._add_keys(0, self.features.informative)
         self._add_keys(self.features.informative, self.features.count)
-        categories: Py_ssize_t = self._known_categories()
-        self.word_counts[0, index] = self.words.all + categories
-        self.word_counts[1, index] = self.words.known + categories
+        self.verdict = Verdict(1, known)
+        if self.is_discounted:
+            categories: Py_ssize_t = self._known_categories()
+            self.verdict = weigh_text(self.rules, known, self.words.all + categories, self.words.known + categories)
 
     @cython.cfunc
     @cython.nogil
@@ -170,9 +184,7 @@ class Scoring:
             count: Py_ssize_t = min(CHUNK, end - start)
             self.table.find(keys + start, count, rows)
             known += self._add_extras(start, count, rows)
-            known += self.table.add(
-                keys + start, count, rows, cython.address(self.sums[0]), cython.address(self.squared_norm)
-            )
+            known += self.table.add(keys + start, count, rows, self.sums, cython.address(self.squared_norm))
             start += count
         return known
 
@@ -220,10 +232,9 @@ class Scoring:
         count: Py_ssize_t = self.features.extract_subwords(word, 0)
         common: Py_ssize_t = self.features.common_subwords
         keys: cython.pointer[uint32_t] = self.features.subwords
-        sums: p_float = cython.address(self.sums[0])
         self.table.find(keys, count, rows)
-        self.table.add(keys, common, rows, sums, squared_norm)
-        return self.table.add(keys + common, count - common, rows + common, sums, squared_norm)
+        self.table.add(keys, common, rows, self.sums, squared_norm)
+        return self.table.add(keys + common, count - common, rows + common, self.sums, squared_norm)
 
 
 @cython.cfunc

@@ -35,7 +35,7 @@ def test_an_untidy_file(tmp_path, encoding):
 @pytest.mark.parametrize(
     "text",
     [
-        "# Our teams\n- billing: invoices, refunds\n- account",
+        "# Our teams\n```text\n- billing: invoices, refunds\n- account\n```",
         "  billing: invoices, refunds,\n  account;\n;;",
         "billing\tinvoices, refunds\naccount\t",
         '"billing"\tinvoices, refunds\n"account",',

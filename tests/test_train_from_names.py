@@ -46,6 +46,18 @@ def test_no_labels_give_a_model_and_no_score(taught):
     assert np.mean([answer["confidence"] for answer in taught.predict(TEST)]) < 0.92
 
 
+def test_labels_in_another_field_are_not_passed_over(train):
+    rows = [{"text": row["text"], "Team": row["label"].title() if at % 9 == 0 else ""} for at, row in enumerate(ROWS)]
+    with pytest.raises(textclf_cli.DataError, match="--label Team to learn from them, or --labels-as-is"):
+        train(rows)
+    assert train(rows, labels_as_is=True).summary["labelled"] == 0
+
+
+def test_an_earlier_models_answers_are_not_taken_for_labels(train, taught):
+    rows = [row | answer for row, answer in zip(POOL, taught.predict(POOL), strict=True)]
+    assert train(rows).summary["labelled"] == 0
+
+
 def test_typical_texts_are_shown_but_not_kept(taught):
     truth = {row["text"]: row["label"] for row in ROWS}
     for one in taught.summary["label_shares"]:

@@ -20,7 +20,7 @@ BLANK = " \t,;"  # what a line may end in, or consist of: a spreadsheet writes t
 
 _QUOTED_LINE = re.compile(r'("(?:[^"\\]|\\.)*")\s*(?:[:\t](.*))?')
 _END_OF_LABEL = re.compile(r":(?:\s|$)|\t")  # a tab is what two columns of a spreadsheet are pasted with
-_COMMENT = re.compile(r"\s*#+\s")  # "#billing" is a hashtag
+_COMMENT = re.compile(r"\s*#+\s|```|sep=.$")  # or Markdown's fence, or Excel's hint; "#billing" is a hashtag
 _BULLET = re.compile(r"^[-*•]\s+")
 _HEADING = re.compile(r"(label|class|category) names?|labels?|class(es)?|categor(y|ies)|names?|descriptions?")
 _CELL_BORDER = re.compile(r'[,;](?:"|[^\W\d])')  # not that of "arts, crafts" or "1,000"

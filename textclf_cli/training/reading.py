@@ -132,6 +132,8 @@ def read_rows(
         collected.add(batch, columns)
         runtime.advance(f"Reading: {rejects.rows:,} rows")
     collected.settle_labels(reader, runtime.notify)
+    if keep_unlabelled and all(label is None for label in collected.labels):
+        reader.refuse_labels_elsewhere()
     raw = replace(collected.finish(), positions=reader.positions.length)
     _report_left_out(raw, reader, runtime)
     return raw

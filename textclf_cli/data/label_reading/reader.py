@@ -1,5 +1,6 @@
 """Reads the labels of records: first row by row, and then as a whole column, which shows what one row cannot."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -21,7 +22,7 @@ from textclf_cli.data.label_options import (
 )
 from textclf_cli.data.label_reading import doubts
 from textclf_cli.data.label_reading.cells import CellReader, as_score, is_blank, same_value
-from textclf_cli.data.label_reading.likely_fields import likely_label_options
+from textclf_cli.data.label_reading.likely_fields import field_with_names, likely_label_options
 from textclf_cli.data.label_reading.positions import Positions
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
 from textclf_cli.data.labels import count_spellings
@@ -152,6 +153,15 @@ class LabelReader:
         """What to do when no row has a label."""
         likely = likely_label_options(self._sample, [*self.fields, *self.other_fields])
         return "name the field with --label FIELD" + (f", perhaps {' or '.join(likely)}" if likely else "")
+
+    def refuse_labels_elsewhere(self) -> None:
+        """For when no row has a label, and none is needed. Stops if another field seems to hold them."""
+        field = field_with_names(self._sample, [*self.fields, *self.other_fields], self.names)
+        if field and not self.as_is:
+            raise DataError(
+                f"no row has a label in {self.field_names}, but {quote(field)} holds the label names; pass "
+                f"--label {shlex.quote(field)} to learn from them, or {doubts.AS_IS} to go without"
+            )
 
     def _column(self, batch: Batch, field: str) -> list[Any]:
         column = list(batch.column(field))

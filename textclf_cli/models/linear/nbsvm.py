@@ -120,7 +120,8 @@ class NbsvmLearner(LinearLearner):
         shares = self.data.copy_weights * np.float32(self.data.unique_fraction)
         if self.data.task.multi_label:
             return self.data.weights * shares
-        return self.data.weights * shares * self._label_boosts(rows, shares[rows])[self.data.labels.ids]
+        boosts: Floats = self._label_boosts(rows, shares[rows])[self.data.labels.ids]
+        return self.data.weights * shares * boosts
 
     def _label_boosts(self, rows: Rows, shares: Floats) -> Floats:
         """Each label's factor on its errors' cost. A label that row weights have enlarged counts as larger."""

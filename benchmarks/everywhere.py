@@ -50,7 +50,7 @@ def predict(work):
     for case in CASES:
         (ours, theirs), records, lines = _case(work, *case)
         commands = [TEXTCLF, "predict", "-m", ours, records], ["fasttext", "predict-prob", theirs, lines]
-        compare(f"{case[0]}, {case[2]:,} rows", *race(work, *commands, one_core=True))
+        compare(f"{case[0]}, {case[2]:,} rows", *race(work, *commands, repeats=1, one_core=True))
 
 
 def train(work):

@@ -8,7 +8,7 @@ from pathlib import Path
 from common import run, seconds
 
 PEER = Path(__file__).with_name("fasttext_peer.py")
-PEER_MODULES = {"fasttext-turbo": "fasttext", "fasttext-new": "fasttext_new"}
+PEER_MODULES = {"fasttext-new": "fasttext_new", "fasttext-turbo": "fasttext"}  # the likelier winner first
 TIMED_OUT = 124  # the exit status of `timeout`
 
 

@@ -18,10 +18,11 @@ from textclf_cli.models.registry import ARCHITECTURES
 PLOT = Path(__file__).parent.parent / "docs" / "choosing.svg"
 BUDGET = 60
 TIMED_SECONDS = 0.5
+OPTIONS = {"vdcnn": [*SMALL_VDCNN, "--budget", "40s"], "encoder": ["--freeze"]}
 
 
 def _measure(work, name, arch):
-    path, summary = trained(work, name, arch, *([*SMALL_VDCNN, "--budget", "40s"] if arch == "vdcnn" else []))
+    path, summary = trained(work, name, arch, *OPTIONS.get(arch, []))
     model, test = textclf_cli.load(path), read(work.plain(name, "test"))
     score, texts = 100 * textclf_cli.evaluate(model, test)["accuracy"], [record["text"] for record in test]
     started, rows = time.perf_counter(), 0

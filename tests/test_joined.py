@@ -62,6 +62,13 @@ def test_the_blend_finds_each_parts_worth_and_drops_a_useless_encoder():
     assert 0 <= useless.joined.encoder < 0.02 and useful.skip_from is None
 
 
+def test_an_encoder_that_adds_nothing_leaves_linears_own_scores():
+    held = simulated(600, 0)
+    blend = fit_blend(held, may_skip=True)
+    assert not blend.needs_encoder(held.linear).any()
+    np.testing.assert_array_equal(mixed_by(blend.alone, held), held.linear.values)
+
+
 def test_a_multi_label_blend_is_a_logistic_regression():
     held = simulated(20_000, 1.5, multi_label=True)
     mix = fit_blend(held, may_skip=False).joined

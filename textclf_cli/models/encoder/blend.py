@@ -20,6 +20,8 @@ MOST_COST = 0.002  # of skipping the encoder, in accuracy or micro-F1
 SAFETY, UNSEEN_MISTAKES = 0.8, 0.25
 LEAST_LOG_ODDS = 1.5  # linear never answers alone under this, since new texts may be unlike the held-out ones
 LEAST_SHARE_FOR_TRUST = 0.2  # the least sure rows, among which is most out-of-scope text, always get a distance
+FEW_ROWS, MANY_ROWS = 50, 400  # held out; between them the priors give way
+LEAST_ROWS_TO_DROP, LEAST_GAIN = 200, 3  # the gain is in log-likelihood, over all the rows
 NEWTON_STEPS = 20
 
 
@@ -30,13 +32,16 @@ class Prior(NamedTuple):
     spreads: Array
 
 
-ALONE_PRIOR = Prior(np.array([USUAL_SCALE, 0, 0]), np.array([1.5, 1e-9, 2]))
+def _alone_prior(rows: int) -> Prior:
+    """With many labels and few rows of each, `linear`'s scores are small, and its factor must be free to grow."""
+    return Prior(np.array([USUAL_SCALE, 0, 0]), np.array([np.interp(rows, (FEW_ROWS, MANY_ROWS), (1.5, 10)), 1e-9, 2]))
 
 
-def _joined_prior(rows: int) -> Prior:
-    """From a few dozen rows `linear` learns far less than an encoder, and they are too few to show that."""
-    mean, spread = (np.interp(rows, (50, 400), values) for values in ((0.3, 1.2), (0.3, 0.5)))
-    return Prior(np.array([mean, 0.8, 0]), np.array([spread, 0.25, 2]))
+def _joined_prior(rows: int, alone: float) -> Prior:
+    """`linear` keeps a share of its factor `alone`. From few rows it learns far less than an encoder does."""
+    share, spread = (np.interp(rows, (FEW_ROWS, MANY_ROWS), values) for values in ((0.12, 0.55), (0.12, 0.25)))
+    scale = max(alone, USUAL_SCALE)
+    return Prior(np.array([share * scale, 0.8, 0]), np.array([spread * scale, 0.25, 2]))
 
 
 class Mix(msgspec.Struct, frozen=True):
@@ -57,13 +62,15 @@ class Blend(msgspec.Struct, frozen=True):
 
     joined: Mix
     alone: Mix
-    skip_from: Weight | None = None  # None if every text goes through the encoder
+    skip_from: Weight | None = None  # None if every text goes through the encoder, and 0 if none does
     boundary: Number | None = None  # for multi-label: the linear score from which a label applies
 
     def needs_encoder(self, linear: Scores) -> NDArray[np.bool_]:
         """For each text, whether the encoder might change `linear`'s answer. An empty text has none."""
         if self.skip_from is None:
             return linear.tokens > 0
+        if self.skip_from == 0:
+            return np.zeros(len(linear.tokens), bool)
         return np.asarray((linear.tokens > 0) & (_margins(linear, self.boundary) < self.skip_from))
 
 
@@ -101,9 +108,12 @@ def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None) -
 
     `trust` is a factor that each row's joined scores will get.
     """
-    prior = _joined_prior(len(held.truth))
+    alone_prior = _alone_prior(len(held.truth))
+    alone = _factors(held, alone_prior)
+    prior = _joined_prior(len(held.truth), alone[0])
     joined = _factors(held, prior)
-    alone = _factors(held, ALONE_PRIOR)
+    if may_skip and _encoder_is_useless(held, joined, alone):
+        return Blend(Mix(1, 0, 0), Mix(1, 0, 0), skip_from=0)
     blend = Blend(Mix.of(joined), Mix.of(alone))
     if may_skip and held.truth.any():
         boundary = round(_boundary(held.linear.values, held.truth), 4) if held.multi_label else None
@@ -118,8 +128,26 @@ def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None) -
     # Each path is fitted again on its own rows, as they will be scored, so that one calibration is true of both.
     sent = blend.needs_encoder(held.linear)
     joined = _factors(held.take(sent), prior._replace(means=joined), 1 if trust is None else trust[sent, None])
-    alone = _factors(held.take(~sent), ALONE_PRIOR._replace(means=alone))
+    alone = _factors(held.take(~sent), alone_prior._replace(means=alone))
     return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
+
+
+def _encoder_is_useless(held: HeldOutScores, joined: Array, alone: Array) -> bool:
+    """Whether the encoder makes more mistakes than `linear`, and adds no more to it than luck could."""
+    if len(held.truth) < LEAST_ROWS_TO_DROP:
+        return False
+    of_linear, of_encoder = (
+        np.abs(_decisions(part.values, held) - held.truth).sum() for part in (held.linear, held.encoder)
+    )
+    return bool(of_encoder > 1.2 * of_linear + 10 and _log_loss(held, alone) - _log_loss(held, joined) < LEAST_GAIN)
+
+
+def _log_loss(held: HeldOutScores, factors: Array) -> float:
+    chances = probabilities(np.tensordot(factors, held.features(), 1), held.multi_label).clip(1e-9, 1 - 1e-9)
+    likelihoods = held.truth * np.log(chances)
+    if held.multi_label:
+        likelihoods += (1 - held.truth) * np.log(1 - chances)
+    return -float(held.weights @ likelihoods.sum(axis=1))
 
 
 def probabilities(logits: Array, multi_label: bool) -> Array:
@@ -148,7 +176,7 @@ def _factors(held: HeldOutScores, prior: Prior, trust: Array | float = 1) -> Arr
         curvatures = (flat * (weights * variances).ravel()) @ flat.T + np.diag(prior.spreads**-2.0)
         free = ~((factors == 0) & (slopes > 0) & [True, True, False])
         step = np.linalg.solve(curvatures[free][:, free], slopes[free])
-        factors[free] -= step / max(np.abs(step).max() / 0.7, 1)
+        factors[free] -= step / max(np.abs(step).max() / max(0.7, factors[0] / 2), 1)
         factors[:2] = np.maximum(factors[:2], 0)
         if np.abs(step).max() < 1e-3:
             break

@@ -11,6 +11,7 @@ from textclf_cli.semisupervised import self_training
 from textclf_cli.semisupervised.confidence import cautious_calibration
 from textclf_cli.semisupervised.geometry import nearest_neighbours, unit
 from textclf_cli.semisupervised.logistic import fit_logistic
+from textclf_cli.semisupervised.pseudo_labels import outliers
 from textclf_cli.semisupervised.self_training import Head, learn_head
 from textclf_cli.semisupervised.summary import summarise_labels
 
@@ -78,6 +79,24 @@ def test_texts_that_fit_no_name_get_the_none_label():
     head = learn_head(pool, np.vstack([NAMES, 0 * COMMON]), none_label=4).head
     assert (head.logits(strays(4)).argmax(axis=1) == 4).mean() > 0.6
     assert (head.logits(texts([100] * 4, 5, 0.15)[0]).argmax(axis=1) == 4).mean() < 0.05
+
+
+def test_a_vague_none_label_does_not_take_the_texts_that_lie_near_its_word():
+    """Half of the first label's texts lie towards the word, as one topic of the news does towards "other"."""
+    pool = texts([150] * 4, noise=0.15)[0]
+    pool[:75] = unit(pool[:75] + 0.3 * AXES[20])
+    names = np.vstack([NAMES, unit(COMMON + 0.5 * AXES[[0]] + AXES[20])])
+
+    def taken(**options):
+        return (learn_head(pool, names, none_label=4, **options).head.logits(pool).argmax(axis=1) == 4).mean()
+
+    assert taken(none_is_vague=True) < 0.04 and taken() > 0.1
+
+
+def test_suspects_are_outliers_only_if_they_are_among_the_farthest():
+    cosines = np.linspace(0, 1, 20)[:, None]
+    assert outliers(cosines).tolist() == []
+    assert outliers(cosines, np.arange(20) % 2 == 0).tolist() == [0, 2]
 
 
 def test_several_labels_a_text():

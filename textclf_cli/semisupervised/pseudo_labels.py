@@ -1,6 +1,7 @@
 """From a head's guesses for unlabelled rows to what it is taught next."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textclf_cli.semisupervised.geometry import TINY, Floats, Rows
 
@@ -8,6 +9,7 @@ TILT = 0.6  # the power of a label's size, beside the mean size, by which its pr
 SIZE_RANGE = 3.0  # a size counts as at most so many times the mean, or so many times less
 RUNNER_UP_ODDS = 0.5  # in a multi-label task, a label this likely beside the likeliest is taught as certain
 OUTLIER_DEVIATIONS = 2.0  # below the median
+FARTHEST_FRACTION = 0.15  # of the rows; with more, a none label takes ordinary texts
 DEVIATIONS_A_MAD = 1.4826  # for a normal distribution
 STAND_IN_FRACTION = 0.25  # of the labelled rows that a label would have if all were labelled at the same rate
 
@@ -28,12 +30,18 @@ def several_labels(guesses: Floats) -> Floats:
     return np.asarray(np.minimum(guesses / RUNNER_UP_ODDS, 1), np.float32)
 
 
-def outliers(cosines: Floats) -> Rows:
-    """The rows that are unusually far from even their nearest cluster, by the median absolute deviation (MAD)."""
+def outliers(cosines: Floats, suspects: NDArray[np.bool_] | None = None) -> Rows:
+    """The rows that are unusually far from even their nearest cluster, by the median absolute deviation (MAD).
+
+    `suspects` marks rows that seem out of scope for another reason. It is enough that they are among the farthest.
+    """
     fits = cosines.max(axis=1)
     usual = np.median(fits)
     deviation = DEVIATIONS_A_MAD * np.median(np.abs(fits - usual))
-    return np.flatnonzero(fits < usual - OUTLIER_DEVIATIONS * deviation)
+    is_outlier = fits < usual - OUTLIER_DEVIATIONS * deviation
+    if suspects is not None:
+        is_outlier |= suspects & (fits < np.quantile(fits, FARTHEST_FRACTION))
+    return np.flatnonzero(is_outlier)
 
 
 def stand_ins(answers: Rows, labelled_counts: Floats, random: np.random.Generator) -> Rows:

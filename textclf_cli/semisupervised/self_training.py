@@ -66,17 +66,26 @@ def learn_head(
     *,
     multi_label: bool = False,
     none_label: int | None = None,
+    none_is_vague: bool = False,
     seed: int = 0,
 ) -> Learned:
     """Learns from the encoder's unit vectors of at least one text, with or without labels.
 
     `names` is what `name_vectors` gives. `truth` is `labelled` rows by labels, with 1 where a label applies.
-    `none_label` is the number of the label, if any, for texts that fit no name.
+    `none_label` is the number of the label, if any, for texts that fit no name. `none_is_vague` says that its
+    vector is only that of a word such as "other". That draws many ordinary texts too, so it gets no cluster of its
+    own, and only tells which of the texts that fit the other names badly are out of scope.
     """
     if labelled is None or truth is None:
         labelled, truth = unlabelled[:0], np.zeros((0, len(names)), np.float32)
-    trainer = _Trainer(unlabelled, labelled, truth.astype(np.float32), names, multi_label, seed)
-    weights = trainer.train(none_label)
+    truth = truth.astype(np.float32)
+    trainer = _Trainer(unlabelled, labelled, truth, names, multi_label, seed)
+    suspects = None
+    if none_is_vague and not multi_label:
+        suspects = (trainer.unlabelled @ trainer.train(None).T).argmax(axis=1) == none_label
+        real_names = names * (np.arange(len(names)) != none_label)[:, None]
+        trainer = _Trainer(unlabelled, labelled, truth, real_names, multi_label, seed)
+    weights = trainer.train(none_label, suspects)
     return Learned(trainer.head(weights), trainer.cautious_accuracy((trainer.pool @ weights.T).argmax(axis=1)))
 
 
@@ -107,8 +116,8 @@ class _Trainer:
         matrix = weights[:, :-1] @ self.whitening.matrix.T
         return Head(matrix, BIAS_COLUMN * weights[:, -1] - matrix @ self.whitening.centre, self.multi_label)
 
-    def train(self, none_label: int | None) -> Floats:
-        """The weights, labels by whitened dimensions and the bias column."""
+    def train(self, none_label: int | None, suspects: NDArray[np.bool_] | None = None) -> Floats:
+        """The weights, labels by whitened dimensions and the bias column. `suspects` are as `outliers` takes them."""
         shared_truth = self.truth / np.maximum(self.truth.sum(axis=1, keepdims=True), 1)
         clusters = clustering.cluster(self.unlabelled[:, :-1], self.labelled[:, :-1], shared_truth, self.names)
         weights = _as_weights(clusters)
@@ -119,7 +128,7 @@ class _Trainer:
 
         outside = np.empty(0, np.intp)
         if none_label is not None:
-            outside = len(self.pool_truth) + outliers(clusters.cosines(self.unlabelled[:, :-1]))
+            outside = len(self.pool_truth) + outliers(clusters.cosines(self.unlabelled[:, :-1]), suspects)
             if not clusters.directions[none_label].any():
                 weights[none_label] = 0  # clustering barred it, having nothing to start from
         weights = self._corrected(weights)

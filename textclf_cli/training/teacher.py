@@ -33,7 +33,7 @@ from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.unlabelled import keeps_the_teacher
 
 SAMPLED_TEXTS = 500
-NONE_DESCRIPTION = "other"  # a cluster to start from; distance from the others alone finds few out-of-scope texts
+NONE_DESCRIPTION = "other"  # for a none label without one; distance from the names alone finds few of its texts
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -53,6 +53,14 @@ class Teacher:
         self.embedded = np.union1d(labelled, np.flatnonzero(is_unlabelled))
         none_label = None if self.none_id is None else names[self.none_id].label
         self.phrases = name_phrases(names, none_label)
+        self.none_is_vague = False
+        if (
+            self.none_id is not None
+            and not names[self.none_id].description
+            and self.none_id not in self.data.labels.ids
+        ):
+            self.none_is_vague = True
+            names[self.none_id] = names[self.none_id]._replace(description=NONE_DESCRIPTION)
         self.names = name_vectors(names, self.embedder, none_label)
         self.vectors = self.embedder(inputs.take(self.embedded).texts)
 
@@ -65,9 +73,6 @@ class Teacher:
             raise DataError(f"{quote(names[0].label)} is the only label, and a classifier needs two; {advice}")
         with_rows = {names[id].label for id in np.unique(self.data.labels.ids).tolist()}
         check_names([name for id, name in enumerate(names) if id != self.none_id], with_rows, runtime.notify)
-        if self.none_id is not None and names[self.none_id].label not in with_rows:
-            label, description = names[self.none_id]
-            names[self.none_id] = LabelName(label, description or NONE_DESCRIPTION)
         return names
 
     def vectors_of(self, rows: Rows) -> Floats:
@@ -85,6 +90,7 @@ class Teacher:
             self.data.targets(labelled),
             multi_label=self.data.task.multi_label,
             none_label=self.none_id,
+            none_is_vague=self.none_is_vague,
             seed=self.options.seed,
         )
 

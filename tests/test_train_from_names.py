@@ -203,5 +203,7 @@ def test_the_pool_is_training_data_to_eval_but_open_to_pick(train):
     model = train(POOL + ROWS[:20], dev=ROWS[200:])
     assert textclf_cli.evaluate(model, ROWS[20:200])["in_training"] > 0.95
     assert textclf_cli.evaluate(model, ROWS[200:])["in_training"] == 0
+    with pytest.raises(textclf_cli.DataError, match="--like MODEL --dev FILE"):
+        textclf_cli.calibrate(model, ROWS[20:200], precision=0.8)
     picked = textclf_cli.pick(POOL[:40], 40, model=model, random=True)
     assert {row["text"] for row in picked} == {row["text"] for row in POOL[20:40]}

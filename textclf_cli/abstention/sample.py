@@ -12,6 +12,7 @@ from textclf_cli.core.arrays import Mask
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Notify, Runtime
 from textclf_cli.data.inputs import Inputs, all_source_hashes, read_texts, source_hashes
+from textclf_cli.data.label_marks import HOW_TO_HOLD_OUT
 from textclf_cli.data.label_reading.reader import Relabelled
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.data.labels import LabelSet
@@ -174,9 +175,10 @@ def mark_learned(
     weights = traffic.weights()
     if weights[learned].sum() > MOST_IN_TRAINING * weights.sum():
         whose = "the model or its fallback" if fallback else "the model"
+        advice = f"give labelled rows that {whose} did not learn from, such as the dev part of `textclf split`"
         raise DataError(
             f"about {share:.0%} of these rows were in the training data, and they prove nothing about new ones; "
-            f"give labelled rows that {whose} did not learn from, such as the dev part of `textclf split`"
+            f"{HOW_TO_HOLD_OUT if model.is_from_names else advice}"
         )
     if learned.any():
         count = f"{learned.sum():,} of {len(traffic):,} rows"

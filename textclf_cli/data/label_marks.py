@@ -24,6 +24,7 @@ UNCERTAIN = "uncertain"
 VARIED = "varied"
 RANDOM = "random"  # a fair sample
 AUDITED_LABEL = "audited_label"  # the label that the record had when `audit` doubted it, or `label` asked again
+HOW_TO_HOLD_OUT = "unlabelled rows count too, so first train again with `--like MODEL --dev FILE`, with these as FILE"
 
 
 class Finding(NamedTuple):

@@ -66,6 +66,11 @@ class Model:
         return self.word_list.decode(errors="replace").split("\n")[:-1]
 
     @property
+    def is_from_names(self) -> bool:
+        """Whether an encoder taught it from label names, so that some of its training rows may have had no label."""
+        return "pseudo_labelled" in self.header.profile
+
+    @property
     def labels(self) -> list[Label]:
         return list(self.header.labels)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Notify, Runtime, ignore
+from textclf_cli.data.label_marks import HOW_TO_HOLD_OUT
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.labels import LabelCase, LabelSet
 from textclf_cli.data.stamps import STAMP
@@ -202,7 +203,8 @@ class _Run:
         # An imported model does not know its training texts, and 0 would claim that these are all new.
         in_training = round(float(np.mean(outcomes.learned)), 6) if model and model.sketch else None
         if in_training and in_training >= NOTABLE_IN_TRAINING:
-            notify(f"the model learned from {in_training:.0%} of these rows, so it will do worse on new ones")
+            advice = f"; {HOW_TO_HOLD_OUT}" if model and model.is_from_names else ""
+            notify(f"the model learned from {in_training:.0%} of these rows, so it will do worse on new ones{advice}")
         return record | {"in_training": in_training}
 
     def changes(self, new: Outcomes, old: Outcomes) -> list[Record]:

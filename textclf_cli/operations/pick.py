@@ -121,7 +121,7 @@ def _report_gap_in_sample(survey: _Survey, open_count: int, runtime: Runtime) ->
 
 def _had_labels(model: Model, texts: Sequence[Text]) -> NDArray[np.bool_]:
     """Which texts the model learned from with a label of their own, and not with an encoder's."""
-    if "pseudo_labelled" in model.header.profile:
+    if model.is_from_names:
         return seen_by_hash(model.sketch, marked_as_labelled(wording_hashes(texts))).mask
     return seen_in_training(model.sketch, texts).mask
 

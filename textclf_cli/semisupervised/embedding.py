@@ -118,7 +118,7 @@ def embedder_of(model: Model, runtime: Runtime) -> Embedder | None:
     """
     if own := encoder_of(model):
         return Embedder.of(own, runtime)
-    if "pseudo_labelled" not in model.header.profile:
+    if not model.is_from_names:
         return None
     name = model.header.training["options"].get("encoder", DEFAULT_ENCODER)
     return Embedder(name, runtime) if isinstance(name, str) and is_usable(name) else None

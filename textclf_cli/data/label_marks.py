@@ -73,7 +73,7 @@ class LabelMarks(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["LabelMarks"]) -> "LabelMarks":
-        audited = {}
+        audited: dict[int, Labelling] = {}
         start = 0
         for part in parts:
             audited |= {start + row: label for row, label in part.audited.items()}

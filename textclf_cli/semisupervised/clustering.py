@@ -44,7 +44,7 @@ class Names(NamedTuple):
     @classmethod
     def of(cls, vectors: Floats, whitening: Whitening) -> "Names":
         """Names are centred on their own mean, since they all differ from the texts in being short and abstract."""
-        is_known = vectors.any(axis=1)
+        is_known = np.asarray(vectors.any(axis=1))
         if is_known.sum() < 2:
             directions = unit(whitening(vectors)) * is_known[:, None]
             return cls(directions, np.zeros(len(vectors), np.float32))

@@ -21,7 +21,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 0.5 + 0.5 * np.tanh(logits / 2)
+    chances: Floats = 0.5 + 0.5 * np.tanh(logits / np.float32(2))
     return chances
 
 
@@ -63,7 +63,7 @@ def _minimise(loss_and_gradient: Callable[[Floats], tuple[float, Floats]], start
             new_loss, new_gradient = loss_and_gradient(place + step)
             if new_loss < loss + SUFFICIENT_DECREASE * _dot(gradient, step):
                 break
-            step = step / 2
+            step = step / np.float32(2)
         else:
             return place
         place = place + step

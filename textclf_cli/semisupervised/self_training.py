@@ -154,7 +154,7 @@ class _Trainer:
         targets = several_labels(softmax(GUESS_SHARPNESS * self.pool @ weights.T))
         targets[: len(self.pool_truth)] = self.pool_truth
         shares = (targets.sum(axis=0) + 0.5) / (len(targets) + 1)
-        prior = weights / 2  # a yes or no has half the logits of a choice between two labels
+        prior = weights / np.float32(2)  # a yes or no has half the logits of a choice between two labels
         prior[:, -1] = np.log(shares / (1 - shares)) / BIAS_COLUMN
         weights = fit_logistic(self.pool, targets, prior, POOL_COST, multi_label=True, steps=LABELLED_STEPS)
         return self._corrected(weights)
@@ -187,4 +187,4 @@ def _as_weights(clusters: Clusters) -> Floats:
     """The clusters' logits as a linear function, taking each whitened vector to have unit length."""
     weights = clustering.SHARPNESS * clusters.directions
     bias = clusters.bias - weights @ clusters.centre
-    return FIRST_SCALE * np.column_stack([weights, bias / BIAS_COLUMN])
+    return np.asarray(FIRST_SCALE * np.column_stack([weights, bias / BIAS_COLUMN]), np.float32)

@@ -19,7 +19,7 @@ def with_name_rows(data: LabelledRows, phrases: Sequence[list[str]]) -> Labelled
     if not len(labels) or len(data) > ENOUGH_ROWS_A_LABEL * data.task.labels:
         return data
     count = len(labels)
-    texts = ["\n".join(phrases[label]) for label in labels]
+    texts = ["\n".join(phrases[label]) for label in labels.tolist()]
     prepared = data.task.tokenizer.prepare(texts)
     categories = data.inputs.categories
     padded = data.take(np.concatenate([np.zeros(count, np.int64), np.arange(len(data))]))  # take makes copies

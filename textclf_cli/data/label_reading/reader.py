@@ -21,7 +21,7 @@ from textclf_cli.data.label_options import (
     each_field,
 )
 from textclf_cli.data.label_reading import doubts
-from textclf_cli.data.label_reading.cells import CellReader, as_score, is_blank, same_value
+from textclf_cli.data.label_reading.cells import AS_IS, CellReader, as_score, is_blank, same_value
 from textclf_cli.data.label_reading.likely_fields import field_with_names, likely_label_options
 from textclf_cli.data.label_reading.positions import Positions
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
@@ -160,7 +160,7 @@ class LabelReader:
         if field and not self.as_is:
             raise DataError(
                 f"no row has a label in {self.field_names}, but {quote(field)} holds the label names; pass "
-                f"--label {shlex.quote(field)} to learn from them, or {doubts.AS_IS} to go without"
+                f"--label {shlex.quote(field)} to learn from them, or {AS_IS} to go without"
             )
 
     def _column(self, batch: Batch, field: str) -> list[Any]:

@@ -26,7 +26,7 @@ def command(
         str | None, Option(metavar="FILE", help="Also find the records whose text, or nearly, is in this file.")
     ] = None,
     report: Annotated[
-        str | None, Option(metavar="FILE", help="Write one record of counts, similar labels and thin labels.")
+        str | None, Option(metavar="FILE", help="Write one record of counts, similar labels and rare labels.")
     ] = None,
     text: options.TextFields = None,
     label_case: options.LabelCasing = None,

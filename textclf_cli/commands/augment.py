@@ -86,7 +86,7 @@ def command(
         list[str] | None,
         Option(
             metavar="NAME",
-            help=f"A T5; or two models, there and back; or a pattern. Default: {DEFAULT_TRANSLATION_MODEL}.",
+            help=f"A T5 model, or a pattern; or repeat it, for there and back. Default: {DEFAULT_TRANSLATION_MODEL}.",
             rich_help_panel=DETAILS,
         ),
     ] = None,

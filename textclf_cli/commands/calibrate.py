@@ -29,15 +29,15 @@ def command(
     precision: Annotated[
         float | None,
         Option(
-            metavar="P", help="Abstain so that at least this share of answers is right. Default: the model's target."
+            metavar="P", help="Abstain so that at least this fraction of answers is right. Default: the model's target."
         ),
     ] = None,
     assurance: Annotated[
-        float | None, Option(metavar="P", help="How sure that must be. Default: the model's, or 0.95.")
+        float | None, Option(metavar="P", help="The confidence level of --precision. Default: the model's, or 0.95.")
     ] = None,
     per_label: Annotated[
         bool | None,
-        Option("--per-label/--overall", help="Keep the promise for each label by itself.", show_default=False),
+        Option("--per-label/--overall", help="Meet the precision for each label separately.", show_default=False),
     ] = None,
     out_of_scope: Annotated[
         str | None, Option(metavar="FILE", help="Records that should be refused. An answer to one counts as wrong.")
@@ -55,7 +55,7 @@ def command(
             metavar="P",
             min=0,
             max=1,
-            help=f"The confidence that counts as sure. Default: the model's, or {USUAL_THRESHOLD}.",
+            help=f"Use the fallback below this confidence. Default: the model's, or {USUAL_THRESHOLD}.",
         ),
     ] = None,
     text: options.TextFields = None,
@@ -71,7 +71,7 @@ def command(
 ) -> None:
     """Refits on recent labelled records, and can set the model to abstain for a precision.
 
-    The records should be a fair sample of real traffic, with its share of rows that are out of scope. Those that
+    The records should be a fair sample of real traffic, with its proportion of rows that are out of scope. Those that
     the model learned from are left out. Writes a new model, and one record with the coverage to expect.
     """
     if output == STDOUT:

@@ -20,14 +20,14 @@ def command(
     files: options.Files = None,
     baseline: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="Earlier traffic; repeat it for several files. Default: the model's profile."),
+        Option(metavar="FILE", help="Earlier traffic; repeat it for several files. Default: statistics in the model."),
     ] = None,
     effect: Annotated[
         float | None,
         Option(
             metavar="H",
             min=0,
-            help="The least change that counts, as Cohen's h. Default: 0.15, or 0.25 without --baseline.",
+            help="The smallest effect size (Cohen's h) that is drift. Default: 0.15, or 0.25 without --baseline.",
         ),
     ] = None,
     text: options.TextFields = None,
@@ -41,7 +41,7 @@ def command(
     """It needs no labels.
 
     Looks at unknown words, confidence, abstentions, length and, given a baseline, the mix of labels. Writes
-    one record, with the new words and the oddest records. Exits with 1 if a change is both significant and large.
+    one record, with the new words and unusual records. Exits with 1 if a change is both significant and large.
     A repeated message counts once, unless it floods the traffic.
     """
     with start_run(

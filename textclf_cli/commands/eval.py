@@ -47,9 +47,9 @@ def command(
         str | None, Option(metavar="MODEL", help="Compare with this model, and exit with 1 on a significant drop.")
     ] = None,
     alpha: Annotated[
-        float | None, Option(metavar="P", min=1e-9, max=0.5, help="The chance of a false alarm in that. Default: 0.05.")
+        float | None, Option(metavar="P", min=1e-9, max=0.5, help="The significance level of --against. Default: 0.05.")
     ] = None,
-    allow_drop: Annotated[bool, Option("--allow-drop", help="Only report a drop against the old model.")] = False,
+    allow_drop: Annotated[bool, Option("--allow-drop", help="Report a drop in --against, but do not fail.")] = False,
     junit: Annotated[
         str | None, Option(metavar="FILE", help="Also write the gates as JUnit XML.", rich_help_panel=options.OUTPUT)
     ] = None,

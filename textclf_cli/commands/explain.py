@@ -51,7 +51,7 @@ def command(
         str | None, Option("--for", metavar="LABEL", help="Explain this label, not the best.", rich_help_panel=EACH)
     ] = None,
     versus: Annotated[
-        str | None, Option(metavar="LABEL", help="Set it against this label, not the next best.", rich_help_panel=EACH)
+        str | None, Option(metavar="LABEL", help="Compare with this label, not the next best.", rich_help_panel=EACH)
     ] = None,
     running: Annotated[
         bool, Option("--running", help="Add running: the margin after each word.", rich_help_panel=EACH)
@@ -75,7 +75,7 @@ def command(
             metavar="P",
             min=0,
             max=1,
-            help=f"The share of texts over a filter's threshold that get its label. Default: {DEFAULT_PURITY}.",
+            help=f"The fraction of texts over a filter's threshold that get its label. Default: {DEFAULT_PURITY}.",
             rich_help_panel=WHOLE,
         ),
     ] = None,

@@ -67,7 +67,7 @@ LabelNames = Annotated[
         "--label-names",
         metavar="FILE",
         help="The labels, one a line, each with an optional description after a colon and a space. "
-        "They also name the places of lists of 0 and 1.",
+        "They also name the positions in multi-hot lists.",
         rich_help_panel=INPUT,
     ),
 ]
@@ -102,7 +102,7 @@ LabelsAsIs = Annotated[
     bool | None,
     Option(
         "--labels-as-is",
-        help="Do not stop at labels that look joined, rejected, missing or like quantities.",
+        help="Take labels literally, even if they look joined, rejected, missing or like quantities.",
         rich_help_panel=INPUT,
     ),
 ]
@@ -146,7 +146,7 @@ Overwrite = Annotated[
     bool,
     Option(
         "--overwrite",
-        help="Replace a record's own fields that have the new ones' names.",
+        help="Replace existing fields that have the same names as the new ones.",
         rich_help_panel=OUTPUT,
     ),
 ]
@@ -210,12 +210,17 @@ VocabSize = Annotated[
 ]
 Pieces = Annotated[
     str | None,
-    Option("--pieces", metavar="unigram|bpe", help="How to learn pieces. Default: unigram.", rich_help_panel=TOKENIZER),
+    Option(
+        "--pieces",
+        metavar="unigram|bpe",
+        help="sentencepiece's algorithm. Default: unigram.",
+        rich_help_panel=TOKENIZER,
+    ),
 ]
 OutputDir = Annotated[
     str | None,
     Option(
-        "--output-dir", metavar="DIR", help="Write several files, each whole or not at all.", rich_help_panel=OUTPUT
+        "--output-dir", metavar="DIR", help="Write one file for each input or part into DIR.", rich_help_panel=OUTPUT
     ),
 ]
 Top = Annotated[

@@ -30,7 +30,7 @@ def command(
         Option(
             metavar="NAME|FOLDER|none",
             help="The encoder that compares texts, or none to compare their words. "
-            "Default: the model's, or else the usual one if it needs no download.",
+            "Default: the model's, or else the default encoder if it is already downloaded.",
         ),
     ] = None,
     text: options.TextFields = None,

@@ -54,7 +54,7 @@ def command(
             metavar="P",
             min=0,
             max=1,
-            help=f"The confidence that counts as sure. Default: the one calibrated for the pair, or {USUAL_THRESHOLD}.",
+            help=f"Use the fallback below this confidence. Default: the calibrated one, or {USUAL_THRESHOLD}.",
         ),
     ] = None,
     text: options.TextFields = None,
@@ -64,7 +64,11 @@ def command(
     output_dir: options.OutputDir = None,
     stats: Annotated[
         str | None,
-        Option(metavar="FILE", help="Write one record that accounts for every line.", rich_help_panel=options.OUTPUT),
+        Option(
+            metavar="FILE",
+            help="Write counts of the records read, written and rejected.",
+            rich_help_panel=options.OUTPUT,
+        ),
     ] = None,
     into: options.Into = None,
     overwrite: options.Overwrite = False,

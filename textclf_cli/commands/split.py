@@ -27,14 +27,14 @@ def command(
     files: options.Files = None,
     parts: Annotated[
         list[str] | None,
-        Option(metavar="NAME=SHARE,...", help="The parts and their shares. Default: train=0.8,test=0.2."),
+        Option(metavar="NAME=SHARE,...", help="The parts and their relative sizes. Default: train=0.8,test=0.2."),
     ] = None,
     folds: Annotated[int | None, Option(metavar="K", min=2, max=200, help="K equal parts, numbered from 1.")] = None,
     group: Annotated[
-        str | None, Option(metavar="FIELD", help="Keep rows that share this field's value on one side.")
+        str | None, Option(metavar="FIELD", help="Keep rows with the same value of this field in one part.")
     ] = None,
     hashed: Annotated[
-        bool, Option("--hash", help="Choose by hash, so that a row keeps its side as the file grows. Not stratified.")
+        bool, Option("--hash", help="Choose by hash, so that a row keeps its part as the file grows. Not stratified.")
     ] = False,
     text: options.TextFields = None,
     numeric: Annotated[
@@ -52,7 +52,7 @@ def command(
     **label_options: Any,
 ) -> None:
     """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
-    Duplicates, near-duplicates and augmented copies of a text stay on one side.
+    Duplicates, near-duplicates and augmented copies of a text stay in one part.
     """
     if output_dir and (output or into or overwrite):
         raise UsageError("give --output-dir, or else -o, --into and --overwrite")

@@ -63,7 +63,7 @@ def command(
     """A label is a string, a number or a boolean. Any list of labels makes the task multi-label. Rows without
     a label are left out and counted. With --label-names they are learned from, and no row needs a label.
 
-    Writes one summary record. Its held_out has the figures of eval on rows that the weights had not seen,
+    Writes one summary record. Its held_out has the metrics of eval on rows held out of training,
     and its baseline those of always answering the commonest label.
     """
     from textclf_cli.operations.train import train  # here, so that --help need not load the training code

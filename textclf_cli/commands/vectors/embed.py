@@ -21,7 +21,7 @@ def command(
     device: options.Device = "auto",
     quiet: options.Quiet = False,
 ) -> None:
-    """Writes each record plus vector: what the network's output layer sees."""
+    """Writes each record plus vector: the input of the network's output layer, or an encoder's embedding."""
     chosen = EmbedOptions(text=text, into=into, overwrite=overwrite)
     with start_run(
         files,

@@ -27,18 +27,18 @@ def command(
     output: options.Output = None,
     dim: Annotated[int, Option(metavar="N", min=1, max=LARGEST_DIMENSION, help="The size of a vector.")] = SkipGram.dim,
     window: Annotated[
-        int, Option(metavar="N", min=1, max=WIDEST_WINDOW, help="How far a context reaches.")
+        int, Option(metavar="N", min=1, max=WIDEST_WINDOW, help="The most context words on each side of a word.")
     ] = SkipGram.window,
     negatives: Annotated[
         int, Option(metavar="N", min=1, max=MOST_NEGATIVES, help="Negative samples for each word.")
     ] = SkipGram.negatives,
     subsample: Annotated[
-        float, Option(metavar="T", min=0, max=1, help="Thin out words that are commoner than this share; 0 keeps all.")
+        float, Option(metavar="T", min=0, max=1, help="Subsample words whose frequency is above this; 0 keeps all.")
     ] = SkipGram.subsample,
     min_count: Annotated[int, Option(metavar="N", min=1, help="Leave rarer words out.")] = SkipGram.min_count,
     epochs: Annotated[int, Option(metavar="N", min=1, max=MOST_EPOCHS, help="Passes over the text.")] = SkipGram.epochs,
     learning_rate: Annotated[
-        float, Option(metavar="R", min=LOWEST_LEARNING_RATE, help="At the start; it falls to 0.")
+        float, Option(metavar="R", min=LOWEST_LEARNING_RATE, help="The initial learning rate, which decays to 0.")
     ] = SkipGram.learning_rate,
     binary: Annotated[bool, Option("--binary", help="Write word2vec's binary format, as .bin does.")] = False,
     tokenizer: options.TokenizerName = None,

@@ -7,6 +7,7 @@ repeat is as fair a test as any other row, so it must not be taken for a row tha
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Mask
 from textclf_cli.data.near_duplicates import MOST_WITH_A_WORDING
 from textclf_cli.data.shingle_store import NEVER_COMMON, TEXTS_AT_ONCE, Hashes, Shingled, most_sharing
 
@@ -15,8 +16,6 @@ TEMPLATE_FRACTION = 0.01  # a shingle that is in more of the texts is part of a 
 FIXED_FRACTION = 0.4  # of a text's shingles, which must be such
 MOST_FILLED_IN = 12  # of its other shingles; a word that is filled in changes three
 TEMPLATED_FRACTION = 0.5  # of the texts
-
-Mask = NDArray[np.bool_]
 
 
 def recurring_wordings(hashes: Hashes, texts: Shingled) -> tuple[Hashes, bool]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Mask
 from textclf_cli.data.labels import LabelSet
-from textclf_cli.evaluation.marking import Counts, Marks, Mask, fraction, pairs
+from textclf_cli.evaluation.marking import Counts, Marks, fraction, pairs
 from textclf_cli.evaluation.metrics import Outcomes, mark_labellings
 from textclf_cli.evaluation.statistics import (
     adjusted_sign_tests,

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Mask
 from textclf_cli.core.csr import Csr
 
-Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textclf_cli.core.arrays import Mask
 from textclf_cli.data.labels import LabelSet
-from textclf_cli.evaluation.marking import Mask, fraction
+from textclf_cli.evaluation.marking import fraction
 from textclf_cli.evaluation.metrics import Outcomes, mark_labellings
 from textclf_cli.evaluation.regression import filled, regression_scores, rounded
 from textclf_cli.evaluation.statistics import Z_95, paired_interval

@@ -1,11 +1,12 @@
 """Finds the rows of traffic that are one message sent again, or one template filled in again."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import offsets
 from textclf_cli.data.inputs import source_hashes
 from textclf_cli.data.shingles import Wordings
@@ -16,8 +17,6 @@ MOST_SHINGLES = 64  # kept of a text, from its start; a count of them must fit a
 COMMON_ROWS = 5  # a shingle that is in so many rows may be part of a template
 LEAST_SHARED_SHINGLES = 3
 MOST_OWN_SHINGLES = 9  # a word that is filled in changes three
-
-Array = NDArray[Any]
 
 
 class Fingerprints(NamedTuple):

@@ -1,11 +1,12 @@
 """What can be measured of traffic without its labels, and a summary of that small enough for a model to keep."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import offsets
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
@@ -17,7 +18,6 @@ from textclf_cli.text.scanner_kernel import Scanner
 from textclf_cli.text.tokenizer import Tokenizer
 
 TAIL = 0.05
-Array = NDArray[Any]
 
 
 def known_words(keys: Keys) -> KeySet:

@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.data.training_sketch import compare_wordings
@@ -29,7 +29,6 @@ from textclf_cli.text.key_set_kernel import KeySet
 SHOWN_EXAMPLES = 5
 SHOWN_LENGTH = 200
 CANDIDATE_EXAMPLES = 100  # of a batch; enough that a burst of one text leaves room for others
-Array = NDArray[Any]
 
 
 @dataclass

@@ -47,7 +47,8 @@ def _phrases(layout: Layout, own: Floats, pairs: Floats) -> Ints:
     """The words that make one item with the next."""
     found: Ints = strong_pairs(own, pairs, PHRASE_FRACTION)
     found = found[layout.part_of_word[found] == layout.part_of_word[found + 1]]
-    return found[layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)]  # not ", but"
+    found = found[layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)]  # not ", but"
+    return found
 
 
 def ranked(layout: Layout, items: Items, most: int) -> list[list[Record]]:

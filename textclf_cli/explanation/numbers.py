@@ -50,5 +50,8 @@ def _added(parts: list[Attributions]) -> Attributions:
     if all(np.array_equal(getattr(part, name), getattr(first, name)) for part in parts for name in runs):
         return first._replace(weights=np.sum([part.weights for part in parts], axis=0))
     return first._replace(
-        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in (*runs, "weights")}
+        rows=np.concatenate([part.rows for part in parts]),
+        firsts=np.concatenate([part.firsts for part in parts]),
+        lasts=np.concatenate([part.lasts for part in parts]),
+        weights=np.concatenate([part.weights for part in parts]),
     )

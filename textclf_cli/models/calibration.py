@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array
 from textclf_cli.models.answers_kernel import Softmax
-
-Array = NDArray[Any]
 
 # Priors, which decide when the held-out rows are few.
 USUAL_SCALE = 2.5

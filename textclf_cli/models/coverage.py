@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import offsets, row_sums
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
@@ -25,8 +25,6 @@ SETTING = "coverage"  # in a scorer's saved settings; a model of format 1 has no
 SAMPLE_TOKENS = 100_000
 MIN_UNKNOWN_WEIGHT = 0.15
 ENOUGH_WORDLESS_TEXTS, ENOUGH_WORDLESS_SHARE = 2, 0.01  # either shows that such texts are part of the task
-
-Floats = NDArray[np.float32]
 
 
 class WordCounts(NamedTuple):

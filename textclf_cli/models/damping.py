@@ -7,7 +7,8 @@ labels: large leads are then too confident, and small ones not confident enough.
 import msgspec
 import numpy as np
 
-from textclf_cli.models.calibration import Array, Calibration, blocks, leads, smoothed, temperature_derivatives
+from textclf_cli.core.arrays import Array
+from textclf_cli.models.calibration import Calibration, blocks, leads, smoothed, temperature_derivatives
 
 MOST_DAMPING = 0.9  # at 1, a larger lead would no longer mean more confidence
 # So many of the held-out rows stay undamped. A text with less evidence than nearly all of them is never boosted more.

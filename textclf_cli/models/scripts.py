@@ -13,9 +13,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
-from textclf_cli.models.coverage import SETTING, Coverage, Discount, Floats, WordCounts, sample_texts
+from textclf_cli.models.coverage import SETTING, Coverage, Discount, WordCounts, sample_texts
 from textclf_cli.text.features_kernel import word_flags
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
 

@@ -2,16 +2,15 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Array, Mask
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.errors import DataError, quote
-from textclf_cli.evaluation.marking import Mask
 from textclf_cli.evaluation.overlap import can_leave_out
 from textclf_cli.evaluation.repeats import Fingerprints, copies_among, first_of_each
 from textclf_cli.evaluation.signals import summarise
@@ -28,7 +27,6 @@ ALPHA = 0.01  # for each of the three kinds of test, shared among its members
 LEAST_EFFECT, LEAST_EFFECT_AGAINST_PROFILE = 0.15, 0.25
 FLOOD_ROWS, FLOOD_SHARE = 50, 0.08  # a message that reaches both is a large part of the traffic, and no mere burst
 TESTED_WORDS, SHOWN_WORDS = 100, 20
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf_cli.semisupervised.geometry import TINY, Floats, Whitening, unit
+from textclf_cli.core.arrays import Floats
+from textclf_cli.semisupervised.geometry import TINY, Whitening, unit
 from textclf_cli.semisupervised.logistic import softmax
 
 ROUNDS = 4  # more let the clusters drift from the names to whatever else divides the texts

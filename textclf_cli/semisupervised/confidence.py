@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.semisupervised.geometry import TINY, Floats, Rows, nearest_neighbours, unit
+from textclf_cli.semisupervised.geometry import TINY, Rows, nearest_neighbours, unit
 
 AGREEMENT_TRUST = 0.9  # the share of an agreement that is taken for accuracy
 GUESS_ROWS = 1.0  # how many labelled rows of a label that guess is worth

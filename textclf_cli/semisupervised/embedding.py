@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from textclf_cli import __version__
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.io.fields import Text, as_string
@@ -20,7 +21,6 @@ from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import is_at_hand, local_folder
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import DEFAULT_ENCODER
-from textclf_cli.semisupervised.geometry import Floats
 from textclf_cli.semisupervised.vector_cache import VectorCache
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from textclf_cli.core.arrays import Floats
+
 Rows = NDArray[np.intp]
 
 ROWS_AT_ONCE = 256  # of a table of similarities, which is never held whole

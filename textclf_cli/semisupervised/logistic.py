@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from textclf_cli.semisupervised.geometry import Floats
+from textclf_cli.core.arrays import Floats
 
 MEMORY = 8  # earlier steps that shape the next
 TOLERANCE = 1e-4  # stop when a step lowers the loss by less than this share of it

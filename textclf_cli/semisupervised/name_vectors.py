@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.data.label_names import TOLERATED_CODES, LabelName, as_words, find_codes
-from textclf_cli.semisupervised.geometry import Floats, unit
+from textclf_cli.semisupervised.geometry import unit
 
 # The mean over several wordings keeps what the name means and loses what any one wording adds.
 TEMPLATES = ("{}", "This is about {}.", "an example of {}", "What {}?", "This text expresses {}.")

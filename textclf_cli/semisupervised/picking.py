@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.data.text_store import take
 from textclf_cli.io.fields import Text
-from textclf_cli.semisupervised.geometry import Floats, Rows, best_similarity, unit
+from textclf_cli.semisupervised.geometry import Rows, best_similarity, unit
 
 CANDIDATES_A_PICK = 20
 LEAST_CANDIDATES = 800

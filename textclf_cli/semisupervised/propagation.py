@@ -2,14 +2,8 @@
 
 import numpy as np
 
-from textclf_cli.semisupervised.geometry import (
-    Floats,
-    Rows,
-    nearest_neighbours,
-    neighbour_mean,
-    principal_components,
-    unit,
-)
+from textclf_cli.core.arrays import Floats
+from textclf_cli.semisupervised.geometry import Rows, nearest_neighbours, neighbour_mean, principal_components, unit
 
 MOST_NEIGHBOURS = 14
 ROWS_A_NEIGHBOUR = 5  # of a typical label

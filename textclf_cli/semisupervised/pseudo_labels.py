@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.semisupervised.geometry import TINY, Floats, Rows
+from textclf_cli.core.arrays import Floats
+from textclf_cli.semisupervised.geometry import TINY, Rows
 
 TILT = 0.6  # the power of a label's size, beside the mean size, by which its probabilities are divided
 SIZE_RANGE = 3.0  # a size counts as at most so many times the mean, or so many times less

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.semisupervised import clustering, confidence
 from textclf_cli.semisupervised.clustering import Clusters, Names
-from textclf_cli.semisupervised.geometry import Floats, Rows, Whitening, unit
+from textclf_cli.semisupervised.geometry import Rows, Whitening, unit
 from textclf_cli.semisupervised.logistic import fit_logistic, probabilities, softmax
 from textclf_cli.semisupervised.propagation import neighbour_count, neighbour_graph, propagate
 from textclf_cli.semisupervised.pseudo_labels import outliers, several_labels, sharpened, stand_ins

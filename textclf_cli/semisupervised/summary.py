@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf_cli.semisupervised.geometry import Floats, unit
+from textclf_cli.core.arrays import Floats
+from textclf_cli.semisupervised.geometry import unit
 from textclf_cli.semisupervised.picking import DUPLICATE_COSINE
 from textclf_cli.semisupervised.self_training import Head
 

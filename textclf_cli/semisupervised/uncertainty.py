@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.io.fields import Text
 from textclf_cli.models.model import Model
 from textclf_cli.semisupervised.embedding import Embedder, encoder_of
-from textclf_cli.semisupervised.geometry import TINY, Floats
+from textclf_cli.semisupervised.geometry import TINY
 
 TEXTS_AT_ONCE = 2048
 

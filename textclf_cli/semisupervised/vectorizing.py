@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.fields import Text, as_string
 from textclf_cli.models.model import Model
 from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.semisupervised.embedding import Embedder, embedder_of, is_usable
-from textclf_cli.semisupervised.geometry import Floats
 from textclf_cli.semisupervised.word_vectors import hashed_word_vectors
 
 Vectorizer = Callable[[Sequence[Text]], Floats]  # only the vectors from one call can be compared

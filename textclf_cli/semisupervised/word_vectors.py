@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textclf_cli.semisupervised.geometry import Floats, Rows, unit
+from textclf_cli.core.arrays import Floats
+from textclf_cli.semisupervised.geometry import Rows, unit
 
 WIDTH = 512
 PLACES_A_WORD = 4  # two words that share one place are then only a quarter alike

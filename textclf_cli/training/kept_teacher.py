@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.models.architecture import Scores
-from textclf_cli.models.encoder.head import Floats, LinearHead
+from textclf_cli.models.encoder.head import LinearHead
 from textclf_cli.models.encoder.joined import JoinedScorer
 from textclf_cli.models.encoder.joined_learner import JoinedLearner
 from textclf_cli.models.encoder.scorer import Embed, EncoderScorer, encoder_scorer

@@ -1,11 +1,9 @@
 """Calibrates a numeric model, so that the mean of its bins has the least squared error on held-out rows."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Doubles
 from textclf_cli.models.calibration import Calibration
-
-Floats = NDArray[np.float64]
 
 STEPS = 30
 # Priors, which decide when the held-out rows are few: standard deviations round a plain softmax of the scores.
@@ -14,7 +12,7 @@ OWN_SCALE_SPREAD = 0.2  # of that of each bin's own factor
 SHIFT_SPREAD = 0.5
 
 
-def fit_expectation(scores: Floats, numbers: Floats, weights: Floats, bins: Floats) -> Calibration:
+def fit_expectation(scores: Doubles, numbers: Doubles, weights: Doubles, bins: Doubles) -> Calibration:
     """A scale and a shift for each bin, by Gauss-Newton steps that are halved until they help."""
     count = len(bins)
     if len(scores) < 2:
@@ -39,7 +37,7 @@ def fit_expectation(scores: Floats, numbers: Floats, weights: Floats, bins: Floa
 class _Problem:
     """The parameters are the logarithm of the shared scale, that of each bin's own factor, and each bin's shift."""
 
-    def __init__(self, scores: Floats, numbers: Floats, weights: Floats, bins: Floats) -> None:
+    def __init__(self, scores: Doubles, numbers: Doubles, weights: Doubles, bins: Doubles) -> None:
         spread = max(float(numbers.std()), float(bins[-1] - bins[0]) / 100)
         self.scores = scores
         self.numbers = (numbers - bins[0]) / spread
@@ -51,15 +49,15 @@ class _Problem:
         shares = [np.interp(self.numbers, self.bins, one) @ weights for one in np.eye(count)]
         self.usual_shifts = np.log((np.array(shares) + 0.5) / len(numbers))
 
-    def scales_and_shifts(self, parameters: Floats) -> tuple[Floats, Floats]:
+    def scales_and_shifts(self, parameters: Doubles) -> tuple[Doubles, Doubles]:
         own, shifts = np.split(parameters[1:], 2)
         return np.exp(parameters[0] + own), self.usual_shifts + shifts
 
-    def loss(self, parameters: Floats) -> float:
+    def loss(self, parameters: Doubles) -> float:
         errors = self._probabilities(parameters) @ self.bins - self.numbers
         return float(self.weights @ np.square(errors) + self.precisions @ np.square(parameters))
 
-    def step(self, parameters: Floats) -> Floats:
+    def step(self, parameters: Doubles) -> Doubles:
         probabilities = self._probabilities(parameters)
         predicted = probabilities @ self.bins
         by_shift = probabilities * (self.bins - predicted[:, None])
@@ -70,12 +68,12 @@ class _Problem:
         step = -np.linalg.solve(weighted @ slopes + np.diag(self.precisions), gradient)
         return np.asarray(step / max(np.abs(step).max(), 1))
 
-    def _probabilities(self, parameters: Floats) -> Floats:
+    def _probabilities(self, parameters: Doubles) -> Doubles:
         scales, shifts = self.scales_and_shifts(parameters)
         logits = self.scores * scales + shifts
         heights = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(heights / heights.sum(axis=1, keepdims=True))
 
 
-def _rounded(values: Floats) -> list[float]:
+def _rounded(values: Doubles) -> list[float]:
     return [float(f"{value:.6g}") for value in values.tolist()]

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Doubles
 from textclf_cli.evaluation.metrics import Outcomes
 from textclf_cli.evaluation.regression import regression_scores, rounded, score_numbers
 from textclf_cli.io.decoding import Record
 from textclf_cli.models.answers import numeric_answers
 from textclf_cli.models.label_scores import expectations, shown_decimals
 from textclf_cli.training.fitting import Fitted
-from textclf_cli.training.numeric_bins import Floats
 
 
-def held_out_numbers(fitted: Fitted) -> Floats:
+def held_out_numbers(fitted: Fitted) -> Doubles:
     """The number that is predicted for each held-out row."""
     bins = np.array(fitted.job.data.label_names, float)
     return expectations(fitted.calibration.probabilities(fitted.scores.values), bins).round(shown_decimals(bins))

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
@@ -21,7 +21,6 @@ from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.models.scripts import script_of
 from textclf_cli.models.settings import flag
 from textclf_cli.semisupervised.embedding import Embedder
-from textclf_cli.semisupervised.geometry import Floats
 from textclf_cli.semisupervised.name_vectors import name_phrases, name_vectors
 from textclf_cli.semisupervised.pool import MOST_TEXTS
 from textclf_cli.semisupervised.self_training import Head, Learned, learn_head

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.errors import ModelError
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.tensors import Tensors, checked
 
 LEAST_TEXTS, LEAST_TEXTS_A_MEAN = 200, 5  # with fewer, the statistics would give single texts away

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.io.fields import Text
 from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.export_cache import read_export, write_export
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.pieces import Pieces, each_text, take_texts
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.encoder.runner import build_runner, has_onnx

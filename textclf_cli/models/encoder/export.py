@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import ModelError, UsageError
 from textclf_cli.models.encoder.graph import IDS, OPSET, VECTOR, Session, checked_graph
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.int8 import linear_layers, smoothing_factors
 from textclf_cli.models.encoder.onnx_messages import GraphProto, ModelProto, TensorProto, tensor_info
 from textclf_cli.models.encoder.pieces import Pieces, each_text

@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.errors import ModelError
 from textclf_cli.models.tensors import Tensors, checked
-
-Floats = NDArray[np.float32]
 
 
 class LinearHead(NamedTuple):

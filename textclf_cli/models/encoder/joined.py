@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
@@ -17,7 +17,6 @@ from textclf_cli.models.encoder import scorer as encoder_scorer
 from textclf_cli.models.encoder.blend import Blend
 from textclf_cli.models.encoder.distance import Distance
 from textclf_cli.models.encoder.encoder import Encoder
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.scorer import Embed, EncoderScorer
 from textclf_cli.models.linear import scorer as linear_scorer
 from textclf_cli.models.linear.scorer import LinearScorer

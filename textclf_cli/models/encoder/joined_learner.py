@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.runtime import ignore
 from textclf_cli.data.folds import stratified_group_folds
 from textclf_cli.data.labelled_rows import LabelledRows
@@ -16,7 +16,6 @@ from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job, Scores
 from textclf_cli.models.encoder.blend import Blend, HeldOutScores, fit_blend, probabilities
 from textclf_cli.models.encoder.distance import Distance, distance_bytes, fit_distance, trust_at, usual_distances
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.joined import JoinedScorer
 from textclf_cli.models.encoder.scorer import EncoderScorer
 from textclf_cli.models.linear.nbsvm import NbsvmLearner

@@ -5,10 +5,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import offsets
 from textclf_cli.models.encoder.encoder import Encoder
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.neural.token_ids import TokenIds
 
 Ids = NDArray[np.int32]

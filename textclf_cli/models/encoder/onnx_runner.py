@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.errors import ModelError
 from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.graph import Session, checked_graph
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.onnx_messages import shape_of
 from textclf_cli.models.encoder.pieces import each_text
 from textclf_cli.models.encoder.pretrained import Pretrained

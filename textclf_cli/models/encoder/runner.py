@@ -7,9 +7,9 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.models.encoder.building import building
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.hub import quiet_transformers

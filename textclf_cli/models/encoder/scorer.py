@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import offsets
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import Inputs
@@ -22,7 +22,7 @@ from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage import Discount, saved_coverage
 from textclf_cli.models.encoder.building import building
 from textclf_cli.models.encoder.encoder import Encoder
-from textclf_cli.models.encoder.head import Floats, LinearHead
+from textclf_cli.models.encoder.head import LinearHead
 from textclf_cli.models.encoder.occlusion import occluded
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.encoder.settings import EncoderSettings

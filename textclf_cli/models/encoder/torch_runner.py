@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.errors import ModelError
-from textclf_cli.models.encoder.head import Floats
 from textclf_cli.models.encoder.network import EncoderNetwork, take_table
 from textclf_cli.models.encoder.pieces import Pieces
 from textclf_cli.models.encoder.pooler import Pooler

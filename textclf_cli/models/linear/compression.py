@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.csr import Csr
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Job
@@ -11,7 +12,6 @@ from textclf_cli.models.linear.corpus import Corpus
 from textclf_cli.models.linear.fit import Weights
 from textclf_cli.models.linear.scaling import Scaling
 from textclf_cli.models.linear.scorer import LinearScorer
-from textclf_cli.models.linear.sparse_vectors import Floats
 
 DEFAULT_MAX_BYTES = 32_000_000
 FEATURE_BYTES = 8  # a key, a quantization scale and a squared scale

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.spill import SpillArray
 from textclf_cli.core.threads import slices
 from textclf_cli.models.linear.learner import Report
 from textclf_cli.models.linear.scaling import Scaling
 from textclf_cli.models.linear.scorer import for_each_label
 from textclf_cli.models.linear.solver_kernel import Solver
-from textclf_cli.models.linear.sparse_vectors import Floats
 from textclf_cli.models.linear.subset import Subset
 
 BLOCK_TOKENS = 1 << 17

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.models.linear.sparse_kernel import RowAdder
-from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_columns, top_k
+from textclf_cli.models.linear.sparse_vectors import SparseVector, as_columns, top_k
 
 COMPARED_WEIGHTS, MAX_NEIGHBOURS = 200, 300
 MIN_SIMILARITY = 0.3  # as a fraction of the nearest label's

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.models.linear.compression import sparse_scorer
 from textclf_cli.models.linear.fit import DualAscent, Fit
 from textclf_cli.models.linear.label_sharing import best_strength, nearest_labels, profile_of
 from textclf_cli.models.linear.learner import Report
 from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.linear.sparse_kernel import RowAdder, invert
-from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector, as_columns, as_rows, top_k
+from textclf_cli.models.linear.sparse_vectors import SparseVector, as_columns, as_rows, top_k
 
 # Negatives for each of a label's rows, counting a few more than it has. Random ones teach it ordinary words.
 RANDOM_NEGATIVES, HARD_NEGATIVES, EXTRA_ROWS = 8, 12, 10

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.models.architecture import Architecture, Job
 from textclf_cli.models.linear.compression import dense_scorer
@@ -11,7 +11,7 @@ from textclf_cli.models.linear.learner import LinearLearner, Report
 from textclf_cli.models.linear.scaling import Scaling
 from textclf_cli.models.linear.scorer import LinearScorer, output_count, restore
 from textclf_cli.models.linear.settings import BayesSettings
-from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector
+from textclf_cli.models.linear.sparse_vectors import SparseVector
 from textclf_cli.models.linear.subset import Subset
 
 DELTAS = (1.0, 0.3, 3.0, 0.1, 0.03, 0.01)  # the earlier wins a tie

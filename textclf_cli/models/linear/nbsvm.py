@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import UsageError
 from textclf_cli.models.architecture import Architecture, Job
@@ -19,7 +19,7 @@ from textclf_cli.models.linear.many_labels import train_sparse
 from textclf_cli.models.linear.scaling import Scaling, idf
 from textclf_cli.models.linear.scorer import LinearScorer, for_each_label, output_count, restore
 from textclf_cli.models.linear.settings import NbsvmSettings
-from textclf_cli.models.linear.sparse_vectors import Floats, SparseVector
+from textclf_cli.models.linear.sparse_vectors import SparseVector
 from textclf_cli.models.linear.subset import Subset
 
 # The cost C of a training error, by the error rate (as a fraction of chance's) after the first epoch.

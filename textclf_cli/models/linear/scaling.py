@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import row_sums
-from textclf_cli.models.linear.sparse_vectors import Floats
 from textclf_cli.models.linear.subset import Subset
 
 

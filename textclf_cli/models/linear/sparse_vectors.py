@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.arrays import Floats
 from textclf_cli.core.csr import Csr, offsets
-
-Floats = NDArray[np.float32]
 
 
 class SparseVector(NamedTuple):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from textclf_cli.core.arrays import Rows
+from textclf_cli.core.arrays import Floats, Rows
 from textclf_cli.core.csr import offsets
 from textclf_cli.core.threads import slices
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.linear.corpus import Corpus
 from textclf_cli.models.linear.rows_kernel import RowReader
-from textclf_cli.models.linear.sparse_vectors import EMPTY, Floats, SparseVector
+from textclf_cli.models.linear.sparse_vectors import EMPTY, SparseVector
 
 BYTES_PER_CHUNK_TOKEN = 250  # of --memory
 

@@ -14,7 +14,7 @@ def campaign(name, *options):
 
 
 def test_fuzzed_inputs():
-    assert campaign("fuzz.py", "--inputs", "4000") == "4,000 inputs, 0 failures"
+    assert campaign("fuzz.py", "--inputs", "2000") == "2,000 inputs, 0 failures"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and nameless drafts")

@@ -386,3 +386,11 @@ def test_a_row_that_names_the_commands_fields_is_the_header(header):
     for path in (write("in.csv", records), write("in.xlsx", records)):
         notices = []
         assert read(path, wanted=header, notices=notices) == records and notices == []
+
+
+def test_one_record_of_lists_is_a_table_only_in_a_json_file(model):
+    record = {"text": ["cheese", "goal"], "label": ["food", "sport"]}
+    for name in ("one.jsonl", "one.json"):
+        Path(name).write_text(json.dumps(record) + "\n")
+    assert textclf("predict", "-m", model, stdin=[record]).column("text") == [["cheese", "goal"]]
+    assert textclf("predict", "-m", model, "one.jsonl", "one.json").column("text") == [record["text"], "cheese", "goal"]

@@ -14,7 +14,7 @@ from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch, FastSchema, jsonl_batches
 from textclf_cli.io.blocks import check_readable, class_names, is_folder, read_chunks, source_name
 from textclf_cli.io.decoding import FAILURE_MARK
-from textclf_cli.io.formats.json_layouts import may_be_one_table
+from textclf_cli.io.formats.json_layouts import is_object_of_lists, may_be_one_table
 from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, Format, format_suffix
 from textclf_cli.io.read_ahead import read_ahead
 
@@ -51,7 +51,7 @@ def read_files(
             if options:
                 options.check_none_for(source_name(path), binary.title())
             yield from read_table_file(binary, path, chunks, list(schema.slots))
-        elif options is None and not is_folder(path) and not binary and is_plainly_jsonl(start):
+        elif options is None and not is_folder(path) and not binary and is_plainly_jsonl(start, path):
             yield from jsonl_batches(chunks, source_name(path), schema)
         else:
             from textclf_cli.io.other_inputs import OtherInput
@@ -65,7 +65,7 @@ def format_of_file(path: str) -> Format | BinaryFormat:
     start = read_start(chunks)
     if binary := binary_format(start, path):
         return binary
-    if is_plainly_jsonl(start):
+    if is_plainly_jsonl(start, path):
         return "jsonl"
     from textclf_cli.io.other_inputs import text_format
 
@@ -96,12 +96,18 @@ def binary_format(start: bytes, path: str) -> BinaryFormat | None:
     return None
 
 
-def is_plainly_jsonl(start: bytes) -> bool:
-    """Whether the first line settles it. A single object may instead hold a whole table, a list for each column."""
+def is_plainly_jsonl(start: bytes, path: str) -> bool:
+    """Whether the first line settles it. A single object may instead hold a whole table.
+
+    A record of tokens and labels looks just like a list for each column, so that takes a name that ends in .json.
+    """
     first, _, rest = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
     first = first.rstrip()
     if not first or first.startswith(FAILURE_MARK):
         return True
     if not (first.startswith(b"{") and first.endswith(b"}")) or b"}\r{" in first:
         return False
-    return bool(rest.strip()) or not may_be_one_table(first.decode(errors="replace"))
+    if rest.strip():
+        return True
+    line = first.decode(errors="replace")
+    return not may_be_one_table(line) or (format_suffix(path) != "json" and is_object_of_lists(line))

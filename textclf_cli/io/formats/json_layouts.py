@@ -30,6 +30,19 @@ def may_be_one_table(sample: str) -> bool:
         return not newline  # the sample ends before the line does
 
 
+def is_object_of_lists(line: str) -> bool:
+    """Whether a line is an object whose values are all lists, other than pandas' split layout."""
+    try:
+        value = LENIENT.decode(line)
+    except (BadRecord, json.JSONDecodeError, RecursionError):
+        return False
+    return all(isinstance(inner, list) for inner in value.values()) and not _is_split(value)
+
+
+def _is_split(table: Record) -> bool:
+    return table.keys() - {"index"} == {"columns", "data"}
+
+
 def has_preamble(sample: str, named_json: bool) -> bool:
     """Whether this is JSON after comments or, in a file with JSON's suffix, after a title or a variable's name."""
     return bool(_PREAMBLE.match(sample) or (named_json and _OPENS_RECORDS.search(sample[:4096])))
@@ -45,7 +58,7 @@ def table_records(value: Any) -> list[Record] | None:
     if value.keys() == {"schema", "data"} and isinstance(rows := value["data"], list):
         return rows if rows and all(isinstance(row, dict) for row in rows) else None
     if all(isinstance(inner, list) for inner in value.values()):
-        return _split_records(value) if value.keys() - {"index"} == {"columns", "data"} else _list_records(value)
+        return _split_records(value) if _is_split(value) else _list_records(value)
     if all(isinstance(inner, dict) and inner for inner in value.values()):
         return _keyed_records(value)
     return None

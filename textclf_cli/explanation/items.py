@@ -47,8 +47,7 @@ def _phrases(layout: Layout, own: Floats, pairs: Floats) -> Ints:
     """The words that make one item with the next."""
     found: Ints = strong_pairs(own, pairs, PHRASE_FRACTION)
     found = found[layout.part_of_word[found] == layout.part_of_word[found + 1]]
-    found = found[layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)]  # not ", but"
-    return found
+    return np.asarray(found[layout.are_alphanumeric(found) & layout.are_alphanumeric(found + 1)])  # not ", but"
 
 
 def ranked(layout: Layout, items: Items, most: int) -> list[list[Record]]:

@@ -18,6 +18,7 @@ from textclf_cli.models.calibration import USUAL_SCALE
 from textclf_cli.models.encoder import onnx_runner
 from textclf_cli.models.encoder.blend import HeldOutScores, fit_blend
 from textclf_cli.models.encoder.distance import fit_distance
+from textclf_cli.models.encoder.network import TrainableHead
 from textclf_cli.models.encoder.occlusion import _adding_up
 from textclf_cli.models.encoder.pieces import Pieces
 
@@ -94,6 +95,14 @@ def test_few_rows_prove_no_rule_for_skipping():
     assert fit_blend(simulated(100, 2), may_skip=True).skip_from is None
 
 
+@pytest.mark.parametrize("count", [3, 4])
+def test_labels_with_one_text_do_not_take_the_encoder_out_of_the_blend(folder, count):
+    model = textclf_cli.train(topic_rows(count), arch="encoder", encoder=folder, device="cpu")
+    rows = topic_rows(60, seed=9)
+    right = [answer["prediction"] == row["label"] for answer, row in zip(model.predict(rows), rows, strict=True)]
+    assert np.mean(right) > 0.8  # linear alone knows too few words, and gets half
+
+
 def test_only_a_text_that_needs_the_encoder_starts_it(joined):
     model = textclf_cli.from_bytes(joined.to_bytes(), device="cpu")
     with mock.patch.object(onnx_runner, "Session", side_effect=onnx_runner.Session) as session:
@@ -141,6 +150,23 @@ def test_the_distance_is_mahalanobis_and_keeps_no_single_text():
     found = np.exp(distance.of(np.array([[3, 0], [20, 6]], np.float32)))
     assert found == pytest.approx([3 / 1.15**0.5, 6 / 3.85**0.5], rel=0.05)
     assert fit_distance(vectors[:50], labels[:50]) is None
+
+
+def test_the_labels_means_cannot_be_subtracted_from_a_mean_of_all_texts(folder):
+    """With such a mean in the head, the difference would be the rare label's text."""
+    rare = {"text": "zebra quartz jinx", "label": "rare"}
+    scorer = textclf_cli.train([*topic_rows(330), rare], arch="encoder", encoder=folder, device="cpu").scorer
+    means = scorer.distance.means @ np.linalg.inv(scorer.distance.whitening)
+    difference = 331 * scorer.encoder_scorer.head.centre - 110 * means.sum(axis=0)
+    assert np.linalg.norm(difference - scorer.encoder.embed([rare["text"]])[0]) > 1
+
+
+def test_a_trained_head_scores_alike_without_its_centre():
+    head = TrainableHead(width=2, labels=1).requires_grad_(False)
+    head.weight[:], head.bias[:], head.centre[:], head.spread[:] = 3, 1, 0.5, 2
+    saved = head.to_numpy()
+    assert not saved.centre.any()
+    assert saved.scores(np.array([[1, 2]], np.float32)).item() == pytest.approx((0.5 + 1.5) / 2 * 3 + 1)
 
 
 def test_a_far_text_loses_confidence_and_keeps_its_label(joined):

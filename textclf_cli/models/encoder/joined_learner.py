@@ -88,7 +88,7 @@ class JoinedLearner:
             blend, usual = self.settled
         else:
             unseen = watched.take(np.flatnonzero(~np.isin(watched.sources, self.data.sources[rows])))
-            blend, usual = self._settle([self._score_fold(linear, encoded, distance, unseen)])
+            blend, usual = self._settle([self._score_fold(linear, encoded, distance, self._answerable(unseen, rows))])
         distance = None if distance is None or usual is None else distance._replace(usual=usual)
         return JoinedScorer(linear, encoded, blend, distance)
 
@@ -135,18 +135,25 @@ class JoinedLearner:
                 rows, held = np.arange(len(data)), nothing
             encoded = self.part.fit(rows, nothing, ignore)
             linear = self.linear.fit(rows, nothing, ignore)
-            scored.append(self._score_fold(linear, encoded, self._distance(encoded, rows), held))
+            distance = self._distance(encoded, rows)
+            scored.append(self._score_fold(linear, encoded, distance, self._answerable(held, rows)))
             self.job.runtime.advance("Fitting the blend", 1 / wanted)
         return scored
+
+    def _answerable(self, held: LabelledRows, learned: Rows) -> LabelledRows:
+        """The held-out rows whose labels all occur among the rows learned. `--dev` may have other labels too.
+
+        When a label's only text is held out, the better a part is, the more surely it gets that text wrong. Such rows
+        would take the encoder out of the blend just where it is needed most.
+        """
+        is_new = ~np.isin(held.labels.ids, self.data.labels.take(learned).ids)
+        return held.take(np.setdiff1d(np.arange(len(held)), held.labels.owners[is_new]))
 
     def _score_fold(
         self, linear: LinearScorer, encoded: EncoderScorer, distance: Distance | None, held: LabelledRows
     ) -> _ScoredFold:
         task = self.data.task
-        rows = np.arange(len(held))
-        if not task.multi_label:
-            rows = rows[held.labels.ids < task.labels]  # --dev may have others
-        held = held.take(rows[: MOST_SCORES // task.labels // FOLDS])
+        held = held.take(np.arange(len(held))[: MOST_SCORES // task.labels // FOLDS])
         scores, vectors = encoded.read(held.inputs)
         truth = held.targets(np.arange(len(held)))
         if self.imitates:

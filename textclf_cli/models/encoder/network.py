@@ -33,7 +33,14 @@ class TrainableHead(nn.Module):
             return functional.linear(self.standardised(vectors), self.weight, self.bias)
 
     def to_numpy(self) -> LinearHead:
-        return LinearHead(**{name: value.cpu().numpy() for name, value in self.state_dict().items()})
+        """The same layer, with its centre folded into the bias.
+
+        The centre is the mean of all training vectors. Beside the labels' means, which a model also keeps, it would
+        give away the vector of any one text that those leave out.
+        """
+        head = LinearHead(**{name: value.cpu().numpy() for name, value in self.state_dict().items()})
+        bias = head.bias - (head.weight * head.centre.astype(float)).sum(axis=1) / head.spread
+        return LinearHead.of(head.weight, bias, spread=head.spread[0])
 
 
 class EncoderNetwork(Network):

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import typer.main
 from helpers import ENVIRONMENT, ROOT
 
 from textclf_cli.commands.app import build_app
-from textclf_cli.commands.plain_values import NOT_PLAIN, plain_value
+from textclf_cli.commands.plain_values import NOT_PLAIN, plain_value, taking_plain_values
 
 WORDS = ["", "0", "1", "007", "0.5", "1.0", "1.5", "-1", "+1", " 1", "1e3", "nan", "١", "9" * 15, "9" * 30, "a\udcff"]
 
@@ -34,6 +35,12 @@ def test_every_plain_value_is_what_typer_makes_of_it():
                 assert (value, type(value)) == (expected, type(expected)), (parameter.name, given)
                 compared += 1
     assert compared > 5 * len(parameters)
+
+
+def test_an_untested_release_of_typer_keeps_its_own_conversion(monkeypatch):
+    monkeypatch.setattr(typer, "__version__", "0.99.0")
+    (parameter,) = taking_plain_values([SimpleNamespace(get_runtime_param="its own")])
+    assert parameter.get_runtime_param == "its own"
 
 
 def test_a_plain_prediction_imports_neither_pydantic_nor_xopen(tmp_path):

@@ -7,6 +7,10 @@ Any other value still goes to Typer, so every error is Typer's own.
 import re
 from typing import Any
 
+import typer
+
+# The hook is not public, so any other release keeps its own conversion, which is only slower.
+TESTED_TYPER = "0.35."
 NOT_PLAIN = object()
 PLAIN_NUMBERS = {int: re.compile(r"[0-9]{1,15}"), float: re.compile(r"[0-9]{1,15}(\.[0-9]+)?")}
 
@@ -14,7 +18,7 @@ PLAIN_NUMBERS = {int: re.compile(r"[0-9]{1,15}"), float: re.compile(r"[0-9]{1,15
 def taking_plain_values(parameters: list[Any]) -> list[Any]:
     """Makes Typer's parameters convert plain values by themselves, and returns them."""
     for parameter in parameters:
-        if hasattr(parameter, "get_runtime_param"):  # releases of Typer without it do not use pydantic
+        if typer.__version__.startswith(TESTED_TYPER) and hasattr(parameter, "get_runtime_param"):
             parameter.get_runtime_param = _Converter
     return parameters
 

@@ -4,7 +4,7 @@ Hold-out, labels, softmax or sigmoid, calibration, thresholds, saving and stream
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,6 +92,14 @@ class Learner(Protocol):
 
     def fit(self, rows: Rows, watched: LabelledRows, report: Callable[[float], None]) -> Scorer:
         """Learns from `rows`. `watched` may only decide when to stop. The fractions reported add up to 1."""
+
+
+@runtime_checkable
+class FinishingLearner(Protocol):
+    """A Learner that has a last step, for once the held-out rows are scored."""
+
+    def finish(self, scorer: Any) -> Scorer:
+        """The model to keep, given what its first `fit` returned."""
 
 
 # Makes a Scorer of saved settings and tensors. It raises ModelError unless they are sound.

@@ -8,7 +8,7 @@ import platform
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from textclf_cli.semisupervised.vector_cache import VectorCache
 
 if TYPE_CHECKING:
     from textclf_cli.models.encoder.encoder import Encoder
+    from textclf_cli.models.encoder.joined import JoinedScorer
+    from textclf_cli.models.encoder.scorer import EncoderScorer
 
 ROWS_A_PROGRESS_REPORT = 256
 
@@ -108,7 +110,9 @@ class Embedder:
 
 def encoder_of(model: Model) -> "Encoder | None":
     """The encoder with which a model predicts, if it has one."""
-    return getattr(model.scorer, "encoder", None)
+    if model.header.arch != "encoder":
+        return None
+    return cast("JoinedScorer | EncoderScorer", model.scorer).encoder
 
 
 def embedder_of(model: Model, runtime: Runtime) -> Embedder | None:

@@ -15,7 +15,7 @@ from textclf_cli.data.training_sketch import sketch_of
 from textclf_cli.errors import UsageError
 from textclf_cli.evaluation.signals import Unknowns
 from textclf_cli.io.label_values import Label
-from textclf_cli.models.architecture import Job, Learner, Scorer, Scores
+from textclf_cli.models.architecture import FinishingLearner, Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
 from textclf_cli.models.registry import architecture
 from textclf_cli.training.holdout import folds, held_out_rows, report_holdout
@@ -77,8 +77,8 @@ def fit(
     if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
     scorer, scores, unknown_fractions = _fit_all(learner, job, fits)
-    if finish := getattr(learner, "finish", None):  # a last step, for once the held-out rows are scored
-        scorer = finish(scorer)
+    if isinstance(learner, FinishingLearner):
+        scorer = learner.finish(scorer)
     held_out = dev or held_out_rows(data, np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
     calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,9 @@ from textclf_cli.models.architecture import Scorer
 from textclf_cli.training.fitting import Fitted
 from textclf_cli.training.numeric_figures import relative_errors
 from textclf_cli.training.recipes import Recipe
+
+if TYPE_CHECKING:
+    from textclf_cli.models.encoder.joined import JoinedScorer
 
 LEAST_GAIN = 0.0005
 TIMED_SECONDS = 0.02
@@ -52,7 +56,7 @@ class Trial:
             marks=_marks(fitted, probabilities, label_set),
             errors=errors,
             seconds=seconds,
-            speed=_new_text_speed(fitted),
+            speed=_new_text_speed(recipe, fitted),
             size=sum(tensor.nbytes for tensor in fitted.scorer.tensors().values()) + len(fitted.words),
             watched=not fitted.cross_validates,
         )
@@ -117,12 +121,14 @@ def _differing_rows(first: Marks, second: Marks) -> int:
     return len(np.unique(in_only_one // first.labels))
 
 
-def _new_text_speed(fitted: Fitted) -> int:
+def _new_text_speed(recipe: Recipe, fitted: Fitted) -> int:
     """Rows a second. A joined model would skip its encoder for the training texts, so that part is timed alone."""
     inputs = fitted.job.data.inputs
-    seconds = 1 / max(_speed(getattr(fitted.scorer, "linear", fitted.scorer), inputs), 1)
-    if encoder_scorer := getattr(fitted.scorer, "encoder_scorer", None):
-        seconds += fitted.facts["encoded_share"] / max(_speed(encoder_scorer, inputs), 1)
+    if recipe.options.arch != "encoder":
+        return max(_speed(fitted.scorer, inputs), 1)
+    joined = cast("JoinedScorer", fitted.scorer)
+    seconds = 1 / max(_speed(joined.linear, inputs), 1)
+    seconds += float(fitted.facts["encoded_share"]) / max(_speed(joined.encoder_scorer, inputs), 1)
     return round(1 / seconds)
 
 

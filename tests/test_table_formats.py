@@ -94,7 +94,7 @@ def test_formats_mix_in_one_run():
         "__label__a soup\n",
         "soup\n",
         '{"text":"soup"}\r{"text":"goal"}\r',
-        '{"text":["soup","goal"],"label":["a","b"]}',
+        '{"text":{"0":"soup","1":"goal"},"label":{"0":"a","1":"b"}}',
     ],
 )
 def test_text_formats_are_told_by_content(content):

@@ -52,9 +52,9 @@ def test_two_processes_learn_what_one_does_with_both_batches():
     """Without dropout the steps are the same sums. Batches of one or two rows leave a process idle at times."""
     options = {"arch": "boe", "dim": 8, "epochs": 1, "word_dropout": 0, "layer_dropout": 0, "device": "cpu"}
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
-    rows = topic_rows(61)
-    alone = textclf_cli.train(rows, dev=rows, batch_size=2, **options)
-    finished(torchrun(write_jsonl("in", rows), "--dev", "in", *flags, "--batch-size", 1, "-o", "m"))
+    rows, dev = topic_rows(61), topic_rows(61, seed=1)
+    alone = textclf_cli.train(rows, dev=dev, batch_size=2, **options)
+    finished(torchrun(write_jsonl("in", rows), "--dev", write_jsonl("dev", dev), *flags, "--batch-size", 1, "-o", "m"))
     assert textclf_cli.load("m").probabilities(rows) == pytest.approx(alone.probabilities(rows), abs=2e-3)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from textclf_cli.core.cache import cache_folder
 from textclf_cli.core.runtime import Notify
 from textclf_cli.errors import DataError
 
@@ -25,7 +26,7 @@ NLTK_FOLDERS = (
 
 def find_wordnet(notify: Notify) -> str:
     """The path of an installed WordNet. If there is none, fetches one into the user's cache."""
-    cache = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "textclf", "nltk_data")
+    cache = str(cache_folder() / "nltk_data")
     found = next(_installed(cache), None)
     if found is None:
         notify(f"fetching WordNet into {cache}, once")

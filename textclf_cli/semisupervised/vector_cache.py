@@ -5,7 +5,6 @@ when it is missing, busy, unwritable or damaged, the vectors are computed again.
 """
 
 import hashlib
-import os
 import sqlite3
 import time
 import zlib
@@ -15,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from textclf_cli.core.cache import cache_folder
 
 Vectors = NDArray[np.float32]
 
@@ -36,8 +37,7 @@ CREATE INDEX IF NOT EXISTS by_use ON vectors (used);
 
 def default_path() -> Path:
     """The cache's file, under $XDG_CACHE_HOME or else ~/.cache."""
-    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(folder, "textclf", "vectors-1.sqlite")
+    return cache_folder() / "vectors-1.sqlite"
 
 
 class VectorCache:

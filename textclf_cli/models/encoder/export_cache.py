@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from textclf_cli import __version__
+from textclf_cli.core.cache import cache_folder
 from textclf_cli.io.output import open_file
 from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.hub import local_folder
@@ -31,8 +32,7 @@ def _entry(name: str) -> Path | None:
         if path.is_file():
             status = path.stat()
             digest.update(repr((path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(root, "textclf", "encoders", f"{digest.hexdigest()[:32]}.export")
+    return cache_folder() / "encoders" / f"{digest.hexdigest()[:32]}.export"
 
 
 def read_export(name: str) -> tuple[Pretrained, int] | None:

@@ -40,6 +40,17 @@ class DeviceError(TextclfError):
 
 
 def quote(value: object, limit: int = 60) -> str:
-    """A user's value for a message: as JSON, and short."""
-    text = json.dumps(value, ensure_ascii=False, default=repr)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    """A user's value for a message: as JSON, and short. A long list is cut between its items if it can be."""
+    text = _as_json(value)
+    if len(text) <= limit:
+        return text
+    if isinstance(value, list):
+        for count in range(min(len(value) - 1, limit // 3), 0, -1):
+            start = f"{_as_json(value[:count])} and {len(value) - count:,} more"
+            if len(start) <= limit:
+                return start
+    return text[: limit - 3] + "..."
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=repr)

@@ -111,8 +111,8 @@ LabelCasing = Annotated[
     Option(
         "--label-case",
         metavar="auto|fold|keep",
-        help="Labels that differ only in case are one (fold) or two (keep). "
-        "The default, auto, merges a much rarer spelling and otherwise stops.",
+        help="Labels that differ only in case, or in the spaces, _ or - between words, are one (fold) or two (keep). "
+        "The default, auto, merges them, but stops if two cases are both common.",
         rich_help_panel=INPUT,
     ),
 ]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ LabelCase = Literal["auto", "fold", "keep"]
 
 FASTTEXT_PREFIX = "__label__"  # `import` drops it, but the data and scripts round a fastText model still have it
 RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
+_SEPARATORS = re.compile(r"(?<=[^\W_])[\s_]+(?=[^\W_])|(?<=[^\W\d_])-(?=[^\W\d_]{2})")  # between words
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -37,6 +39,22 @@ def _flatten(labellings: Iterable[Labelling]) -> list[Label]:
     return list(chain.from_iterable(row if isinstance(row, list) else [row] for row in rows))
 
 
+def _spaced(key: str) -> str:
+    """The label with one space between its words, whether they had spaces, underscores or a hyphen."""
+    return _SEPARATORS.sub(" ", key)
+
+
+@lru_cache(maxsize=1 << 15)  # `find` folds every label for each one that it lacks
+def _folded(key: str) -> str:
+    """What the spellings of one label have in common."""
+    return _spaced(key).casefold()
+
+
+def _rival(family: list[str]) -> str | None:
+    """Of spellings in order of frequency, the first that differs from the commonest in case."""
+    return next((key for key in family if _spaced(key) != _spaced(family[0])), None)
+
+
 class LabelSet:
     """Numbers labels. Those given at the start, a model's, keep their numbers and stay distinct."""
 
@@ -45,11 +63,12 @@ class LabelSet:
         self._ids = {label_key(label): index for index, label in enumerate(known)}
 
     def find(self, label: Label) -> int | None:
-        """The number of this label, or else of the only one that differs from it just in case."""
+        """The number of this label, or else of the only one that differs from it just in case or separators."""
         key = self._without_prefix(label_key(label))
         if key in self._ids:
             return self._ids[key]
-        alike = {index for other, index in self._ids.items() if other.casefold() == key.casefold()}
+        wanted = _folded(key)
+        alike = {index for other, index in self._ids.items() if _folded(other) == wanted}
         return alike.pop() if len(alike) == 1 else None
 
     def _without_prefix(self, key: str) -> str:
@@ -70,11 +89,13 @@ class LabelSet:
             if key == label_key(label):  # "1" rather than "1.0"
                 usual.setdefault(key, label)
         families = defaultdict(list)
-        for key in sorted({*counts, *self._ids}):
-            families[key if case == "keep" else key.casefold()].append(key)
+        for key in sorted({*counts, *self._ids}, key=lambda key: (-counts[key], key)):
+            families[key if case == "keep" else _folded(key)].append(key)
+        if case == "auto":
+            self._refuse_doubtful_case(list(families.values()), counts)
         merged = []
         for family in families.values():
-            for key, target in self._merge(family, counts, case).items():
+            for key, target in self._merge(family).items():
                 if target not in self._ids:
                     self._ids[target] = len(self.labels)
                     self.labels.append(usual[target])
@@ -86,19 +107,29 @@ class LabelSet:
             more = f" and {len(merged) - 5} more" if len(merged) > 5 else ""
             notify(f"read the label {', '.join(merged[:5])}{more}; --label-case keep tells them apart")
 
-    def _merge(self, family: list[str], counts: Counter[str], case: LabelCase) -> dict[str, str]:
-        """Maps each of some spellings that differ only in case to the label that it stands for."""
+    def _refuse_doubtful_case(self, families: list[list[str]], counts: Counter[str]) -> None:
+        """Stops at spellings that differ in case and may be two labels.
+
+        A few rows cannot show whether a spelling is rare. They count as slips if other labels have clear ones.
+        """
+        rivals = [(family[0], _rival(family)) for family in families if sum(key in self._ids for key in family) < 2]
+        pairs = [(usual, rival) for usual, rival in rivals if rival is not None]
+        doubtful = [(usual, rival) for usual, rival in pairs if counts[rival] * RARER > counts[usual]]
+        has_slips = len(doubtful) < len(pairs)
+        for usual, rival in doubtful:
+            if not has_slips or counts[rival] >= RARER:
+                raise DataError(
+                    f"the labels {quote(usual)} ({counts[usual]:,} rows) and {quote(rival)} "
+                    f"({counts[rival]:,}) differ only in case; "
+                    "pass --label-case fold if they are one label, or --label-case keep if they are two"
+                )
+
+    def _merge(self, family: list[str]) -> dict[str, str]:
+        """Maps each of a label's spellings, the commonest first, to the label that it stands for."""
         known = [key for key in family if key in self._ids]
         if len(known) > 1:
             return {key: key for key in family}
-        first, *others = sorted(family, key=lambda key: -counts[key])
-        if case == "auto" and others and counts[others[0]] * RARER > counts[first]:
-            raise DataError(
-                f"the labels {quote(first)} ({counts[first]:,} rows) and {quote(others[0])} "
-                f"({counts[others[0]]:,}) differ only in case; "
-                "pass --label-case fold if they are one label, or --label-case keep if they are two"
-            )
-        return dict.fromkeys(family, known[0] if known else first)
+        return dict.fromkeys(family, known[0] if known else family[0])
 
     def sort(self) -> None:
         """Renumbers the labels: numbers by value, then strings."""

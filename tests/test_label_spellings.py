@@ -1,0 +1,38 @@
+"""Labels as people type them into a spreadsheet, and lists of them in messages."""
+
+import pytest
+from test_labels import resolve
+
+from textclf_cli import DataError
+from textclf_cli.data.labels import LabelSet
+from textclf_cli.errors import quote
+
+
+def test_words_may_be_joined_in_any_way():
+    values = ["Sign up", "Sign up", "Sign_up", "Sign-up", "Sign  up"]
+    labels, said = resolve(values)
+    assert labels == ["Sign up"] * 5 and '"Sign_up" as "Sign up"' in said[0]
+    assert resolve(values, "keep")[0] == values
+
+
+@pytest.mark.parametrize("values", [["A", "A-", "A+"], ["1-2", "1 2", "12"], ["_x", "x", "x_"], ["a-b", "a b", "ab"]])
+def test_other_marks_still_tell_labels_apart(values):
+    assert resolve(values) == (values, [])
+
+
+def test_a_model_finds_its_label_in_another_spelling_unless_it_has_both():
+    assert LabelSet(["x", "card_lost"]).find("Card lost") == 1
+    assert resolve(["card lost", "card_lost"], known=["card lost", "card_lost"])[0] == ["card lost", "card_lost"]
+
+
+def test_a_few_rows_in_another_case_are_slips_where_other_labels_have_them():
+    rare, slips = ["Refund"] * 3 + ["refund"], ["Order"] * 10 + ["order"]
+    assert set(resolve(rare + slips)[0]) == {"Refund", "Order"}
+    for values in (rare, slips + ["US"] * 9 + ["us"] * 5):
+        with pytest.raises(DataError, match="differ only in case"):
+            resolve(values)
+
+
+def test_a_long_list_is_cut_between_its_items():
+    assert quote(["alpha", "beta", "gamma", "delta", "epsilon"], 30) == '["alpha", "beta"] and 3 more'
+    assert quote(["a" * 40], 10) == '["aaaaa...'

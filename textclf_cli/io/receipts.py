@@ -41,7 +41,7 @@ def digest(path: str | Path) -> str:
 class OutputFolder:
     """A folder whose files are written as drafts and then published.
 
-    A file that textclf did not write is never replaced or removed.
+    A file that textclf did not write is never replaced or removed. A file's name may start with subfolders.
     """
 
     def __init__(self, path: str) -> None:
@@ -83,9 +83,11 @@ class OutputFolder:
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
             shutil.copymode(path, draft)
         self.keep_receipt(name, msgspec.structs.replace(receipt, output=new, replaces=old))
+        path.parent.mkdir(parents=True, exist_ok=True)
         os.replace(draft, path.resolve())  # keeps a symbolic link
 
     def keep_receipt(self, name: str, receipt: Receipt) -> None:
+        self._receipt_path(name).parent.mkdir(parents=True, exist_ok=True)
         with open_file(str(self._receipt_path(name))) as sink:
             sink.write(json.dumps(msgspec.to_builtins(receipt)).encode())  # unlike msgspec, takes any file name
 
@@ -119,7 +121,10 @@ class OutputFolder:
         return self.books / f"{name}.json"
 
     def draft_path(self, name: str) -> Path:
-        return self.books / f".textclf-{name}"  # ends as the name does, since the suffix chooses the compression
+        """Ends as the name does, since the suffix chooses the compression. A hash stands for any subfolders."""
+        subfolders, file_name = os.path.split(name)
+        prefix = hashlib.sha256(os.fsencode(subfolders)).hexdigest()[:16] + "-" if subfolders else ""
+        return self.books / f".textclf-{prefix}{file_name}"
 
 
 @contextmanager

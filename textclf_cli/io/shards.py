@@ -15,10 +15,10 @@ from textclf_cli.core.runtime import ignore
 from textclf_cli.errors import UsageError
 from textclf_cli.io.batch import Reject, Rows
 from textclf_cli.io.inputs import format_of_file
-from textclf_cli.io.output import shard_outputs
 from textclf_cli.io.read_ahead import MOST_FILES, is_compressed_file
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.rejects import Rejects
+from textclf_cli.io.shard_names import shard_names
 from textclf_cli.io.writing import RecordWriter, Target, target_of
 
 # Takes a path, its output, its rejects and a number of threads. Returns counts, of which one is "read".
@@ -28,20 +28,21 @@ Process = Callable[[str, RecordWriter, Rejects, int], Counter[str]]
 def run_shards(
     paths: Sequence[str], output_dir: str, recipe: Any, process: Process, rejects: Rejects, jobs: int
 ) -> Counter[str]:
-    """Runs `process` on each file, to an output of the same name in `output_dir`, and adds up the counts.
+    """Runs `process` on each file, to its output in `output_dir` (see `shard_names`), and adds up the counts.
 
     `recipe` is all that an output depends on besides its input. A shard that was finished with the same recipe
     is skipped, but its counts and rejects still count.
     """
-    shard_outputs(paths, output_dir)
+    names = shard_names(paths, output_dir)
+    paths = list(names)
     targets = {path: _target(path) for path in paths}
     totals = Counter[str]()
     # A shard has one decompressor and one compressor, which cannot keep many cores busy.
     at_once = min(jobs, MOST_FILES, max(1, sum(map(is_compressed_file, paths))))
     with open_folder(output_dir) as folder, ThreadPoolExecutor(at_once) as pool:
-        receipts = [_earlier_receipt(folder, path) for path in paths]  # any refusal comes before the work
+        receipts = [_earlier_receipt(folder, path, names[path]) for path in paths]  # refusals come before the work
         jobs_per_shard = min(jobs, 2 * jobs // at_once)  # twice its part, since shards also wait for each other
-        run = _Run(folder, recipe, process, rejects, jobs_per_shard, targets)
+        run = _Run(folder, recipe, process, rejects, jobs_per_shard, names, targets)
         try:
             shards: list[Future[Counter[str]]] = []
             for path, receipt in zip(paths, receipts, strict=True):
@@ -73,12 +74,11 @@ def _source(folder: OutputFolder, path: str) -> str:
     return os.path.relpath(os.path.realpath(path), folder.path.resolve())
 
 
-def _earlier_receipt(folder: OutputFolder, path: str) -> Receipt | None:
+def _earlier_receipt(folder: OutputFolder, path: str, name: str) -> Receipt | None:
     """The receipt of the output that `path` would replace, if there is one.
 
     Refuses to replace the output of another input: one that had neither this place nor these bytes.
     """
-    name = os.path.basename(path)
     receipt = folder.check(name)
     if receipt is None or receipt.source == _source(folder, path):
         return receipt
@@ -123,6 +123,7 @@ class _Run:
     process: Process
     rejects: Rejects
     jobs: int  # for each shard
+    names: dict[str, str]  # by input, the name of its output
     targets: dict[str, Target]  # by input, the format of its output
     stopped: Event = field(default_factory=Event)
     # Shards with too great a fraction of bad rows. They appear only if the whole run is within the limit.
@@ -132,7 +133,7 @@ class _Run:
         """Processes one file. It runs beside other shards, but its output and rejects wait for the previous one."""
         if self.stopped.is_set():
             raise CancelledError
-        name = os.path.basename(path)
+        name = self.names[path]
         source = _source(self.folder, path)
         made_from = json.loads(json.dumps([self.recipe, digest(path)]))
         if earlier and earlier.output and earlier.made_from == made_from:

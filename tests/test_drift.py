@@ -112,3 +112,29 @@ def test_more_out_of_scope_traffic_is_a_change_in_the_mix_of_labels():
     rows = NORMAL + [row for row in topic_rows(900, seed=3) if row["label"] == "travel"]
     assert causes_of("m", rows, None) == []
     assert 'the label "travel"' in " ".join(causes_of("m", rows, topic_rows(600, seed=1)))
+
+
+def on_sport(count, seed):
+    return [row for row in topic_rows(3 * count, seed=seed) if row["label"] == "sport"]
+
+
+@pytest.mark.parametrize(("messages", "copies"), [(40, 5), (10, 20), (4, 45)])
+def test_a_surge_made_of_repeats_is_drift(model, messages, copies):
+    found = causes_of(model, NORMAL + on_sport(messages, seed=3) * copies, topic_rows(600, seed=1))
+    share = (200 + messages * copies) / (600 + messages * copies)
+    assert f'the label "sport" went from 33.3% to {share:.1%} of rows' in found
+
+
+def test_the_usual_bursts_are_no_drift(model):
+    for seed in range(0, 12, 4):
+        month = topic_rows(1500, seed=seed) + on_sport(4, seed=seed + 1) * 25
+        night = topic_rows(600, seed=seed + 2) + on_sport(6, seed=seed + 3) * 25
+        assert causes_of(model, night, month) == []
+    assert causes_of(model, topic_rows(600, seed=2) * 4, topic_rows(600, seed=1)) == []
+
+
+@pytest.mark.parametrize("baseline", [topic_rows(3000, seed=1), None])
+def test_a_few_odd_records_are_no_drift(model, baseline):
+    assert causes_of(model, [{"text": "the crypto soup"}], baseline) == []
+    assert causes_of(model, [{"text": "crypto"}, {"text": ""}, *NORMAL[:3]], baseline) == []
+    assert causes_of(model, [{"text": f"{row['text']} crypto"} for row in NORMAL[:8]], baseline)

@@ -42,7 +42,7 @@ def command(
 
     Looks at unknown words, confidence, abstentions, length and, given a baseline, the mix of labels. Writes
     one record, with the new words and unusual records. Exits with 1 if a change is both significant and large.
-    A repeated message counts once, unless it floods the traffic.
+    The usual bursts of a repeated message are no drift, but a flood or a surge of repeats is.
     """
     with start_run(
         files,

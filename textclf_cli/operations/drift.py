@@ -1,12 +1,14 @@
 """Compares a batch of traffic with earlier traffic, or with a model's own profile."""
 
 import heapq
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from textclf_cli.core.arrays import Array, Mask
+from textclf_cli.core.arrays import Array, Mask, Rows
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.stamps import STAMP
@@ -15,6 +17,7 @@ from textclf_cli.evaluation.overlap import can_leave_out
 from textclf_cli.evaluation.repeats import Fingerprints, copies_among, first_of_each
 from textclf_cli.evaluation.signals import summarise
 from textclf_cli.evaluation.statistics import effect_size, rise_p_value
+from textclf_cli.evaluation.surges import Bursts, flood_size
 from textclf_cli.evaluation.traffic import Traffic, observe
 from textclf_cli.io.batch import FastSchema
 from textclf_cli.io.decoding import Record
@@ -25,7 +28,8 @@ from textclf_cli.models.model import Model
 ALPHA = 0.01  # for each of the three kinds of test, shared among its members
 # Held-out rows resemble the training rows more than real traffic does, so against them a change must be larger.
 LEAST_EFFECT, LEAST_EFFECT_AGAINST_PROFILE = 0.15, 0.25
-FLOOD_ROWS, FLOOD_SHARE = 50, 0.08  # a message that reaches both is a large part of the traffic, and no mere burst
+SURGE_ALPHA = 0.001  # the same for the tests on rows, which rest on an estimate of how rows repeat
+LEAST_MESSAGES = 5  # with fewer, a rise is only a few odd records, however small the batch
 TESTED_WORDS, SHOWN_WORDS = 100, 20
 
 
@@ -43,6 +47,7 @@ class Tally(NamedTuple):
     messages: int  # in which repeats count once
     all_messages: int
     row_share: float
+    rows: Rows | None = None  # their places among the rows that are compared; a profile has none
 
 
 @dataclass
@@ -52,9 +57,10 @@ class Sample:
     traffic: Traffic
     rows: Mask
     messages: Mask  # those rows without their repeats
+    keys: Array  # for each row of the traffic, equal for one message
 
     def tally(self, has_trait: Mask) -> Tally:
-        return Tally(int(has_trait[self.messages].sum()), int(self.messages.sum()), float(has_trait[self.rows].mean()))
+        return self._tally(np.flatnonzero(has_trait[self.rows]))
 
     def message_counts(self, items: Csr, kinds: int) -> Array:
         """How many messages have each of so many kinds of item, such as labels or words."""
@@ -62,10 +68,75 @@ class Sample:
 
     def tallies(self, items: Csr, ids: list[int]) -> list[Tally]:
         """One for each of `ids`, among each row's `items`."""
-        kinds = max(ids, default=0) + 1
-        messages, all_messages = self.message_counts(items, kinds), int(self.messages.sum())
-        shares = np.bincount(items.ids[self.rows[items.owners]], minlength=kinds) / self.rows.sum()
-        return [Tally(int(messages[id]), all_messages, float(shares[id])) for id in ids]
+        owners = items.owners
+        wanted = np.flatnonzero(np.isin(items.ids, ids) & self.rows[owners])
+        wanted = wanted[np.argsort(items.ids[wanted], kind="stable")]
+        places = (np.cumsum(self.rows) - 1)[owners[wanted]]
+        starts, ends = (np.searchsorted(items.ids[wanted], ids, side) for side in ("left", "right"))
+        return [self._tally(places[start:end]) for start, end in zip(starts, ends, strict=True)]
+
+    def _tally(self, places: Rows) -> Tally:
+        is_message = self._is_message
+        return Tally(int(is_message[places].sum()), self.message_count, len(places) / len(is_message), places)
+
+    @cached_property
+    def _is_message(self) -> Mask:
+        return self.messages[self.rows]
+
+    @cached_property
+    def message_count(self) -> int:
+        return int(self.messages.sum())
+
+
+@dataclass
+class Comparison:
+    """A batch, and the earlier traffic that it is tested against, or None for a model's profile."""
+
+    now: Sample
+    earlier: Sample | None
+    least_effect: float
+
+    def test(self, before: Tally, now: Tally, tests: int, either_way: bool = False) -> Record:
+        """Tests one trait, as one of so many `tests`: by its messages and, if they show nothing, by its rows."""
+        by_messages = self._test_messages(before, now, tests, either_way)
+        if by_messages["drift"] or effect_size(before.row_share, now.row_share) < self.least_effect:
+            return by_messages
+        if before.rows is None or now.rows is None or len(now.rows) < LEAST_MESSAGES:
+            return by_messages
+        effect, p_value = self._bursts.surge(before.rows, now.rows)
+        if p_value < SURGE_ALPHA / tests and effect >= self.least_effect:
+            return _result("rows", before.row_share, now.row_share, p_value, is_drift=True)
+        return by_messages
+
+    def _test_messages(self, before: Tally, now: Tally, tests: int, either_way: bool) -> Record:
+        """The change must be large among the rows too: a month has more repeats than a night of the same traffic."""
+        share_before, share_now = before.messages / before.all_messages, now.messages / now.all_messages
+        effects = effect_size(share_before, share_now), effect_size(before.row_share, now.row_share)
+        p_value = rise_p_value(before.messages, before.all_messages, now.messages, now.all_messages)
+        if either_way:
+            fall_p_value = rise_p_value(now.messages, now.all_messages, before.messages, before.all_messages)
+            p_value = min(2 * min(p_value, fall_p_value), 1)
+        has_risen = min(effects) >= self.least_effect and now.messages >= LEAST_MESSAGES
+        has_fallen = max(effects) <= -self.least_effect and now.all_messages >= LEAST_MESSAGES
+        return _result(
+            "messages", share_before, share_now, p_value, p_value < ALPHA / tests and (has_risen or has_fallen)
+        )
+
+    @cached_property
+    def _bursts(self) -> Bursts:
+        assert self.earlier
+        return Bursts(self.earlier.keys[self.earlier.rows], self.now.keys[self.now.rows])
+
+
+def _result(counted: str, before: float, now: float, p_value: float, is_drift: bool) -> Record:
+    return {
+        "counted": counted,
+        "before": round(before, 6),
+        "now": round(now, 6),
+        "effect": round(effect_size(before, now), 4),
+        "p_value": float(f"{p_value:.3g}"),
+        "drift": is_drift,
+    }
 
 
 def drift(
@@ -97,14 +168,14 @@ def drift_report(model: Model, now: Traffic, baseline: Traffic | None, least_eff
     if least_effect is None:
         least_effect = LEAST_EFFECT if baseline else LEAST_EFFECT_AGAINST_PROFILE
 
-    current, earlier = _samples(now, baseline, least_effect)
+    comparison = Comparison(*_samples(now, baseline, least_effect), least_effect)
     report = {
         "rows": now.rows,
-        "messages": int(current.messages.sum()),
+        "messages": comparison.now.message_count,
         "against": "baseline" if baseline else "profile",
-        "signals": _signal_tests(model, current, earlier, least_effect),
-        "labels": _label_tests(model, current, earlier, least_effect),
-        "new_words": _word_tests(model, current, earlier, least_effect),
+        "signals": _signal_tests(model, comparison),
+        "labels": _label_tests(model, comparison),
+        "new_words": _word_tests(model, comparison),
         "examples": now.oddest,
     }
     return {"drift": bool(causes(report))} | report
@@ -119,7 +190,7 @@ def _samples(now: Traffic, baseline: Traffic | None, least_effect: float) -> tup
     sides = [now, baseline] if baseline else [now]
     fingerprints = Fingerprints.joined([side.fingerprints for side in sides])
     keys = fingerprints.templates()
-    flood_rows = max(FLOOD_ROWS, FLOOD_SHARE * now.rows)
+    flood_rows = flood_size(now.rows)
     # So common a template is a form that the traffic comes in, and what is filled in tells its messages apart.
     is_form = copies_among(keys, keys[: now.rows]) >= flood_rows
     keys = np.where(is_form, fingerprints.wordings, keys)
@@ -128,7 +199,7 @@ def _samples(now: Traffic, baseline: Traffic | None, least_effect: float) -> tup
     flood = copies >= flood_rows
     new = np.concatenate([side.learned for side in sides]) < 1
     if not baseline:
-        return Sample(now, np.ones(now.rows, bool), first_of_each(keys) | (flood & new)), None
+        return Sample(now, np.ones(now.rows, bool), first_of_each(keys) | (flood & new), keys), None
     for key in np.unique(keys[flood]):
         same = keys == key
         flood[same] = effect_size(same[now.rows :].mean(), same[: now.rows].mean()) >= least_effect
@@ -139,38 +210,17 @@ def _samples(now: Traffic, baseline: Traffic | None, least_effect: float) -> tup
             rows = ~rows
         messages = flood[part].copy()
         messages[rows] |= first_of_each(keys[part][rows])
-        return Sample(traffic, rows, messages)
+        return Sample(traffic, rows, messages, keys[part])
 
     return sample(now, slice(now.rows)), sample(baseline, slice(now.rows, None))
-
-
-def _tested(before: Tally, now: Tally, tests: int, least_effect: float, either_way: bool = False) -> Record:
-    """A change must show among the messages, and among the rows too.
-
-    Rows alone would take a burst of one message for drift. Messages alone would differ between a night and a
-    month of the same traffic, since the month has more repeats.
-    """
-    share_before, share_now = before.messages / before.all_messages, now.messages / now.all_messages
-    effect, row_effect = effect_size(share_before, share_now), effect_size(before.row_share, now.row_share)
-    p_value = rise_p_value(before.messages, before.all_messages, now.messages, now.all_messages)
-    if either_way:
-        fall_p_value = rise_p_value(now.messages, now.all_messages, before.messages, before.all_messages)
-        p_value = min(2 * min(p_value, fall_p_value), 1)
-    is_large = min(effect, row_effect) >= least_effect or max(effect, row_effect) <= -least_effect
-    return {
-        "before": round(share_before, 6),
-        "now": round(share_now, 6),
-        "effect": round(effect, 4),
-        "p_value": float(f"{p_value:.3g}"),
-        "drift": p_value < ALPHA / tests and is_large,
-    }
 
 
 def _from_profile(count: int, rows: int) -> Tally:
     return Tally(count, rows, count / rows)
 
 
-def _signal_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+def _signal_tests(model: Model, comparison: Comparison) -> list[Record]:
+    now, earlier = comparison.now, comparison.earlier
     summary = model.header.profile.get("signals")
     if earlier:
         summary = summarise({name: values[earlier.messages] for name, values in earlier.traffic.measures.items()})
@@ -180,12 +230,13 @@ def _signal_tests(model: Model, now: Sample, earlier: Sample | None, least_effec
         before = (
             earlier.tally(earlier.traffic.measures[name] > cut) if earlier else _from_profile(count, summary["rows"])
         )
-        test = _tested(before, now.tally(now.traffic.measures[name] > cut), len(summary["tails"]), least_effect)
+        test = comparison.test(before, now.tally(now.traffic.measures[name] > cut), len(summary["tails"]))
         tests.append({"signal": name, "beyond": abs(cut)} | test)
     return tests
 
 
-def _label_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+def _label_tests(model: Model, comparison: Comparison) -> list[Record]:
+    now, earlier = comparison.now, comparison.earlier
     ids, profile = list(range(len(model.labels))), model.header.profile
     if earlier:
         befores = earlier.tallies(earlier.traffic.guesses, ids)
@@ -193,14 +244,15 @@ def _label_tests(model: Model, now: Sample, earlier: Sample | None, least_effect
         befores = [_from_profile(count, profile["rows"]) for count in profile["label_rows"]]
     tests = []
     for label, before, tally in zip(model.labels, befores, now.tallies(now.traffic.guesses, ids), strict=True):
-        test = {"label": label} | _tested(before, tally, len(ids), least_effect, either_way=True)
+        test = {"label": label} | comparison.test(before, tally, len(ids), either_way=True)
         if not earlier:  # traffic is seldom mixed like the training data
             test["drift"] = None
         tests.append(test)
     return sorted(tests, key=lambda test: -abs(test["effect"]))
 
 
-def _word_tests(model: Model, now: Sample, earlier: Sample | None, least_effect: float) -> list[Record]:
+def _word_tests(model: Model, comparison: Comparison) -> list[Record]:
+    now, earlier = comparison.now, comparison.earlier
     word_ids = now.traffic.word_ids
     counts = now.message_counts(now.traffic.new_words, len(word_ids)).tolist()
     counted = [word for word, id in word_ids.items() if counts[id]]
@@ -212,8 +264,11 @@ def _word_tests(model: Model, now: Sample, earlier: Sample | None, least_effect:
     else:
         befores = [_from_profile(0, model.header.profile["signals"]["rows"])] * len(words)
     tallies = now.tallies(now.traffic.new_words, [word_ids[word] for word in words])
+    # Any unknown word of the earlier traffic could have been among those tested too, so the correction counts them.
+    earlier_messages = befores[0].all_messages if befores else 0
+    possible = math.ceil(len(counted) * (1 + earlier_messages / now.message_count))
     tests: list[Record] = [
-        {"word": word, "rows": tally.messages} | _tested(before, tally, len(counted), least_effect)
+        {"word": word, "rows": tally.messages} | comparison.test(before, tally, possible)
         for word, before, tally in zip(words, befores, tallies, strict=True)
     ]
     return sorted(tests, key=lambda test: test["p_value"])[:SHOWN_WORDS]
@@ -225,7 +280,7 @@ def causes(report: Record) -> list[str]:
     named += [(f"the label {quote(test['label'])}", test) for test in report["labels"]]
     named += [(f"the new word {quote(test['word'])}", test) for test in report["new_words"]]
     return [
-        f"{name} went from {test['before']:.1%} to {test['now']:.1%} of messages"
+        f"{name} went from {test['before']:.1%} to {test['now']:.1%} of {test['counted']}"
         for name, test in named
         if test["drift"]
     ]

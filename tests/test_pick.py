@@ -77,12 +77,33 @@ def test_a_random_sample_has_the_real_mix(model):
     assert 165 < Counter(texts(sample))["soup again"] < 195 and sample[0]["picked_as"] == "random"
 
 
-def test_a_sample_of_what_earlier_rounds_left_is_not_passed_off_as_fair(caplog):
+@pytest.mark.parametrize("gold_is_given", [True, False])
+def test_a_sample_drawn_after_rounds_still_has_the_hard_records(model, gold_is_given):
+    chance = random.Random(1)
+    hard = {sentence(chance, chance.sample(list(TOPICS), 2)) for _ in range(600)}
+    pool = [{"text": text} for text in [*texts(topic_rows(2400, seed=1)), *sorted(hard)]]
+    gold = [record | {"label": "food"} for record in pick(pool, 450, model=model)]
+    assert len(hard & set(texts(gold))) > 300  # so that about 10% of the others are hard, and not 20%
+    if gold_is_given:
+        sample = textclf_cli.pick(pool + gold, 500, random=True)
+    else:
+        sample = textclf_cli.pick(pool, 500, random=True, model=textclf_cli.train(topic_rows(90) + gold))
+    assert len(sample) == 500 and not set(texts(sample)) & set(texts(gold))
+    assert len(hard & set(texts(sample))) == pytest.approx(100, abs=22)
+
+
+def test_a_late_sample_has_the_common_texts_and_is_not_filled_up_with_easy_ones(caplog):
+    pool = unlabelled(topic_rows(500, seed=3))
+    gold = [record | {"label": "food"} for record in pick(pool, 50)]
+    sample = textclf_cli.pick(pool + [{"text": "soup again"}] * 500 + gold, 900, random=True)
+    assert 170 < len(sample) < 230 and 75 < texts(sample).count("soup again") < 125
+    assert "no fair sample" in caplog.text and "too high" not in caplog.text
+
+
+def test_a_sample_says_so_if_the_reserve_was_picked_from(caplog):
     rows = topic_rows(200, seed=3)
-    textclf_cli.pick(unlabelled(rows) + marked(rows[:2]), 20, random=True)
-    assert "too high" not in caplog.text
     textclf_cli.pick(unlabelled(rows) + marked(rows[:50]), 20, random=True)
-    assert "leaves out 25% of the records" in caplog.text
+    assert "may be too high" in caplog.text
 
 
 def test_without_torch_texts_are_compared_by_their_words(monkeypatch):

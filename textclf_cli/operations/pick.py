@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.inputs import read_inputs, source_hashes
-from textclf_cli.data.label_marks import PICKED, PICKED_AS, RANDOM, UNCERTAIN, VARIED
+from textclf_cli.data.label_marks import PICKED, PICKED_AS, RANDOM, UNCERTAIN, VARIED, read_marks
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.near_duplicates import MEMORY_PARTS, sources_of
 from textclf_cli.data.shingles import wording_hashes
@@ -32,6 +32,7 @@ from textclf_cli.models.remembered_labels import label_reader
 from textclf_cli.operations.checks import as_list, check_integer
 from textclf_cli.semisupervised.picking import pick_texts
 from textclf_cli.semisupervised.pool import marked_as_labelled, pool_ranks, pool_size
+from textclf_cli.semisupervised.reserve import is_reserved, reserved_rows
 from textclf_cli.semisupervised.uncertainty import (
     has_encoder,
     uncertainty_by_encoder,
@@ -45,7 +46,8 @@ Indices = NDArray[np.int64]
 MOST_PICKS = 10_000  # without --random; choosing takes time in proportion to the square of the number
 SHORTLIST_A_PICK = 20
 LEAST_SHORTLIST = 5000
-MOST_GAP = 0.03  # of the records, which a random sample may leave out without a notice
+MOST_GAP = 0.01  # of the texts; a sample may lack so many that were picked, and still pass for fair
+LEFT_BY_ROUNDS = "labelled, empty, or no fair sample, since earlier rounds took the hard ones from among them"
 MOST_LABELLED_VECTORS = 3000  # further labelled texts still bar their near-duplicates
 
 
@@ -76,6 +78,7 @@ class _Survey(NamedTuple):
     wordings: NDArray[np.uint64]  # or the hash of the text, if it has too little wording
     usable: NDArray[np.bool_]  # a good record whose text is not empty
     has_label: NDArray[np.bool_]
+    picked: NDArray[np.bool_]  # labelled after an earlier round chose it
     learned: NDArray[np.bool_]  # by the model, with a label
     uncertainty: NDArray[np.float32]  # 0 unless a model scores every row
 
@@ -87,9 +90,11 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
     labelled = _distinct(np.flatnonzero(survey.usable & (survey.has_label | survey.learned)), survey.hashes)
     open_rows = np.flatnonzero(survey.usable & ~np.isin(survey.wordings, survey.wordings[labelled]))
     if options.random:
-        _report_gap_in_sample(survey, len(open_rows), runtime)
-        shortlist = np.random.default_rng(options.seed).permutation(open_rows)[: 2 * options.count + LEAST_SHORTLIST]
+        fair_rows = _fair_rows(open_rows, survey, runtime)
+        others = "labelled or empty" if len(fair_rows) == len(open_rows) else LEFT_BY_ROUNDS
+        shortlist = np.random.default_rng(options.seed).permutation(fair_rows)[: 2 * options.count + LEAST_SHORTLIST]
     else:
+        others = "labelled, empty, or nearly the same as another"
         shortlist = _shortlist(open_rows, survey, model, options.count)
 
     texts, labelled_texts = reader.texts(shortlist, labelled)
@@ -99,24 +104,37 @@ def pick(model: Model | None, source: RecordSource, options: PickOptions, reject
         chosen = new[: options.count]
     else:
         new = new[np.sort(np.unique(sources[new], return_index=True)[1])]
+        unreserved = new[~is_reserved(survey.wordings[shortlist[new]])]
+        if len(unreserved) >= options.count:
+            new = unreserved
         known = labelled_texts[:MOST_LABELLED_VECTORS]
         chosen = new[_choose(take(texts, new), survey.uncertainty[shortlist[new]], known, model, options, runtime)]
 
     if len(chosen) < options.count:
-        others = "labelled or empty" if options.random else "labelled, empty, or nearly the same as another"
         runtime.notify(f"picked {len(chosen):,} records, not {options.count:,}; any others are {others}")
     mark = UNCERTAIN if model else VARIED
     return reader.marked(shortlist[chosen], RANDOM if options.random else mark)
 
 
-def _report_gap_in_sample(survey: _Survey, open_count: int, runtime: Runtime) -> None:
-    """Rounds of `pick` use up the hard records, so a later sample of a small input is easier than real traffic."""
-    unlabelled = int((survey.usable & ~survey.has_label).sum())
-    if open_count and (gap := 1 - open_count / unlabelled) > MOST_GAP:
+def _fair_rows(open_rows: Indices, survey: _Survey, runtime: Runtime) -> Indices:
+    """The open rows that a random sample may be drawn from: only the reserved ones, if rounds have thinned the rest."""
+    # A model does not say why it learned a text, so any that the input does not account for may have been picked.
+    accounted_for = np.isin(survey.wordings, survey.wordings[survey.has_label])
+    taken = survey.picked | (survey.learned & ~accounted_for)
+    texts = np.unique(survey.wordings[survey.usable])
+    reserved = is_reserved(texts)
+
+    def gap(rows: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
+        return int(np.isin(texts[among], survey.wordings[rows]).sum()) / max(int(among.sum()), 1)
+
+    if len(open_rows) and (used_up := gap(survey.picked, reserved)) > MOST_GAP:
         runtime.notify(
-            f"the sample leaves out {gap:.0%} of the records, whose texts were labelled before; if those were picked "
-            "for being hard, a score on this sample will be too high, so draw it from newer records if you can"
+            f"earlier rounds took {used_up:.0%} of the texts that are kept back for a sample, so a score on this one "
+            "may be too high; draw it from newer records if you can"
         )
+    if gap(taken, ~reserved) - gap(taken, reserved) <= MOST_GAP:
+        return open_rows
+    return open_rows[reserved_rows(survey.wordings[open_rows])]
 
 
 def _had_labels(model: Model, texts: Sequence[Text]) -> NDArray[np.bool_]:
@@ -177,7 +195,7 @@ class _Reader:
 
     def survey(self, rejects: Rejects) -> _Survey:
         no_hashes, no_flags = np.zeros(0, np.uint64), np.zeros(0, bool)
-        parts = [_Survey(no_hashes, no_hashes, no_flags, no_flags, no_flags, np.zeros(0, np.float32))]
+        parts = [_Survey(no_hashes, no_hashes, no_flags, no_flags, no_flags, no_flags, np.zeros(0, np.float32))]
         labels: list[Labelling] = []
         for _, (part, own_labels) in scan(
             self.source.batches(self.schema), self._survey_batch, rejects, self.runtime.jobs
@@ -209,7 +227,8 @@ class _Reader:
         wordings = wording_hashes(inputs.texts)
         usable = lengths > 0
         usable[list(batch.faults)] = False
-        survey = _Survey(hashes, np.where(wordings == 0, hashes, wordings), usable, has_label, learned, uncertainty)
+        wordings = np.where(wordings == 0, hashes, wordings)
+        survey = _Survey(hashes, wordings, usable, has_label, read_marks(batch, labels).picked, learned, uncertainty)
         return survey, [label for label in batch.good(labels) if label is not None]
 
     def _refuse_foreign_marks(self, batch: Batch) -> None:

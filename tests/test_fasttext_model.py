@@ -72,6 +72,7 @@ def test_data_and_options_may_keep_fasttexts_prefix():
     model, rows = topic_model(), topic_rows(90, noise=0.1)
     prefixed = [row | {"label": "__label__" + row["label"]} for row in rows]
     assert textclf_cli.evaluate(model, prefixed) == textclf_cli.evaluate(model, rows)
+    assert textclf_cli.calibrate(model, rows).summary["in_training"] is None
     assert textclf_cli.calibrate(model, prefixed).to_bytes() == textclf_cli.calibrate(model, rows).to_bytes()
     expected = textclf_cli.predict(model, rows, score="food", keep="sport")
     assert textclf_cli.predict(model, rows, score="__label__food", keep="__label__sport") == expected != []

@@ -81,7 +81,12 @@ def calibrate(
     if not options.forget_out_of_scope:
         _check_out_of_scope_kept(new, none_label, [model, fallback] if fallback else [model])
     summary: Record = {"rows": int((~new.out_of_scope).sum()), "out_of_scope": int(new.out_of_scope.sum())}
-    summary |= {"distinct_texts": len(np.unique(new.sources)), "in_training": round(in_training, 4)}
+    # An imported model does not know its training texts, and 0 would claim that these are all new.
+    knows_training = bool(model.sketch and (fallback is None or fallback.sketch))
+    summary["distinct_texts"] = len(np.unique(new.sources))
+    summary["in_training"] = round(in_training, 4) if knows_training else None
+    if not knows_training:
+        runtime.notify("an imported model does not know its training texts; the result holds only if these are new")
 
     with closing(StoredScores(model.scores_in_parts(traffic.inputs))) as scores:
         prover = Prover(traffic, scores, runtime.notify)

@@ -140,11 +140,28 @@ def test_it_reads_the_named_columns_of_a_table():
     assert TextClassifier().fit(X, Y).score(frame[["body"]], Y) == 1
 
 
+def test_it_reads_every_column_that_a_transformer_passes_on():
+    frame = pd.DataFrame({"subject": [None, *X[1:30], *[""] * 30], "body": [X[0], *[np.nan] * 29, *X[30:]], "id": 1})
+    columns = ColumnTransformer([("texts", "passthrough", ["subject", "body"])])
+    pipeline = make_pipeline(columns, TextClassifier()).fit(frame, Y)
+    assert pipeline.predict(frame).tolist() == Y
+    assert np.exp(pipeline.predict_log_proba(frame)) == pytest.approx(pipeline[-1].predict_proba(X))
+
+
+def test_a_search_gives_each_notice_once(caplog):
+    texts = [*[""] * 7, *X[7:]]
+    for _ in range(3):
+        TextClassifier().fit(texts, Y)
+    assert caplog.messages == ["left out 7 rows with an empty text"]
+
+
 @pytest.mark.parametrize(
     ("options", "texts", "y", "message"),
     [
         ({"ngram": 2}, X, Y, "did you mean 'ngrams'"),
         ({"random_state": 1}, X, Y, "use seed"),
+        ({"C": 1}, X, Y, "use cost"),
+        ({}, pd.DataFrame({"subject": X, "body": X}), Y, r'columns \["subject", "body"\]; .*text='),
         ({}, X, Y[1:], "X has 60 rows and y has 59"),
         ({}, X, pd.array([*Y[1:], None]), "first in row 59"),
         ({}, X, [[label] * (1 + (label == "food")) for label in Y], "MultiLabelBinarizer"),

@@ -1,18 +1,22 @@
 """`TextClassifier`, which makes textclf a scikit-learn estimator. Only this module imports scikit-learn."""
 
 import logging
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.api.models import train
+from textclf_cli.api.arguments import make_runtime
+from textclf_cli.api.models import train_with
 from textclf_cli.core.keywords import check_keywords
 from textclf_cli.core.runtime import ignore
 from textclf_cli.data.label_reading.printed import parse_printed
 from textclf_cli.data.labels import LabelSet, count_spellings
-from textclf_cli.errors import DataError, UsageError
+from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.decoding import BadRecord, Record
+from textclf_cli.io.fields import MISSING, as_string, as_text, find
 from textclf_cli.io.frame_values import column_values
 from textclf_cli.io.frames import Fields, as_fields, as_table, open_data
 from textclf_cli.io.label_values import Label, as_labelling, label_key
@@ -38,6 +42,7 @@ _INSTEAD = {
     "soft_labels": "use textclf_cli.train",
     "dev": "use textclf_cli.train",
     "weight": "pass sample_weight to fit()",
+    "C": "use cost",
     "random_state": "use seed",
     "n_jobs": "use jobs",
 }
@@ -47,7 +52,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Classifies raw texts, with the interface of a scikit-learn classifier.
 
     Parameters are the keywords of `textclf_cli.train`, the architecture's own included, such as `cost` or `ngrams`.
-    `X` is a column of texts, or records or a table whose `text` fields are read. `y` has a class for each row or,
+    `X` is an array of texts, or records or a table whose `text` fields are read. `y` has a class for each row or,
     for several labels a row, is a matrix of zeros and ones. Unlike `Model.predict`, it never abstains.
 
     After `fit`, `classes_` has the distinct values of `y`, or the numbers of its columns, and `model_` is the `Model`.
@@ -84,7 +89,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Trains a new model."""
         options = self._training_options()
         fields = as_fields(self.text) or _only_column(X)
-        records = _copy_records(X, fields[0] if fields else "text")
+        records = _copy_records(_joined_columns(X), fields[0] if fields else "text")
+        if not fields and records and find(records[0], "text") is MISSING and as_table(X):
+            names = quote(list(records[0]), 120)
+            raise DataError(f"X has the columns {names}; name those that hold the text, as TextClassifier(text=[...])")
         targets = _checked_targets(y, len(records))
         weights = self._weights(targets, sample_weight)
         classes, labellings = _encode(targets)
@@ -98,9 +106,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         constant = _constant_probabilities(targets if weights is None else targets[weights > 0], classes)
         model = None
         if constant is None:
-            model = train(records, text=fields, label=_LABEL, label_case="keep", labels_as_is=True, **options)
+            options |= {"text": fields, "label": _LABEL, "label_case": "keep", "labels_as_is": True}
+            runtime = make_runtime(self.jobs, options.pop("device", "auto"), options.pop("memory", None))
+            model = train_with(replace(runtime, notify=_notify_once), records, None, options)
         else:
-            logging.getLogger("textclf").warning("y has nothing to tell apart, so every text gets the same answer")
+            _notify_once("y has nothing to tell apart, so every text gets the same answer")
         self.model_: Model | None = model
         self.classes_ = classes
         self._constant = constant
@@ -110,6 +120,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A row for each text and a column for each of `classes_`. With one label a row, each row adds up to 1."""
         check_is_fitted(self)
+        X = _joined_columns(X)
         if self.model_ is None:
             return np.tile(np.asarray(self._constant), (len(_copy_records(X, "text")), 1))
         has_default_field = self.model_.header.text_fields == ["text"]
@@ -119,6 +130,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._indicator_type is None:
             probabilities /= probabilities.sum(axis=1, keepdims=True)  # they were rounded to float32
         return probabilities
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):  # a class whose rows were all left out has the probability 0
+            return np.log(self.predict_proba(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each text or, if `y` was a matrix, the labels that pass their thresholds."""
@@ -147,7 +163,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise UsageError(f"TextClassifier has no parameter {name!r}; {_INSTEAD[name]}")
         check_keywords(self._options, {*known_keywords(), "jobs", "memory", "device"} - set(_INSTEAD), "TextClassifier")
         class_weight = None if isinstance(self.class_weight, dict) else self.class_weight
-        return self._options | {"arch": self.arch, "class_weight": class_weight, "seed": self.seed, "jobs": self.jobs}
+        return self._options | {"arch": self.arch, "class_weight": class_weight, "seed": self.seed}
 
     def _weights(self, targets: NDArray[Any], sample_weight: Any) -> NDArray[np.float64] | None:
         """Each row's sample weight times the weight of its class, or None if neither was given."""
@@ -169,6 +185,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The place in `classes_` of each of the model's labels. It lacks a class whose rows were all left out."""
         numbers = {label_key(label): number for number, label in enumerate(_as_labels(self.classes_))}
         return [numbers[label_key(label)] for label in model.labels]
+
+
+@lru_cache(maxsize=256)
+def _notify_once(notice: str) -> None:
+    """Logs a notice the first time, as Python does a warning. A search would repeat it for every fit."""
+    logging.getLogger("textclf").warning(notice)
+
+
+def _joined_columns(X: Any) -> Any:
+    """One text for each row of an array of several columns, as a ColumnTransformer gives. Anything else is kept."""
+    if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1 and X.dtype.kind in "OU"):
+        return X
+    rows = zip(*map(column_values, X.T), strict=True)
+    return ["\n".join(as_string(as_text(cell)) for cell in row) for row in rows]
 
 
 def _only_column(X: Any) -> tuple[str, ...]:

@@ -39,13 +39,18 @@ def train(
 
     With `label_names` (a list, a dict of descriptions, or a path) the records need no labels, and may be strings.
     """
-    runtime = make_runtime(jobs, device, memory)
-    old = None if like is None else open_model(like, make_runtime(jobs, "cpu"))
+    return train_with(make_runtime(jobs, device, memory), records, dev, options | {"like": like})
+
+
+def train_with(runtime: Runtime, records: Data, dev: Data, options: dict[str, Any]) -> Model:
+    """`train`, for a caller that has made its own runtime."""
+    like = options.get("like")
+    old = None if like is None else open_model(like, replace(runtime, device="cpu"))
     chosen = options_from_keywords(options | {"like": old})
     dev_source = None if dev is None else open_data(dev)
     source = open_texts(records, chosen.text or None) if chosen.label_names else open_data(records)
     model = training.train(source, chosen, Rejects(), runtime, dev_source)
-    return replace(model, device=device)
+    return replace(model, device=runtime.device)
 
 
 def calibrate(

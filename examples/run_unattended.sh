@@ -30,7 +30,7 @@ traffic 400 2 >recent.jsonl
 traffic 400 3 >gold.jsonl
 mkdir inbox
 
-textclf train -q --none-label other history.jsonl -o router.tclf >/dev/null
+textclf train -q --id id --none-label other history.jsonl -o router.tclf >/dev/null
 textclf calibrate -q -m router.tclf --precision 0.9 recent.jsonl -o router.tclf
 bash "$examples/unattended/nightly.sh" . # nothing has come in yet
 traffic 200 4 >inbox/2027-01-01.jsonl

@@ -6,10 +6,10 @@ cd "${1:?usage: nightly.sh DIR}"
 [ -d inbox ] || { echo "$PWD has no inbox folder" >&2; exit 1; }
 
 rm -f stats.json drift.json # last night's must not pass for tonight's
-files=(inbox/*.jsonl)
+files=(inbox/[!~]*) # of any format, but not Excel's lock files
 [ "${#files[@]}" -gt 0 ] || exit 0 # with no file, textclf would read standard input
 
-textclf predict -m router.tclf --output-dir labelled --stats stats.json \
+textclf predict -q -m router.tclf --output-dir labelled --stats stats.json \
     --rejects rejects.jsonl --max-rejects 1% "${files[@]}"
 
 newest=${files[${#files[@]} - 1]} # they are named by date

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from textclf_cli.commands import options
-from textclf_cli.commands.common import put_record, start_run
+from textclf_cli.commands.common import on_terminal, put_record, start_run
 from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.core.units import parse_memory
 from textclf_cli.errors import UsageError
@@ -105,4 +105,9 @@ def command(
         sink = run.open_file(output)
         calibrated, summary = calibrate(model, run.source, to_refuse, asked, run.rejects, run.runtime)
         calibrated.write(sink)
-    put_record({"model": output} | summary, None)
+    if on_terminal(None):
+        from textclf_cli.display.reports import show_calibration
+
+        show_calibration({"model": output} | summary)
+    else:
+        put_record({"model": output} | summary, None)

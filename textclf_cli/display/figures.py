@@ -37,7 +37,8 @@ def printed(name: str, value: float | None, sign: str = "") -> str:
         return ""
     if name in ("mae", "rmse"):
         return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.{2 if sign and abs(value) < 1 else 4}g}"
-    return f"{value:{sign}.3f}" if name in ("spearman", "roc_auc", "average_precision") else f"{value:{sign}.1%}"
+    is_plain_number = name in ("spearman", "roc_auc", "average_precision", "threshold")
+    return f"{value:{sign}.3f}" if is_plain_number else f"{value:{sign}.1%}"
 
 
 def printed_change(change: Record) -> str:

@@ -25,6 +25,17 @@ LARGEST_MATRIX = 12
 MOST_CONFUSIONS = 15
 MOST_TRIALS = 6
 MOST_NAMED_LABELS = 10
+CALIBRATION_FIGURES = {
+    "threshold": "threshold",
+    "answered_precision": "answered precision",
+    "coverage": "coverage of rows in scope",
+    "out_of_scope_answered": "out of scope, answered",
+    "passed_on": "decided by the fallback",
+}
+CALIBRATION_LISTS = {
+    "labels_with_too_few_rows": "Too few rows for a threshold of their own",
+    "labels_never_given": "Never given, as they cannot meet the target",
+}
 
 
 def plain(value: Any, style: str = "") -> Text:
@@ -43,9 +54,16 @@ def _in_words(value: Any) -> Text:
         return Text("none", "dim")
     if isinstance(value, bool):
         return Text("yes" if value else "no")
-    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
-        return _listed(value, len(value))
-    return plain(value)
+    if isinstance(value, float):
+        return plain(float(f"{value:.6g}"))
+    if isinstance(value, dict):
+        return Text(", ").join(plain(key) + Text(" ") + _in_words(part) for key, part in value.items())
+    if not isinstance(value, list) or any(isinstance(item, list | dict) for item in value):
+        return plain(value)
+    if len(value) > 2 and all(isinstance(item, float) for item in value):  # one for each label
+        low, high = _in_words(min(value)), _in_words(max(value))
+        return low + Text(" for all") if low == high else low + Text(" to ") + high
+    return _listed(value, len(value))
 
 
 def make_table(first: str, *numeric: str, title: str | None = None) -> Table:
@@ -97,6 +115,31 @@ def _leaderboard(summary: Record) -> Table:
     return table
 
 
+def show_calibration(summary: Record) -> None:
+    """Prints what `calibrate` reports."""
+    console = Console(highlight=False)
+    facts = f"calibrated on {summary['rows']:,} rows"
+    if summary["out_of_scope"]:
+        facts += f" in scope and {summary['out_of_scope']:,} out of scope"
+    console.print(plain(f"{summary['model']}: {facts}"))
+
+    columns = {"model": summary}
+    if "with_fallback" in summary:
+        columns["with the fallback"] = summary["with_fallback"]
+    heading = "No precision target"
+    if "precision" in summary:
+        heading = f"Target: precision {summary['precision']:g}, assurance {summary['assurance']:g}"
+    table = make_table(heading, *columns)
+    for name, title in CALIBRATION_FIGURES.items():
+        values = [figures.get(name) for figures in columns.values()]
+        if any(value is not None for value in values):
+            table.add_row(title, *(printed(name, value) for value in values))
+    console.print("", table)
+    for name, title in CALIBRATION_LISTS.items():
+        if labels := summary.get(name):
+            console.print("", Text(f"{title}: ") + _listed(labels, MOST_NAMED_LABELS), sep="\n")
+
+
 def show_evaluation(report: Record) -> None:
     """Prints what `eval` reports."""
     tables = [_drawn(table) for table in evaluation_tables(report)]
@@ -122,6 +165,7 @@ def _matrix(report: Record) -> Table:
     headings, matrix = confusion_matrix(report)
     table = make_table("gold", *headings, title="Confusion matrix")
     table.padding, table.collapse_padding = (0, 0, 0, 1), True
+    table.min_width = len("Confusion matrix")  # a title wraps to its table's width
     for index, (row, counts) in enumerate(zip(report["labels"], matrix, strict=True)):
         texts = [Text(str(count), "red") if count else Text(".", "dim") for count in counts]
         texts[index] = Text(str(counts[index]), "bold green")

@@ -128,7 +128,7 @@ def _assemble(plan: TrainingPlan, fitted: Fitted, runtime: Runtime, from_names: 
     summary |= fitted.facts | figures | (from_names or {})
     if promise:
         runtime.notify(
-            f"the model promises a precision of {promise.precision:g}; run `textclf calibrate` before using it"
+            f"the model has a precision target of {promise.precision:g}; run `textclf calibrate` before using it"
         )
     return Model(header, data.task.tokenizer, fitted.scorer, fitted.words, fitted.sketch, summary=summary)
 

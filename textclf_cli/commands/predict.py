@@ -5,7 +5,6 @@ from typer import Option
 from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
 from textclf_cli.errors import UsageError
-from textclf_cli.io.output import shard_outputs
 from textclf_cli.models.cascade import USUAL_THRESHOLD, Cascade
 from textclf_cli.models.model import load_model
 from textclf_cli.operations.predict import COUNT_NAMES, PredictOptions, Predictor, predict, predict_shards
@@ -86,8 +85,9 @@ def command(
     With --fallback, answered_by_model names the model that each answer came from. If either model has a
     precision target, calibrate the pair first, with calibrate --fallback.
 
-    With --output-dir, each input file gets an output of the same name. A rerun skips those that were finished
-    with the same model, options and input. It replaces only its own output for the same input.
+    With --output-dir, each input file gets an output of the same name, and a folder stands for all the files under
+    it. A rerun skips those that were finished with the same model, options and input. It replaces only its own
+    output for the same input.
     """
     if output and output_dir:
         raise UsageError("give -o or --output-dir, not both")
@@ -121,7 +121,9 @@ def command(
         predictor = Predictor(model, chosen, cascade)
         stats_output = run.open_output(stats) if stats else None
         if output_dir:
-            run.protect(shard_outputs(run.paths, output_dir))
+            from textclf_cli.io.shard_names import shard_files
+
+            run.protect(shard_files(run.paths, output_dir))
             counts = predict_shards(predictor, run.paths, output_dir, run.rejects, run.runtime.jobs)
         else:
             records = run.open_output(output)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from textclf_cli.errors import UsageError
-from textclf_cli.io.blocks import STDIN, check_readable, widen_pipe
+from textclf_cli.io.blocks import STDIN, widen_pipe
 from textclf_cli.io.decoding import FAILURE_MARK
 
 STDOUT = "-"
@@ -64,18 +64,6 @@ def refuse_overwriting(path: str | None, others: Sequence[str]) -> None:
         if _same_file(output, STDIN_DESCRIPTOR if other == STDIN else other):
             name = "standard output" if output == STDOUT_DESCRIPTOR else path
             raise UsageError(f"{name} is a file that this run also uses ({other}); write to another one")
-
-
-def shard_outputs(paths: Sequence[str], folder: str) -> list[str]:
-    """The output of each input under `--output-dir`, once it is known that each can have its own."""
-    check_readable(paths)
-    names = [os.path.basename(path) for path in paths]
-    if not all(map(os.path.isfile, paths)) or len(set(names)) < len(names):
-        raise UsageError("--output-dir needs input files, not pipes, and no two with the same name")
-    outputs = [os.path.join(folder, name) for name in names]
-    for path, output in zip(paths, outputs, strict=True):
-        refuse_overwriting(output, [path])
-    return outputs
 
 
 def _same_file(first: str | int, second: str | int) -> bool:

@@ -94,7 +94,7 @@ class LabelSet:
         if case == "auto":
             self._refuse_doubtful_case(list(families.values()), counts)
         merged = []
-        for family in families.values():
+        for family in sorted(families.values(), key=min):
             for key, target in self._merge(family).items():
                 if target not in self._ids:
                     self._ids[target] = len(self.labels)

@@ -42,6 +42,7 @@ def test_a_case_worked_on_paper():
         "abstained": 1,
         "rejected": 0,
         "in_scope_accuracy": None,
+        "in_scope_coverage": None,
         "in_training": None,
         "out_of_scope": 0,
         "out_of_scope_refused": None,
@@ -160,6 +161,7 @@ def test_out_of_scope_rows_worked_on_paper():
         "out_of_scope": 3,
         "out_of_scope_refused": 0.666667,
         "in_scope_accuracy": 0.5,
+        "in_scope_coverage": 0.5,
         "text_truncated": 1,
     }
     assert {name: record[name] for name in expected} == expected

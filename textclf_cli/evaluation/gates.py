@@ -20,6 +20,7 @@ FRACTIONS = (
     "answered_precision",
     "out_of_scope_refused",
     "in_scope_accuracy",
+    "in_scope_coverage",
     "in_training",
 )
 COUNTS = ("rows", "out_of_scope", "abstained", "rejected", "unlabelled", "text_truncated")

@@ -105,6 +105,11 @@ def score(outcomes: Outcomes, label_set: LabelSet, none_label: Label | None = No
             if none_label is None
             else _fraction_or_none(marks.right[~marks.out_of_scope].sum(), rows - out_of_scope)
         ),
+        "in_scope_coverage": (
+            None
+            if none_label is None
+            else _fraction_or_none(marks.answered[~marks.out_of_scope].sum(), rows - out_of_scope)
+        ),
         "out_of_scope": out_of_scope,
         "abstained": int((~marks.answered).sum()),
         "rejected": outcomes.rejected,

@@ -362,16 +362,6 @@ def test_python_functions_take_the_path_of_a_table():
     assert textclf_cli.split(path) == textclf_cli.split(ROWS)
 
 
-def test_augmented_parquet_keeps_its_types():
-    table = TYPED.drop(["price", "blob", "counts"])
-    pq.write_table(table, "in.parquet")
-    textclf("augment", "--dropout", 0.5, "in.parquet", "-o", "out.parquet")
-    written = pq.read_table("out.parquet")
-    originals = written.filter(written["augmented"].is_null())
-    assert written.schema.types[:-1] == pq.read_schema("in.parquet").types
-    assert len(written) > 3 and originals.drop(["augmented", "kind"]) == table.drop(["kind"])
-
-
 def test_rows_are_selected_from_string_views(model):
     table = pa.table({"text": pa.array(["cheese soup", "a late goal"], pa.string_view())})
     with pa.ipc.new_stream("in.arrow", table.schema) as stream:

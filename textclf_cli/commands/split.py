@@ -7,7 +7,7 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
 from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.errors import UsageError
-from textclf_cli.io.split_folder import open_parts
+from textclf_cli.io.split_folder import open_parts, suffix_of_parts
 from textclf_cli.operations.split import (
     SplitOptions,
     parse_parts,
@@ -51,8 +51,9 @@ def command(
     quiet: options.Quiet = False,
     **label_options: Any,
 ) -> None:
-    """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
-    Duplicates, near-duplicates and augmented copies of a text stay in one part.
+    """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part:
+    Parquet or Arrow if the inputs are, and otherwise JSONL. Duplicates, near-duplicates and augmented copies of a
+    text stay in one part.
     """
     if output_dir and (output or into or overwrite):
         raise UsageError("give --output-dir, or else -o, --into and --overwrite")
@@ -69,12 +70,13 @@ def command(
         seed=seed,
         **label_options,
     )
-    part_paths = [os.path.join(output_dir, name) for name in asked.file_names] if output_dir else []
+    names = asked.file_names(suffix_of_parts(files or [])) if output_dir else []
+    part_paths = [os.path.join(output_dir or "", name) for name in names]
     with start_run(
         files, output=output, rejects=rejects, max_rejects=max_rejects, quiet=quiet, writes=part_paths
     ) as run:
         if output_dir:
-            writers = run.enter(open_parts(output_dir, asked.file_names, run.paths, run.runtime.notify))
+            writers = run.enter(open_parts(output_dir, names, run.paths, run.runtime.notify))
             split_apart(run.source, writers, asked, run.rejects, run.runtime)
         else:
             split(run.source, run.open_output(output), asked, run.rejects, run.runtime)

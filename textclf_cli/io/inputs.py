@@ -4,6 +4,7 @@ JSONL goes straight to its fast path. The readers of all other formats are impor
 """
 
 import codecs
+import os
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Literal
@@ -12,7 +13,7 @@ from textclf_cli.core.runtime import Notify
 from textclf_cli.core.threads import jobs_here
 from textclf_cli.errors import DataError
 from textclf_cli.io.batch import Batch, FastSchema, jsonl_batches
-from textclf_cli.io.blocks import check_readable, class_names, is_folder, read_chunks, source_name
+from textclf_cli.io.blocks import STDIN, check_readable, class_names, is_folder, read_chunks, source_name
 from textclf_cli.io.decoding import FAILURE_MARK
 from textclf_cli.io.formats.json_layouts import is_object_of_lists, may_be_one_table
 from textclf_cli.io.formats.sniffing import SAMPLE_SIZE, Format, format_suffix
@@ -70,6 +71,14 @@ def format_of_file(path: str) -> Format | BinaryFormat:
     from textclf_cli.io.other_inputs import text_format
 
     return text_format(chain([start], chunks), path)
+
+
+def typed_table_format(path: str) -> BinaryFormat | None:
+    """Tells whether a regular file is Parquet or Arrow. A pipe cannot be looked at twice, so it gives None."""
+    if path == STDIN or not os.path.isfile(path):
+        return None
+    format = binary_format(read_start(read_chunks(path)), path)
+    return None if format == "workbook" else format
 
 
 def read_start(chunks: Iterator[bytes]) -> bytes:

@@ -7,14 +7,22 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from textclf_cli.core.runtime import Notify
+from textclf_cli.core.runtime import Notify, ignore
 from textclf_cli.errors import UsageError
+from textclf_cli.io.batch import FastSchema
+from textclf_cli.io.inputs import read_files, typed_table_format
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.writing import RecordWriter
 
 MADE_FROM = "split"
 _ADVICE = "move it away, or name another --output-dir"
-_USUAL_PART = re.compile(r"(train|dev|val|valid|validation|test|fold\d+)\.jsonl")
+_USUAL_PART = re.compile(r"(train|dev|val|valid|validation|test|fold\d+)\.(jsonl|parquet|arrow)")
+
+
+def suffix_of_parts(inputs: Sequence[str]) -> str:
+    """The parts are JSONL, unless all inputs are typed tables, whose types that would lose."""
+    formats = [typed_table_format(path) for path in inputs]
+    return formats[0] if formats and formats[0] and all(formats) else "jsonl"
 
 
 @contextmanager
@@ -88,5 +96,10 @@ def _compare_lines(folder: OutputFolder, old: str, names: Sequence[str]) -> _Lin
 
 
 def _line_hashes(path: Path) -> Iterator[int]:
-    with path.open("rb") as file:
-        yield from (hash(line.strip()) for line in file if line.strip())
+    """A hash of each line. A table's rows count as the lines that they would be in JSONL."""
+    if not typed_table_format(str(path)):
+        with path.open("rb") as file:
+            yield from (hash(line.strip()) for line in file if line.strip())
+        return
+    for batch in read_files([str(path)], FastSchema([]), ignore):
+        yield from (hash(batch.line(row)) for row in range(batch.size))

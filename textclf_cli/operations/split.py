@@ -55,11 +55,10 @@ class SplitOptions(LabelOptions):
         """The value of `split` for each part."""
         return list(range(1, self.folds + 1)) if self.folds else list(self.parts or DEFAULT_PARTS)
 
-    @property
-    def file_names(self) -> list[str]:
+    def file_names(self, suffix: str) -> list[str]:
         """The file of each part under `--output-dir`."""
         prefix = "fold" if self.folds else ""
-        return [f"{prefix}{name}.jsonl" for name in self.names]
+        return [f"{prefix}{name}.{suffix}" for name in self.names]
 
     @property
     def fractions(self) -> list[float]:

@@ -27,7 +27,7 @@ from textclf_cli.io.tables.arrow_values import named, python_values, taken
 from textclf_cli.io.tables.byte_stream import ByteStream
 from textclf_cli.io.tables.column_types import ColumnTypes, field_types, merged, read_columns, strict_jsonl, types_of
 from textclf_cli.io.tables.parquet_append import Appender, can_append, lasting_metadata
-from textclf_cli.io.tables.source_types import restorable, source_types
+from textclf_cli.io.tables.source_types import SourceColumns
 
 GROUP_SIZE = 32 << 20  # of a row group in memory, about
 # Columns that every file of answers has, with their types where no row shows one, so that shards agree.
@@ -59,6 +59,7 @@ class ArrowWriter(RecordWriter):
         self.spill = SpillFile()
         self.segments: list[Segment] = []
         self.record_types: ColumnTypes = {}  # of the records that came whole, as JSONL or dicts
+        self.restored: SourceColumns | None = None  # for those records, once they have all come
         self.added_types: ColumnTypes = {}  # of the fields that are added to rows of a table
 
     def write(self, rows: Rows) -> None:
@@ -142,6 +143,8 @@ class ArrowWriter(RecordWriter):
     def _write_anew(self, files: list[TableFile]) -> None:
         # Integer labels keep their names in the metadata, unless other rows would be read by the wrong ones.
         spell_labels = bool(self.record_types) or any(file.class_names != files[0].class_names for file in files)
+        if self.record_types:
+            self.restored = SourceColumns(self.inputs, self.record_types, self._whole_records)
         schema = self._schema(files, spell_labels)
         stream = ByteStream(self.write_bytes)
         if self.as_parquet:
@@ -160,7 +163,8 @@ class ArrowWriter(RecordWriter):
                 for name in own.keys() & file.class_names:
                     own[name] = pa.string() if pa.types.is_integer(own[name]) else pa.list_(pa.string())
             columns = merged(columns, own)
-        columns = merged(merged(columns, self.record_types | self._restored_types()), self.added_types)
+        restored_types = self.restored.types if self.restored else {}
+        columns = merged(merged(columns, self.record_types | restored_types), self.added_types)
         if not files or spell_labels:
             return pa.schema(columns)
         first = files[0].schema
@@ -172,9 +176,8 @@ class ArrowWriter(RecordWriter):
         ]
         return pa.schema(fields, lasting_metadata(first.metadata))
 
-    def _restored_types(self) -> ColumnTypes:
-        blocks = (self.spill.read(one.fields) for one in self.segments if one.fields and not one.part)
-        return restorable(self.record_types, source_types(self.inputs), blocks) if self.record_types else {}
+    def _whole_records(self) -> Iterator[list[Record]]:
+        return (_decoded(self.spill.read(one.fields)) for one in self.segments if one.fields and not one.part)
 
     def _copied(self, file: TableFile, dropped: frozenset[str]) -> list[str]:
         """The columns that go out as they came in. One that the command writes is outdated, or else all null."""
@@ -191,6 +194,8 @@ class ArrowWriter(RecordWriter):
         own_types = self.added_types if segment.part else self.record_types
         if segment.fields and own_types:
             columns |= read_columns(self.spill.read(segment.fields), own_types)
+        if segment.fields and not segment.part and self.restored and self.restored.cells:
+            columns |= self.restored.copied(_decoded(self.spill.read(segment.fields)))
         arrays = [
             _as_type(columns[one.name], one.type) if one.name in columns else pa.nulls(segment.size, one.type)
             for one in schema

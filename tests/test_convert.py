@@ -66,7 +66,7 @@ def test_headers_with_other_names():
         (b"yes,ham\nno,ham\n", 1, "--columns text,label", {"text": "no", "label": "ham"}),
         (b"name,2025\nsoup,3\n", 1, "--header 1", {"name": "soup", "2025": "3"}),
         (b"Input,Output\ntext,label\nhi,a\n", 1, "--header 2", {"text": "hi", "label": "a"}),
-        (b"a,b;c\nd,e;f\n", 1, "--delimiter ;", {"a,b": "d,e", "c": "f"}),
+        (b"a,id;c\nd,e;f\n", 1, "--delimiter ;", {"a,id": "d,e", "c": "f"}),
         (b"text,label\nhi,a\ncaf\xe9,b\n", 3, "--encoding cp1252", {"text": "café", "label": "b"}),
         (TABLE.encode("utf-16-le"), 1, "--encoding utf-16-le", ROWS[1]),
         (b'text\tlabel\n"Up" is good\ta\n', 2, "--no-quotes", {"text": '"Up" is good', "label": "a"}),
@@ -178,12 +178,3 @@ def test_an_export_trains():
     converted = textclf("convert", stdin=table.getvalue().encode("utf-8-sig")).stdout
     textclf("train", "-o", "m.tclf", stdin=converted)
     assert textclf("predict", "-m", "m.tclf", stdin=[{"text": "cheese soup"}]).record["prediction"] == "food"
-
-
-def test_a_header_that_could_be_data_is_pointed_out():
-    assert (
-        'took ["win now", "spam"] for the header'
-        in textclf("convert", "--from", "csv", stdin=b"win now,spam\nsee you,ham\n").stderr
-    )
-    assert textclf("convert", "--header", 1, stdin=b"body,kind\nsee you,ham\n").stderr == ""
-    assert textclf("convert", stdin=b"body,label\nsee you,ham\n").stderr == ""

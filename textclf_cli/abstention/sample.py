@@ -107,7 +107,7 @@ class SampleReader:
         none_label = UNNAMED if self.none_label is None else self.none_label
         batches: Iterable[Batch] = source.batches(fast_schema(reading))
         if out_of_scope is not None:
-            unlabelled = out_of_scope.batches(FastSchema([]))
+            unlabelled = out_of_scope.batches(FastSchema(reading.text))
             batches = chain(batches, (Relabelled(batch, none_label) for batch in unlabelled))
         reads_apart = self.fallback is not None and (
             tuple(self.fallback_fields) != reading.text

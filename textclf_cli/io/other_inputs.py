@@ -68,9 +68,8 @@ class OtherInput:
         return Source(path, read_chunks(path), self.options.encoding)
 
     def _converted(
-        self, rows: Iterator[Row | Run], is_table: bool = False, is_streamed: bool = True
+        self, rows: Iterator[Row | Run], restorer: Restorer | None = None, is_streamed: bool = True
     ) -> Iterator[Batch]:
-        restorer = Restorer() if is_table else None
         converter = Converter(self.schema, self.options.encoding, self.advised, restorer)
         may_block = self.path == STDIN or not (os.path.isfile(self.path) or os.path.isdir(self.path))
         return converter.batches(rows, may_block and is_streamed)
@@ -82,7 +81,7 @@ class OtherInput:
         rows = read_workbook(self.name, chunks, self.options, list(self.schema.slots), self.notify)
         # A workbook is read whole, so it needs no thread to watch for pauses. A signal could not stop the process
         # that unpacks it there.
-        return self._converted(rows, is_table=True, is_streamed=False)
+        return self._converted(rows, Restorer(is_text=False), is_streamed=False)
 
     def _text(self, chunks: Iterator[bytes]) -> Iterator[Batch]:
         if not self.is_convert:
@@ -93,7 +92,7 @@ class OtherInput:
         format = self.options.format or self._guess(source)
         if format in DELIMITERS:
             rows = read_table_blocks(source, DELIMITERS[format], self.options.table, self.notify, self.schema.slots)
-            return self._converted(rows, is_table=True)
+            return self._converted(rows, Restorer(is_text=True))
         if format == "fasttext":
             return self._converted(read_fasttext(source, self.options.table.multiline))
         if format == "lines":

@@ -132,9 +132,9 @@ def unescape(text: p_const_char, size: Py_ssize_t, out: p_char) -> Py_ssize_t:
 @cython.cfunc
 @cython.exceptval(check=False)
 def may_start_a_formula(byte: uint8_t) -> bint:
-    """Whether a text's first byte is that of a sign or a space, in ASCII or beyond."""
+    """Whether a text's first byte is that of a sign, an apostrophe or a space, in ASCII or beyond."""
     is_sign: bint = byte == ord("=") or byte == ord("+") or byte == ord("-") or byte == ord("@")
-    return is_sign or byte <= ord(" ") or byte == 0xC2 or 0xE1 <= byte <= 0xE3 or byte == 0xEF
+    return is_sign or byte == ord("'") or byte <= ord(" ") or byte == 0xC2 or 0xE1 <= byte <= 0xE3 or byte == 0xEF
 
 
 @cython.cfunc

@@ -11,6 +11,7 @@ from textclf_cli.io.formats.source import BOM, Source
 
 MOST_TITLE_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/ TZ+]*")
+_NO_NUMBER = {"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "\\n"}
 _SENTENCE_MARK = re.compile("[!?，。！？]")
 
 
@@ -52,7 +53,7 @@ def is_another_header(header: list[str], cells: list[str]) -> bool:
     shared = names & set(map(_name, header))
     if len(header) < 2 or len(shared) < (1 if cells and cells[0].startswith(BOM) else 2):
         return False
-    if any(_is_number(name) or _is_sentence(name) for name in names - shared):
+    if any(is_number(name) or is_sentence(name) for name in names - shared):
         return False
     # In a table of yes-or-no columns, a cell may hold its own column's name to say yes.
     in_place = {_name(cell) for cell, above in zip(cells, header, strict=False) if _name(cell) == _name(above)}
@@ -86,7 +87,7 @@ def find_header(rows: list[Cells], source: Source, is_sheet: bool = False) -> Ce
     for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
         names = usual_fields(row.values)
         # One such word alone may be a value, as in a column of message types.
-        if names == USUAL_FIELDS or (names and not any(map(_is_number, row.values)) and not _recurs(rows[at:], names)):
+        if names == USUAL_FIELDS or (names and not any(map(is_number, row.values)) and not _recurs(rows[at:], names)):
             if at <= first or row.after_gap or all(above.filled < row.filled for above in rows[:at]):
                 return row
             if names == USUAL_FIELDS:
@@ -133,10 +134,10 @@ def _looks_like_data(rows: list[Cells]) -> bool:
     values = [value.strip() for value in rows[0].values]
     if _recurs(rows, {value.casefold() for value in values if value}):
         return True
-    if any(map(_is_number, values)):
+    if any(map(is_number, values)):
         return True
     # A survey's header holds whole questions, but then it usually heads a column of dates too.
-    return any(map(_is_sentence, values)) and not _heads_numbers(rows)
+    return any(map(is_sentence, values)) and not _heads_numbers(rows)
 
 
 def _recurs(rows: list[Cells], among: set[str]) -> bool:
@@ -153,14 +154,21 @@ def _recurs(rows: list[Cells], among: set[str]) -> bool:
 def _heads_numbers(rows: list[Cells]) -> bool:
     """Whether a word stands over a column of numbers or dates."""
     columns = zip(*(row.values for row in rows), strict=False)
-    return any(top.strip() and not _is_number(top) and rest and all(map(_is_number, rest)) for top, *rest in columns)
+    return any(_is_word(top) and rest and all(map(is_number, rest)) for top, *rest in columns)
 
 
-def _is_sentence(value: str) -> bool:
+def _is_word(value: str) -> bool:
+    """A mark for a missing number, such as NA, is none."""
+    return not (is_number(value) or value.strip().casefold() in _NO_NUMBER)
+
+
+def is_sentence(value: str) -> bool:
+    """Whether a cell is too long or too lively for a column's name."""
     return len(value.split()) > 3 or len(value) > 40 or bool(_SENTENCE_MARK.search(value))
 
 
-def _is_number(value: str) -> bool:
+def is_number(value: str) -> bool:
+    """Whether a cell is a number or a date."""
     return bool(_NUMBER_OR_DATE.fullmatch(value.strip()))
 
 

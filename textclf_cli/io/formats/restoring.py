@@ -7,6 +7,7 @@ import msgspec
 
 from textclf_cli.io import field_sets
 from textclf_cli.io.decoding import Record, decode_record
+from textclf_cli.io.formats.formulas import without_apostrophes
 from textclf_cli.io.formats.values import AS_WRITTEN, to_json
 from textclf_cli.io.lines_kernel import nests_too_deeply
 from textclf_cli.io.ownership import FieldSet
@@ -26,12 +27,15 @@ class Restorer:
     A cell becomes a list only if it is spelt as textclf spells one, and its column has not shown plain text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_text: bool) -> None:
+        self.is_text = is_text  # CSV or TSV, and not a workbook
         self.plain: set[str] = set()
         self.first: Record | None = None
 
     def restored(self, jsonl: bytes) -> bytes:
         """Takes lines of compact JSON. Most have nothing to restore, and are not even decoded."""
+        if self.is_text:
+            jsonl = without_apostrophes(jsonl)
         if self.first is None:
             self.first = decode_record(jsonl[: jsonl.index(b"\n")])
             self._record(dict(self.first))

@@ -17,10 +17,10 @@ from textclf_cli.io.formats.header import (
     find_header,
     header_naming,
     is_another_header,
-    may_be_data,
     repeats,
     usual_width,
 )
+from textclf_cli.io.formats.header_evidence import check_header
 from textclf_cli.io.formats.quoting import MISSING_MARKS, HiddenRows, in_quotes, lines_of, quoted_columns
 from textclf_cli.io.formats.sniffing import SEPARATOR_LINE, first_lines, likeliest_delimiters
 from textclf_cli.io.formats.source import ENCODING_ADVICE, Row, Run, Source, is_decoded
@@ -228,11 +228,10 @@ def _open_table(
     else:
         certain = sample[0] if options.header else header_naming(sample, wanted)
         found = certain or find_header(sample, source)
+        if not (certain or wanted):
+            check_header(sample[sample.index(found) :], source)
         if found is not sample[0]:
             notify(f"{source.name}: took line {found.line} for the header, and skipped what is above it")
-        elif not certain and may_be_data(sample):
-            advice = "if it is data, name the columns with --columns NAME,NAME,..."
-            notify(f"{source.name}: took {quote(found.values)} for the header; {advice}")
         dialect["skipinitialspace"] = len(found.values) > 1 and all(cell[:1] == " " for cell in found.values[1:])
         parser = Parser(source, dialect, found.line)
         header = _read_header(source, parser)

@@ -1,16 +1,13 @@
 """Writes records as CSV or TSV."""
 
-import re
 from collections.abc import Callable
 
 from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.formats.cells_kernel import ROW_END, has_needless_escapes, table_rows
+from textclf_cli.io.formats.formulas import needs_apostrophe
 from textclf_cli.io.formats.values import records_as_written, to_json
 from textclf_cli.io.record_writer import RecordWriter
-
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@－＝＋＠]")
-_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]+)*|\.[0-9]+)([eE][-+]?[0-9]+)?%?")
 
 
 class TableWriter(RecordWriter):
@@ -37,7 +34,7 @@ class TableWriter(RecordWriter):
         self.spilled.append((self.spill.append(cells), len(self.keys)))
 
     def _cells(self, jsonl: bytes) -> bytes | None:
-        cells: bytes | None = table_rows(jsonl, list(self.keys.values()), ord(self.delimiter), _is_formula)
+        cells: bytes | None = table_rows(jsonl, list(self.keys.values()), ord(self.delimiter), needs_apostrophe)
         return cells
 
     def finish(self) -> None:
@@ -50,9 +47,3 @@ class TableWriter(RecordWriter):
             later_cells = self.delimiter * (len(self.keys) - max(width, 1))
             self.write_bytes(self.spill.read(extent).replace(ROW_END, later_cells.encode() + b"\n"))
         self.spill.close()
-
-
-def _is_formula(cell: bytes) -> bool:
-    """Whether a spreadsheet would run a cell. It shows one that starts with an apostrophe, and does not run it."""
-    text = cell.decode()
-    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)

@@ -23,6 +23,7 @@ from textclf_cli.errors import DataError, quote
 from textclf_cli.io.blocks import BLOCK_SIZE
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.formats.header import MOST_TITLE_ROWS, Cells, field_names, find_header, header_naming, repeats
+from textclf_cli.io.formats.header_evidence import check_header
 from textclf_cli.io.formats.options import ReadOptions
 from textclf_cli.io.formats.sniffing import SAMPLE_LINES, USUAL_FIELDS
 from textclf_cli.io.formats.source import Row, Source
@@ -31,6 +32,7 @@ from textclf_cli.io.tables import workbook_process
 from textclf_cli.io.tables.limits import over_the_limit, unpacked_limit
 
 SIZE_LIMIT = 256 << 20
+MOST_NOTE_ROWS = 2
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"[^>]*><f[^<]*</f>(<v ?/>|<v></v>)</c>')
@@ -44,6 +46,11 @@ class _Sheet:
     hidden: bool
     start: int  # where its rows start in the file of lines
     sample: list[Cells] = field(default_factory=list)
+
+    @property
+    def is_a_table(self) -> bool:
+        """A note of a line or two is not."""
+        return len(self.sample) > MOST_NOTE_ROWS or sum(row.filled > 1 for row in self.sample) > 1
 
     def names(self, fields: Collection[str]) -> bool:
         """Whether a row near the top has all these names."""
@@ -162,6 +169,7 @@ def _choose(
         return next(iter(shown), None)
     likely = [sheet for sheet in shown if any(sheet.names([one]) for one in wanted)]
     likely = [sheet for sheet in likely if sheet.names(wanted)] or likely
+    likely = likely or [sheet for sheet in shown if sheet.is_a_table]
     if len(likely) != 1:
         choices = " or ".join(f"--sheet {shlex.quote(sheet.name)}" for sheet in islice(likely or shown, 10))
         raise DataError(f"{name}: several sheets could hold the records; say which with {choices}")
@@ -180,6 +188,8 @@ def _header(name: str, sheet: _Sheet, options: ReadOptions, wanted: Collection[s
     if options.table.columns:
         return None
     header = header_naming(sheet.sample, wanted) or find_header(sheet.sample, source, is_sheet=True)
+    if not wanted:
+        check_header(sheet.sample[sheet.sample.index(header) :], source)
     if header is not sheet.sample[0]:
         notify(f"{name}: took row {header.line} for the header, and skipped what is above it")
     return header

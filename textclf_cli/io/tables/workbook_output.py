@@ -6,6 +6,7 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 from xml.sax.saxutils import escape
@@ -18,7 +19,7 @@ from textclf_cli.io.batch import Rows, as_jsonl
 from textclf_cli.io.formats.values import records_as_written, to_json
 from textclf_cli.io.record_writer import RecordWriter, Write
 
-Cell = str | float | bool | None
+Cell = str | float | bool | datetime.date | None
 
 MOST_ROWS = 1_048_575  # under the header
 MOST_COLUMNS = 16_384
@@ -38,6 +39,8 @@ _ODS_START = (
     '<office:body><office:spreadsheet><table:table table:name="Sheet1"><table:table-column/>'
 )
 _ODS_END = "</table:table></office:spreadsheet></office:body></office:document-content>"
+_DATE = re.compile(r"(?!1900)(19|2\d)\d\d-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d{3}000)?)?", re.ASCII)  # Excel miscounts 1900
+_DATE_COLUMN_WIDTH = 19  # in a narrower column Excel shows ###
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPACE_THAT_COLLAPSES = re.compile(r"(?<![^ ]) | $")
 
@@ -86,13 +89,21 @@ def _cell(value: Any) -> Cell:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()  # for a lone surrogate
+        return _date_in(value) or value.encode(errors="backslashreplace").decode()  # for a lone surrogate
     text = to_json(value).decode()
     if not isinstance(value, msgspec.Raw):
         return text
     digits = text.lstrip("-")
     fits = len(digits) <= EXACT_DIGITS if digits.isdigit() else abs(float(text)) < float("inf")
     return float(text) if fits else text
+
+
+def _date_in(text: str) -> datetime.date | None:
+    """The date of a text that is spelt as a date cell is when it is read, so that it will be read the same again."""
+    with suppress(ValueError):
+        if _DATE.fullmatch(text):
+            return (datetime.datetime if "T" in text else datetime.date).fromisoformat(text)
+    return None
 
 
 class _WithAllDigits(float):
@@ -110,12 +121,20 @@ def _write_xlsx(rows: Iterator[list[Cell]], columns: list[str], packed: io.Bytes
         workbook.set_properties({"created": datetime.datetime(2000, 1, 1)})  # the same records give the same bytes
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
+        date_format, time_format = (
+            workbook.add_format({"num_format": f"yyyy-mm-dd{end}"}) for end in ("", " hh:mm:ss")
+        )
+        date_columns = set()
         for row, cells in enumerate(rows):
             for column, cell in enumerate(cells):
                 if isinstance(cell, bool):
                     sheet.write_boolean(row, column, cell)
                 elif isinstance(cell, float):
                     sheet.write_number(row, column, _WithAllDigits(cell))
+                elif isinstance(cell, datetime.date):
+                    has_time = isinstance(cell, datetime.datetime)
+                    sheet.write_datetime(row, column, cell, time_format if has_time else date_format)
+                    date_columns.add(column)
                 elif cell and len(cell.encode("utf-16-le")) > 2 * LONGEST_XLSX_TEXT:
                     raise DataError(
                         f"{quote(columns[column])} of record {row:,} is over the {LONGEST_XLSX_TEXT:,} characters "
@@ -125,6 +144,8 @@ def _write_xlsx(rows: Iterator[list[Cell]], columns: list[str], packed: io.Bytes
                     sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
                 elif cell:
                     sheet.write_string(row, column, cell)
+        for column in date_columns:
+            sheet.set_column(column, column, _DATE_COLUMN_WIDTH)
         workbook.close()
 
 
@@ -146,6 +167,8 @@ def _ods_cell(cell: Cell) -> str:
         return f'<table:table-cell office:value-type="boolean" office:boolean-value="{str(cell).lower()}"/>'
     if isinstance(cell, float):
         return f'<table:table-cell office:value-type="float" office:value="{cell!r}"/>'
+    if isinstance(cell, datetime.date):
+        return f'<table:table-cell office:value-type="date" office:date-value="{cell.isoformat()}"/>'
     text = escape(_NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", cell), {"\r": "&#13;"})
     lines = [_SPACE_THAT_COLLAPSES.sub("<text:s/>", line) for line in text.split("\n")]
     paragraphs = "".join(f"<text:p>{line}</text:p>" for line in lines)

@@ -20,6 +20,8 @@ from typing import Any
 import msgspec
 import python_calamine as calamine
 
+from textclf_cli.io.tables.ods_merges import Range, merged_ranges
+
 DAMAGED = 65  # the exit status for a file that calamine refuses; the cause is on stderr
 OVER_THE_LIMIT = 66
 NO_ROOM = 74  # for the output; the number of the error is on stderr
@@ -35,15 +37,14 @@ def plain_cell(value: Any) -> Any:
     return None if value == "" else value
 
 
-def sheet_rows(sheet: calamine.CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+def sheet_rows(sheet: calamine.CalamineSheet, merges: list[Range]) -> Iterator[tuple[int, list[Any]]]:
     """The rows that are not empty. A cell that is merged downwards gives its value to each of its rows."""
     if sheet.start is None:
         return
     from_above = defaultdict(list)  # by row, the columns that repeat the row before
-    with suppress(calamine.CalamineError):  # it does not read the merges of ods
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            for row in range(top + 1, min(bottom, sheet.start[0] + sheet.height) + 1):
-                from_above[row].append(left - sheet.start[1])
+    for (top, left), (bottom, _) in merges:
+        for row in range(top + 1, min(bottom, sheet.start[0] + sheet.height) + 1):
+            from_above[row].append(left - sheet.start[1])
     above: list[Any] = []
     for row, values in enumerate(sheet.iter_rows()):
         cells = list(map(plain_cell, values))
@@ -57,12 +58,15 @@ def sheet_rows(sheet: calamine.CalamineSheet) -> Iterator[tuple[int, list[Any]]]
 
 
 def workbook_lines(data: bytes) -> Iterator[bytes]:
+    ods_merges = merged_ranges(data)
     workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     for about in workbook.sheets_metadata:
         if about.typ == calamine.SheetTypeEnum.WorkSheet:
             hidden = about.visible != calamine.SheetVisibleEnum.Visible
             yield msgspec.json.encode({"name": about.name, "hidden": hidden})
-            yield from map(msgspec.json.encode, sheet_rows(workbook.get_sheet_by_name(about.name)))
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=ods_merges is None)
+            merges = sheet.merged_cell_ranges if ods_merges is None else ods_merges.get(about.name)
+            yield from map(msgspec.json.encode, sheet_rows(sheet, merges or []))
 
 
 def main() -> int:

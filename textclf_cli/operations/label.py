@@ -140,7 +140,7 @@ class _Session:
                 done[identity(line, self.label_fields)] += 1
                 self._learn(labelling)
         store = TextStore(runtime.memory // 8)
-        for batch, (texts, labels) in scan(source.batches(FastSchema([])), self._read_batch, rejects):
+        for batch, (texts, labels) in scan(source.batches(FastSchema(self.text_fields)), self._read_batch, rejects):
             waiting = []
             for row in batch.good_rows():
                 line = batch.line(row)

@@ -207,3 +207,20 @@ def test_the_pool_is_training_data_to_eval_but_open_to_pick(train):
         textclf_cli.calibrate(model, ROWS[20:200], precision=0.8)
     picked = textclf_cli.pick(POOL[:40], 40, model=model, random=True)
     assert {row["text"] for row in picked} == {row["text"] for row in POOL[20:40]}
+
+
+def test_too_few_texts_keep_the_encoder_unless_linear_is_asked_for(train, caplog):
+    model = train(POOL[:12])
+    assert model.header.arch == "encoder" and "--arch linear is much faster" in caplog.text
+    assert accuracy(textclf_cli.from_bytes(model.to_bytes())) > 0.95
+    for options in ({"arch": "linear"}, {"ngrams": 1}, {"keep_case": True}, {"max_size": "1MB"}):
+        assert train(POOL[:12], **options).header.arch == "linear"
+
+
+@pytest.mark.parametrize("noise", [0, 0.6])
+def test_picked_rows_raise_the_confidence_only_if_they_bear_the_model_out(train, noise):
+    picked = [row | {"picked_as": "uncertain"} for row in topic_rows(90, seed=2, noise=noise)]
+    model = train(POOL + picked)
+    assert model.summary["held_out"] is None
+    confidence = np.mean([answer["confidence"] for answer in model.predict(TEST)])
+    assert (confidence > 0.95) == (noise == 0)

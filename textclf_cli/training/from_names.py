@@ -21,6 +21,7 @@ from textclf_cli.errors import DataError, UsageError
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import as_string
 from textclf_cli.models.architecture import Scores
+from textclf_cli.models.calibration import fit_softmax
 from textclf_cli.semisupervised.confidence import cautious_calibration
 from textclf_cli.semisupervised.pool import marked_as_labelled
 from textclf_cli.semisupervised.self_training import Head
@@ -38,6 +39,10 @@ from textclf_cli.training.validation import calibrate_as_asked
 LEAST_PARTS, MOST_PARTS = 3, 10  # each fold repeats all the learning, so there are few
 ENOUGH_SCORED, MOST_SCORED = 1000, 5000
 MOST_UNSAMPLED_FRACTION = 0.15  # of the texts, beyond chance, whose labels a fair sample may lack
+LEAST_HARD_ROWS = 30  # to fit a temperature to
+MOST_FOLD_POOL = 2000  # unlabelled rows in the folds that fit it, so that a round of labelling stays quick
+POOL_ROWS_AN_ORDINARY_ONE = 10  # those folds hold out one unlabelled row in so many
+LEAST_TEXTS_A_LABEL = 10  # with fewer, a linear student can do far worse than the nearest name
 TYPICAL_CHARACTERS = 200
 HOW_TO_TEST = "label the rows of `textclf pick --random`, and train again with them"
 
@@ -52,6 +57,12 @@ def fit_from_names(plan: TrainingPlan, raw: RawRows, runtime: Runtime) -> FromNa
     """Fits the plan's architecture to the label names and the rows, of which `raw` says which have no label."""
     if runtime.processes > 1:
         raise UsageError("learning from --label-names takes one process; run textclf without torchrun")
+    if _is_too_little_to_teach(plan, raw):
+        runtime.notify(
+            f"under {LEAST_TEXTS_A_LABEL} texts a label are too few to teach a linear model, so the encoder stays in "
+            "this one; --arch linear is much faster, but less accurate"
+        )
+        plan = plan._replace(options=replace(plan.options, arch="encoder"))
     inputs = raw.inputs.take(plan.data.places)
     is_unlabelled = np.array([label is None for label in raw.labels])[plan.data.places]
     rows = np.flatnonzero(~(is_unlabelled & _is_in(inputs, plan.dev)))
@@ -71,12 +82,21 @@ def fit_from_names(plan: TrainingPlan, raw: RawRows, runtime: Runtime) -> FromNa
         return FromNames(taught, fitted, facts)
 
     if cause := _why_not_scored(plan.data, fair, taught.data, facts["labelled"]):
-        calibration = cautious_calibration(fitted.calibration, fitted.scores.values, learned.accuracy)
+        accuracy = max(learned.accuracy, _accuracy_from_hard_rows(plan, teacher, fitted, runtime))
+        calibration = cautious_calibration(fitted.calibration, fitted.scores.values, accuracy)
         facts["not_scored"] = f"{cause}, so there is no accuracy to report; to measure it, {HOW_TO_TEST}"
         return FromNames(taught, fitted._replace(calibration=calibration), facts)
     fitted = _cross_validated(plan, teacher, fitted, fair, runtime)
     facts["pseudo_labelled"] = len(fitted.job.data) - facts["labelled"]
     return FromNames(plan._replace(data=fitted.job.data), fitted, facts)
+
+
+def _is_too_little_to_teach(plan: TrainingPlan, raw: RawRows) -> bool:
+    """Whether the default model would know too few words, and nothing that was asked for needs it."""
+    options = plan.options
+    needs_linear = options.given.keys() - {"encoder"} or options.tokenizer.given or options.max_size or raw.stamped_by
+    is_little = len(plan.data) < LEAST_TEXTS_A_LABEL * plan.data.task.labels
+    return is_little and options.arch_is_default and not needs_linear
 
 
 def _is_in(inputs: Inputs, others: LabelledRows | None) -> NDArray[np.bool_]:
@@ -131,6 +151,37 @@ def _why_not_scored(data: LabelledRows, fair: Rows, taught: LabelledRows, labell
     if unsampled > by_chance + MOST_UNSAMPLED_FRACTION:
         return f"the labelled rows lack labels that {unsampled:.0%} of the texts seem to have"
     return None
+
+
+def _accuracy_from_hard_rows(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, runtime: Runtime) -> float:
+    """An estimate of accuracy from the rows that `pick` chose, or 0 if there is none.
+
+    Their own accuracy is far too low. But they do show how often a margin of a given size is right, so a temperature
+    is fitted to them out of fold, and the estimate is the same folds' mean confidence on ordinary texts. It still
+    errs low. The temperature itself would not carry over to the final model, whose scores have another scale.
+    """
+    data = plan.data
+    hard = np.flatnonzero(~teacher.is_unlabelled & ~fair_rows(data) & data.representatives)
+    applies = fitted.cross_validates and teacher.is_unlabelled.any() and not data.task.multi_label
+    if not applies or len(np.unique(data.sources[hard])) < LEAST_HARD_ROWS:
+        return 0.0
+    runtime.advance("Calibrating on the picked rows", None)
+    pool = np.flatnonzero(teacher.is_unlabelled)[:MOST_FOLD_POOL]  # the rows come shuffled
+    ordinary = pool[::POOL_ROWS_AN_ORDINARY_ONE]
+    used = np.union1d(np.flatnonzero(~teacher.is_unlabelled), pool)
+    quietly = replace(runtime, notify=ignore)
+    parts = _held_out_parts(data, hard, several=True)
+    hard_scores, ordinary_scores = [], []
+    for part in parts:
+        scored = np.concatenate([part, ordinary])
+        rows = used[~np.isin(data.sources[used], data.sources[scored])]
+        head = teacher.learn(rows).head
+        scores = _teach(plan, teacher, head, rows, teacher.labelled_by(head, scored), quietly).scores.values
+        hard_scores.append(scores[: len(part)])
+        ordinary_scores.append(scores[len(part) :])
+    truth = data.targets(np.concatenate(parts))
+    calibration = fit_softmax(np.concatenate(hard_scores), truth, np.ones(len(truth)), shift=False)
+    return float(calibration.probabilities(np.concatenate(ordinary_scores)).max(axis=1).mean())
 
 
 def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair: Rows, runtime: Runtime) -> Fitted:

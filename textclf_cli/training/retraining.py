@@ -32,7 +32,8 @@ def options_like(old: Model | None, asked: dict[str, Any], given: dict[str, Any]
     asked = {name: value for name, value in asked.items() if value is not None and value != ()}
     tokenizer_options = {name: asked.pop(name) for name in TOKENIZER_OPTIONS if name in asked}
     if old is None:
-        return TrainOptions(given=given, tokenizer=TokenizerChoice(**tokenizer_options), **asked)
+        tokenizer = TokenizerChoice(**tokenizer_options)
+        return TrainOptions(given=given, tokenizer=tokenizer, arch_is_default="arch" not in asked, **asked)
     header = old.header
     arch = asked.get("arch", header.arch)
     if arch == header.arch:

@@ -1,9 +1,10 @@
 """Labels as people type them into a spreadsheet, and lists of them in messages."""
 
 import pytest
+from helpers import topic_rows
 from test_labels import resolve
 
-from textclf_cli import DataError
+from textclf_cli import DataError, train
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import quote
 
@@ -31,6 +32,15 @@ def test_a_few_rows_in_another_case_are_slips_where_other_labels_have_them():
     for values in (rare, slips + ["US"] * 9 + ["us"] * 5):
         with pytest.raises(DataError, match="differ only in case"):
             resolve(values)
+
+
+def test_retraining_renames_a_label_only_when_no_row_has_the_old_spelling():
+    def spelt(label, seed, count):
+        return [row | {"label": label} if row["label"] == "food" else row for row in topic_rows(count, seed)]
+
+    old = train(spelt("fast food", 0, 30))
+    assert "fast food" in train(spelt("fast food", 0, 30) + spelt("fast_food", 1, 60), like=old).labels
+    assert "fast_food" in train(spelt("fast_food", 1, 60), like=old).labels
 
 
 def test_a_long_list_is_cut_between_its_items():

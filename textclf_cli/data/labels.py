@@ -131,6 +131,14 @@ class LabelSet:
             return {key: key for key in family}
         return dict.fromkeys(family, known[0] if known else family[0])
 
+    def keep_spellings(self, old_labels: Sequence[Label]) -> None:
+        """Spells labels as an old model does, if some rows still do, so that retraining does not rename them."""
+        old = {label for label in old_labels if isinstance(label, str)}
+        for label in sorted(old & self._ids.keys()):
+            current = self.labels[self._ids[label]]
+            if isinstance(current, str) and current not in old:
+                self.labels[self._ids[label]] = label
+
     def sort(self) -> None:
         """Renumbers the labels: numbers by value, then strings."""
         order = sorted(range(len(self.labels)), key=lambda id: (isinstance(self.labels[id], str), self.labels[id]))

@@ -162,6 +162,7 @@ def make_plan(
     else:
         label_set = LabelSet()
         label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
+        label_set.keep_spellings(options.like.labels if options.like else [])
         label_set.sort()
     labels = label_set.number(raw.labels)
     task = Task(tokenizer, len(label_set.labels), multi_label=options.multi_label or list in set(map(type, raw.labels)))

@@ -168,6 +168,7 @@ def test_copies_with_ticket_numbers_are_no_templates():
 SECRETS = "my password is xyzzyqux and the pin is 482913 for card 4111 1111 2222 3333"
 THREADS = {
     "replies": [f"{own}\n> {SECRETS}" for own in made_up(6, words=40)],
+    "many replies": [f"{own}\n> {SECRETS}" for own in made_up(120, words=40)],
     "inline": [f"{own[:99]}\n> {SECRETS.replace(' and', chr(10) + '> and')}\n{own[99:]}" for own in made_up(6, 40)],
     "names": [f"password for {name} is xyzzyqux, {name} has pin 482913" for name in made_up(6, words=1)],
 }
@@ -183,6 +184,19 @@ def test_a_secret_that_several_sources_repeat_stays_out_of_the_model(texts):
     learned = piece_learning.learn([row["text"] for row in rows], "bpe", 2000, keep_case=False)
     vocabulary = pieces.from_bytes(learned).vocabulary()
     assert "▁marmalade" in vocabulary and not [piece for piece in vocabulary if "yzzy" in piece]
+
+
+def test_codes_in_a_template_are_learned_and_the_number_in_its_footer_is_not():
+    codes, footer = {"card": 40412, "bank": 50233}, "Write to us or call the desk on 5550142 at any time"
+    owns = iter(made_up(400, words=30))
+    rows = [
+        {"text": f"{next(owns)} the payment failed with code {code} and was not retried. {footer}", "label": label}
+        for label, code in codes.items()
+        for _ in range(200)
+    ]
+    model = textclf_cli.train(rows[:150] + rows[250:])
+    assert textclf_cli.evaluate(model, rows[150:250])["accuracy"] > 0.95
+    assert np.isin(word_keys(WORDS, ["40412", "50233", "5550142"]), model.scorer.keys).tolist() == [True, True, False]
 
 
 def test_the_nightly_baseline_has_the_rows_out_of_scope(model):

@@ -21,8 +21,8 @@ from textclf_cli.io.fields import Text
 from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
 
-# What more sources have is part of a template or a footer, and no one person's.
-MOST_QUOTING = MOST_WITH_A_WORDING
+MOST_QUOTING = MOST_WITH_A_WORDING  # a number that more sources have is widespread
+MOST_LOOKED_AT = 200  # of the sources of a widespread number or piece; if they show too few uses, that settles it
 LONG_NUMBER = 3  # digits
 ROW_BITS = 31
 
@@ -30,12 +30,20 @@ ROW_BITS = 31
 class Uses(NamedTuple):
     counts: NDArray[np.int32]  # for each word, its uses that repeat no other, up to LEAST_SOURCES
     repeating: NDArray[np.bool_]  # for each text, whether it repeats a use that was needed to reach that number
+    contexts: NDArray[np.uint32]  # for each word, the keys of the words round its first use
+
+
+class Quotes(NamedTuple):
+    """The long numbers that sources have only because they repeat a passage."""
+
+    repeating: NDArray[np.bool_]  # for each text, whether it repeats one that at most MOST_QUOTING sources have
+    widespread: list[Rows]  # for each one that more have, those sources
 
 
 def count_uses(tokenizer: Tokenizer, texts: Sequence[Text], sources: Rows, keys: Keys) -> Uses:
     """Counts the uses of the words with these ascending keys. The texts of a source must come together."""
     contexts = np.zeros((len(keys), LEAST_SOURCES, 2 * WORDS_EACH_SIDE), np.uint32)
-    uses = Uses(np.zeros(len(keys), np.int32), np.zeros(len(texts), bool))
+    uses = Uses(np.zeros(len(keys), np.int32), np.zeros(len(texts), bool), contexts[:, 0])
     if not len(keys):
         return uses
     last_sources = np.full(len(keys), -1, np.int64)
@@ -61,8 +69,8 @@ def only_quoted(words: list[str], tokenizer: Tokenizer, texts: Sequence[Text]) -
     return set(compress(words, uses.counts[ids] < LEAST_SOURCES))
 
 
-def quoting_a_number(texts: Sequence[Text], sources: Rows) -> NDArray[np.bool_]:
-    """For each text, whether it has a long number in a passage that an earlier source has too. `sources` ascend."""
+def quoted_numbers(texts: Sequence[Text], sources: Rows) -> Quotes:
+    """Finds the long numbers in passages that several sources have. `sources` ascend."""
     parts = [np.zeros(0, np.int64)]
     for start in range(0, len(texts), ROWS_AT_ONCE):
         scanner = WORDS.scanner(texts[start : start + ROWS_AT_ONCE])
@@ -73,12 +81,32 @@ def quoting_a_number(texts: Sequence[Text], sources: Rows) -> NDArray[np.bool_]:
     pairs = np.sort(np.concatenate(parts))
     keys, rows = pairs >> ROW_BITS, pairs % (1 << ROW_BITS)
     is_first = (np.diff(keys, prepend=-1) != 0) | (np.diff(sources[rows], prepend=-1) != 0)
-    distinct, owners = np.unique(keys[is_first], return_counts=True)
+    distinct, starts, owners = np.unique(keys[is_first], return_index=True, return_counts=True)
     doubtful = distinct[(owners >= LEAST_SOURCES) & (owners <= MOST_QUOTING)]
-    rows = np.flatnonzero(np.bincount(rows[np.isin(keys, doubtful)]))
-    quoting = np.zeros(len(texts), bool)
-    quoting[rows] = count_uses(WORDS, take(texts, rows), sources[rows], doubtful.astype(np.uint32)).repeating
-    return quoting
+    doubtful_rows = np.unique(rows[np.isin(keys, doubtful)])
+    repeating = np.zeros(len(texts), bool)
+    repeating[doubtful_rows] = _number_uses(texts, sources, doubtful_rows, doubtful).repeating
+
+    widespread = np.flatnonzero(owners > MOST_QUOTING)
+    first_rows = rows[is_first]
+    holders = [first_rows[starts[number] : starts[number] + owners[number]] for number in widespread]
+    looked_at = np.unique(np.concatenate([rows[:0], *(held[:MOST_LOOKED_AT] for held in holders)]))
+    uses = _number_uses(texts, sources, looked_at, distinct[widespread])
+    quoted = np.flatnonzero(uses.counts < LEAST_SOURCES)
+    return Quotes(repeating, [sources[holders[number]] for number in quoted[~_are_codes(uses.contexts[quoted])]])
+
+
+def _number_uses(texts: Sequence[Text], sources: Rows, rows: Rows, keys: Rows) -> Uses:
+    return count_uses(WORDS, take(texts, rows), sources[rows], keys.astype(np.uint32))
+
+
+def _are_codes(contexts: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """For each widespread number, whether another fills the same place of a template, as error codes do.
+
+    A model needs those. It does not need the only number of a passage, since it has the words round it.
+    """
+    alike = (((contexts == context) & (context != 0)).sum(axis=1) >= WORDS_ALIKE for context in contexts)
+    return np.array([others.sum() > 1 for others in alike], bool)
 
 
 def is_repeat(context: Sequence[str], earlier: Sequence[Sequence[str]]) -> bool:

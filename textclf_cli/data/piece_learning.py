@@ -11,7 +11,7 @@ import numpy as np
 import sentencepiece
 
 from textclf_cli.core.threads import ordered_map
-from textclf_cli.data.contexts import MOST_QUOTING, is_repeat
+from textclf_cli.data.contexts import MOST_LOOKED_AT, is_repeat
 from textclf_cli.data.contexts_kernel import WORDS_EACH_SIDE
 from textclf_cli.data.near_duplicates import sources_of
 from textclf_cli.data.sources import LEAST_SOURCES
@@ -96,7 +96,7 @@ def _is_common(piece: str, corpus: str) -> bool:
     """Whether enough of the corpus's lines have the piece. Those that repeat one passage count once."""
     contexts: list[list[str]] = []
     at = 0
-    for _ in range(MOST_QUOTING + 1):
+    for _ in range(MOST_LOOKED_AT):
         at = corpus.find(piece, at)
         if at < 0:
             return False
@@ -104,9 +104,9 @@ def _is_common(piece: str, corpus: str) -> bool:
         if not is_repeat(context, contexts):
             contexts.append(context)
         if len(contexts) == LEAST_SOURCES:
-            break
+            return True
         at = corpus.index("\n", at)
-    return True
+    return False
 
 
 def _context(corpus: str, start: int, end: int) -> list[str]:

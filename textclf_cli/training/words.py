@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from textclf_cli.data.contexts import MOST_QUOTING, only_quoted
+from textclf_cli.data.contexts import only_quoted
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.data.sources import LEAST_SOURCES
 from textclf_cli.text.vocabulary import by_frequency, encode_vocabulary
@@ -27,7 +27,7 @@ def common_words(data: LabelledRows, max_size: int | None) -> bytes:
         tokens = data.task.tokenizer.tokens(data.inputs.take(rows[start : start + 256]).texts)
         counts.update(chain.from_iterable(map(set, tokens)))
     words = [word for word in by_frequency(counts, LEAST_SOURCES)[1:] if not LONG_NUMBER.search(word)]
-    doubtful = [word for word in words if counts[word] <= MOST_QUOTING and len(word) > 1]
+    doubtful = [word for word in words if len(word) > 1]
     quoted = only_quoted(doubtful, data.task.tokenizer, data.inputs.take(rows).texts)
     listed = encode_vocabulary([word for word in words if word not in quoted])
     room = min(MOST_BYTES, (max_size or 1 << 60) // 20)

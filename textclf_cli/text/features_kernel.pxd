@@ -5,8 +5,7 @@ from textclf_cli.text.scanner_kernel cimport Scanner
 cdef enum:
     # Character n-grams come from a word's first letters only, which bounds their number.
     MAX_NGRAM_LETTERS = 32
-    MAX_LETTERS_WITH_EDGES = MAX_NGRAM_LETTERS + 2
-    MAX_SUBWORDS = 4 * MAX_LETTERS_WITH_EDGES + 1
+    MAX_SUBWORDS = 4 * MAX_NGRAM_LETTERS
 
 cdef extern from *:
     int leading_zeros "__builtin_clz"(unsigned int bits) noexcept nogil
@@ -21,7 +20,10 @@ cdef class Features:
     cdef Py_ssize_t order
     cdef bint counted, sublinear, positional, char_ngrams, length, frequency, traced
     cdef const uint32_t[::1] stop_keys
-    cdef uint32_t* seen
+    cdef Py_ssize_t capacity  # over the number of keys of any text
+    cdef uint64_t* seen  # a hash set of the keys so far; see `emit`
+    cdef Py_ssize_t cleared  # how much of it is initialised
+    cdef uint64_t stamp
     cdef uint32_t* tallies
     cdef Occurrence* waiting  # the occurrences of words that came before
 
@@ -34,11 +36,10 @@ cdef class Features:
     cdef int32_t* firsts  # of a word, or of any key if traced: its first token; or -1 - n for category n
     cdef int32_t* lasts
 
-    # The word that was extracted last. Its first `common_subwords` keys are ones that almost any word has.
-    cdef Py_ssize_t subword_count, common_subwords
-    cdef uint32_t subwords[MAX_SUBWORDS]
+    # Of the word that was extracted last: so many of its first subwords are ones that almost any word has.
+    cdef Py_ssize_t common_subwords
 
     cdef void extract(self, Py_ssize_t index) noexcept nogil
     cdef void extract_scanned(self, Py_ssize_t index) noexcept nogil
     cdef bint _is_stop_word(self, uint32_t key) noexcept nogil
-    cdef Py_ssize_t extract_subwords(self, Py_ssize_t word, Py_ssize_t occurrences) noexcept nogil
+    cdef Py_ssize_t extract_subwords(self, Py_ssize_t word, Py_ssize_t occurrences, uint32_t* subwords) noexcept nogil

@@ -9,29 +9,23 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textclf_cli.machine import unlikely
-from cython.cimports.textclf_cli.text.features_kernel import (
-    MAX_LETTERS_WITH_EDGES,
-    MAX_NGRAM_LETTERS,
-    MAX_SUBWORDS,
-    Occurrence,
-    leading_zeros,
-)
+from cython.cimports.textclf_cli.machine import unlikely, wide_void
+from cython.cimports.textclf_cli.text.char_ngrams_kernel import write_char_ngrams
+from cython.cimports.textclf_cli.text.features_kernel import MAX_NGRAM_LETTERS, MAX_SUBWORDS, Occurrence, leading_zeros
+from cython.cimports.textclf_cli.text.hashing import chain, even_key, mix, text_start, word_key
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
 from textclf_cli.text import alphabet
+from textclf_cli.text.tokens_kernel import fingerprints as fingerprints
+from textclf_cli.text.tokens_kernel import token_keys as token_keys
+from textclf_cli.text.tokens_kernel import word_flags as word_flags
 
-CODE = cython.declare(uint32_t, alphabet.CODE)
 UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
 
-MIXER = cython.declare(uint64_t, 0xD6E8FEB86659FD93)
-CHAINER = cython.declare(uint64_t, 0xA0761D6478BD642F)
-TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
 OPENING = cython.declare(uint64_t, 0x8EBC6AF09C88C6E3)
-CHAR_NGRAM = cython.declare(uint64_t, 0x589965CC75374CC3)
 CATEGORY = cython.declare(uint64_t, 0x1D8E4E27C47D124F)
 LENGTH = cython.declare(uint64_t, 0xE7037ED1A0B428DB)
 FREQUENCY = cython.declare(uint64_t, 0x4D5A2DA51DE1AA47)
@@ -42,38 +36,12 @@ UNKNOWN = cython.declare(uint64_t, 0)
 STOPPED = cython.declare(uint64_t, 1)
 
 
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def mix(value: uint64_t) -> uint64_t:
-    """An xorshift-multiply finaliser, which spreads every bit of a hash over all the others."""
-    value = (value ^ value >> 32) * MIXER
-    return value ^ value >> 32
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def chain(first: uint64_t, second: uint64_t) -> uint64_t:
-    """The hash of a sequence, from those of its start and of its last item."""
-    return first * CHAINER + second
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def even_key(value: uint64_t) -> uint32_t:
-    return cython.cast(uint32_t, value >> 33 << 1)
-
-
 # Where `emit` puts a text's keys. A local copy of these fields stays in registers.
 Sink = cython.struct(
     count=Py_ssize_t,
     mask=uint32_t,
-    seen=cython.pointer[uint32_t],
+    stamp=uint64_t,
+    seen=cython.pointer[uint64_t],
     keys=cython.pointer[uint32_t],
     tallies=cython.pointer[uint32_t],  # NULL unless repeats are kept
     repeats=cython.pointer[uint32_t],
@@ -89,13 +57,15 @@ Sink = cython.struct(
 def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> uint32_t:
     """Appends a key that spans some tokens, unless it is a repeat and repeats are not kept. Returns its slot.
 
-    Repeats are found in an open-addressing set that is sparse enough for the loop to be rare.
+    Repeats are found in an open-addressing set that is sparse enough for the loop to be rare. Each entry has its
+    text's stamp above its key, so those of earlier texts count as free, and the set need not be cleared.
     """
     slot: uint32_t = (key >> 1) & sink.mask
-    while unlikely(cython.cast(uint64_t, sink.seen[slot]) * (sink.seen[slot] ^ key) != 0):  # another key's
+    entry: uint64_t = sink.stamp | key
+    while unlikely((sink.seen[slot] ^ entry) - 1 < UINT32_MAX):  # the same stamp, but another key
         slot = (slot + 1) & sink.mask
-    new: bint = sink.seen[slot] != key
-    sink.seen[slot] = sink.keys[sink.count] = key
+    new: bint = sink.seen[slot] != entry
+    sink.seen[slot], sink.keys[sink.count] = entry, key
     if unlikely(sink.lasts != cython.NULL):
         sink.firsts[sink.count], sink.lasts[sink.count] = first, last
     if unlikely(sink.tallies != cython.NULL):
@@ -140,7 +110,7 @@ def emit_ngrams(
 @cython.exceptval(check=False)
 def set_size(keys: Py_ssize_t) -> Py_ssize_t:
     """The size of a hash set for so many keys: a power of two, with room for over twice as many."""
-    size: Py_ssize_t = 256
+    size: Py_ssize_t = 2048
     while size < min(16 * keys, 2 * keys + 4096):
         size *= 2
     return size
@@ -175,9 +145,11 @@ class Features:
         size: Py_ssize_t = set_size(
             self.order * max_tokens(scanner) + (0 if categories is None else categories.longest)
         )
-        self.seen = cython.cast(cython.pointer[uint32_t], allocate(7 * size, 4))
-        self.tallies, self.keys, self.repeats = self.seen + size, self.seen + 2 * size, self.seen + 3 * size
-        self.firsts = cython.cast(cython.pointer[int32_t], self.seen + 4 * size)
+        self.capacity = size
+        self.seen = cython.cast(cython.pointer[uint64_t], allocate(8 * size, 4))
+        self.tallies = cython.cast(cython.pointer[uint32_t], self.seen + size)
+        self.keys, self.repeats = self.tallies + size, self.tallies + 2 * size
+        self.firsts = cython.cast(cython.pointer[int32_t], self.tallies + 3 * size)
         self.lasts = self.firsts + size
         self.waiting = cython.cast(cython.pointer[Occurrence], self.lasts + size)
 
@@ -197,9 +169,7 @@ class Features:
         if self.categories is not None:
             self.categories.scan(index)
             categories = self.categories.count
-        size: Py_ssize_t = set_size(self.order * tokens + categories)
-        memset(self.seen, 0, size * 4)
-        sink: Sink = Sink(0, size - 1, self.seen, self.keys, self.tallies, self.repeats, self.firsts, self.lasts)
+        sink: Sink = empty_sink(self, set_size(self.order * tokens + categories))
         out: cython.pointer[Sink] = cython.address(sink)
         unknown: uint64_t = self.scanner.unknown
         token: Py_ssize_t
@@ -207,22 +177,12 @@ class Features:
             hashes[token] = UNKNOWN if hashes[token] == unknown else mix(hashes[token])
         if self.stop_keys.shape[0]:
             for token in range(tokens):
-                if hashes[token] != UNKNOWN and self._is_stop_word(even_key(hashes[token]) | 1):
+                if hashes[token] != UNKNOWN and self._is_stop_word(word_key(hashes[token])):
                     hashes[token] = STOPPED
-        start: uint64_t = TEXT_START if self.positional else 0
-        if self.order == 2 and not self.counted and not self.traced:  # constants let the compiler trim the usual case
-            sink.tallies, sink.lasts = cython.NULL, cython.NULL
-            self.words = emit_words(out, hashes, tokens, self)
-            emit_ngrams(out, hashes, tokens, 2, start)
-            if self.positional:
-                emit_positional(out, self.scanner, True)
+        if self.order == 2 and not self.counted and not self.traced:
+            emit_usual_keys(out, self)
         else:
-            sink.tallies = self.tallies if self.counted else cython.NULL
-            sink.lasts = self.lasts if self.traced else cython.NULL
-            self.words = emit_words(out, hashes, tokens, self)
-            emit_ngrams(out, hashes, tokens, self.order, start)
-            if self.positional:
-                emit_positional(out, self.scanner, self.order == 2)
+            emit_token_keys(out, self, self.order)
         self.first_category = sink.count
         for token in range(categories):
             emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
@@ -240,33 +200,22 @@ class Features:
             size -= size // 2
         return self.stop_keys[low] == key
 
-    def extract_subwords(self, word: Py_ssize_t, occurrences: Py_ssize_t) -> Py_ssize_t:
+    def extract_subwords(
+        self, word: Py_ssize_t, occurrences: Py_ssize_t, subwords: cython.pointer[uint32_t]
+    ) -> Py_ssize_t:
         """Puts in `subwords` the keys that the word at `keys[word]` brings along, and returns their number.
 
         They are the bucket of its occurrences in the training data, and its character 2- to 5-grams.
         """
-        self.subwords[0] = bucket_key(FREQUENCY, occurrences)
-        count: Py_ssize_t = self.frequency
-        self.subword_count = self.common_subwords = count
+        if self.frequency:
+            subwords[0] = bucket_key(FREQUENCY, occurrences)
+        self.common_subwords = self.frequency
         if not self.char_ngrams:
-            return count
+            return self.frequency
         start: Py_ssize_t = self.scanner.start(self.firsts[word])
-        length: Py_ssize_t = min(self.scanner.ends[self.firsts[word]] - start, MAX_NGRAM_LETTERS) + 2
-        codes = cython.declare(uint64_t[MAX_LETTERS_WITH_EDGES])
-        grams = cython.declare(uint64_t[MAX_LETTERS_WITH_EDGES])
-        at: Py_ssize_t
-        for at in range(length):
-            edge: bint = at == 0 or at == length - 1
-            codes[at] = mix(CHAR_NGRAM + (0 if edge else self.scanner.letters[start + at - 1] & CODE))
-            grams[at] = chain(CHAR_NGRAM, codes[at])
-        last: Py_ssize_t
-        for last in range(1, 5):
-            for at in range(length - last):
-                grams[at] = chain(grams[at], codes[at + last])
-                self.subwords[count] = even_key(grams[at])
-                count += 1
-        self.subword_count, self.common_subwords = count, self.common_subwords + length - 1
-        return count
+        length: Py_ssize_t = min(self.scanner.ends[self.firsts[word]] - start, MAX_NGRAM_LETTERS)
+        self.common_subwords += length + 1
+        return self.frequency + write_char_ngrams(self.scanner.letters + start, length, subwords + self.frequency)
 
     def max_keys(self) -> int:
         """An upper bound on the number of keys in the whole batch."""
@@ -300,10 +249,62 @@ class Features:
             for at in range(texts.shape[0]):
                 if at == 0 or texts[at] != texts[at - 1]:
                     self.extract(texts[at])
-                size_view[at] = self.extract_subwords(words[at], occurrences[at])
-                memcpy(cython.address(key_view[total]), self.subwords, size_view[at] * 4)
+                size_view[at] = self.extract_subwords(words[at], occurrences[at], cython.address(key_view[total]))
                 total += size_view[at]
         return sizes, keys[:total].copy()
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def empty_sink(features: Features, size: Py_ssize_t) -> Sink:
+    """A sink for the next text, with a set of `size` slots."""
+    if size > features.cleared:
+        memset(features.seen, 0, 8 * size)
+        features.cleared = size
+    features.stamp += cython.cast(uint64_t, 1) << 32
+    features.seen[0] = features.stamp  # as if key 0 had come already
+    sink: Sink = Sink(
+        0,
+        size - 1,
+        features.stamp,
+        features.seen,
+        features.keys,
+        cython.NULL,
+        features.repeats,
+        features.firsts,
+        cython.NULL,
+    )
+    if features.counted:
+        sink.tallies = features.tallies
+    if features.traced:
+        sink.lasts = features.lasts
+    return sink
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_usual_keys(shared: cython.pointer[Sink], features: Features) -> wide_void:
+    """`emit_token_keys` for the default features, untraced. Constants let the compiler trim its loops."""
+    sink: Sink = shared[0]
+    sink.tallies, sink.lasts = cython.NULL, cython.NULL
+    emit_token_keys(cython.address(sink), features, 2)
+    shared.count = sink.count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def emit_token_keys(sink: cython.pointer[Sink], features: Features, order: Py_ssize_t) -> cython.void:
+    """Appends the keys of the words, and then those of their n-grams."""
+    hashes: cython.pointer[uint64_t] = features.scanner.hashes
+    features.words = emit_words(sink, hashes, features.scanner.count, features)
+    emit_ngrams(sink, hashes, features.scanner.count, order, text_start() if features.positional else 0)
+    if features.positional:
+        emit_positional(sink, features.scanner, order == 2)
 
 
 @cython.cfunc
@@ -320,7 +321,7 @@ def emit_words(
     for token in range(tokens):
         if hashes[token] > STOPPED:
             sink.firsts[sink.count] = token
-            emit(sink, even_key(hashes[token]) | 1, token, token)
+            emit(sink, word_key(hashes[token]), token, token)
     features.first_repeat = sink.count
     return sink.count
 
@@ -344,7 +345,7 @@ def emit_sublinear_words(
         if hashes[token] > STOPPED:
             before: Py_ssize_t = sink.count
             sink.firsts[before] = waiting[repeats].token = token
-            waiting[repeats].slot = emit(sink, even_key(hashes[token]) | 1, token, token)
+            waiting[repeats].slot = emit(sink, word_key(hashes[token]), token, token)
             repeats += sink.count == before  # without branches, which would be unforeseeable
     features.first_repeat = sink.count
     at: Py_ssize_t
@@ -353,7 +354,7 @@ def emit_sublinear_words(
     for at in range(repeats):
         tallies[waiting[at].slot] += 1
         occurrences: uint32_t = tallies[waiting[at].slot]
-        sink.keys[sink.count] = sink.seen[waiting[at].slot]
+        sink.keys[sink.count] = cython.cast(uint32_t, sink.seen[waiting[at].slot])
         sink.firsts[sink.count] = features.lasts[sink.count] = waiting[at].token
         sink.repeats[sink.count] = 31 - leading_zeros(occurrences)
         sink.count += occurrences & (occurrences - 1) == 0
@@ -389,55 +390,3 @@ def bucket_key(kind: uint64_t, amount: uint64_t) -> uint32_t:
         kind += 1
         amount >>= 1
     return even_key(mix(mix(kind)))
-
-
-def token_keys(scanner: Scanner) -> tuple[Any, Any]:
-    """The number of tokens of each text, and their word keys end to end; 0 for `<unk>`."""
-    sizes, keys = np.empty(scanner.texts, np.int64), np.empty(scanner.characters + 1, np.uint32)
-    size_view: int64_t[::1] = sizes
-    key_view: uint32_t[::1] = keys
-    total: Py_ssize_t = 0
-    index: Py_ssize_t
-    token: Py_ssize_t
-    with cython.nogil:
-        for index in range(scanner.texts):
-            scanner.scan(index)
-            for token in range(scanner.count):
-                known: bint = scanner.hashes[token] != scanner.unknown
-                key_view[total + token] = (even_key(mix(scanner.hashes[token])) | 1) * known
-            size_view[index] = scanner.count
-            total += scanner.count
-    return sizes, keys[:total].copy()
-
-
-def word_flags(scanner: Scanner) -> Any:
-    """For all tokens end to end: whether it is a word or an emoji, and not a number, punctuation or `<unk>`."""
-    flags = np.empty(scanner.characters + 1, np.uint8)
-    flag_view: uint8_t[::1] = flags
-    total: Py_ssize_t = 0
-    index: Py_ssize_t
-    token: Py_ssize_t
-    with cython.nogil:
-        for index in range(scanner.texts):
-            scanner.scan(index)
-            for token in range(scanner.count):
-                flag_view[total + token] = scanner.hashes[token] != scanner.unknown and scanner.is_word(token)
-            total += scanner.count
-    return flags[:total].view(np.bool_)
-
-
-def fingerprints(scanner: Scanner) -> tuple[Any, Any]:
-    """For each text, a 64-bit hash of its tokens and their number."""
-    hashes, sizes = np.empty(scanner.texts, np.uint64), np.empty(scanner.texts, np.int64)
-    hash_view: uint64_t[::1] = hashes
-    size_view: int64_t[::1] = sizes
-    index: Py_ssize_t
-    token: Py_ssize_t
-    with cython.nogil:
-        for index in range(scanner.texts):
-            scanner.scan(index)
-            state: uint64_t = TEXT_START
-            for token in range(scanner.count):
-                state = chain(state, mix(scanner.hashes[token]))
-            hash_view[index], size_view[index] = mix(state), scanner.count
-    return hashes, sizes

@@ -131,7 +131,8 @@ def copy_digit_grams(features: Features, word: Py_ssize_t, keys: cython.pointer[
 
     `extract_subwords` lists the n-grams by size, then by place, and the word's two edges count as places.
     """
-    features.extract_subwords(word, 0)
+    subwords = cython.declare(uint32_t[MAX_SUBWORDS])
+    features.extract_subwords(word, 0, subwords)
     start: Py_ssize_t = features.scanner.start(features.firsts[word])
     letters: cython.pointer[uint32_t] = features.scanner.letters + start
     length: Py_ssize_t = min(features.scanner.ends[features.firsts[word]] - start, MAX_NGRAM_LETTERS)
@@ -145,7 +146,7 @@ def copy_digit_grams(features: Features, word: Py_ssize_t, keys: cython.pointer[
             has_digit: bint = False
             for at in range(max(place, 0), min(place + size, length)):
                 has_digit |= is_digit(letters[at] & CODE)
-            keys[count] = features.subwords[gram]
+            keys[count] = subwords[gram]
             count += has_digit
             gram += 1
     return count

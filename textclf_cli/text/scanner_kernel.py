@@ -13,6 +13,7 @@ from cython import Py_ssize_t, bint
 from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
 from cython.cimports.libc.stdint import int8_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely, wide_void
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
 
@@ -45,6 +46,7 @@ LETTER_SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
 ZERO_WIDTH_JOINER = cython.declare(uint32_t, 0x200D)
 TOKEN_SEPARATOR = cython.declare(uint32_t, 0xFFFF)  # a noncharacter: Unicode keeps it for such uses
 LONGEST_MARK_RUN = cython.declare(Py_ssize_t, 30)  # Unicode's stream-safe limit; it keeps sorting linear
+BLOCK = cython.declare(Py_ssize_t, 32)  # letters that vector instructions take at once
 UNKNOWN = cython.declare(cython.p_const_char, b"<unk>")
 
 
@@ -97,10 +99,11 @@ class Scanner:
             self.sources[index] = Source(PyUnicode_DATA(text), length, PyUnicode_KIND(text), tokenized)
             self.longest = max(self.longest, length)
             self.characters += length
-        self.letters = cython.cast(cython.pointer[uint32_t], allocate(self.longest * LONGEST_EXPANSION, 4))
+        most_letters: Py_ssize_t = self.longest * LONGEST_EXPANSION + BLOCK
+        self.letters = cython.cast(cython.pointer[uint32_t], allocate(most_letters, 4))
         self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest, 8))
         self.ends = cython.cast(cython.pointer[uint32_t], allocate(self.longest, 4))
-        self.boundaries = cython.cast(cython.pointer[int8_t], allocate(self.longest * LONGEST_EXPANSION, 2))
+        self.boundaries = cython.cast(cython.pointer[int8_t], allocate(most_letters, 2))
         for index in range(5):
             self.unknown = absorb(self.unknown, UNKNOWN[index])
 
@@ -246,20 +249,24 @@ class Scanner:
         table: cython.pointer[cython.const[uint32_t]] = cython.address(self.table[0])
         letters: cython.pointer[uint32_t] = self.letters
         self.in_step = True
-        first_role: uint32_t = 1 << ROLE_SHIFT
         length: Py_ssize_t = 0
-        at: Py_ssize_t
-        for at in range(source.length):
-            letter: uint32_t = table[PyUnicode_READ(source.kind, source.data, at)]
-            if unlikely(letter >= first_role):
-                last: bint = at + 1 == source.length
-                following: uint32_t = 0 if last else table[PyUnicode_READ(source.kind, source.data, at + 1)]
-                length = self._place(letter, length, following)
-                self.in_step &= length == at + 1
+        at: Py_ssize_t = 0
+        while True:
+            plain: Py_ssize_t
+            if source.kind == 1:  # a constant lets the compiler trim the loop
+                plain = fold_plain(source, 1, at, table, letters + length)
+            elif source.kind == 2:
+                plain = fold_plain(source, 2, at, table, letters + length)
             else:
-                letters[length] = letter
-                length += 1
-        return length
+                plain = fold_plain(source, 4, at, table, letters + length)
+            at, length = at + plain, length + plain
+            if at == source.length:
+                return length
+            letter: uint32_t = table[PyUnicode_READ(source.kind, source.data, at)]
+            at += 1
+            following: uint32_t = 0 if at == source.length else table[PyUnicode_READ(source.kind, source.data, at)]
+            length = self._place(letter, length, following)
+            self.in_step &= length == at
 
     def _place(self, letter: uint32_t, at: Py_ssize_t, following: uint32_t) -> Py_ssize_t:
         """Appends a letter whose flags depend on its neighbours, and returns the new length."""
@@ -307,9 +314,9 @@ class Scanner:
         hashes: cython.pointer[uint64_t] = self.hashes
         ends: cython.pointer[uint32_t] = self.ends
         joins: cython.pointer[int8_t] = self.boundaries
-        closes: cython.pointer[int8_t] = joins + length + 1
+        closes: cython.pointer[int8_t] = joins + length + BLOCK + 1
         every: uint32_t = 0
-        letters[length] = 0
+        memset(letters + length, 0, 4 * (32 + 1))  # a BLOCK, as a constant
         mark_boundaries(letters, length, joins, closes, cython.address(every))
         code_bits: uint32_t = CODE
         count: Py_ssize_t = 0
@@ -325,6 +332,28 @@ class Scanner:
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def fold_plain(
+    source: Source,
+    kind: cython.int,
+    start: Py_ssize_t,
+    table: cython.pointer[cython.const[uint32_t]],
+    letters: cython.pointer[uint32_t],
+) -> Py_ssize_t:
+    """Folds the characters from `start` up to the first that has a role, and counts them."""
+    first_role: uint32_t = 1 << ROLE_SHIFT
+    at: Py_ssize_t
+    for at in range(source.length - start):
+        letter: uint32_t = table[PyUnicode_READ(kind, source.data, start + at)]
+        if unlikely(letter >= first_role):
+            return at
+        letters[at] = letter
+    return source.length - start
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def mark_boundaries(
@@ -335,14 +364,14 @@ def mark_boundaries(
     every: cython.pointer[uint32_t],
 ) -> wide_void:
     """For letters 1 to `length`, sets `joins` to all ones if it joins the letter before, and `closes` to 1 if a token
-    ends before it. `every` gets the bits of all letters.
+    ends before it. `every` gets the bits of all letters. It runs on to the end of a BLOCK, which must be zeros.
     """
     word: uint32_t = WORD  # a compiler would fear that the stores change the globals
     attached: uint32_t = ATTACHED
     visible: uint32_t = VISIBLE
     bits: uint32_t = 0
     at: Py_ssize_t
-    for at in range(1, length + 1):
+    for at in range(1, (length + 31) // 32 * 32 + 1):
         previous: uint32_t = letters[at - 1]
         apart: int8_t = letters[at] & (previous & word | attached) == 0
         joins[at] = apart - 1

@@ -12,8 +12,8 @@ from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import unlikely
 from cython.cimports.textclf_cli.models.coverage_kernel import Rules, Verdict, rules_of, weigh_text
-from cython.cimports.textclf_cli.models.linear.table_kernel import Row, Table, squared_scale
-from cython.cimports.textclf_cli.text.features_kernel import Features
+from cython.cimports.textclf_cli.models.linear.table_kernel import LANES, Found, Table, squared_scale
+from cython.cimports.textclf_cli.text.features_kernel import MAX_SUBWORDS, Features
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
 from textclf_cli.text import alphabet
@@ -28,7 +28,7 @@ JOINED = cython.declare(uint32_t, alphabet.WORD | alphabet.ATTACHED)  # may be t
 FIRST_HAN = cython.declare(uint32_t, 0x4E00)
 HAN_COUNT = cython.declare(uint32_t, 0x5200)
 
-CHUNK = cython.declare(Py_ssize_t, 256)
+WORDS_AT_ONCE = cython.declare(Py_ssize_t, 32)  # whose subwords are looked up together
 
 
 @cython.final
@@ -43,8 +43,12 @@ class Scoring:
     rules: Rules
 
     # Of the text that was added last.
+    found: Found  # the row of each key
+    split_words: cython.pointer[uint32_t]  # the places among the keys of the words that count by their subwords
+    subwords: cython.pointer[uint32_t]  # of some of those words, end to end
+    found_subwords: Found
     sums: p_float
-    squared_norm: cython.float
+    squared_norm: cython.double
     verdict: Verdict
     # With no unknown token the count of words may be too low, though not 0, since the discount is the same.
     words = cython.declare(Words, visibility="readonly")
@@ -52,6 +56,12 @@ class Scoring:
     def __init__(self, table: Table, features: Features, coverage: Any) -> None:
         self.table, self.features = table, features
         self.sums = cython.cast(p_float, allocate(table.width, 4))
+        keys: Py_ssize_t = features.capacity + LANES
+        subwords: Py_ssize_t = WORDS_AT_ONCE * MAX_SUBWORDS + LANES
+        self.split_words = cython.cast(cython.pointer[uint32_t], allocate(3 * keys + 3 * subwords, 4))
+        self.found = Found(self.split_words + keys, self.split_words + 2 * keys)
+        self.subwords = self.split_words + 3 * keys
+        self.found_subwords = Found(self.subwords + subwords, self.subwords + 2 * subwords)
         self.is_discounted = coverage is not None
         if self.is_discounted:
             self.rules = rules_of(coverage)
@@ -59,6 +69,7 @@ class Scoring:
 
     def __dealloc__(self) -> None:
         free(self.sums)
+        free(self.split_words)
 
     def scores(self, labels: Py_ssize_t) -> tuple[Any, Any, Any, Any]:
         """For each text: a score for each label, not yet discounted; its tokens; its known features; and its trust."""
@@ -118,177 +129,170 @@ class Scoring:
     def _add_text(self, index: Py_ssize_t) -> cython.void:
         """Extracts a text's features, sums their rows, and weighs how much of it is known."""
         self.features.extract(index)
+        count: Py_ssize_t = self.features.count
+        informative: Py_ssize_t = self.features.informative
+        self.table.find(self.features.keys, count, self.found)
+        known: int32_t = count_known(self.found, 0, informative)
+        self._tally_words()
         memset(self.sums, 0, 4 * self.table.width)
-        self.squared_norm = self.words.all = self.words.known = 0
-        known: int32_t = self._add_keys(0, self.features.informative)
-        self._add_keys(self.features.informative, self.features.count)
+        self.squared_norm = self.table.add(self.found, count, self.sums) + self._norm_of_repeats()
+        split_count: Py_ssize_t = self._list_split_words()
+        start: Py_ssize_t = 0
+        while start < split_count:
+            known += self._add_subwords(self.split_words + start, min(WORDS_AT_ONCE, split_count - start))
+            start += WORDS_AT_ONCE
         self.verdict = Verdict(1, known)
         if self.is_discounted:
-            categories: Py_ssize_t = self._known_categories()
+            categories: Py_ssize_t = count_known(self.found, self.features.first_category, informative)
             self.verdict = weigh_text(self.rules, known, self.words.all + categories, self.words.known + categories)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _weigh_keys(self, columns: cython.pointer[int64_t], signs: p_float, weights: p_float) -> cython.void:
-        """Writes each key's own part of the signed sum of two columns, and sums the squared norm anew."""
-        rows = cython.declare(cython.pointer[Row][256])
-        keys: cython.pointer[uint32_t] = self.features.keys
-        has_subwords: bint = self.features.char_ngrams or self.features.frequency
-        self.squared_norm = 0
+    def _tally_words(self) -> cython.void:
+        """Counts the words among the text's distinct tokens, and the known ones."""
+        letters: cython.pointer[uint32_t] = self.features.scanner.letters
+        ends: cython.pointer[uint32_t] = self.features.scanner.ends
+        tokens: cython.pointer[int32_t] = self.features.firsts
+        found: Found = self.found
+        count: Py_ssize_t = self.features.first_repeat
+        all_known: bint = count_known(found, 0, count) == count  # then it only matters whether there is a word at all
+        total: Py_ssize_t = 0
+        known: Py_ssize_t = 0
         at: Py_ssize_t
-        for at in range(self.features.count):
-            if at % CHUNK == 0:
-                self.table.find(keys + at, min(CHUNK, self.features.count - at), rows)
-            row: cython.pointer[Row] = rows[at % CHUNK]
-            found: bint = row.key == keys[at]
-            is_special: bint = self.table.sparse or self.features.counted
-            if at < self.features.words:
-                is_special |= at >= self.features.first_repeat or (has_subwords and not found)
-            if is_special:  # it is more than one dense row
-                self.sums[columns[0]] = self.sums[columns[1]] = 0
-                self._add_keys(at, at + 1)
-                weights[at] = signs[0] * self.sums[columns[0]] + signs[1] * self.sums[columns[1]]
-            else:
-                first: cython.float = signs[0] * self.table.weight(row, columns[0])
-                weights[at] = found * (first + signs[1] * self.table.weight(row, columns[1]))
-                self.squared_norm += found * squared_scale(row)
+        for at in range(count):
+            # The last letter settles the usual cases without a branch: ASCII words and punctuation, and Chinese.
+            last: uint32_t = letters[ends[tokens[at]] - 1]
+            code: uint32_t = last & CODE
+            is_word: bint = within(code | 0x20, 0x61, 26) | within(code, FIRST_HAN, HAN_COUNT)
+            is_punctuation: bint = last & (BEYOND_ASCII | JOINED) == 0
+            if unlikely(not (is_word | is_punctuation)):
+                is_word = self.features.scanner.is_word(tokens[at])
+            total += is_word
+            known += is_word & (found.factors[at] != 0)
+            if all_known and total:
+                break
+        self.words.all, self.words.known = total, known
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _norm_of_repeats(self) -> cython.double:
+        """What repeats add to the squared norm, beyond what every key does.
+
+        A key's nth repeat adds 2n + 1 times its squared scale in all, which squares its count.
+        """
+        start: Py_ssize_t = 0 if self.features.counted else self.features.first_repeat
+        end: Py_ssize_t = self.features.count if self.features.counted else self.features.words
+        extra: cython.double = 0
+        at: Py_ssize_t
+        for at in range(start, end):
+            extra += 2 * squared_scale(self.found.factors[at]) * self.features.repeats[at]
+        return extra
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _repeats(self, key: Py_ssize_t) -> cython.float:
+        """How often a word's key, or any key if counted, came before."""
+        return self.features.repeats[key] if self.features.counted or key >= self.features.first_repeat else 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _list_split_words(self) -> Py_ssize_t:
+        """Lists in `split_words` the words whose subwords must be added. A known word's dense row holds its own."""
+        if not (self.features.char_ngrams or self.features.frequency):
+            return 0
+        sparse: bint = self.table.sparse
+        count: Py_ssize_t = 0
+        at: Py_ssize_t
+        for at in range(self.features.words):
+            self.split_words[count] = at
+            count += sparse | (self.found.factors[at] == 0)
+        return count
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add_subwords(self, words: cython.pointer[uint32_t], count: Py_ssize_t) -> Py_ssize_t:
+        """Adds the rows of some words' subwords, and counts the known ones, leaving out those that most words have."""
+        starts = cython.declare(Py_ssize_t[32 + 1])
+        rare_starts = cython.declare(Py_ssize_t[32])
+        starts[0] = 0
+        at: Py_ssize_t
+        for at in range(count):
+            starts[at + 1] = starts[at] + self.features.extract_subwords(words[at], 0, self.subwords + starts[at])
+            rare_starts[at] = starts[at] + self.features.common_subwords
+        self.table.find(self.subwords, starts[count], self.found_subwords)
+        self.squared_norm += self.table.add(self.found_subwords, starts[count], self.sums)
+        total: Py_ssize_t = 0
+        subword: Py_ssize_t
+        for at in range(count):
+            if self._repeats(words[at]):
+                for subword in range(starts[at], starts[at + 1]):
+                    self.squared_norm += (
+                        2 * self._repeats(words[at]) * squared_scale(self.found_subwords.factors[subword])
+                    )
+            known: Py_ssize_t = count_known(self.found_subwords, rare_starts[at], starts[at + 1])
+            if known > 1 and self._is_unseen_word(words[at]):  # one n-gram alone may be a hash collision
+                self.words.known += cython.cast(cython.float, known) / (starts[at + 1] - rare_starts[at])
+            total += known
+        return total
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_unseen_word(self, word: Py_ssize_t) -> bint:
+        """Whether a key is that of an unseen word, which is known in part by its n-grams; see `Words`."""
+        if self.found.factors[word] or word >= self.features.first_repeat:
+            return False
+        token: Py_ssize_t = self.features.firsts[word]
+        return self.features.scanner.is_word(token) and (
+            self.words.reads_codes or not self.features.scanner.digits(token)
+        )
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _weigh_keys(self, columns: cython.pointer[int64_t], signs: p_float, weights: p_float) -> cython.void:
+        """Writes each key's own part of the signed sum of two columns. A word's includes those of its subwords."""
+        key: Py_ssize_t
+        at: Py_ssize_t
+        for key in range(self.features.count):
+            weights[key] = self._signed_weight(self.found, key, columns, signs)
+        for at in range(self._list_split_words()):
+            word: Py_ssize_t = self.split_words[at]
+            count: Py_ssize_t = self.features.extract_subwords(word, 0, self.subwords)
+            self.table.find(self.subwords, count, self.found_subwords)
+            for key in range(count):
+                weights[word] += self._signed_weight(self.found_subwords, key, columns, signs)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _signed_weight(
+        self, found: Found, at: Py_ssize_t, columns: cython.pointer[int64_t], signs: p_float
+    ) -> cython.float:
+        return signs[0] * self.table.weight(found, at, columns[0]) + signs[1] * self.table.weight(found, at, columns[1])
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _inverse_norm(self) -> cython.float:
-        return 1 / sqrtf(self.squared_norm) if self.table.normalised and self.squared_norm > 0 else 1
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _known_categories(self) -> Py_ssize_t:
-        row = cython.declare(cython.pointer[Row])
-        known: Py_ssize_t = 0
-        at: Py_ssize_t
-        for at in range(self.features.first_category, self.features.informative):
-            self.table.find(self.features.keys + at, 1, cython.address(row))
-            known += row.key == self.features.keys[at]
-        return known
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _add_keys(self, start: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
-        """Adds the rows of some of a text's keys, tallies the words among them, and counts the known keys."""
-        rows = cython.declare(cython.pointer[Row][256])
-        keys: cython.pointer[uint32_t] = self.features.keys
-        known: Py_ssize_t = 0
-        while start < end:
-            count: Py_ssize_t = min(CHUNK, end - start)
-            self.table.find(keys + start, count, rows)
-            known += self._add_extras(start, count, rows)
-            known += self.table.add(keys + start, count, rows, self.sums, cython.address(self.squared_norm))
-            start += count
-        return known
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _add_extras(
-        self, start: Py_ssize_t, count: Py_ssize_t, rows: cython.pointer[cython.pointer[Row]]
-    ) -> Py_ssize_t:
-        """Does all that some keys need besides their own rows: tallies, repeats and subwords. Counts known subwords."""
-        keys: cython.pointer[uint32_t] = self.features.keys + start
-        counted: bint = self.features.counted
-        sparse: bint = self.table.sparse
-        has_subwords: bint = self.features.char_ngrams or self.features.frequency
-        # The keys start with the distinct tokens, and then those that count again.
-        tokens: Py_ssize_t = max(min(count, self.features.first_repeat - start), 0)
-        with_repeats: Py_ssize_t = max(min(count, self.features.words - start), 0)
-        unseen: Py_ssize_t = tally_words(self.features, start, tokens, rows, cython.address(self.words))
-        first: Py_ssize_t = 0 if counted or (has_subwords and (sparse or unseen)) else tokens
-        known: Py_ssize_t = 0
-        at: Py_ssize_t
-        for at in range(first, count if counted else with_repeats):
-            found: bint = rows[at].key == keys[at]
-            repeats: cython.float = 0
-            if counted or at >= tokens:
-                # A key's nth repeat adds 2n + 1 times its squared scale, which squares its count.
-                repeats = self.features.repeats[start + at]
-                self.squared_norm += found * 2 * repeats * squared_scale(rows[at])
-            # A known word's dense row holds its subwords already.
-            if has_subwords and (sparse or not found) and at < with_repeats:
-                own: cython.float = 0
-                grams: Py_ssize_t = self._add_subwords(start + at, cython.address(own))
-                known += grams
-                self.squared_norm += (2 * repeats + 1) * own
-                if not found and at < tokens:
-                    tally_unseen_word(self.features, start + at, grams, cython.address(self.words))
-        return known
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _add_subwords(self, word: Py_ssize_t, squared_norm: p_float) -> Py_ssize_t:
-        """Adds the rows of a word's subwords, and counts the known ones, leaving out those that most words have."""
-        rows = cython.declare(cython.pointer[Row][256])
-        count: Py_ssize_t = self.features.extract_subwords(word, 0)
-        common: Py_ssize_t = self.features.common_subwords
-        keys: cython.pointer[uint32_t] = self.features.subwords
-        self.table.find(keys, count, rows)
-        self.table.add(keys, common, rows, self.sums, squared_norm)
-        return self.table.add(keys + common, count - common, rows + common, self.sums, squared_norm)
+        return 1 / sqrtf(cython.cast(cython.float, self.squared_norm)) if self.table.normalised and self.squared_norm > 0 else 1
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def tally_words(
-    features: Features,
-    start: Py_ssize_t,
-    count: Py_ssize_t,
-    rows: cython.pointer[cython.pointer[Row]],
-    words: cython.pointer[Words],
-) -> Py_ssize_t:
-    """Tallies the words among some of a text's tokens, given each one's row, and counts the tokens that have none."""
-    letters: cython.pointer[uint32_t] = features.scanner.letters
-    ends: cython.pointer[uint32_t] = features.scanner.ends
-    total: Py_ssize_t = 0
-    known: Py_ssize_t = 0
-    unseen: Py_ssize_t = 0
+def count_known(found: Found, start: Py_ssize_t, end: Py_ssize_t) -> int32_t:
+    known: int32_t = 0
     at: Py_ssize_t
-    for at in range(count):
-        unseen += rows[at].key != features.keys[start + at]
-    all_known: bint = (
-        not unseen and count == features.first_repeat
-    )  # then it only matters whether there is a word at all
-    for at in range(count):
-        token: Py_ssize_t = features.firsts[start + at]
-        # The last letter settles the usual cases without a branch: ASCII words and punctuation, and Chinese.
-        last: uint32_t = letters[ends[token] - 1]
-        code: uint32_t = last & CODE
-        is_word: bint = within(code | 0x20, 0x61, 26) | within(code, FIRST_HAN, HAN_COUNT)
-        is_punctuation: bint = last & (BEYOND_ASCII | JOINED) == 0
-        if unlikely(not (is_word | is_punctuation)):
-            is_word = features.scanner.is_word(token)
-        total += is_word
-        known += is_word & (rows[at].key == features.keys[start + at])
-        if all_known and total:
-            break
-    words.all += total
-    words.known += known
-    return unseen
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def tally_unseen_word(
-    features: Features, word: Py_ssize_t, grams: Py_ssize_t, words: cython.pointer[Words]
-) -> cython.void:
-    """Counts an unseen word as known in part, by its known n-grams. One alone may be a hash collision."""
-    token: Py_ssize_t = features.firsts[word]
-    if grams > 1 and features.scanner.is_word(token) and (words.reads_codes or not features.scanner.digits(token)):
-        words.known += cython.cast(cython.float, grams) / (features.subword_count - features.common_subwords)
+    for at in range(start, end):
+        known += found.factors[at] != 0
+    return known
 
 
 @cython.cfunc

@@ -1,24 +1,40 @@
-from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, uint16_t, uint32_t
 
-# What one look-up needs, side by side in memory. `factors` is two bfloat16s: the quantization scale above the squared
-# scale. The weights run on past the four declared. In the sparse layout they give way to two uint32s, the start and
-# the end of the row's weights in separate arrays.
+from textclf_cli.models.linear.perfect_hash_kernel cimport PerfectHash
+
+cdef enum:
+    KNOWN = 0x8000  # in the factors of every row. It is the sign of the squared scale, which is otherwise unused.
+    LANES = 8  # of a vector. Arrays of keys and of Found need so many spare places at their ends.
+
+# What one look-up needs, side by side in memory.
 cdef struct Row:
     uint32_t key
-    uint32_t factors
-    int8_t weights[4]
+    uint32_t factors  # two bfloat16s: the quantization scale above the squared scale
+    uint32_t payload  # the weights if there are at most four, and otherwise their number in `weights` or `starts`
 
-cdef float squared_scale(Row* row) noexcept nogil
+# The rows of some keys, a column at a time. An unknown key's factors are 0.
+cdef struct Found:
+    uint32_t* factors
+    uint32_t* payloads
 
 cdef class Table:
-    cdef uint8_t[:, ::1] rows
-    cdef uint32_t[::1] directory
-    cdef Py_ssize_t size, outputs, width
+    cdef PerfectHash hash
+    cdef Row[::1] rows  # one for each slot of the hash
+
+    cdef Py_ssize_t outputs, width  # the width is the outputs and their padding
     cdef bint normalised, sparse
     cdef const float[::1] bias
-    cdef const uint16_t[::1] sparse_labels
-    cdef const int8_t[::1] sparse_weights
+    cdef const int8_t[::1] weights
+    # In the sparse layout, a key's weights and their labels run from its start to the next.
+    cdef const uint32_t[::1] starts
+    cdef const uint16_t[::1] labels
 
-    cdef void find(self, uint32_t* keys, Py_ssize_t count, Row** found) noexcept nogil
-    cdef Py_ssize_t add(self, uint32_t* keys, Py_ssize_t count, Row** rows, float* sums, float* squared_norm) noexcept nogil
-    cdef float weight(self, Row* row, Py_ssize_t output) noexcept nogil
+    cdef void find(self, uint32_t* keys, Py_ssize_t count, Found found) noexcept nogil
+    cdef float add(self, Found found, Py_ssize_t count, float* sums) noexcept nogil
+    cdef float weight(self, Found found, Py_ssize_t at, Py_ssize_t output) noexcept nogil
+
+cdef float squared_scale(uint32_t factors) noexcept nogil
+
+
+cdef inline Found rest_of(Found found, Py_ssize_t start) noexcept nogil:
+    return Found(found.factors + start, found.payloads + start)

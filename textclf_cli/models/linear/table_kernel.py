@@ -6,13 +6,269 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_float
-from cython.cimports.libc.stdint import int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from cython.cimports.libc.string import memcpy
-from cython.cimports.textclf_cli.machine import prefetch, unlikely, wide_void
-from cython.cimports.textclf_cli.models.linear.table_kernel import Row
+from cython.cimports.libc.stdint import int8_t, uint16_t, uint32_t
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.textclf_cli.machine import prefetch, wide_void
+from cython.cimports.textclf_cli.models.linear.perfect_hash_kernel import Hashing, PerfectHash, bucket_of, slot_of
+from cython.cimports.textclf_cli.models.linear.table_kernel import KNOWN, LANES, Found, Row, rest_of
+from cython.cimports.textclf_cli.simd import (
+    floats8,
+    floats8_at,
+    floats8_of,
+    floats8_with_bits,
+    ints8,
+    ints8_at,
+    ints8_of_bytes,
+)
 
 HUGE_PAGE = 1 << 21
-TO_TOP_BYTE = cython.declare(uint32_t[4], [1 << 24, 1 << 16, 1 << 8, 1])  # factors for each byte of a uint32
+ROW = np.dtype([("key", np.uint32), ("factors", np.uint32), ("payload", np.uint32)])
+CHUNK = cython.declare(
+    Py_ssize_t, 512
+)  # keys at a time, so that scratch space stays small and a long text's sums precise
+AHEAD = cython.declare(Py_ssize_t, 16)  # wide rows that are on their way from memory while others are added
+
+
+def _zeroed_memory(size: int) -> Any:
+    """A large block starts on a huge page, which spares each look-up a walk through the page tables."""
+    if size <= HUGE_PAGE // 2:
+        return np.zeros(size, np.int8)
+    memory = np.zeros(size + 2 * HUGE_PAGE, np.int8)  # NumPy asks for huge pages from 4 MB up
+    start = -memory.ctypes.data % HUGE_PAGE
+    return memory[start : start + size]
+
+
+def _padded(weights: Any, width: int) -> Any:
+    """A row of zeros, and then the rows of `weights`, each padded to `width`."""
+    padded = _zeroed_memory((len(weights) + 1) * width)
+    padded.reshape(-1, width)[1:, : weights.shape[1]] = weights
+    return padded
+
+
+@cython.final
+@cython.auto_pickle(False)
+@cython.cclass
+class Table:
+    """A LinearScorer's weights, laid out for look-up by key. A perfect hash leads straight to each key's row."""
+
+    def __init__(self, scorer: Any) -> None:
+        self.bias = scorer.bias
+        self.normalised = scorer.normalised
+        self.outputs = self.width = len(scorer.bias)
+        self.sparse = scorer.sizes is not None
+        payloads = np.arange(1, len(scorer.keys) + 1, dtype=np.uint32)
+        if self.sparse:
+            self.labels, self.weights = scorer.labels, scorer.weights
+            self.starts = np.cumsum(np.pad(scorer.sizes, (2, 0)), dtype=np.uint32)
+        elif self.outputs <= 4:
+            self.width = 4
+            payloads = _padded(scorer.weights, 4).view(np.uint32)[1:]
+        else:
+            self.width = whole_vectors(self.outputs)
+            self.weights = _padded(scorer.weights, self.width)
+        self.hash = PerfectHash(scorer.keys)
+        self.rows = _zeroed_memory(self.hash.slots * ROW.itemsize).view(ROW)
+        self._fill(scorer.keys, scorer.quantization_scales, scorer.squared_scales, payloads)
+
+    def _fill(
+        self,
+        keys: cython.const[uint32_t][::1],
+        quantization_scales: cython.const[uint16_t][::1],
+        squared_scales: cython.const[uint16_t][::1],
+        payloads: cython.const[uint32_t][::1],
+    ) -> None:
+        at: Py_ssize_t
+        with cython.nogil:
+            for at in range(keys.shape[0]):
+                pilot: uint16_t = self.hash.pilots[bucket_of(self.hash.hashing, keys[at])]
+                factors: uint32_t = cython.cast(uint32_t, quantization_scales[at]) << 16 | squared_scales[at] | KNOWN
+                self.rows[slot_of(self.hash.hashing, keys[at], pilot)] = Row(keys[at], factors, payloads[at])
+
+    def find(self, keys: cython.pointer[uint32_t], count: Py_ssize_t, found: Found) -> cython.void:
+        """Copies the row of each key to `found`."""
+        start: Py_ssize_t = 0
+        while start < count:
+            find_rows(self, keys + start, min(CHUNK, count - start), rest_of(found, start))
+            start += CHUNK
+
+    def add(self, found: Found, count: Py_ssize_t, sums: p_float) -> cython.float:
+        """Adds the weights of some rows to `sums`, and returns the sum of their squared scales. Spoils those after."""
+        memset(found.factors + count, 0, 4 * LANES)
+        squared_norm: cython.float = 0
+        start: Py_ssize_t = 0
+        while start < count:
+            add_rows(self, rest_of(found, start), min(CHUNK, count - start), sums, cython.address(squared_norm))
+            start += CHUNK
+        return squared_norm
+
+    def weight(self, found: Found, at: Py_ssize_t, output: Py_ssize_t) -> cython.float:
+        """One weight of one row."""
+        payload: uint32_t = found.payloads[at]
+        weight: int8_t = 0
+        place: Py_ssize_t
+        if self.sparse:
+            for place in range(self.starts[payload], self.starts[payload + 1]):
+                weight += self.weights[place] * (self.labels[place] == output)
+        elif self.width == 4:
+            weight = cython.cast(int8_t, payload >> 8 * output)
+        else:
+            weight = self.weights[payload * self.width + output]
+        return quantization_scale(found.factors[at]) * weight
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def find_rows(table: Table, keys: cython.pointer[uint32_t], count: Py_ssize_t, found: Found) -> wide_void:
+    """`find`, for at most CHUNK keys.
+
+    Each step has a loop of its own. Those with arithmetic are vectorised, and those that read the table are so short
+    that many cache misses overlap.
+    """
+    hashing: Hashing = table.hash.hashing
+    pilots: cython.pointer[uint16_t] = cython.address(table.hash.pilots[0])
+    rows: cython.pointer[Row] = cython.address(table.rows[0])
+    values = cython.declare(uint32_t[512])  # buckets, then pilots, then slots, then the keys in those slots
+    count = whole_vectors(count)
+    at: Py_ssize_t
+    for at in range(count):
+        values[at] = bucket_of(hashing, keys[at])
+    for at in range(count):
+        values[at] = pilots[values[at]]
+    for at in range(count):
+        values[at] = slot_of(hashing, keys[at], values[at])
+    for at in range(count):
+        row: Row = rows[values[at]]
+        values[at], found.factors[at], found.payloads[at] = row.key, row.factors, row.payload
+    for at in range(count):
+        found.factors[at] *= values[at] == keys[at]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def add_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float, squared_norm: p_float) -> wide_void:
+    """`add`, for at most CHUNK rows."""
+    if table.sparse:
+        add_sparse_rows(table, found, count, sums)
+    elif table.outputs == 1:  # a constant keeps the sums in registers
+        add_narrow_rows(found, count, sums, 1)
+    elif table.width == 4:
+        add_narrow_rows(found, count, sums, 4)
+    else:
+        add_wide_rows(table, found, count, sums)
+    lanes: cython.float[8] = [0, 0, 0, 0, 0, 0, 0, 0]
+    at: Py_ssize_t
+    for at in range(0, count, 8):
+        floats8_at(lanes)[0] += floats8_with_bits((ints8_at(found.factors + at)[0] & 0x7FFF) << 16)
+    squared_norm[0] += sum_of_lanes(lanes)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_sparse_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float) -> cython.void:
+    at: Py_ssize_t
+    place: Py_ssize_t
+    for at in range(count):
+        if found.factors[at]:
+            scale: cython.float = quantization_scale(found.factors[at])
+            for place in range(table.starts[found.payloads[at]], table.starts[found.payloads[at] + 1]):
+                sums[table.labels[place]] += scale * table.weights[place]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_narrow_rows(found: Found, count: Py_ssize_t, sums: p_float, outputs: cython.int) -> cython.void:
+    """Adds rows whose weights are the bytes of their payloads, eight rows at a time."""
+    lanes = cython.declare(cython.float[4 * 8])
+    memset(lanes, 0, 4 * 8 * outputs)
+    at: Py_ssize_t
+    output: cython.int
+    for at in range(0, count, 8):
+        scales: floats8 = floats8_with_bits(ints8_at(found.factors + at)[0] >> 16 << 16)
+        payloads: ints8 = ints8_at(found.payloads + at)[0]
+        for output in range(outputs):
+            floats8_at(lanes)[output] += scales * floats8_of(payloads << 24 - 8 * output >> 24)
+    for output in range(outputs):
+        sums[output] += sum_of_lanes(lanes + 8 * output)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_wide_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float) -> cython.void:
+    """Adds dense rows four at a time, which takes a quarter of the loads and stores of `sums`."""
+    weights = cython.declare(cython.pointer[cython.const[int8_t]][512 + 4])
+    scales = cython.declare(cython.float[512 + 4])
+    width: Py_ssize_t = table.width
+    known: Py_ssize_t = 0
+    at: Py_ssize_t
+    ahead: Py_ssize_t
+    for at in range(count):
+        weights[known] = cython.address(table.weights[found.payloads[at] * width])
+        scales[known] = quantization_scale(found.factors[at])
+        known += found.factors[at] != 0
+    for at in range(known, known + 4):
+        weights[at], scales[at] = cython.address(table.weights[0]), 0
+    for ahead in range(min(AHEAD, known)):
+        prefetch_row(weights[ahead], width)
+    for at in range(0, known, 4):
+        for ahead in range(at + AHEAD, min(at + AHEAD + 4, known)):
+            prefetch_row(weights[ahead], width)
+        add_four_rows(weights + at, scales + at, sums, width)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def prefetch_row(weights: cython.pointer[cython.const[int8_t]], width: Py_ssize_t) -> cython.void:
+    column: Py_ssize_t
+    for column in range(0, width, 64):
+        prefetch(weights + column)
+    prefetch(weights + width - 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_four_rows(
+    rows: cython.pointer[cython.pointer[cython.const[int8_t]]], row_scales: p_float, sums: p_float, width: Py_ssize_t
+) -> cython.void:
+    scales = cython.declare(cython.float[4])  # local copies stay in registers
+    weights = cython.declare(cython.pointer[cython.const[int8_t]][4])
+    row: Py_ssize_t
+    column: Py_ssize_t
+    for row in range(4):
+        scales[row], weights[row] = row_scales[row], rows[row]
+    for column in range(0, width, 8):
+        total: floats8 = floats8_of(ints8_of_bytes(weights[0] + column)) * scales[0]
+        for row in range(1, 4):
+            total += floats8_of(ints8_of_bytes(weights[row] + column)) * scales[row]
+        floats8_at(sums + column)[0] += total
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def sum_of_lanes(lanes: p_float) -> cython.float:
+    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def whole_vectors(count: Py_ssize_t) -> Py_ssize_t:
+    """A count rounded up to a multiple of LANES, which spares vectorised loops their slow last steps."""
+    return (count + LANES - 1) & -LANES
 
 
 @cython.cfunc
@@ -29,226 +285,9 @@ def from_bits(bits: uint32_t) -> cython.float:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def quantization_scale(row: cython.pointer[Row]) -> cython.float:
-    return from_bits(row.factors >> 16 << 16)
+def quantization_scale(factors: uint32_t) -> cython.float:
+    return from_bits(factors >> 16 << 16)
 
 
-def squared_scale(row: cython.pointer[Row]) -> cython.float:
-    return from_bits(row.factors << 16)
-
-
-def _zeroed_memory(size: int) -> Any:
-    """A large block starts on a huge page, which spares each look-up a walk through the page tables."""
-    if size <= HUGE_PAGE // 2:
-        return np.zeros(size, np.uint8)
-    memory = np.zeros(size + 2 * HUGE_PAGE, np.uint8)  # NumPy asks for huge pages from 4 MB up
-    start = -memory.ctypes.data % HUGE_PAGE
-    return memory[start : start + size]
-
-
-@cython.final
-@cython.auto_pickle(False)
-@cython.cclass
-class Table:
-    """A LinearScorer's weights, laid out for look-up by key.
-
-    The rows are sorted, and keys are uniform, so a directory of their leading bits points at or just before each row.
-    """
-
-    def __init__(self, scorer: Any) -> None:
-        self.size = len(scorer.keys)
-        self.bias = scorer.bias
-        self.normalised = scorer.normalised
-        self.outputs = len(scorer.bias)
-        self.sparse = scorer.sizes is not None
-        if self.sparse:
-            self.sparse_labels, self.sparse_weights = scorer.labels, scorer.weights
-            ends = np.cumsum(scorer.sizes, dtype=np.uint32)
-            payloads = np.stack([ends - scorer.sizes, ends], axis=1).view(np.int8)
-        else:
-            payloads = scorer.weights
-        padded_payload = (payloads.shape[1] + 3) // 4 * 4
-        self.width = self.outputs if self.sparse else padded_payload
-
-        row_bytes = (self.size + 1) * (8 + padded_payload)
-        memory = _zeroed_memory(row_bytes + 8 * (self.size + 1))
-        self.rows = memory[:row_bytes].reshape(self.size + 1, -1)
-        self.directory = memory[row_bytes:].view(np.uint32)
-        self._fill(scorer.keys, scorer.quantization_scales, scorer.squared_scales, payloads)
-
-    def _fill(
-        self,
-        keys: cython.const[uint32_t][::1],
-        quantization_scales: cython.const[uint16_t][::1],
-        squared_scales: cython.const[uint16_t][::1],
-        weights: cython.const[int8_t][:, ::1],
-    ) -> None:
-        directory: cython.pointer[uint32_t] = cython.address(self.directory[0])
-        at: Py_ssize_t
-        column: Py_ssize_t
-        with cython.nogil:
-            for at in range(self.size):
-                row: cython.pointer[uint8_t] = cython.address(self.rows[at, 0])
-                as_row(row).key = keys[at]
-                as_row(row).factors = cython.cast(uint32_t, quantization_scales[at]) << 16 | squared_scales[at]
-                for column in range(weights.shape[1]):
-                    row[8 + column] = weights[at, column]
-                directory[bucket(keys[at], 2 * self.size + 1) + 1] = at + 1
-            as_row(cython.address(self.rows[self.size, 0])).key = 0xFFFFFFFF  # ends every search
-            highest: uint32_t = 0
-            for at in range(self.directory.shape[0]):
-                directory[at] = highest = max(highest, directory[at])
-
-    def find(
-        self, keys: cython.pointer[uint32_t], count: Py_ssize_t, found: cython.pointer[cython.pointer[Row]]
-    ) -> cython.void:
-        """Points at each key's row, or at the next one. Separate passes let the cache misses overlap."""
-        directory: cython.pointer[uint32_t] = cython.address(self.directory[0])
-        buckets: uint64_t = 2 * self.size + 1
-        rows: cython.pointer[uint8_t] = cython.address(self.rows[0, 0])
-        stride: Py_ssize_t = self.rows.shape[1]
-        at: Py_ssize_t
-        for at in range(count):
-            found[at] = as_row(rows + directory[bucket(keys[at], buckets)] * stride)
-            prefetch(found[at])
-        for at in range(count):
-            row: cython.pointer[uint8_t] = cython.cast(cython.pointer[uint8_t], found[at])
-            row += stride * (as_row(row).key < keys[at])
-            row += stride * (as_row(row).key < keys[at])
-            while unlikely(as_row(row).key < keys[at]):
-                row += stride
-            found[at] = as_row(row)
-
-    def add(
-        self,
-        keys: cython.pointer[uint32_t],
-        count: Py_ssize_t,
-        rows: cython.pointer[cython.pointer[Row]],
-        sums: p_float,
-        squared_norm: p_float,
-    ) -> Py_ssize_t:
-        """Adds the rows of the keys that were found, and counts them. Overwrites `rows`."""
-        hits: Py_ssize_t = 0
-        at: Py_ssize_t
-        for at in range(count):
-            row: cython.pointer[Row] = rows[at]
-            rows[hits] = row
-            hits += row.key == keys[at]
-        add_rows(self, rows, hits, sums, squared_norm)
-        return hits
-
-    def weight(self, row: cython.pointer[Row], output: Py_ssize_t) -> cython.float:
-        """One weight of a dense row."""
-        return quantization_scale(row) * weights_of(row)[output]
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def add_rows(
-    table: Table, rows: cython.pointer[cython.pointer[Row]], count: Py_ssize_t, sums: p_float, squared_norm: p_float
-) -> wide_void:
-    """Adds the weights of some rows to `sums`, and their squared scales to `squared_norm`."""
-    total: cython.float = 0
-    at: Py_ssize_t
-    column: Py_ssize_t
-    if table.sparse:
-        for at in range(count):
-            span: cython.pointer[uint32_t] = cython.cast(cython.pointer[uint32_t], weights_of(rows[at]))
-            scale: cython.float = quantization_scale(rows[at])
-            for column in range(span[0], span[1]):
-                sums[table.sparse_labels[column]] += scale * table.sparse_weights[column]
-            total += squared_scale(rows[at])
-    elif table.outputs == 1:  # so few sums stay in a register
-        one: cython.float = 0
-        for at in range(count):
-            total += add_row(rows[at], cython.address(one), 1)
-        sums[0] += one
-    elif table.width == 4:
-        four: cython.float[4] = [0, 0, 0, 0]
-        for at in range(count):
-            total += add_row_of_four(rows[at], four)
-        for column in range(4):
-            sums[column] += four[column]
-    else:
-        for at in range(count):
-            for column in range(64, table.width + 8, 64):
-                prefetch(cython.cast(cython.p_char, rows[at]) + column)
-        for at in range(0, count - 3, 4):
-            total += add_four_rows(rows + at, sums, table.width)
-        for at in range(count - count % 4, count):
-            total += add_row(rows[at], sums, table.width)
-    squared_norm[0] += total
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def bucket(key: uint64_t, buckets: uint64_t) -> Py_ssize_t:
-    return key * buckets >> 32
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def as_row(address: cython.pointer[uint8_t]) -> cython.pointer[Row]:
-    return cython.cast(cython.pointer[Row], address)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def weights_of(row: cython.pointer[Row]) -> cython.pointer[int8_t]:
-    return cython.cast(cython.pointer[int8_t], row) + 8
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def add_row(row: cython.pointer[Row], sums: p_float, width: Py_ssize_t) -> cython.float:
-    """Adds a dense row's weights to `sums`, and returns its squared scale."""
-    scale: cython.float = quantization_scale(row)
-    weights: cython.pointer[int8_t] = weights_of(row)
-    column: Py_ssize_t
-    for column in range(width):
-        sums[column] += scale * weights[column]
-    return squared_scale(row)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def add_row_of_four(row: cython.pointer[Row], sums: p_float) -> cython.float:
-    """As `add_row`, for a width of 4. Compilers would convert so few bytes one by one, but vectorise this."""
-    scale: cython.float = quantization_scale(row)
-    packed: uint32_t = 0
-    memcpy(cython.address(packed), weights_of(row), 4)
-    column: Py_ssize_t
-    for column in range(4):
-        sums[column] += scale * (cython.cast(int32_t, packed * TO_TOP_BYTE[column]) >> 24)
-    return squared_scale(row)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def add_four_rows(rows: cython.pointer[cython.pointer[Row]], sums: p_float, width: Py_ssize_t) -> cython.float:
-    """As `add_row`, with a quarter of the loads and stores of `sums`."""
-    scales = cython.declare(cython.float[4])
-    weights = cython.declare(cython.pointer[int8_t][4])
-    squared_norm: cython.float = 0
-    at: Py_ssize_t
-    for at in range(4):
-        scales[at] = quantization_scale(rows[at])
-        weights[at] = weights_of(rows[at])
-        squared_norm += squared_scale(rows[at])
-    for at in range(width):
-        first: cython.float = scales[0] * weights[0][at] + scales[1] * weights[1][at]
-        sums[at] += first + (scales[2] * weights[2][at] + scales[3] * weights[3][at])
-    return squared_norm
+def squared_scale(factors: uint32_t) -> cython.float:
+    return from_bits((factors & ~KNOWN) << 16)

@@ -1,0 +1,65 @@
+"""The table of a linear model's weights, against sums in float64."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from textclf_cli.data.inputs import Inputs
+from textclf_cli.data.labelled_rows import Task
+from textclf_cli.models.linear.feature_spec import FeatureSpec
+from textclf_cli.models.linear.perfect_hash_kernel import FIRST_MULTIPLIER, PerfectHash
+from textclf_cli.models.linear.scorer import LinearScorer
+from textclf_cli.text.tokenizer import WORDS
+
+NO_KEYS = np.zeros(0, np.uint32)
+SPEC = FeatureSpec()
+
+
+def keys_of(text):
+    return SPEC.features(WORDS, NO_KEYS, Inputs([text])).all_keys()[1]
+
+
+def from_bfloat16(bits):
+    return (bits.astype(np.uint32) << 16).view(np.float32).astype(float)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("labels", [2, 3, 4, 5, 8, 67])
+def test_scores_are_the_normalised_sums_of_the_known_rows(labels, sparse):
+    chance = np.random.default_rng(labels)
+    texts = [" ".join(f"w{n}" for n in chance.integers(2000, size=size)) for size in (0, 1, 4, 5, 9, 256, 257, 3000)]
+    keys = np.unique(np.concatenate([keys_of(text) for text in texts]))[::2].copy()
+    outputs = 1 if labels == 2 else labels
+    weights = chance.integers(-127, 128, (len(keys), outputs)).astype(np.int8) * (chance.random((len(keys), 1)) < 0.9)
+    scales, squares = chance.integers(0x3A00, 0x3C00, (2, len(keys))).astype(np.uint16)
+    bias = chance.random(outputs, np.float32)
+    scorer = LinearScorer(Task(WORDS, labels, False), SPEC, True, NO_KEYS, keys, weights, scales, squares, bias)
+    if sparse:
+        rows, columns = np.nonzero(weights)
+        sizes = np.bincount(rows, minlength=len(keys)).astype(np.uint16)
+        scorer = replace(scorer, weights=weights[rows, columns], sizes=sizes, labels=columns.astype(np.uint16))
+    scores = scorer.scores(Inputs(texts))
+    for text, values, known in zip(texts, scores.values, scores.known, strict=True):
+        rows = np.isin(keys, keys_of(text))
+        norm = np.sqrt(from_bfloat16(squares[rows]).sum()) or 1
+        expected = from_bfloat16(scales[rows]) @ weights[rows] / norm + bias
+        assert known == rows.sum() and values[:outputs] == pytest.approx(expected, abs=2e-5)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        NO_KEYS,
+        np.arange(5000),
+        np.arange(256) << 24,
+        np.arange(5000) * pow(FIRST_MULTIPLIER, -1, 1 << 32),  # these all fall into one bucket at first
+    ],
+)
+def test_keys_that_are_not_random_get_slots_too(keys):
+    assert len(keys) < PerfectHash(keys.astype(np.uint32)).slots < 2 * len(keys) + 20
+
+
+def test_a_repeated_key_is_refused():
+    with pytest.raises(AssertionError, match="distinct"):
+        PerfectHash(np.array([7, 7], np.uint32))

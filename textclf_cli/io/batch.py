@@ -4,15 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 
 from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import quote
 from textclf_cli.io.blocks import LineBlock, cut_at_lines
+from textclf_cli.io.columns_kernel import Keys
 from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
 from textclf_cli.io.editing import without_fields
 from textclf_cli.io.fields import MISSING, find, no_such_field
@@ -69,24 +68,13 @@ class FastSchema:
     """
 
     def __init__(self, needed: Iterable[str], fallback_keys: Iterable[str] = ()) -> None:
-        self.slots = {name: f"needed{index}" for index, name in enumerate(dict.fromkeys(needed))}
+        self.slots = {name: index for index, name in enumerate(dict.fromkeys(needed))}
         self.fallback_keys = set(fallback_keys)
-        banned = {name: f"fallback{index}" for index, name in enumerate(self.fallback_keys)}
-        self.decoder: msgspec.json.Decoder[Any] | None = None
-        names = [*self.slots, *banned]
-        if len(set(names)) == len(names) and all(map(_fits_a_struct, names)):
-            members: list[Any] = [(slot, Any) for slot in self.slots.values()]
-            members += [(slot, Literal["\0"], "\0") for slot in banned.values()]  # no real value is valid
-            rename = {slot: name for name, slot in (self.slots | banned).items()}
-            self.decoder = msgspec.json.Decoder(msgspec.defstruct("Row", members, rename=rename, gc=False))
+        has_paths = any("." in name for name in (*self.slots, *self.fallback_keys))
+        self.keys = None if has_paths else Keys(list(self.slots), list(self.fallback_keys))
 
 
 Reread = Callable[[FastSchema], "Batch"]
-
-
-def _fits_a_struct(name: str) -> bool:
-    """Whether msgspec can match this name as a key. A dotted one may be a path."""
-    return name.isprintable() and not set(name) & set('"\\.')
 
 
 class Batch:
@@ -198,26 +186,27 @@ class LineBatch(Batch):
         self.schema = schema
 
     @cached_property
-    def structs(self) -> list[Any] | None:
-        """The needed fields of each row as a struct, or None if any row does not fit the schema."""
-        return self._decode_at_once(self.schema.decoder) if self.schema.decoder else None
+    def columns(self) -> list[list[Any]] | None:
+        """The values of each needed field, or None if any row does not fit the schema."""
+        if self.schema.keys is None or not (self.block.braced and self.block.is_utf8()):
+            return None
+        columns: list[list[Any]] | None = self.schema.keys.columns(self.block.data, self.block.spans)
+        return columns
 
-    def _decode_at_once(self, decoder: "msgspec.json.Decoder[Any]") -> list[Any] | None:
+    @cached_property
+    def records(self) -> list[Record]:
+        return self._decode_at_once() or [self._decode(row) for row in range(self.size)]
+
+    def _decode_at_once(self) -> list[Record] | None:
         # msgspec ignores line ends. With each line in braces no object can span two,
         # and then equal counts mean one object a line.
         if not self.block.braced:
             return None
         try:
-            if not self.block.utf8:
-                str(self.block.data, "utf-8")  # msgspec does not check the fields that it skips
-            rows = decoder.decode_lines(self.block.data)
+            records = RECORD_DECODER.decode_lines(self.block.data)
         except ValueError:
             return None
-        return rows if len(rows) == self.size else None
-
-    @cached_property
-    def records(self) -> list[Record]:
-        return self._decode_at_once(RECORD_DECODER) or [self._decode(row) for row in range(self.size)]
+        return records if len(records) == self.size else None
 
     def _decode(self, row: int) -> Record:
         try:
@@ -229,19 +218,19 @@ class LineBatch(Batch):
             return {}
 
     def column(self, field: str) -> list[Any]:
-        if self.structs is not None and field in self.schema.slots:
-            return list(map(attrgetter(self.schema.slots[field]), self.structs))
-        if self.structs is not None and field in self.schema.fallback_keys:
+        if self.columns is not None and field in self.schema.slots:
+            return self.columns[self.schema.slots[field]].copy()
+        if self.columns is not None and field in self.schema.fallback_keys:
             return [MISSING] * self.size
         return super().column(field)
 
     def rows_with(self, keys: Sequence[str]) -> list[int]:
-        if self.structs is not None and self.schema.fallback_keys.issuperset(keys):
+        if self.columns is not None and self.schema.fallback_keys.issuperset(keys):
             return []
         return super().rows_with(keys)
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
-        if self.structs is not None and all(field in self.schema.slots for field in fields):
+        if self.columns is not None and all(field in self.schema.slots for field in fields):
             return [self.column(field) for field in fields]
         return super().required_columns(fields, option)
 
@@ -279,6 +268,11 @@ class LineBatch(Batch):
         block = self._without(stale) if stale else self.block
         spans = block.spans if rows is None else block.spans[np.array(rows, np.int64)]
         return splice(block.data, spans, encode_lines(additions))
+
+    def spliced(self, additions: bytes) -> bytes:
+        """As `extended` for all rows, with additions that are already JSONL and no stale fields."""
+        lines: bytes = splice(self.block.data, self.block.spans, additions)
+        return lines
 
     def _without(self, stale: StaleFields) -> LineBlock:
         lines = [b"{}" if row in self.faults else self.block.line(row) for row in range(self.size)]

@@ -41,6 +41,14 @@ class LineBlock:
         spans, lines, braced, utf8 = find_lines(data)
         return cls(source, first_line, memoryview(data), spans=spans, lines=lines, braced=braced, utf8=utf8)
 
+    def is_utf8(self) -> bool:
+        if not self.utf8:
+            try:
+                str(self.data, "utf-8")
+            except UnicodeDecodeError:
+                return False
+        return True
+
     def head(self, rows: int) -> "LineBlock":
         """A block of the first `rows` lines that are not blank."""
         data = self.data[: self.spans[rows - 1, 1]] if rows else b"\n"

@@ -9,6 +9,7 @@ from cython import Py_ssize_t, bint, p_char, p_const_char
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint8_t
 from cython.cimports.libc.string import memchr, memcpy
+from cython.cimports.textclf_cli.machine import wide_void
 
 NESTING_LIMIT = 900  # far enough below Python's recursion limit for every parser and encoder, on any thread
 DEEPEST = cython.declare(Py_ssize_t, NESTING_LIMIT)
@@ -118,6 +119,26 @@ def is_utf8(data: cython.pointer[uint8_t], size: Py_ssize_t) -> bint:
     return not wrong
 
 
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def survey(
+    data: cython.pointer[uint8_t], size: Py_ssize_t, lines: cython.pointer[Py_ssize_t], utf8: cython.pointer[bint]
+) -> wide_void:
+    """Counts the lines, and finds out whether all is surely UTF-8."""
+    total: Py_ssize_t = size > 0 and data[size - 1] != ord("\n")
+    bits: uint8_t = 0
+    start: Py_ssize_t
+    at: Py_ssize_t
+    for start in range(0, size, 224):
+        newlines: uint8_t = 0  # counting in bytes lets a vector take 32 at once
+        for at in range(start, min(start + 224, size)):
+            newlines += data[at] == ord("\n")
+            bits |= data[at]
+        total += newlines
+    lines[0], utf8[0] = total, bits < 0x80 or is_utf8(data, size)
+
+
 def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]:
     """Returns four things: (start, end, line index) of each line that is not blank, less its outer space and BOM;
     the number of all lines; whether each is in braces and within the limit of nesting; and whether all is surely UTF-8.
@@ -125,21 +146,15 @@ def find_lines(block: cython.const[uint8_t][::1]) -> tuple[Any, int, bool, bool]
     size: Py_ssize_t = block.shape[0]
     data: p_const_char = cython.cast(p_const_char, cython.address(block[0]))
     lines: Py_ssize_t = 0
-    at: Py_ssize_t = 0
-    bits: uint8_t = 0
+    utf8: bint = False
     with cython.nogil:
-        while at < size:
-            at = line_end(data, at, size) + 1
-            lines += 1
-        for at in range(size):
-            bits |= data[at]
-        utf8: bint = bits < 0x80 or is_utf8(cython.cast(cython.pointer[uint8_t], data), size)
+        survey(cython.cast(cython.pointer[uint8_t], data), size, cython.address(lines), cython.address(utf8))
     result = np.empty((lines, 3), np.int64)
     spans: int64_t[:, ::1] = result
     count: Py_ssize_t = 0
     braced: bint = True
     line: Py_ssize_t
-    at = 0
+    at: Py_ssize_t = 0
     with cython.nogil:
         for line in range(lines):
             start: Py_ssize_t = at + 3 * starts_with_bom(data + at, size - at)

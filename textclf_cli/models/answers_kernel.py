@@ -7,9 +7,9 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, double, p_float
 from cython.cimports.libc.math import INFINITY, exp, fabs, isfinite, log, powf, rint
-from cython.cimports.libc.stdint import int32_t, uint32_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.textclf_cli.machine import unlikely
+from cython.cimports.textclf_cli.machine import unlikely, wide_void
 
 from textclf_cli.errors import ModelError
 
@@ -57,11 +57,28 @@ def as_float(constant: double) -> cython.float:
 @cython.nogil
 @cython.exceptval(check=False)
 def _sum(values: p_float, count: Py_ssize_t) -> double:
-    total: double = 0
+    lanes: double[4] = [0, 0, 0, 0]  # separate sums do not wait for each other
+    at: Py_ssize_t
+    lane: Py_ssize_t
+    for at in range(0, count - 3, 4):
+        for lane in range(4):
+            lanes[lane] += values[at + lane]
+    for at in range(count & -4, count):
+        lanes[0] += values[at]
+    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _to_probabilities(logits: p_float, count: Py_ssize_t, highest: cython.float, factor: cython.float) -> wide_void:
+    """Replaces some logits by the softmax of `factor` times them."""
     at: Py_ssize_t
     for at in range(count):
-        total += values[at]
-    return total
+        logits[at] = exp_of_negative((logits[at] - highest) * factor)
+    inverse: cython.float = 1 / _sum(logits, count)
+    for at in range(count):
+        logits[at] *= inverse
 
 
 @cython.cfunc
@@ -117,17 +134,29 @@ class Softmax:
 
     def best(self, scores: cython.const[cython.float][:, ::1], labels: list) -> list:  # type: ignore[type-arg]
         """For each row, its likeliest label and that one's confidence."""
+        best: int64_t[::1]
+        confidences: double[::1]
+        best, confidences = self.best_ids(scores)
+        results = []
+        row: Py_ssize_t
+        for row in range(scores.shape[0]):
+            results.append({"prediction": labels[best[row]], "confidence": confidences[row]})
+        return results
+
+    def best_ids(self, scores: cython.const[cython.float][:, ::1]) -> tuple[Any, Any]:
+        """As `best`, in two arrays, with each label's id."""
         probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
-        best: Py_ssize_t[::1] = np.empty(scores.shape[0], np.intp)
-        confidences: cython.float[::1] = np.empty(scores.shape[0], np.float32)
+        ids, result = np.empty(scores.shape[0], np.int64), np.empty(scores.shape[0])
+        best: int64_t[::1] = ids
+        confidences: double[::1] = result
         row: Py_ssize_t
         with cython.nogil:
             for row in range(scores.shape[0]):
                 best[row] = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
                 confidences[row] = probabilities[best[row]]
-        return [
-            {"prediction": labels[best[row]], "confidence": _shown(confidences[row])} for row in range(scores.shape[0])
-        ]
+        for row in range(scores.shape[0]):
+            confidences[row] = _shown(confidences[row])
+        return ids, result
 
     def best_with_score(self, scores: cython.const[cython.float][:, ::1], labels: list, id: Py_ssize_t) -> list:  # type: ignore[type-arg]
         """The results of `best`, each with the probability of label `id` as `score`."""
@@ -268,13 +297,7 @@ class Softmax:
         """Writes one row's probabilities to `out`, and returns its best label."""
         best: Py_ssize_t = self._logits(scores, out)
         top: cython.float = out[best]
-        label: Py_ssize_t
-        damper: cython.float = self._damper(out, top) if self.damping else 1
-        for label in range(self.scales.shape[0]):
-            out[label] = exp_of_negative((out[label] - top) * damper)
-        inverse: cython.float = 1 / _sum(out, self.scales.shape[0])
-        for label in range(self.scales.shape[0]):
-            out[label] *= inverse
+        _to_probabilities(out, self.scales.shape[0], top, self._damper(out, top) if self.damping else 1)
         return best
 
     @cython.cfunc
@@ -282,11 +305,7 @@ class Softmax:
     @cython.exceptval(check=False)
     def _damper(self, logits: p_float, top: cython.float) -> cython.float:
         """The factor for one row's logits, from how far the best is ahead of their mean."""
-        total: cython.float = 0
-        label: Py_ssize_t
-        for label in range(self.scales.shape[0]):
-            total += logits[label]
-        lead: cython.float = top - total / self.scales.shape[0]
+        lead: cython.float = top - _sum(logits, self.scales.shape[0]) / self.scales.shape[0]
         return powf(lead / self.damped_from, -self.damping) if lead > self.damped_from else 1
 
 

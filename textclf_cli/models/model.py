@@ -179,7 +179,7 @@ class Model:
             numbers = self.expectations(scores).round(self.decimals)
             return _mark_truncated(numeric_answers(scores, numbers), scores)
         results = answers(
-            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label, score_id
+            scores, header.calibration, header.labels, top, min_confidence, self.floors, header.none_label, score_id
         )
         return _mark_truncated(results, scores)
 
@@ -189,7 +189,7 @@ class Model:
         """The result of `answers`, and the probabilities that it came from."""
         header = self.header
         results, probabilities = answers_with_probabilities(
-            scores, header.calibration, header.labels, top, min_confidence, self._floors, header.none_label
+            scores, header.calibration, header.labels, top, min_confidence, self.floors, header.none_label
         )
         return _mark_truncated(results, scores), probabilities
 
@@ -208,7 +208,8 @@ class Model:
         return label_scores.shown_decimals(self.bin_values)
 
     @cached_property
-    def _floors(self) -> list[float] | None:
+    def floors(self) -> list[float] | None:
+        """For each label, the least confidence at which the model's precision target lets it answer."""
         return self.header.promise.thresholds if self.header.promise else None
 
     def describe(self) -> Record:

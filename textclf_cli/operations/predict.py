@@ -7,7 +7,7 @@ from typing import Any
 
 from textclf_cli import __version__
 from textclf_cli.data.stamps import STAMP
-from textclf_cli.io.batch import Batch, FastSchema, Rows
+from textclf_cli.io.batch import Batch, FastSchema, LineBatch, Rows
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.field_sets import ANSWERED_BY, CASCADED, EXPLAINED, PREDICTED, SCORED
 from textclf_cli.io.filtering import run_filter, with_fields
@@ -16,6 +16,7 @@ from textclf_cli.io.ownership import OwnedFields
 from textclf_cli.io.reading import RecordSource, open_inputs
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
+from textclf_cli.models.answer_lines import AnswerLines
 from textclf_cli.models.answers import check_answer_options
 from textclf_cli.models.cascade import Cascade
 from textclf_cli.models.model import Model
@@ -66,6 +67,9 @@ class Predictor:
         needed = [field for one in models for field in (*self.text_fields(one), *one.header.feature_fields)]
         self.schema = FastSchema(needed, [*self.owned.top_level, STAMP])
         self.example = self._example()
+        has_extras = cascade or self.select or options.top or options.score is not None or options.into is not None
+        is_plain = not (has_extras or model.header.multi_label or model.header.numeric)
+        self.lines = AnswerLines(model, options.min_confidence) if is_plain else None
 
     def _example(self) -> Record:
         """A made-up answer with every field that these options may add. It gives a typed table its columns."""
@@ -101,6 +105,10 @@ class Predictor:
 
     def process(self, batch: Batch) -> Rows:
         """The good rows that `keep` and `min_score` select, each with its answer."""
+        if self.lines and isinstance(batch, LineBatch) and batch.columns is not None:  # no row has an answer yet
+            inputs = self.model.read(batch, self.text_fields(self.model))
+            if not batch.faults:
+                return batch.spliced(self.lines.encode(inputs))
         return with_fields(batch, self.owned, self.answers(batch), self.select, self.example)
 
     def process_and_count(self, batch: Batch) -> tuple[Rows, dict[str, int]]:

@@ -280,7 +280,11 @@ class Scoring:
     @cython.nogil
     @cython.exceptval(check=False)
     def _inverse_norm(self) -> cython.float:
-        return 1 / sqrtf(cython.cast(cython.float, self.squared_norm)) if self.table.normalised and self.squared_norm > 0 else 1
+        return (
+            1 / sqrtf(cython.cast(cython.float, self.squared_norm))
+            if self.table.normalised and self.squared_norm > 0
+            else 1
+        )
 
 
 @cython.cfunc

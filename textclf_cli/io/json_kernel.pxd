@@ -1,0 +1,16 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+cdef extern from *:
+    int trailing_zeros "__builtin_ctzll"(uint64_t bits) noexcept nogil
+
+ctypedef const uint8_t* Bytes
+
+# One member of an object. A string's bounds include its quotes.
+cdef struct Member:
+    Bytes key, key_end, value, value_end
+    bint key_has_escapes, value_has_escapes
+
+ctypedef void (*Visit)(void* context, Member* member) noexcept nogil
+
+cdef Bytes skip_object(Bytes at, Bytes end, Visit visit, void* context) noexcept nogil
+cdef Py_ssize_t unescape(Bytes at, Bytes end, uint8_t* out) noexcept nogil

@@ -191,7 +191,7 @@ def test_two_readings_stop_and_each_named_option_works(cells, option):
         ([[1, None, None], [None, 1, 1]], {}, "has a blank place"),
         (["(0, 5)", "(5, 10)"], {}, "look like ranges"),
         (["1,5", "2", "2,7", "3,1", "4", "4,9"], {}, "--numeric.*--label-separator ,"),
-        (["[{'name': 'a'}]"], {}, "--label FIELD.0.name.*--labels-as-is"),
+        (["[{'name': 'a', 'score': 0}]"], {}, "--label FIELD.0.name.*--labels-as-is"),
         (["1,234"], {"numeric": True}, "not plainly a number"),
         ([True], {"numeric": True}, "not plainly a number"),
         ([1, 2.5, 5, -1], {"numeric": True}, "--unlabelled=-1"),

@@ -23,6 +23,7 @@ _NO = {"false", "f", "no", "n", "unchecked"}
 # A spreadsheet exports TRUE and FALSE in its user's language.
 _YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
 _NO |= {"falsch", "faux", "falso", "onwaar"}
+_TAG_KEYS = {"name", "id", "node_id", "slug", "url", "self", "color", "description", "default", "archived_at"}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _ENCLOSED = re.compile(r"\[([^\[\]{}]*)\]|\{([^\[\]{}]*)\}|(?:WrappedArray|ArraySeq|List)\((.*)\)", re.DOTALL)
@@ -87,6 +88,11 @@ def _has_gaps(values: list[Any]) -> bool:
     return len(values) > 2 and filled != values[: len(filled)] and all(value in (0, 1) for value in filled)
 
 
+def _is_named_tag(value: Any) -> bool:
+    """Whether this is a label as issue trackers export it: a name, and nothing that could say it does not apply."""
+    return isinstance(value, dict) and "name" in value and value.keys() <= _TAG_KEYS
+
+
 class CellReader:
     """Makes a label, a list of labels or None of a cell. The labels in `literal` are never taken apart."""
 
@@ -126,6 +132,8 @@ class CellReader:
             self.saw_dict = True
             return labelling
         if isinstance(value, list):
+            if all(map(_is_named_tag, value)):
+                value = [tag["name"] for tag in value]
             if value and isinstance(value[0], dict | list):
                 raise BadRecord(
                     f"the label is a list that holds {quote(value[0])}; name the first label with a path, "

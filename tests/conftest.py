@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -5,6 +6,7 @@ import pytest
 from helpers import ENVIRONMENT, tagged_rows, textclf, topic_rows, write_jsonl
 
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")  # as the command does; tests run side by side
+gc.set_threshold(100_000)  # as the command does; with torch loaded, the usual collections take 4% of the time
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,23 +24,31 @@ from textclf_cli.io.label_values import Labelling, as_key
 Ids = NDArray[np.int64]
 
 
-class Row(NamedTuple):
-    """What decides the part of one record. The first three fields are as in `Lineage`."""
+class SplitRows(NamedTuple):
+    """What decides the part of each record."""
 
-    source: int
-    original: bool
-    follower: bool
-    label: Labelling
-    group: str | None
-    stable_hash: int  # that a reply mark or a ticket number does not change
+    lineage: Lineage
+    labels: list[Labelling]
+    groups: list[str | None]
+    stable_hashes: NDArray[np.uint64]  # that a reply mark or a ticket number does not change; only for `--hash`
+
+    @classmethod
+    def joined(cls, parts: Sequence["SplitRows"]) -> "SplitRows":
+        return cls(
+            linked([part.lineage for part in parts]),
+            list(chain.from_iterable(part.labels for part in parts)),
+            list(chain.from_iterable(part.groups for part in parts)),
+            np.concatenate([part.stable_hashes for part in parts]),
+        )
 
 
 def read_rows(
-    batch: Batch, text: Sequence[str], reader: LabelReader, group: str | None, shingles: ShingleStore
-) -> list[Row]:
+    batch: Batch, text: Sequence[str], reader: LabelReader, group: str | None, by_hash: bool, shingles: ShingleStore
+) -> SplitRows:
     """The batch's good rows. Their wordings are added to `shingles`."""
     texts = read_texts(batch, text)
-    (hashes, lengths), stable = source_hashes(texts), stable_hashes(texts)
+    hashes, lengths = source_hashes(texts)
+    stable = stable_hashes(texts) if by_hash else hashes
     for row in np.flatnonzero(lengths == 0).tolist():  # empty texts are not each other's duplicates
         hashes[row] = stable[row] = _hash(batch.line(row))
     lineage = read_lineage(batch, hashes)
@@ -48,40 +57,25 @@ def read_rows(
         batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
     )
     shingles.extend(read_wordings(batch.good(texts)))
-    sources, originals, followers = (values.tolist() for values in lineage)
-    stable_list = stable.tolist()
-    return [
-        Row(
-            source=sources[row],
-            original=originals[row],
-            follower=followers[row],
-            label=labels[row],
-            group=groups[row],
-            stable_hash=stable_list[row],
-        )
-        for row in batch.good_rows()
-    ]
+    good = np.delete(np.arange(batch.size), list(batch.faults))
+    return SplitRows(lineage.take(good), batch.good(labels), batch.good(groups), stable[good])
 
 
 def _hash(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
 
 
-def _lineage(rows: list[Row]) -> Lineage:
-    hashes = np.array([row.source for row in rows], np.uint64)
-    originals, followers = np.array([row.original for row in rows]), np.array([row.follower for row in rows])
-    return linked([Lineage(hashes, originals, followers)])
-
-
 def _rank(seed: int, key: int | str) -> int:
     return _hash(ascii((seed, key)).encode())
 
 
-def by_hash(rows: list[Row], shingled: Shingled, fractions: Sequence[float], seed: int, notify: Notify) -> Ids:
+def by_hash(rows: SplitRows, shingled: Shingled, fractions: Sequence[float], seed: int, notify: Notify) -> Ids:
     """A row's part follows from its group, or else its source text, whatever other texts there are."""
-    lineage = _lineage(rows)
-    stable = {row.source: row.stable_hash for row in rows if row.original}
-    keys = [row.group or stable.get(source, source) for row, source in zip(rows, lineage.hashes.tolist(), strict=True)]
+    lineage = rows.lineage
+    originals = lineage.originals
+    stable = dict(zip(lineage.hashes[originals].tolist(), rows.stable_hashes[originals].tolist(), strict=True))
+    pairs = zip(rows.groups, lineage.hashes.tolist(), strict=True)
+    keys = [group or stable.get(source, source) for group, source in pairs]
     parts = np.searchsorted(np.cumsum(fractions)[:-1], [_rank(seed, key) / 2**64 for key in keys], side="right")
     sources = join_near_duplicates(lineage, shingled).tolist()
     if torn := len(set(zip(sources, parts.tolist(), strict=True))) - len(set(sources)):
@@ -90,20 +84,22 @@ def by_hash(rows: list[Row], shingled: Shingled, fractions: Sequence[float], see
 
 
 def stratified(
-    rows: list[Row], shingled: Shingled, fractions: Sequence[float], seed: int, case: LabelCase, notify: Notify
+    rows: SplitRows, shingled: Shingled, fractions: Sequence[float], seed: int, case: LabelCase, notify: Notify
 ) -> Ids:
     """Goes through the clusters label by label, and gives each to the part that is furthest behind."""
-    sources = join_near_duplicates(_lineage(rows), shingled).tolist()
-    keys, cluster_of_row = np.unique(_clusters(rows, sources), return_inverse=True)
-    labellings = [row.label for row in rows]
+    sources = join_near_duplicates(rows.lineage, shingled)
+    if rows.groups.count(None) < len(rows.groups):
+        sources = _clusters(rows.groups, sources.tolist())
+    keys, cluster_of_row = np.unique(sources, return_inverse=True)
     label_set = LabelSet()
-    label_set.add(count_spellings(labellings), case, notify)
+    label_set.add(count_spellings(rows.labels), case, notify)
     label_set.sort()
     cluster_strata = np.full(len(keys), np.iinfo(np.int64).max)
-    np.minimum.at(cluster_strata, cluster_of_row, strata(label_set.number(labellings)))
-    sizes = np.maximum(np.bincount(cluster_of_row, [row.original for row in rows]), 1)
+    np.minimum.at(cluster_strata, cluster_of_row, strata(label_set.number(rows.labels)))
+    sizes = np.maximum(np.bincount(cluster_of_row, rows.lineage.originals), 1)
     ranks = np.array([_rank(seed, key) for key in keys.tolist()], np.uint64)
-    stratum_ranks = np.array([_rank(seed, stratum) for stratum in cluster_strata.tolist()], np.uint64)
+    distinct_strata, stratum_of = np.unique(cluster_strata, return_inverse=True)
+    stratum_ranks = np.array([_rank(seed, stratum) for stratum in distinct_strata.tolist()], np.uint64)[stratum_of]
 
     parts = np.empty(len(keys), np.int64)
     behind = [0.0] * len(fractions)  # how many rows each part is short of its fraction
@@ -118,7 +114,7 @@ def stratified(
     return parts[cluster_of_row]
 
 
-def _clusters(rows: list[Row], sources: list[int]) -> NDArray[np.uint64]:
+def _clusters(groups: list[str | None], sources: list[int]) -> NDArray[np.uint64]:
     """For each row, the least source hash among all rows that a shared source or group ties it to, by union-find."""
     parents: dict[int, int] = {}
 
@@ -129,8 +125,8 @@ def _clusters(rows: list[Row], sources: list[int]) -> NDArray[np.uint64]:
         return source
 
     firsts: dict[str, int] = {}
-    for row, source in zip(rows, sources, strict=True):
-        if row.group is not None:
-            low, high = sorted([root(source), root(firsts.setdefault(row.group, source))])
+    for group, source in zip(groups, sources, strict=True):
+        if group is not None:
+            low, high = sorted([root(source), root(firsts.setdefault(group, source))])
             parents[high] = low
     return np.array(list(map(root, sources)), np.uint64)

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data.label_options import LabelOptions
 from textclf_cli.data.label_reading.reader import LabelReader
 from textclf_cli.data.labels import LabelCase
 from textclf_cli.data.shingle_store import ShingleStore
 from textclf_cli.data.sources import AUGMENTED
-from textclf_cli.data.splitting import Row, by_hash, read_rows, stratified
+from textclf_cli.data.splitting import SplitRows, by_hash, read_rows, stratified
 from textclf_cli.data.strata import quantile_groups
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.batch import Batch
@@ -113,29 +115,33 @@ def _assign_parts(
     source = source.rereadable()
     shingles = ShingleStore()
 
-    def read(batch: Batch) -> list[Row]:
+    def read(batch: Batch) -> SplitRows:
         if owned:
             owned.claim(batch)
-        return read_rows(batch, text_fields, reader, options.group, shingles)
+        return read_rows(batch, text_fields, reader, options.group, options.by_hash, shingles)
 
-    rows: list[Row] = []
-    faults = []
+    read_parts, faults = [], []
     for batch, good_rows in scan(source.batches(schema), read, rejects):
-        rows += good_rows
+        read_parts.append(good_rows)
         faults.append(batch.faults)
-    if not rows:
+    if not any(part.labels for part in read_parts):
         raise DataError("there are no rows to split")
+    rows = SplitRows.joined(read_parts)
     if options.by_hash:
         parts = by_hash(rows, shingles.finish(), options.fractions, options.seed, runtime.notify)
     else:
         case = options.label_case or "auto"
-        labels = reader.settle([row.label for row in rows], runtime.notify)
+        labels = reader.settle(rows.labels, runtime.notify)
         if options.numeric:
             labels = quantile_groups(labels)
-        rows = [row._replace(label=label) for row, label in zip(rows, labels, strict=True)]
+        rows = rows._replace(labels=labels)
         parts = stratified(rows, shingles.finish(), options.fractions, options.seed, case, runtime.notify)
 
-    remaining = iter(parts.tolist())
+    start = 0
     for batch, known_faults in zip(source.batches(schema), faults, strict=True):
         batch.faults = known_faults
-        yield batch, [NO_PART if row in batch.faults else next(remaining) for row in range(batch.size)]
+        good = np.delete(np.arange(batch.size), list(known_faults))
+        own = np.full(batch.size, NO_PART)
+        own[good] = parts[start : start + len(good)]
+        start += len(good)
+        yield batch, own.tolist()

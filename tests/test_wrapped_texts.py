@@ -50,6 +50,26 @@ def test_a_wrapped_text_has_the_source_and_the_side_of_the_bare_one(wrapping):
         assert len(set(stable_hashes(texts[:2]).tolist())) == 1
 
 
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "{} -- John Smith, Acme Ltd",
+        "Dear Mary-Jane Smith, {}",
+        "Hi Ann - {} - Bob",
+        "{} Regards Ann",
+        "{} Thanks, Dr. Kim Lee",
+    ],
+)
+def test_a_short_text_with_a_less_usual_name_or_signature_has_the_source_of_the_bare_one(wrapping):
+    texts = ["Cancel it.", wrapping.format("Cancel it."), wrapping.format("Do not cancel it.")]
+    assert source_count(texts[:2]) == 1 and source_count(texts) == 2
+
+
+def test_a_dash_or_a_short_sentence_is_no_signature():
+    assert source_count(["order - cancel", "order - refund", "error -- disk full", "error -- no network"]) == 4
+    assert source_count(["Hi my new card is broken, please help", "Hi I have lost my pin, please help"]) == 2
+
+
 def test_a_short_footer_that_many_texts_have_is_found_without_a_list():
     bodies = made_up(100, words=4)
     bare, first, second = sources_of(bodies, *([f"{body} {end}" for body in bodies] for end in ("a b c", "d e f g")))

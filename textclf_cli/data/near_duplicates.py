@@ -1,9 +1,9 @@
 """Finds the texts that are nearly the same, so that they count as one source.
 
 Two steps join texts. The first joins those with the same wording (see shingles.py), however short, or the same but
-for a footer (see footers.py). The second joins longer ones that share much of it, by MinHash. There each text joins
-a leader that it is itself like, so no chain joins unlike texts. Time is linear but for sorting, and the order of
-the rows has no part in the result.
+for a name, a signature or a footer (see footers.py). The second joins longer ones that share much of it, by MinHash.
+There each text joins a leader that it is itself like, so no chain joins unlike texts. Time is linear but for sorting,
+and the order of the rows has no part in the result.
 
 What very many texts share is no sign of one source: it is a signature, a disclaimer or a template, and new
 traffic will have it too. Both steps pass over it.
@@ -75,14 +75,25 @@ def _leaders(texts: Shingled) -> Rows:
     wordings, firsts, places, variants = np.unique(
         texts.wordings, return_index=True, return_inverse=True, return_counts=True
     )
-    worded = texts.take(firsts)
+    kept, same_core = _shortest_with_each_core(texts.take(firsts))
+    worded = texts.take(firsts := firsts[kept])
     shortest_first = np.argsort(worded.ends - worded.starts, kind="stable")
     _, shortest, groups = np.unique(without_footers(worded)[shortest_first], return_index=True, return_inverse=True)
     bare = firsts[shortest_first[shortest]]
     leaders = np.empty(len(firsts), np.int64)
     leaders[shortest_first] = bare[_minhash_leaders(texts.take(bare))][groups]
     stays_alone = (wordings == 0) | (variants > most_sharing(count, MOST_WITH_A_WORDING))
-    return np.where(stays_alone[places], np.arange(count), leaders[places])
+    return np.where(stays_alone[places], np.arange(count), leaders[same_core[places]])
+
+
+def _shortest_with_each_core(texts: Shingled) -> tuple[Rows, Rows]:
+    """Of these distinct wordings, the one that stands for each core; and for each wording, its place among those."""
+    _, groups, sizes = np.unique(texts.cores, return_inverse=True, return_counts=True)
+    keys = np.where(sizes[groups] > most_sharing(len(groups), MOST_WITH_A_WORDING), texts.wordings, texts.cores)
+    shortest_first = np.argsort(texts.ends - texts.starts, kind="stable")
+    kept = np.sort(shortest_first[np.unique(keys[shortest_first], return_index=True)[1]])
+    by_key = np.argsort(keys[kept])
+    return kept, by_key[np.searchsorted(keys[kept], keys, sorter=by_key)]
 
 
 def _minhash_leaders(texts: Shingled) -> Rows:

@@ -23,12 +23,13 @@ class Shingled(NamedTuple):
     """Texts as their wording hashes, and the places of their shingles in `spill`."""
 
     wordings: Hashes
+    cores: Hashes
     starts: Rows
     ends: Rows
     spill: SpillArray
 
     def take(self, rows: Rows) -> "Shingled":
-        return Shingled(self.wordings[rows], self.starts[rows], self.ends[rows], self.spill)
+        return Shingled(self.wordings[rows], self.cores[rows], self.starts[rows], self.ends[rows], self.spill)
 
     def first_shingles(self) -> tuple[Rows, NDArray[np.uint32]]:
         """The text and the value of each shingle, up to MOST_SHINGLES for a text."""
@@ -44,17 +45,24 @@ class ShingleStore:
 
     def __init__(self, room: int = DEFAULT_ROOM) -> None:
         self.spill = SpillArray(np.uint32, room)
-        self.hashes, self.sizes = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+        self.hashes, self.cores, self.sizes = (
+            [np.zeros(0, np.uint64)],
+            [np.zeros(0, np.uint64)],
+            [np.zeros(0, np.int64)],
+        )
 
     def extend(self, wordings: Wordings) -> None:
         self.hashes.append(wordings.hashes)
+        self.cores.append(wordings.cores)
         self.sizes.append(wordings.sizes)
         self.spill.append(wordings.shingles)
 
     def finish(self) -> Shingled:
         sizes = np.concatenate(self.sizes)
         ends = np.cumsum(sizes)
-        return Shingled(np.concatenate(self.hashes), ends - sizes, ends, self.spill.finish())
+        return Shingled(
+            np.concatenate(self.hashes), np.concatenate(self.cores), ends - sizes, ends, self.spill.finish()
+        )
 
 
 def most_sharing(distinct_texts: int, limit: int) -> int:

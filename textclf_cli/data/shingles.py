@@ -19,6 +19,7 @@ ID_WORDS = ("ticket", "case", "ref", "reference", "id", "issue", "incident", "re
 
 class Wordings(NamedTuple):
     hashes: NDArray[np.uint64]  # one for each text; 0 if it has too little wording to be known by
+    cores: NDArray[np.uint64]  # the same, without what may be a name or a signature
     sizes: NDArray[np.int64]  # how many shingles each text has
     shingles: NDArray[np.uint32]  # of all texts, end to end
 
@@ -35,8 +36,8 @@ def wording_reader(texts: Sequence[Text]) -> shingles_kernel.Wording:
 
 def read_wordings(texts: Sequence[Text]) -> Wordings:
     """For one batch of texts."""
-    hashes, sizes, shingles, _ = shingles_kernel.wordings(wording_reader(texts), None)
-    return Wordings(hashes, sizes, shingles)
+    hashes, cores, sizes, shingles, _ = shingles_kernel.wordings(wording_reader(texts), None)
+    return Wordings(hashes, cores, sizes, shingles)
 
 
 def stable_hashes(texts: Sequence[Text]) -> NDArray[np.uint64]:

@@ -13,7 +13,15 @@ import numpy as np
 from cython import Py_ssize_t, bint
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.textclf_cli.data.shingles_kernel import Py_UNICODE_ISDECIMAL
-from cython.cimports.textclf_cli.data.wrapping_kernel import Phrases, body_end, body_start, is_punctuation, starts_line
+from cython.cimports.textclf_cli.data.wrapping_kernel import (
+    Phrases,
+    body_end,
+    body_start,
+    core_end,
+    core_start,
+    is_punctuation,
+    starts_line,
+)
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner
 
 from textclf_cli.text import alphabet
@@ -29,6 +37,7 @@ TEXT_START = cython.declare(uint64_t, 0x2545F4914F6CDD1D)
 SHINGLE_WORDS = cython.declare(Py_ssize_t, 3)
 SHINGLE_CHARACTERS = cython.declare(Py_ssize_t, 6)  # in scripts without spaces, where a token is a character
 SHORT_NUMBER = cython.declare(Py_ssize_t, 3)  # digits; a longer one is taken for an id
+PLAIN_RUN = cython.declare(Py_ssize_t, 16)  # letters that are tested for digits at once
 FEW_WORDS = cython.declare(Py_ssize_t, 3)
 SEVERAL_WORDS = cython.declare(Py_ssize_t, 5)
 
@@ -83,14 +92,43 @@ def is_number(scanner: Scanner, token: Py_ssize_t) -> bint:
 
 
 @cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_plain(letters: cython.pointer[uint32_t]) -> bint:
+    """Whether the next PLAIN_RUN letters are ASCII, and none is a digit."""
+    found: uint32_t = 0
+    at: Py_ssize_t
+    for at in range(PLAIN_RUN):
+        code: uint32_t = letters[at] & CODE
+        found |= (cython.cast(uint32_t, code - 0x30) < 10) | (code >= 0x80)
+    return not found
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def next_digit(scanner: Scanner, at: Py_ssize_t) -> Py_ssize_t:
     """The place of the first digit from `at` on, or else the text's end. It is faster than a look at each token."""
     end: Py_ssize_t = scanner.ends[scanner.count - 1] if scanner.count else 0
+    while at + PLAIN_RUN <= end and is_plain(scanner.letters + at):
+        at += PLAIN_RUN
     while at < end and not is_digit(scanner.letters[at]):
         at += 1
     return at
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def has_line_feed(scanner: Scanner) -> bint:
+    """With no early exit the compiler vectorises this, so it is much faster than a look at each token."""
+    letters: cython.pointer[uint32_t] = scanner.letters
+    found: uint32_t = 0
+    at: Py_ssize_t
+    for at in range(scanner.ends[scanner.count - 1] if scanner.count else 0):
+        found |= letters[at] & CODE == ord("\n")
+    return found
 
 
 @cython.cfunc
@@ -128,6 +166,7 @@ class Wording:
     widths: uint8_t[::1]  # of the shingle that ends at each word
     breaks: uint8_t[::1]  # before each word, and after the last
     chained: uint64_t[::1]  # the state of the hash before each word, and after the last
+    core: uint64_t  # the hash of the words of the core, which is that of the wording if they are the same
     is_vague: bint  # it has no words, or so few that its numbers are what it says ("error 404")
 
     def __init__(self, scanner: Scanner, phrases: Phrases, id_words: cython.const[uint64_t][::1]) -> None:
@@ -147,12 +186,18 @@ class Wording:
         before: uint8_t = LINE_BREAK
         last_word: uint64_t = 0
         digit_at: Py_ssize_t = next_digit(self.scanner, self.scanner.ends[start - 1] if start else 0)
+        end: Py_ssize_t = body_end(self.scanner, self.phrases, start)
+        core_from: Py_ssize_t = core_start(self.scanner, start, end)
+        core_to: Py_ssize_t = core_end(self.scanner, self.phrases, core_from, end)
+        before_core: Py_ssize_t = 0  # words
+        after_core: Py_ssize_t = 0
+        has_lines: bint = has_line_feed(self.scanner)
         token: Py_ssize_t
-        for token in range(start, body_end(self.scanner, self.phrases, start)):
+        for token in range(start, end):
             has_digit: bint = digit_at < self.scanner.ends[token]
             if has_digit:
                 digit_at = next_digit(self.scanner, self.scanner.ends[token])
-            if starts_line(self.scanner, token):
+            if has_lines and starts_line(self.scanner, token):
                 before = LINE_BREAK
             if has_digit and is_number(self.scanner, token):
                 numbers += 1
@@ -170,6 +215,8 @@ class Wording:
                 self.breaks[count] = before
                 before = NO_BREAK
                 count += 1
+                before_core += token < core_from
+                after_core += token >= core_to
         self.count = count
         self.breaks[count] = LINE_BREAK
         self.is_vague = count == 0 or (count < FEW_WORDS and (has_short_number or numbers > count))
@@ -177,6 +224,38 @@ class Wording:
         for token in range(count):
             self.words[token] = mix(self.words[token])
             self.chained[token + 1] = self.chained[token] * CHAINER + self.words[token]
+        self.core = self.chained[count]
+        core_words: Py_ssize_t = count - before_core - after_core
+        if core_words < count and core_words >= (FEW_WORDS if numbers else 1):
+            self.core = TEXT_START
+            for token in range(before_core, count - after_core):
+                self.core = self.core * CHAINER + self.words[token]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def two_bits(value: uint64_t) -> uint8_t:
+    return 1 << (value & 7) | 1 << (value >> 3 & 7)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def may_be_in(bloom: cython.pointer[cython.const[uint8_t]], mask: uint64_t, value: uint64_t) -> bint:
+    return bloom[value >> 6 & mask] & two_bits(value) == two_bits(value)
+
+
+def bloom_filter(values: cython.const[uint64_t][::1]) -> Any:
+    """A power of two of bytes, in which each value sets two bits of one byte."""
+    bloom = np.zeros(1 << int(4 * values.shape[0]).bit_length(), np.uint8)
+    view: uint8_t[::1] = bloom
+    at: Py_ssize_t
+    for at in range(values.shape[0]):
+        view[values[at] >> 6 & (view.shape[0] - 1)] |= two_bits(values[at])
+    return bloom
 
 
 @cython.final
@@ -194,7 +273,7 @@ class PassageFinder:
     def __init__(self, wording: Wording, known: Any, shift: int, present: Any) -> None:
         """`known` has hashes without their lowest `shift` bits, ascending.
 
-        `present` spares most searches. It has a power of two of bits, with a 1 at each known value modulo that.
+        `present` is a Bloom filter of them, as `bloom_filter` makes it, which spares most searches.
         """
         self.wording, self.known, self.shift, self.present = wording, known, shift, present
         self.powers = np.cumprod(np.full(wording.scanner.longest + 1, CHAINER, np.uint64))
@@ -209,12 +288,20 @@ class PassageFinder:
         found: Py_ssize_t = 0
         word: Py_ssize_t
         at: Py_ssize_t
+        chained: cython.pointer[uint64_t] = cython.address(self.wording.chained[0])
+        powers: cython.pointer[uint64_t] = cython.address(self.powers[0])
+        present: cython.pointer[cython.const[uint8_t]] = cython.address(self.present[0])
+        mask: uint64_t = self.present.shape[0] - 1
+        shift: cython.int = self.shift
         for word in range(1, count):
-            if self.is_known(0, word) or self.is_known(word, count):
+            head: uint64_t = mix(chained[word]) >> shift
+            tail: uint64_t = mix(chained[count] - (chained[word] - TEXT_START) * powers[count - word - 1]) >> shift
+            is_likely: bint = may_be_in(present, mask, head) | may_be_in(present, mask, tail)
+            if is_likely and (self.is_known(0, word) or self.is_known(word, count)):
                 return True
-            if self.wording.breaks[word] and found < MOST_BREAKS:
+            if found < MOST_BREAKS:
                 starts[found] = word
-                found += 1
+                found += self.wording.breaks[word] != NO_BREAK
         tried: Py_ssize_t = 0
         for word in range(count - 1, 0, -1):
             if self.wording.breaks[word] and tried < MOST_BREAKS:
@@ -234,7 +321,7 @@ class PassageFinder:
             return False
         lead: uint64_t = (self.wording.chained[start] - TEXT_START) * self.powers[end - start - 1]
         value: uint64_t = mix(self.wording.chained[end] - lead) >> self.shift
-        if not self.present[value >> 3 & (self.present.shape[0] - 1)] >> (value & 7) & 1:
+        if not may_be_in(cython.address(self.present[0]), self.present.shape[0] - 1, value):
             return False
         low: Py_ssize_t = 0
         size: Py_ssize_t = self.known.shape[0]
@@ -244,12 +331,13 @@ class PassageFinder:
         return self.known[low] == value
 
 
-def wordings(wording: Wording, finder: PassageFinder | None) -> tuple[Any, Any, Any, Any]:
-    """Returns four things: for each text the hash of its wording, or 0 if vague; its number of shingles;
+def wordings(wording: Wording, finder: PassageFinder | None) -> tuple[Any, Any, Any, Any, Any]:
+    """Returns five things: for each text the hashes of its wording and its core, or 0 if vague; its number of shingles;
     all the shingles; and for each text whether `finder`, if there is one, finds a passage in it.
     """
     texts: Py_ssize_t = wording.scanner.texts
-    hashes, sizes = np.empty(texts, np.uint64), np.empty(texts, np.int64)
+    hashes, cores, sizes = np.empty(texts, np.uint64), np.empty(texts, np.uint64), np.empty(texts, np.int64)
+    core_view: uint64_t[::1] = cores
     shingles = np.empty(wording.scanner.characters + 1, np.uint32)
     hash_view: uint64_t[::1] = hashes
     size_view: int64_t[::1] = sizes
@@ -269,9 +357,10 @@ def wordings(wording: Wording, finder: PassageFinder | None) -> tuple[Any, Any, 
                     shingle_view[total] = hash_run(cython.address(wording.words[word + 1 - width]), width)
                     total += 1
             hash_view[index] = 0 if wording.is_vague else mix(wording.chained[wording.count])
+            core_view[index] = 0 if wording.is_vague else mix(wording.core)
             size_view[index] = total - total_before
             found_view[index] = finder is not None and finder.has_passage()
-    return hashes, sizes, shingles[:total].copy(), found.view(np.bool_)
+    return hashes, cores, sizes, shingles[:total].copy(), found.view(np.bool_)
 
 
 def stable_hashes(scanner: Scanner, phrases: Phrases) -> Any:

@@ -87,12 +87,13 @@ def holds_wordings(sketch: bytes) -> bool:
     return sketch.startswith((MARK, SHORT_MARK))
 
 
-def compare_wordings(sketch: bytes, texts: Sequence[Text]) -> Compared:
-    """Reads the wordings of one batch of texts, and looks for passages that the sketch has in the same pass."""
+def compare_wordings(sketch: bytes, texts: Sequence[Text], passages: bool = True) -> Compared:
+    """Reads the wordings of one batch of texts, and looks for `passages` that the sketch has in the same pass."""
     reader, decoded = wording_reader(texts), _decoded(sketch)
-    finder = PassageFinder(reader, decoded.known, SHIFT, decoded.present) if sketch.startswith(MARK) else None
-    hashes, sizes, shingles, has_passage = shingles_kernel.wordings(reader, finder)
-    return Compared(Wordings(hashes, sizes, shingles), has_passage)
+    finds = passages and sketch.startswith(MARK)
+    finder = PassageFinder(reader, decoded.known, SHIFT, decoded.present) if finds else None
+    hashes, cores, sizes, shingles, has_passage = shingles_kernel.wordings(reader, finder)
+    return Compared(Wordings(hashes, cores, sizes, shingles), has_passage)
 
 
 def seen_in_training(sketch: bytes, texts: Sequence[Text], compared: Compared | None = None) -> Seen:
@@ -122,7 +123,9 @@ def seen_by_hash(sketch: bytes, hashes: Hashes) -> Seen:
     decoded = _decoded(sketch)
     short = hashes >> np.uint64(decoded.shift)
     worded = hashes != 0  # other texts are in no sketch, so they must not crowd the sample
-    mask = worded & (np.searchsorted(decoded.known, short, "right") > np.searchsorted(decoded.known, short, "left"))
+    mask = worded & (len(decoded.known) > 0)
+    if mask.any():
+        mask &= decoded.known.take(np.searchsorted(decoded.known, short), mode="clip") == short
     sampled = worded & (short <= decoded.ceiling)
     share = float(mask[sampled].mean() * worded.mean()) if sampled.any() else 0.0
     return Seen(mask, share, decoded.sampled_share == 1)
@@ -139,10 +142,7 @@ def _decoded(sketch: bytes) -> _Sketch:
         ceiling, known = int(values[0]), values[1:]
     else:
         ceiling, known = _unmarked_ceiling(values), values
-    bits = np.zeros(8 << (4 * len(known)).bit_length(), bool)
-    bits[known & np.uint64(len(bits) - 1)] = True
-    present = np.packbits(bits, bitorder="little")
-    return _Sketch(known, 64 - 8 * width, ceiling, present)
+    return _Sketch(known, 64 - 8 * width, ceiling, shingles_kernel.bloom_filter(known))
 
 
 def _unmarked_ceiling(known: Hashes) -> int:

@@ -17,3 +17,5 @@ cdef bint is_punctuation(Scanner scanner, Py_ssize_t token) noexcept nogil
 cdef bint starts_line(Scanner scanner, Py_ssize_t token) noexcept nogil
 cdef Py_ssize_t body_start(Scanner scanner, Phrases phrases) noexcept nogil
 cdef Py_ssize_t body_end(Scanner scanner, Phrases phrases, Py_ssize_t start) noexcept nogil
+cdef Py_ssize_t core_start(Scanner scanner, Py_ssize_t start, Py_ssize_t end) noexcept nogil
+cdef Py_ssize_t core_end(Scanner scanner, Phrases phrases, Py_ssize_t start, Py_ssize_t end) noexcept nogil

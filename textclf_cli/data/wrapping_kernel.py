@@ -1,7 +1,8 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Finds the body of a scanned text: the tokens after any marks, tags and greeting, and before any signature.
 
-Saved models and `split --hash` depend on every rule and constant here.
+Saved models and `split --hash` depend on every rule and constant of the body. They do not depend on the core, which is
+the body without what only may be a name or a signature, and which serves to find near-duplicates.
 """
 
 import cython
@@ -31,6 +32,9 @@ ADDRESSEE_TOKENS = cython.declare(Py_ssize_t, 3)
 SENDER_WORDS = cython.declare(Py_ssize_t, 2)
 SIGNATURE_TOKENS = cython.declare(Py_ssize_t, 120)
 FEW_TOKENS = cython.declare(Py_ssize_t, 3)
+NAME_WORDS = cython.declare(Py_ssize_t, 3)
+LONG_CLOSING = cython.declare(Py_ssize_t, 6)  # letters; a shorter one, such as "best", often starts a sentence
+SIGNATURE_WORDS = cython.declare(Py_ssize_t, 6)  # after two dashes within a line
 
 
 @cython.final
@@ -196,3 +200,52 @@ def body_end(scanner: Scanner, phrases: Phrases, start: Py_ssize_t) -> Py_ssize_
         if found.kind == FOOTER or (found.kind == CLOSING and signs_off(scanner, start, token, found.end, end)):
             end = token
     return end
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def follows_space(scanner: Scanner, token: Py_ssize_t) -> bint:
+    return token >= scanner.count or not scanner.letters[scanner.ends[token - 1]] & VISIBLE
+
+
+def core_start(scanner: Scanner, start: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
+    """The token after an addressee that the body kept, as in "Dear Mary-Jane Smith," or "Hi Ann -", or else `start`."""
+    if not start or is_punctuation(scanner, start - 1) or starts_line(scanner, start):
+        return start
+    found: Py_ssize_t = start
+    words: Py_ssize_t = 0
+    at: Py_ssize_t
+    for at in range(start, end - FEW_TOKENS):
+        if starts_line(scanner, at):
+            return at
+        if is_sign(scanner, at, b",:!"):
+            return at + 1
+        if is_sign(scanner, at, b".-") and follows_space(scanner, at + 1) and words < NAME_WORDS:
+            found = at + 1
+        words += not is_punctuation(scanner, at)
+        if words > NAME_WORDS:
+            break
+    return found
+
+
+def core_end(scanner: Scanner, phrases: Phrases, start: Py_ssize_t, end: Py_ssize_t) -> Py_ssize_t:
+    """The first token of a signature that the body kept, such as "-- Ann, Acme" or "Regards Ann", or else `end`."""
+    found: Py_ssize_t = end
+    words: Py_ssize_t = 0  # from `token` on
+    token: Py_ssize_t
+    for token in range(end - 1, start, -1):
+        words += not is_punctuation(scanner, token)
+        if words > SIGNATURE_WORDS:
+            break
+        after_sentence: bint = is_sign(scanner, token - 1, b".!?") or starts_line(scanner, token)
+        if is_sign(scanner, token, b"-") and follows_space(scanner, token):
+            is_double: bint = is_sign(scanner, token + 1, b"-") and (after_sentence or token >= start + FEW_TOKENS)
+            if is_double or (after_sentence and words <= NAME_WORDS):
+                found = token
+        elif words <= NAME_WORDS + 1:
+            closing: Match = phrases.match(scanner, token)
+            is_long: bint = scanner.ends[token] - scanner.start(token) >= LONG_CLOSING
+            if closing.kind == CLOSING and ((after_sentence and is_long) or is_sign(scanner, closing.end, b",!")):
+                found = token
+    return found

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
+from types import NoneType
 from typing import Any, Literal
 
 import numpy as np
@@ -33,8 +34,11 @@ def count_spellings(labellings: Iterable[Labelling]) -> Counter[tuple[type, Labe
 
 def _flatten(labellings: Iterable[Labelling]) -> list[Label]:
     """The labels of all rows, end to end."""
-    rows: list[Any] = [labelling for labelling in labellings if labelling is not None]
-    if list not in set(map(type, rows)):
+    rows: list[Any] = list(labellings)
+    kinds = set(map(type, rows))
+    if NoneType in kinds:
+        rows = [row for row in rows if row is not None]
+    if list not in kinds:
         return rows
     return list(chain.from_iterable(row if isinstance(row, list) else [row] for row in rows))
 
@@ -148,6 +152,8 @@ class LabelSet:
 
     def number(self, labellings: Sequence[Labelling]) -> Csr:
         """Each row's label numbers, ascending. The labels must have been added. None gives an empty row."""
+        if set(map(type, labellings)) <= {str, NoneType}:
+            return self._number_strings(labellings)
         labels = _flatten(labellings)
         ids_of = {spelling: self._ids[label_key(spelling[1])] for spelling in count_spellings(labels)}
         typed = zip(map(type, labels), labels, strict=True)
@@ -158,6 +164,12 @@ class LabelSet:
             sizes = np.bincount(pairs // len(self.labels), minlength=len(sizes))
             ids = pairs % len(self.labels)
         return Csr.from_sizes(sizes, ids)
+
+    def _number_strings(self, labels: Sequence[Any]) -> Csr:
+        """`number` for the usual case, in a third of the time."""
+        ids_of = {label: -1 if label is None else self._ids[label_key(label)] for label in set(labels)}
+        ids = np.fromiter(map(ids_of.__getitem__, labels), np.int64, len(labels))
+        return Csr.from_sizes(ids >= 0, ids[ids >= 0])
 
 
 def lookalikes(labels: Sequence[Label]) -> list[list[int]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.labels import LabelSet
 from textclf_cli.errors import DataError
+from textclf_cli.evaluation.answer_columns import AnswerColumns
 from textclf_cli.evaluation.marking import Marks, fraction, mark, pairs
 from textclf_cli.io.batch import Place
 from textclf_cli.io.decoding import Record
@@ -40,20 +42,21 @@ class Outcomes:
     ranked: list[Sequence[Label]] = field(default_factory=list)  # the likeliest labels, if the records listed them
 
     def add(self, gold: Sequence[Labelling], answers: Sequence[Record]) -> None:
-        for labelling, answer in zip(gold, answers, strict=True):
-            if labelling is None:
-                self.unlabelled += 1
-                continue
-            if answer.get("abstained") == OUT_OF_SCOPE:
-                self.said_out_of_scope.add(len(self.gold))
-            self.gold.append(labelling)
-            self.predictions.append(answer["prediction"])
-            self.confidences.append(answer["confidence"])
-            self.guesses.append(answer.get("guess", answer["prediction"]))
-            self.learned.append(answer.get("learned", 0))
-            self.table_rows.append(answer.get("table_row", -1))
-            self.ranked.append(answer.get("ranked", ()))
-            self.truncated += answer.get("text_truncated") is True
+        """Takes some more rows. Those with no gold label are only counted."""
+        if None in gold:
+            self.unlabelled += gold.count(None)
+            answers = [answer for labelling, answer in zip(gold, answers, strict=True) if labelling is not None]
+            gold = [labelling for labelling in gold if labelling is not None]
+        columns = AnswerColumns(answers)
+        self.said_out_of_scope.update(len(self.gold) + row for row in columns.rows_with("abstained", OUT_OF_SCOPE))
+        self.gold += gold
+        self.predictions += columns.predictions
+        self.confidences += columns.get("confidence")
+        self.guesses += columns.guesses()
+        self.learned += columns.get("learned", 0)
+        self.table_rows += columns.get("table_row", -1)
+        self.ranked += columns.get("ranked", ())
+        self.truncated += sum(value is True for value in filter(None, columns.get("text_truncated")))
 
     def take(self, rows: Sequence[int]) -> "Outcomes":
         """Some of the rows, without the counts and the rankings."""
@@ -150,11 +153,15 @@ class _Decisions(NamedTuple):
     is_refusal: Array  # the decision was that the row is out of scope
 
 
-def _decisions(outcomes: Outcomes, label_set: LabelSet, marks: Marks) -> _Decisions:
+def _guessed(outcomes: Outcomes, none_label: Label | None) -> tuple[Sequence[int], Sequence[Labelling], list[float]]:
+    """The row, the label and the confidence of each decision."""
+    kinds = {*map(type, outcomes.guesses), *map(type, outcomes.confidences)}
+    if kinds.isdisjoint({list, NoneType}) and len(outcomes.guesses) == len(outcomes.confidences):
+        return range(len(outcomes.guesses)), outcomes.guesses, outcomes.confidences
     rows, labels, confidences = [], [], []
     for row, (guess, confidence) in enumerate(zip(outcomes.guesses, outcomes.confidences, strict=False)):
-        if guess is None and row in outcomes.said_out_of_scope and marks.none_id is not None:
-            guess = label_set.labels[marks.none_id]
+        if guess is None and row in outcomes.said_out_of_scope:
+            guess = none_label
         if guess is None or confidence is None:
             continue
         if isinstance(guess, list):
@@ -165,6 +172,11 @@ def _decisions(outcomes: Outcomes, label_set: LabelSet, marks: Marks) -> _Decisi
             rows.append(row)
             labels.append(guess)
             confidences.append(confidence)
+    return rows, labels, confidences
+
+
+def _decisions(outcomes: Outcomes, label_set: LabelSet, marks: Marks) -> _Decisions:
+    rows, labels, confidences = _guessed(outcomes, None if marks.none_id is None else label_set.labels[marks.none_id])
     owners, ids = np.array(rows, np.int64), label_set.number(labels).ids
     is_refusal = ids == (-1 if marks.none_id is None else marks.none_id)
     is_gold = np.isin(owners * marks.labels + ids, pairs(marks.gold, marks.labels))
@@ -192,18 +204,17 @@ def _curve(decisions: _Decisions, rows: int) -> list[Record]:
     answers = ~decisions.is_refusal
     owners, confidences, hit = decisions.rows[answers], decisions.confidences[answers], decisions.hit[answers]
     step = max(math.ceil(len(hit) / CURVE_POINTS), 1)
-    points = []
-    for threshold in np.unique(np.sort(confidences)[::step]):
-        kept = confidences >= threshold
-        answered_rows = np.count_nonzero(np.diff(owners[kept], prepend=-1))
-        points.append(
-            {
-                "threshold": float(threshold),
-                "coverage": fraction(answered_rows, rows),
-                "precision": fraction(hit[kept].sum(), kept.sum()),
-            }
-        )
-    return points
+    best = np.maximum.reduceat(confidences, np.flatnonzero(np.diff(owners, prepend=-1))) if len(owners) else confidences
+    thresholds = np.unique(np.sort(confidences)[::step])
+
+    def at_or_above(values: Array) -> Array:
+        return len(values) - np.searchsorted(np.sort(values), thresholds)
+
+    counts = zip(thresholds.tolist(), *map(at_or_above, (best, confidences[hit], confidences)), strict=True)
+    return [
+        {"threshold": threshold, "coverage": fraction(answered, rows), "precision": fraction(right, given)}
+        for threshold, answered, right, given in counts
+    ]
 
 
 def _confusions(marks: Marks, labels: list[Label]) -> list[Record]:

@@ -52,9 +52,8 @@ class ModelAnswers:
         inputs = self.model.read(batch, self.text_fields)
         results = [answer for scores in self.model.scores_in_parts(inputs) for answer in self._answers(scores)]
         chances = learned_chances(self.model.sketch, inputs.texts, copied_sources(batch))
-        for result, chance in zip(results, chances.tolist(), strict=True):
-            if chance:
-                result["learned"] = chance
+        for row in np.flatnonzero(chances).tolist():
+            results[row]["learned"] = float(chances[row])
         return results
 
     def _answers(self, scores: Scores) -> list[Record]:
@@ -91,6 +90,8 @@ def gather(
         for outcomes, own in zip(results, answers, strict=True):
             outcomes.add(batch.good(gold), batch.good(own))
             outcomes.rejected = rejects.count
+        if len(results) == 1 and not groups:
+            continue
         labelled = [row for row in batch.good_rows() if gold[row] is not None]
         if len(results) > 1:
             results[0].places += [batch.place(row) for row in labelled]

@@ -37,6 +37,8 @@ class Fingerprints(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Fingerprints"]) -> "Fingerprints":
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def templates(self) -> NDArray[np.uint64]:
@@ -63,8 +65,8 @@ class Fingerprints(NamedTuple):
 def _repeated(values: Array, times: int) -> Array:
     """The distinct values that occur at least so many times, which must be 2 or more."""
     ordered = np.sort(values)
-    repeated = ordered[times - 1 :][ordered[times - 1 :] == ordered[: 1 - times]]
-    return np.append(repeated[:1], repeated[1:][repeated[1:] != repeated[:-1]])
+    is_first = np.append(True, ordered[1:] != ordered[:-1])[: 1 - times]
+    return np.asarray(ordered[: 1 - times][is_first & (ordered[times - 1 :] == ordered[: 1 - times])])
 
 
 def copies_among(keys: Array, others: Array) -> NDArray[np.int64]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Array
 from textclf_cli.core.csr import offsets
+from textclf_cli.evaluation.answer_columns import AnswerColumns
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import OUT_OF_SCOPE
@@ -31,6 +32,7 @@ class Unknowns(NamedTuple):
     sizes: NDArray[np.int64]  # the number of all tokens of each text
     rows: NDArray[np.int64]  # for each unknown token, its text
     places: NDArray[np.int64]  # and its place among that text's tokens
+    keys: Keys  # and its hash
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, known: Keys, texts: Sequence[Text]) -> "Unknowns":
@@ -41,7 +43,7 @@ class Unknowns(NamedTuple):
         sizes, keys = token_keys(scanner)
         starts, unknown = offsets(sizes), np.flatnonzero(~known.has(keys))
         rows = np.searchsorted(starts, unknown, side="right") - 1
-        return cls(sizes, rows, unknown - starts[rows])
+        return cls(sizes, rows, unknown - starts[rows], keys[unknown])
 
     @property
     def shares(self) -> Array:
@@ -50,10 +52,14 @@ class Unknowns(NamedTuple):
 
 def measure(unknown_shares: Array, tokens: Array, answers: Sequence[Record]) -> dict[str, Array]:
     """A number for each row and signal. Higher is more unusual."""
-    confidences = (answer["confidence"] for answer in answers)
-    best = np.array([max(value, default=0) if isinstance(value, list) else value or 0 for value in confidences], float)
+    columns = AnswerColumns(answers)
+    confidences = columns.get("confidence")
+    if set(map(type, confidences)) != {float}:
+        confidences = [max(value, default=0) if isinstance(value, list) else value or 0 for value in confidences]
+    best = np.array(confidences, float)
     # A refusal as out of scope belongs to the mix of labels, which differs between training data and traffic.
-    abstained = np.array([answer.get("abstained") not in (None, OUT_OF_SCOPE) for answer in answers], float)
+    abstained = np.array(columns.get("abstained"), bool).astype(float)
+    abstained[columns.rows_with("abstained", OUT_OF_SCOPE)] = 0
     lengths = tokens.astype(float)
     return {
         "unknown_words": unknown_shares,

@@ -151,7 +151,7 @@ def drift(
     model.check_classifier("drift")
     fields = options.text or model.header.text_fields
     schema = FastSchema(fields, [STAMP])
-    now = observe(model, fields, source.batches(schema), rejects, runtime.jobs)
+    now = observe(model, fields, source.batches(schema), rejects, runtime.jobs, passages=baseline is not None)
     earlier = None if baseline is None else observe(model, fields, baseline.batches(schema), rejects, runtime.jobs)
     return drift_report(model, now, earlier, options.effect)
 

@@ -126,7 +126,7 @@ class TrainOptions:
     seed: int = option(0)
 
     tokenizer: TokenizerChoice = field(default_factory=TokenizerChoice)
-    arch_is_default: bool = False  # neither --arch nor --like chose it
+    arch_is_default: bool = field(default=False, compare=False)  # neither --arch nor --like chose it
     like: Model | None = None  # the model that this one succeeds
     given: Mapping[str, Any] = field(default_factory=dict)  # the architecture's own options
     known: KnownLabels = field(default_factory=KnownLabels)  # of an old model, and once the rows are read, of this one

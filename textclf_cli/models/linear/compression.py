@@ -78,7 +78,7 @@ def sparse_scorer(job: Job, corpus: Corpus, weights: Csr, bias: Floats, scaling:
         normalised=scaling.normalised,
         stop_keys=corpus.stop_keys,
         keys=corpus.keys[columns],
-        weights=np.rint(values / _from_bfloat16(quantization_scales)[features]).astype(np.int8),
+        weights=np.rint(values / from_bfloat16(quantization_scales)[features]).astype(np.int8),
         quantization_scales=quantization_scales[kept_features],
         squared_scales=_to_bfloat16(squared_scales[columns], ROUND_TO_NEAREST),
         bias=bias,
@@ -111,7 +111,7 @@ def _to_bfloat16(values: Floats, rounding: int) -> NDArray[np.uint16]:
     return ((values.view(np.uint32) + rounding) >> 16).astype(np.uint16)
 
 
-def _from_bfloat16(bits: NDArray[np.uint16]) -> Floats:
+def from_bfloat16(bits: NDArray[np.uint16]) -> Floats:
     return (bits.astype(np.uint32) << 16).view(np.float32)
 
 

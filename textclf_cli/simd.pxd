@@ -20,3 +20,8 @@ cdef extern from *:
     ints8 ints8_of_bytes(const int8_t* eight_bytes) noexcept nogil
     floats8 floats8_of(ints8 values) noexcept nogil
     floats8 floats8_with_bits(ints8 bits) noexcept nogil
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t count) noexcept nogil:
+    # A count rounded up to a multiple of 8. A vectorised loop over so many has no slow last steps.
+    return (count + 7) & -8

@@ -9,8 +9,8 @@ import numpy as np
 from cython import Py_ssize_t, bint, p_const_char
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint64_t
-from cython.cimports.libc.string import memcmp
-from cython.cimports.textclf_cli.io.json_kernel import Bytes, Member, skip_object, unescape
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.textclf_cli.io.json_kernel import PADDING, Bytes, Member, skip_object, unescape
 
 _decode = msgspec.json.Decoder().decode
 
@@ -50,10 +50,11 @@ class Keys:
         The block must be valid UTF-8, and each span must start with a brace and be within the limit of nesting.
         """
         rows: Py_ssize_t = spans.shape[0]
-        scratch: uint8_t[::1] = np.empty(block.shape[0] + 1, np.uint8)
+        size: Py_ssize_t = block.shape[0]
+        scratch: uint8_t[::1] = np.empty(2 * size + PADDING + 1, np.uint8)
         memory: uint8_t[::1] = np.zeros((rows * self.needed + len(self.bounds)) * cython.sizeof(Member), np.uint8)
         members: cython.pointer[Member] = cython.cast(cython.pointer[Member], cython.address(memory[0]))
-        data: Bytes = cython.address(block[0])
+        data: cython.pointer[uint8_t] = cython.address(scratch[size])
         search = cython.declare(Search)
         search.names, search.bounds = cython.address(self.names[0]), cython.address(self.bounds[0])
         search.count, search.sizes_by_initial = len(self.bounds) - 1, cython.address(self.sizes_by_initial[0])
@@ -62,11 +63,11 @@ class Keys:
         row: Py_ssize_t
         name: Py_ssize_t
         with cython.nogil:
+            memcpy(data, cython.address(block[0]), size)
+            memset(data + size, ord("\n"), PADDING)
             for row in range(rows):
                 search.found = members + row * self.needed  # a banned member would go at the start of the next row
-                end: Bytes = skip_object(
-                    data + spans[row, 0], data + block.shape[0], note_member, cython.address(search)
-                )
+                end: Bytes = skip_object(data + spans[row, 0], note_member, cython.address(search))
                 fits = end == data + spans[row, 1]
                 for name in range(search.count):
                     fits &= (search.found[name].key != cython.NULL) == (name < self.needed)

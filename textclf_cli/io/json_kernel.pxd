@@ -5,6 +5,9 @@ cdef extern from *:
 
 ctypedef const uint8_t* Bytes
 
+cdef enum:
+    PADDING = 8  # newlines, which must follow the data
+
 # One member of an object. A string's bounds include its quotes.
 cdef struct Member:
     Bytes key, key_end, value, value_end
@@ -12,5 +15,5 @@ cdef struct Member:
 
 ctypedef void (*Visit)(void* context, Member* member) noexcept nogil
 
-cdef Bytes skip_object(Bytes at, Bytes end, Visit visit, void* context) noexcept nogil
+cdef Bytes skip_object(Bytes at, Visit visit, void* context) noexcept nogil
 cdef Py_ssize_t unescape(Bytes at, Bytes end, uint8_t* out) noexcept nogil

@@ -9,13 +9,15 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint
-from cython.cimports.libc.stdint import UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textclf_cli.machine import unlikely, wide_void
+from cython.cimports.libc.string import memcpy
+from cython.cimports.textclf_cli.machine import wide_void
+from cython.cimports.textclf_cli.simd import whole_vectors
 from cython.cimports.textclf_cli.text.char_ngrams_kernel import write_char_ngrams
-from cython.cimports.textclf_cli.text.features_kernel import MAX_NGRAM_LETTERS, MAX_SUBWORDS, Occurrence, leading_zeros
+from cython.cimports.textclf_cli.text.features_kernel import MAX_NGRAM_LETTERS, MAX_SUBWORDS
 from cython.cimports.textclf_cli.text.hashing import chain, even_key, mix, text_start, word_key
+from cython.cimports.textclf_cli.text.key_list_kernel import KeyList
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
 from textclf_cli.text import alphabet
@@ -31,89 +33,7 @@ LENGTH = cython.declare(uint64_t, 0xE7037ED1A0B428DB)
 FREQUENCY = cython.declare(uint64_t, 0x4D5A2DA51DE1AA47)
 OPENING_TOKENS = cython.declare(Py_ssize_t, 5)
 HUGE_TEXT = cython.declare(Py_ssize_t, 1 << 22)
-# In place of a token's hash.
-UNKNOWN = cython.declare(uint64_t, 0)
-STOPPED = cython.declare(uint64_t, 1)
-
-
-# Where `emit` puts a text's keys. A local copy of these fields stays in registers.
-Sink = cython.struct(
-    count=Py_ssize_t,
-    mask=uint32_t,
-    stamp=uint64_t,
-    seen=cython.pointer[uint64_t],
-    keys=cython.pointer[uint32_t],
-    tallies=cython.pointer[uint32_t],  # NULL unless repeats are kept
-    repeats=cython.pointer[uint32_t],
-    firsts=cython.pointer[int32_t],
-    lasts=cython.pointer[int32_t],  # NULL unless traced
-)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit(sink: cython.pointer[Sink], key: uint32_t, first: Py_ssize_t, last: Py_ssize_t) -> uint32_t:
-    """Appends a key that spans some tokens, unless it is a repeat and repeats are not kept. Returns its slot.
-
-    Repeats are found in an open-addressing set that is sparse enough for the loop to be rare. Each entry has its
-    text's stamp above its key, so those of earlier texts count as free, and the set need not be cleared.
-    """
-    slot: uint32_t = (key >> 1) & sink.mask
-    entry: uint64_t = sink.stamp | key
-    while unlikely((sink.seen[slot] ^ entry) - 1 < UINT32_MAX):  # the same stamp, but another key
-        slot = (slot + 1) & sink.mask
-    new: bint = sink.seen[slot] != entry
-    sink.seen[slot], sink.keys[sink.count] = entry, key
-    if unlikely(sink.lasts != cython.NULL):
-        sink.firsts[sink.count], sink.lasts[sink.count] = first, last
-    if unlikely(sink.tallies != cython.NULL):
-        sink.repeats[sink.count] = sink.tallies[slot] = 0 if new or not key else sink.tallies[slot] + 1
-        new = key != 0
-    sink.count += new
-    return slot
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_ngrams(
-    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, order: Py_ssize_t, start: uint64_t
-) -> cython.void:
-    """Appends the n-grams of 2 to `order` tokens. They pass over stop words, and end at `<unk>`.
-
-    `start` is the hash of a token that stands before the text, or 0 for none.
-    """
-    grams = cython.declare(uint64_t[8])  # those that end at the token before, shortest first
-    firsts = cython.declare(Py_ssize_t[8])
-    grams[0], firsts[0] = start, 0
-    run: Py_ssize_t = start != 0
-    token: Py_ssize_t
-    size: Py_ssize_t
-    for token in range(tokens):
-        if unlikely(hashes[token] <= STOPPED):
-            if hashes[token] == UNKNOWN:
-                run = 0
-            continue
-        for size in range(order - 1, 0, -1):
-            if size <= run:
-                grams[size], firsts[size] = chain(grams[size - 1], hashes[token]), firsts[size - 1]
-                emit(sink, even_key(grams[size]), firsts[size], token)
-        grams[0], firsts[0] = hashes[token], token
-        run += 1
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def set_size(keys: Py_ssize_t) -> Py_ssize_t:
-    """The size of a hash set for so many keys: a power of two, with room for over twice as many."""
-    size: Py_ssize_t = 2048
-    while size < min(16 * keys, 2 * keys + 4096):
-        size *= 2
-    return size
+SPARE = cython.declare(Py_ssize_t, 16)  # places at the end of each array, which vectorised loops run on into
 
 
 @cython.cfunc
@@ -142,19 +62,21 @@ class Features:
         self.sublinear = spec.sublinear and not spec.counted
         if not 1 <= self.order <= 8 or (categories is not None and categories.texts != scanner.texts):
             raise AssertionError("the spec does not fit the scratch space")
-        size: Py_ssize_t = set_size(
-            self.order * max_tokens(scanner) + (0 if categories is None else categories.longest)
+        tokens: Py_ssize_t = max_tokens(scanner)
+        self.list = KeyList(
+            self.order * tokens + (0 if categories is None else categories.longest), self.counted, traced
         )
-        self.capacity = size
-        self.seen = cython.cast(cython.pointer[uint64_t], allocate(8 * size, 4))
-        self.tallies = cython.cast(cython.pointer[uint32_t], self.seen + size)
-        self.keys, self.repeats = self.tallies + size, self.tallies + 2 * size
-        self.firsts = cython.cast(cython.pointer[int32_t], self.tallies + 3 * size)
-        self.lasts = self.firsts + size
-        self.waiting = cython.cast(cython.pointer[Occurrence], self.lasts + size)
+        self.keys, self.repeats = self.list.keys, self.list.repeats
+        self.firsts, self.lasts = self.list.firsts, self.list.lasts
+        size: Py_ssize_t = tokens + SPARE
+        self.sequence = cython.cast(cython.pointer[uint64_t], allocate(5 * size, 8))
+        self.grams[0], self.grams[1] = self.sequence + size, self.sequence + 2 * size
+        self.hashes = self.sequence + 3 * size + 1
+        self.new_keys = cython.cast(cython.pointer[uint32_t], self.sequence + 4 * size)
+        self.places = cython.cast(cython.pointer[int32_t], self.new_keys + size)
 
     def __dealloc__(self) -> None:
-        free(self.seen)
+        free(self.sequence)
 
     def extract(self, index: Py_ssize_t) -> cython.void:
         """Puts the keys of a text in `keys`."""
@@ -164,32 +86,76 @@ class Features:
     def extract_scanned(self, index: Py_ssize_t) -> cython.void:
         """As `extract`, for the text that the scanner has just scanned."""
         tokens: Py_ssize_t = self.scanner.count
-        hashes: cython.pointer[uint64_t] = self.scanner.hashes
         categories: Py_ssize_t = 0
         if self.categories is not None:
             self.categories.scan(index)
             categories = self.categories.count
-        sink: Sink = empty_sink(self, set_size(self.order * tokens + categories))
-        out: cython.pointer[Sink] = cython.address(sink)
-        unknown: uint64_t = self.scanner.unknown
+        self.list.clear(self.order * tokens + categories)
+        self._add_words()
+        self._add_ngrams()
+        if self.positional:
+            self._add_positional()
+        self.first_category = self.list.count
+        key: uint32_t = 0
+        at: Py_ssize_t
+        for at in range(categories):
+            key = even_key(chain(CATEGORY, mix(self.categories.hashes[at])))
+            self.list.add(cython.address(key), 1, -1 - at, 0)
+        self.informative = self.list.count
+        if self.length:
+            key = bucket_key(LENGTH, tokens * tokens)  # two buckets for each doubling
+            self.list.add(cython.address(key), 1, tokens, 0)
+        self.count = self.list.count
+
+    def _add_words(self) -> cython.void:
+        """Fills `hashes`, and adds the key of each token but the stop words."""
+        tokens: Py_ssize_t = self.scanner.count
+        hash_words(self.scanner.hashes, tokens, self.scanner.unknown, self.hashes, self.new_keys)
         token: Py_ssize_t
-        for token in range(tokens):
-            hashes[token] = UNKNOWN if hashes[token] == unknown else mix(hashes[token])
         if self.stop_keys.shape[0]:
             for token in range(tokens):
-                if hashes[token] != UNKNOWN and self._is_stop_word(word_key(hashes[token])):
-                    hashes[token] = STOPPED
-        if self.order == 2 and not self.counted and not self.traced:
-            emit_usual_keys(out, self)
-        else:
-            emit_token_keys(out, self, self.order)
-        self.first_category = sink.count
-        for token in range(categories):
-            emit(out, even_key(chain(CATEGORY, mix(self.categories.hashes[token]))), -1 - token, -1 - token)
-        self.informative = sink.count
-        if self.length:
-            emit(out, bucket_key(LENGTH, tokens * tokens), tokens, tokens)  # two buckets for each doubling
-        self.count = sink.count
+                if self._is_stop_word(self.new_keys[token]):
+                    self.new_keys[token] = self.hashes[token] = 0
+        self.first_repeat = self.list.add_words(self.new_keys, tokens, self.sublinear)
+        self.words = self.list.count
+
+    def _add_ngrams(self) -> cython.void:
+        """Adds the n-grams of 2 to `order` tokens. They pass over stop words, and end at `<unk>`."""
+        sequence: cython.pointer[uint64_t] = self.hashes - 1
+        length: Py_ssize_t = self.scanner.count + 1
+        at: Py_ssize_t
+        if self.stop_keys.shape[0] or self.traced:
+            sequence, length = self.sequence, 1
+            self.places[0] = 0
+            for at in range(self.scanner.count):
+                sequence[length], self.places[length] = self.hashes[at], at
+                length += (self.hashes[at] != 0) | (self.scanner.hashes[at] == self.scanner.unknown)
+        sequence[0] = text_start() if self.positional else 0
+        shorter: cython.pointer[uint64_t] = sequence
+        span: Py_ssize_t
+        for span in range(1, min(self.order, length)):
+            lengthen(shorter, sequence + span, length - span, self.grams[span & 1], self.new_keys)
+            self.list.add(self.new_keys, length - span, 0, span)
+            shorter = self.grams[span & 1]
+        if self.traced:
+            for at in range(self.words, self.list.count):
+                self.firsts[at], self.lasts[at] = self.places[self.firsts[at]], self.places[self.lasts[at]]
+
+    def _add_positional(self) -> cython.void:
+        """Adds the opening words once more and, beside bigrams, trigrams within scripts that have no spaces."""
+        tokens: Py_ssize_t = self.scanner.count
+        token: Py_ssize_t
+        for token in range(OPENING_TOKENS):
+            self.new_keys[token] = even_key(chain(OPENING, self.hashes[token])) * (self.hashes[token] != 0)
+        self.list.add(self.new_keys, min(tokens, OPENING_TOKENS), 0, 0)
+        if self.order != 2 or tokens < 3 or not self.scanner.unspaced:
+            return
+        unspaced: cython.pointer[uint64_t] = self.sequence
+        for token in range(tokens):
+            unspaced[token] = self.hashes[token] * (self.scanner.letters[self.scanner.ends[token] - 1] & UNSPACED != 0)
+        lengthen(unspaced, unspaced + 1, tokens - 1, self.grams[0], self.new_keys)
+        lengthen(self.grams[0], unspaced + 2, tokens - 2, self.grams[1], self.new_keys)
+        self.list.add(self.new_keys, tokens - 2, 0, 2)
 
     def _is_stop_word(self, key: uint32_t) -> bint:
         """A branchless binary search."""
@@ -255,130 +221,38 @@ class Features:
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def empty_sink(features: Features, size: Py_ssize_t) -> Sink:
-    """A sink for the next text, with a set of `size` slots."""
-    if size > features.cleared:
-        memset(features.seen, 0, 8 * size)
-        features.cleared = size
-    features.stamp += cython.cast(uint64_t, 1) << 32
-    features.seen[0] = features.stamp  # as if key 0 had come already
-    sink: Sink = Sink(
-        0,
-        size - 1,
-        features.stamp,
-        features.seen,
-        features.keys,
-        cython.NULL,
-        features.repeats,
-        features.firsts,
-        cython.NULL,
-    )
-    if features.counted:
-        sink.tallies = features.tallies
-    if features.traced:
-        sink.lasts = features.lasts
-    return sink
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_usual_keys(shared: cython.pointer[Sink], features: Features) -> wide_void:
-    """`emit_token_keys` for the default features, untraced. Constants let the compiler trim its loops."""
-    sink: Sink = shared[0]
-    sink.tallies, sink.lasts = cython.NULL, cython.NULL
-    emit_token_keys(cython.address(sink), features, 2)
-    shared.count = sink.count
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_token_keys(sink: cython.pointer[Sink], features: Features, order: Py_ssize_t) -> cython.void:
-    """Appends the keys of the words, and then those of their n-grams."""
-    hashes: cython.pointer[uint64_t] = features.scanner.hashes
-    features.words = emit_words(sink, hashes, features.scanner.count, features)
-    emit_ngrams(sink, hashes, features.scanner.count, order, text_start() if features.positional else 0)
-    if features.positional:
-        emit_positional(sink, features.scanner, order == 2)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_words(
-    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, features: Features
-) -> Py_ssize_t:
-    """Appends the key of each token, and returns how many keys there are then."""
-    if features.sublinear:
-        return emit_sublinear_words(sink, hashes, tokens, features)
-    token: Py_ssize_t
-    for token in range(tokens):
-        if hashes[token] > STOPPED:
-            sink.firsts[sink.count] = token
-            emit(sink, word_key(hashes[token]), token, token)
-    features.first_repeat = sink.count
-    return sink.count
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def emit_sublinear_words(
-    sink: cython.pointer[Sink], hashes: cython.pointer[uint64_t], tokens: Py_ssize_t, features: Features
-) -> Py_ssize_t:
-    """Appends the key of each distinct token, and then the key again for its 2nd, 4th, 8th... occurrence.
-
-    A word thus counts `1 + floor(log2(occurrences))` times. Returns how many keys there are then.
-    """
-    tallies: cython.pointer[uint32_t] = features.tallies
-    waiting: cython.pointer[Occurrence] = features.waiting
-    repeats: Py_ssize_t = 0
-    token: Py_ssize_t
-    for token in range(tokens):
-        if hashes[token] > STOPPED:
-            before: Py_ssize_t = sink.count
-            sink.firsts[before] = waiting[repeats].token = token
-            waiting[repeats].slot = emit(sink, word_key(hashes[token]), token, token)
-            repeats += sink.count == before  # without branches, which would be unforeseeable
-    features.first_repeat = sink.count
+def hash_words(
+    raw: cython.pointer[uint64_t],
+    count: Py_ssize_t,
+    unknown: uint64_t,
+    hashes: cython.pointer[uint64_t],
+    keys: cython.pointer[uint32_t],
+) -> wide_void:
+    """Writes the mixed hash and the key of each token. Both are 0 for `<unk>`."""
     at: Py_ssize_t
-    for at in range(repeats):
-        tallies[waiting[at].slot] = 1
-    for at in range(repeats):
-        tallies[waiting[at].slot] += 1
-        occurrences: uint32_t = tallies[waiting[at].slot]
-        sink.keys[sink.count] = cython.cast(uint32_t, sink.seen[waiting[at].slot])
-        sink.firsts[sink.count] = features.lasts[sink.count] = waiting[at].token
-        sink.repeats[sink.count] = 31 - leading_zeros(occurrences)
-        sink.count += occurrences & (occurrences - 1) == 0
-    return sink.count
+    for at in range(whole_vectors(count)):
+        if_known: uint64_t = -cython.cast(uint64_t, raw[at] != unknown)  # all ones, or 0
+        value: uint64_t = mix(raw[at]) & if_known
+        hashes[at], keys[at] = value, word_key(value) & if_known
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def emit_positional(sink: cython.pointer[Sink], scanner: Scanner, trigrams: bint) -> cython.void:
-    """Appends the opening words once more, and trigrams within scripts that have no spaces."""
-    hashes: cython.pointer[uint64_t] = scanner.hashes
-    token: Py_ssize_t
-    for token in range(min(scanner.count, OPENING_TOKENS)):
-        if hashes[token] > STOPPED:
-            emit(sink, even_key(chain(OPENING, hashes[token])), token, token)
-    if not (trigrams and scanner.unspaced):
-        return
-    run: Py_ssize_t = 0
-    for token in range(scanner.count):
-        run = run + 1 if hashes[token] > STOPPED and scanner.letters[scanner.ends[token] - 1] & UNSPACED else 0
-        if run >= 3:
-            emit(sink, even_key(chain(chain(hashes[token - 2], hashes[token - 1]), hashes[token])), token - 2, token)
+def lengthen(
+    grams: cython.pointer[uint64_t],
+    nexts: cython.pointer[uint64_t],
+    count: Py_ssize_t,
+    longer: cython.pointer[uint64_t],
+    keys: cython.pointer[uint32_t],
+) -> wide_void:
+    """Writes the hash and the key of each n-gram with its next token. Both are 0 if either hash is."""
+    at: Py_ssize_t
+    for at in range(whole_vectors(count)):
+        value: uint64_t = chain(grams[at], nexts[at]) & -cython.cast(uint64_t, (grams[at] != 0) & (nexts[at] != 0))
+        longer[at], keys[at] = value, even_key(value)
 
 
 @cython.cfunc

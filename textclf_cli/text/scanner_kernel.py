@@ -99,9 +99,9 @@ class Scanner:
             self.sources[index] = Source(PyUnicode_DATA(text), length, PyUnicode_KIND(text), tokenized)
             self.longest = max(self.longest, length)
             self.characters += length
-        most_letters: Py_ssize_t = self.longest * LONGEST_EXPANSION + BLOCK
+        most_letters: Py_ssize_t = self.longest * LONGEST_EXPANSION + 2 * BLOCK
         self.letters = cython.cast(cython.pointer[uint32_t], allocate(most_letters, 4))
-        self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest, 8))
+        self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest + BLOCK, 8))
         self.ends = cython.cast(cython.pointer[uint32_t], allocate(self.longest, 4))
         self.boundaries = cython.cast(cython.pointer[int8_t], allocate(most_letters, 2))
         for index in range(5):
@@ -316,17 +316,22 @@ class Scanner:
         joins: cython.pointer[int8_t] = self.boundaries
         closes: cython.pointer[int8_t] = joins + length + BLOCK + 1
         every: uint32_t = 0
-        memset(letters + length, 0, 4 * (32 + 1))  # a BLOCK, as a constant
+        at: Py_ssize_t
+        for at in range(0, 32 + 1, 8):  # over a BLOCK, in pieces that need no call
+            memset(letters + length + at, 0, 4 * 8)
         mark_boundaries(letters, length, joins, closes, cython.address(every))
         code_bits: uint32_t = CODE
         count: Py_ssize_t = 0
         state: uint64_t = absorb(0, letters[0] & code_bits)
-        at: Py_ssize_t
-        for at in range(1, length + 1):
-            hashes[count] = state
-            ends[count] = at
-            count += closes[at]
-            state = absorb(state & joins[at], letters[at] & code_bits)
+        group: Py_ssize_t
+        step: Py_ssize_t
+        for group in range(0, length, 4):
+            for step in range(4):  # the compiler unrolls this
+                at = group + step + 1
+                hashes[count] = state
+                ends[count] = at
+                count += closes[at]
+                state = absorb(state & joins[at], letters[at] & code_bits)
         self.count = count
         self.unspaced = every & UNSPACED != 0
 

@@ -13,6 +13,7 @@ from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import unlikely
 from cython.cimports.textclf_cli.models.coverage_kernel import Rules, Verdict, rules_of, weigh_text
 from cython.cimports.textclf_cli.models.linear.table_kernel import LANES, Found, Table, squared_scale
+from cython.cimports.textclf_cli.simd import whole_vectors
 from cython.cimports.textclf_cli.text.features_kernel import MAX_SUBWORDS, Features
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
@@ -56,7 +57,7 @@ class Scoring:
     def __init__(self, table: Table, features: Features, coverage: Any) -> None:
         self.table, self.features = table, features
         self.sums = cython.cast(p_float, allocate(table.width, 4))
-        keys: Py_ssize_t = features.capacity + LANES
+        keys: Py_ssize_t = features.list.capacity + LANES
         subwords: Py_ssize_t = WORDS_AT_ONCE * MAX_SUBWORDS + LANES
         self.split_words = cython.cast(cython.pointer[uint32_t], allocate(3 * keys + 3 * subwords, 4))
         self.found = Found(self.split_words + keys, self.split_words + 2 * keys)
@@ -292,10 +293,12 @@ class Scoring:
 @cython.nogil
 @cython.exceptval(check=False)
 def count_known(found: Found, start: Py_ssize_t, end: Py_ssize_t) -> int32_t:
+    factors: cython.pointer[uint32_t] = found.factors + start
+    count: int32_t = end - start
     known: int32_t = 0
-    at: Py_ssize_t
-    for at in range(start, end):
-        known += found.factors[at] != 0
+    at: int32_t
+    for at in range(whole_vectors(count)):
+        known += (factors[at] != 0) & (at < count)
     return known
 
 

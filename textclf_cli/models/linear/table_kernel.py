@@ -19,6 +19,7 @@ from cython.cimports.textclf_cli.simd import (
     ints8,
     ints8_at,
     ints8_of_bytes,
+    whole_vectors,
 )
 
 HUGE_PAGE = 1 << 21
@@ -260,15 +261,6 @@ def add_four_rows(
 @cython.exceptval(check=False)
 def sum_of_lanes(lanes: p_float) -> cython.float:
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def whole_vectors(count: Py_ssize_t) -> Py_ssize_t:
-    """A count rounded up to a multiple of LANES, which spares vectorised loops their slow last steps."""
-    return (count + LANES - 1) & -LANES
 
 
 @cython.cfunc

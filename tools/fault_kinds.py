@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from fault_outputs import FolderTrial, LabelTrial, kind_of_trial
+from fault_outputs import CheckpointTrial, FolderTrial, LabelTrial, kind_of_trial
 from fault_recipes import RECIPES
 from fault_trial import PATIENCE, Trial
 from xopen import xopen
@@ -117,6 +117,16 @@ def signal_in_folder(number: int, trial: FolderTrial) -> None:
     trial.ends([0, status_after(number)], None)
 
 
+def signal_between_epochs(number: int, trial: CheckpointTrial) -> None:
+    """Sends it soon after the first checkpoint. The run may have ended by then."""
+    process, deadline = trial.start(), time.monotonic() + PATIENCE
+    while not trial.CHECKPOINT.exists() and process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.001)
+    time.sleep(0.1 * trial.chance.random() ** 2)
+    process.send_signal(number)
+    trial.ends([0, status_after(number)], None, may_be_whole=True)
+
+
 def signal_while_asking(number: int, trial: LabelTrial) -> None:
     process = trial.start()
     assert trial.asked.wait(PATIENCE), "it never asked"
@@ -164,7 +174,8 @@ def c_locale(trial: Trial) -> None:
 
 
 def empty_environment(trial: Trial) -> None:
-    trial.environment = {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
+    kept = "PYTHONPATH", "XDG_CACHE_HOME"  # without the second, an encoder's run would fill the user's own cache
+    trial.environment = {name: value for name, value in trial.environment.items() if name in kept}
     trial.start()
     trial.ends([0], None)
 
@@ -237,7 +248,7 @@ def always(name: str) -> bool:
 
 
 def writes_one_file(name: str) -> bool:
-    return kind_of_trial(name) is Trial
+    return kind_of_trial(name) in (Trial, CheckpointTrial)
 
 
 def writes_a_folder(name: str) -> bool:
@@ -258,7 +269,8 @@ def can_write_stdout(name: str) -> bool:
 
 
 def can_read_a_pipe(name: str) -> bool:
-    return name != "predict to a folder"
+    """Receipts need a regular file, and so do the parts of Parquet to keep its format."""
+    return name == "split to a folder" or not writes_a_folder(name)
 
 
 def both(first: Applies, second: Applies) -> Applies:
@@ -278,6 +290,8 @@ FAULTS: dict[str, tuple[Callable[..., None], Applies]] = {
     "late-signal": (signal_while_working, can_read_a_pipe),
     "sigterm-in-folder": (partial(signal_in_folder, signal.SIGTERM), writes_a_folder),
     "sigkill-in-folder": (partial(signal_in_folder, signal.SIGKILL), writes_a_folder),
+    "sigterm-between-epochs": (partial(signal_between_epochs, signal.SIGTERM), names("--checkpoint")),
+    "sigkill-between-epochs": (partial(signal_between_epochs, signal.SIGKILL), names("--checkpoint")),
     "sigterm-while-asking": (partial(signal_while_asking, signal.SIGTERM), asks_a_person),
     "sigkill-while-asking": (partial(signal_while_asking, signal.SIGKILL), asks_a_person),
     "terminal-closed": (terminal_closed, asks_a_person),

@@ -1,4 +1,4 @@
-"""Trials of the commands whose output is not one file that appears whole: `--output-dir`, and `label`."""
+"""Trials of the commands whose output is not one file that appears whole: `--output-dir`, a checkpoint, `label`."""
 
 import fcntl
 import os
@@ -16,6 +16,7 @@ from fault_recipes import RECIPES, TEXTCLF
 from fault_trial import PATIENCE, Trial
 
 NEW_SCREEN = b"\x1b[H"
+BETWEEN_FILES = b"\0next file\0"
 KEYS = b"\r" * 20 + b"\x04"  # accepts the label of twenty records, then Ctrl-D
 
 
@@ -33,25 +34,44 @@ class FolderTrial(Trial):
         subprocess.run([*TEXTCLF, *arguments], capture_output=True, check=True, timeout=PATIENCE)
 
     def contents(self) -> list[bytes]:
-        return [path.read_bytes() for path in sorted(Path(self.result_path).glob("*.jsonl"))]
+        return [path.read_bytes() for path in sorted(Path(self.result_path).glob("[!.]*"))]
 
     def result(self) -> bytes:
-        return b"\0".join(self.contents())
+        return BETWEEN_FILES.join(self.contents())
 
     def too_little_room(self) -> int:
-        return self.chance.randrange(max(map(len, self.expected().split(b"\0"))))
+        return self.chance.randrange(max(map(len, self.expected().split(BETWEEN_FILES))))
 
     def check_after_failure(self, may_be_whole: bool) -> None:
-        new_files = self.expected().split(b"\0")
+        new_files = self.expected().split(BETWEEN_FILES)
         for found, old, new in zip(self.contents(), self.old_files, new_files, strict=True):
             assert found in (old, new), "a file is neither the old one nor the new"
         if self.processes[-1].returncode != -signal.SIGKILL:  # its drafts stay until the next run
             assert not (left := self.files() - self.files_before), f"left behind: {left}"
         for original in (self.shared / "inputs").iterdir():
-            Path(original.name).unlink()  # it may have become a FIFO
-            Path(original.name).write_bytes(original.read_bytes())
+            if original.is_file():
+                Path(original.name).unlink()  # it may have become a FIFO
+                Path(original.name).write_bytes(original.read_bytes())
         self.run_unharmed()
         assert self.contents() == new_files, "the rerun is wrong"
+
+
+class CheckpointTrial(Trial):
+    """A run with `--checkpoint`, which may leave that file. After a failure, a rerun gives the same model."""
+
+    CHECKPOINT = Path("run.ckpt")
+
+    def files(self) -> set[Path]:
+        return super().files() - {self.CHECKPOINT}
+
+    def check_after_failure(self, may_be_whole: bool) -> None:
+        super().check_after_failure(may_be_whole)
+        if self.CHECKPOINT.exists():
+            Path(self.input).unlink()  # it may have become a FIFO
+            Path(self.input).write_bytes(self.data)
+            self.output = self.result_path
+            self.start()
+            self.ends([0], None)
 
 
 class LabelTrial(Trial):
@@ -113,4 +133,6 @@ class LabelTrial(Trial):
 def kind_of_trial(name: str) -> type[Trial]:
     if RECIPES[name].command == "label":
         return LabelTrial
+    if "--checkpoint" in RECIPES[name].arguments:
+        return CheckpointTrial
     return FolderTrial if RECIPES[name].output.startswith("--output-dir") else Trial

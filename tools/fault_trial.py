@@ -32,6 +32,8 @@ class Trial:
         for folder in ("home", "tmp"):
             os.mkdir(folder)
         self.environment = os.environ | {"HOME": os.path.abspath("home"), "TMPDIR": os.path.abspath("tmp")}
+        if "--encoder encoder" in self.recipe.arguments:  # its caches are meant to stay
+            self.environment["XDG_CACHE_HOME"] = str(shared / "cache")
         self.environment.pop("PYTHONUNBUFFERED", None)  # it would hide a failure of the last flush
         self.processes: list[subprocess.Popen[bytes]] = []
         self.write_old_result()

@@ -1,6 +1,10 @@
 """Makes up awkward texts, values and records, and damages bytes, JSON and tensors."""
 
+import bz2
+import gzip
 import json
+import lzma
+from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -8,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+SAVED = sorted((Path(__file__).resolve().parent.parent / "tests" / "saved_models").glob("*.tclf"))
 WORDS = ["soup", "cheese", "goal", "referee", "hotel", "ferry", "the", "a", "Good", "BIG", "car", "hot dog"]
 # Each meets a rule of the tokenizer, the augmenter or JSON.
 ODD_TEXT = [
@@ -117,3 +122,15 @@ def altered_tensor(chance: Random, tensor: NDArray[Any]) -> NDArray[Any]:
     at = chance.randrange(tensor.size or 1)
     changed.reshape(-1)[chance.choice([slice(None), slice(-1, None), slice(at, at + 1)])] = extreme
     return changed
+
+
+def maybe_compressed(chance: Random, data: bytes) -> bytes:
+    compress = chance.choice(
+        [lambda data: gzip.compress(data, mtime=0), bz2.compress, lambda d: lzma.compress(d, preset=0)]
+    )
+    return damaged(chance, compress(data) if chance.random() < 0.1 else data)
+
+
+@cache
+def linear_models() -> list[Path]:
+    return [path for path in SAVED if b'"scorer/network' not in path.read_bytes()]

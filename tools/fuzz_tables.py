@@ -22,6 +22,7 @@ from textclf_cli.io.label_values import Label, as_label_list, label_key
 from textclf_cli.io.ownership import FieldSet, OwnedFields
 from textclf_cli.io.writing import Target, make_writer
 
+MERGED_CELL = b'<table:table-cell table:number-rows-spanned="3" '
 ROWS = [
     {"text": f"{word} today", "label": ["food", "sport"][n % 2], "id": n, "tags": [word] * (n % 3), "a": {"b": n / 2}}
     for n, word in enumerate(make.WORDS)
@@ -66,6 +67,18 @@ def columnar(chance: Random) -> None:
     writer.finish()
 
 
+def restored_types(chance: Random) -> None:
+    """Bytes and maps that go through JSON, as in `pick`, come out as they were."""
+    cells = [chance.choice([None, chance.randbytes(3), make.text(chance).encode(errors="replace")]) for _ in range(5)]
+    maps = pa.array([[(row, cell)] for row, cell in enumerate(cells)], pa.map_(pa.int8(), pa.binary()))
+    pq.write_table(pa.table({"cell": pa.array(cells, pa.binary()), "map": maps}), "typed.parquet")
+    output = io.BytesIO()
+    writer = make_writer("parquet", output.write, ["typed.parquet"])
+    writer.write(textclf_cli.convert("typed.parquet")[::-1])
+    writer.finish()
+    assert pq.read_table(output).to_pylist() == pq.read_table("typed.parquet").to_pylist()[::-1]
+
+
 def workbooks(chance: Random) -> None:
     """Damages one member of an xlsx or ods file, and packs it again so that its checksum is right."""
     packed = io.BytesIO()
@@ -74,7 +87,8 @@ def workbooks(chance: Random) -> None:
         victim = sheet if chance.random() < 0.7 else chance.choice(old.namelist())
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as new:
             for name in old.namelist():
-                new.writestr(name, make.damaged(chance, old.read(name)) if name == victim else old.read(name))
+                member = old.read(name).replace(b"<table:table-cell ", MERGED_CELL, chance.randrange(9))
+                new.writestr(name, make.damaged(chance, member) if name == victim else member)
     data = overwritten(chance, packed.getvalue()) if chance.random() < 0.2 else packed.getvalue()
     textclf_cli.convert(Path(make.written(data, "input.xlsx")))
 

@@ -1,10 +1,7 @@
 """What fuzz.py runs. A target makes one input from its seed, and raises TextclfError if that is refused."""
 
-import bz2
-import gzip
 import hashlib
 import json
-import lzma
 import os
 from collections.abc import Callable
 from functools import cache
@@ -15,18 +12,21 @@ from typing import Any, NamedTuple
 import fuzz_inputs as make
 import numpy as np
 import safetensors.numpy
-import typer
+from fuzz_commands import commands, folders, networks, side_files
 from fuzz_fasttext import fasttext
-from fuzz_inputs import written
-from fuzz_tables import columnar, labels, workbooks
+from fuzz_inputs import SAVED, linear_models, maybe_compressed, written
+from fuzz_tables import columnar, labels, restored_types, workbooks
 
 from textclf_cli.augmentation.augmenter import Augmenter
 from textclf_cli.augmentation.methods import Settings, make_methods
 from textclf_cli.augmentation.reader import Reader
-from textclf_cli.commands.app import build_app, command_module
+from textclf_cli.commands.app import command_module
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.data import piece_learning
 from textclf_cli.data.inputs import Inputs, source_hashes
+from textclf_cli.data.near_duplicates import sources_of
+from textclf_cli.data.shingles import wording_hashes
+from textclf_cli.data.training_sketch import seen_in_training, sketch_of
 from textclf_cli.evaluation.traffic import observe
 from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import FastSchema, LineBatch, ObjectBatch
@@ -47,15 +47,7 @@ from textclf_cli.text.tokenizer import Tokenizer, TokenizerSettings, make_tokeni
 from textclf_cli.text.vector_files import Vectors, encode_vectors, read_vectors
 from textclf_cli.training.retraining import options_like
 
-SAVED = sorted((Path(__file__).resolve().parent.parent / "tests" / "saved_models").glob("*.tclf"))
 RUNTIME = Runtime(jobs=1, device="cpu")
-
-
-def maybe_compressed(chance: Random, data: bytes) -> bytes:
-    compress = chance.choice(
-        [lambda data: gzip.compress(data, mtime=0), bz2.compress, lambda d: lzma.compress(d, preset=0)]
-    )
-    return make.damaged(chance, compress(data) if chance.random() < 0.1 else data)
 
 
 def plain(line: bytes) -> Any:
@@ -85,8 +77,11 @@ def records(chance: Random) -> None:
         except (ValueError, RecursionError):
             continue
     batch = LineBatch(LineBlock.of(data), FastSchema(["text"], ["a", "id"]))
+    found_texts = batch.column("text")
     output = with_fields(batch, OwnedFields((FieldSet(("a", "id")),), overwrite=True), [{"a": "new"}] * batch.size)
     assert len(expected) + len(batch.rejects()) == len(lines)
+    for found, old in zip(batch.good(found_texts), expected, strict=True):
+        assert not isinstance(found, str) or found == old.get("text", found), "the text is misread"
     for line, old in zip(output.split(b"\n")[:-1], expected, strict=True):
         new = {key: value for key, value in old.items() if key not in ("a", "id")} | {"a": "new"}
         assert list(plain(line).items()) == list(new.items())
@@ -126,6 +121,31 @@ def texts(chance: Random) -> None:
     check_tokenizer(chance, chance.choice(tokenizers()))
 
 
+WRAPPING = [
+    "Hi ",
+    "Dear Mary-Jane Lee",
+    "RE: ",
+    "[EXT]",
+    " - ",
+    " -- ",
+    "\n",
+    "\n> ",
+    ", ",
+    ". ",
+    "Regards ",
+    "ticket 4821 ",
+]
+
+
+def wordings(chance: Random) -> None:
+    """Near-duplicates do not depend on the order of the texts, and a sketch knows every text that has a wording."""
+    pieces = [*WRAPPING, *(make.text(chance)[:40] for _ in range(6))]
+    texts = ["".join(chance.choices(pieces, k=chance.randrange(9))) for _ in range(chance.randint(1, 6))]
+    assert sources_of(texts)[0].tolist() == sources_of(texts[::-1])[0].tolist()[::-1]
+    hashes = wording_hashes(texts)
+    assert seen_in_training(sketch_of(hashes, None), texts).mask[hashes != 0].all()
+
+
 def sentencepiece(chance: Random) -> None:
     # Most of the file is the normaliser's table. Its vocabulary and settings are at the start.
     data, cut = piece_model(), chance.choice([3000, 3000, 3000, None])
@@ -134,11 +154,6 @@ def sentencepiece(chance: Random) -> None:
     tokenizer = pieces.from_file(written(data))
     check_tokenizer(chance, tokenizer)
     tokenizer.vocabulary()
-
-
-@cache
-def linear_models() -> list[Path]:
-    return [path for path in SAVED if b'"scorer/network' not in path.read_bytes()]
 
 
 @cache
@@ -226,6 +241,9 @@ DOCUMENTS = [
     '[\n {"text": "soup \\ud83d", "n": [1.10, NaN, {"a": null}]},\n "goal"\n]\n{"text": 1}',
     '{"text":"soup","label":"a|b"}\n{"text":["goal"],"label":[1,true],"id":12345678901234567890}\n',
     "__label__food cheese soup\ngoal __label__a __label__b\nplain\n",
+    'win now,spam\n\'=1+1,\'@a\n"\'-""b",NA\nsee you,ham\n',
+    '{"columns":["text","label"],"index":[4,7],"data":[["soup","food"],["goal",null]]}',
+    'text,prediction,confidence,tags\nsoup,food,0.5,"[""a"",""b""]"\n"a \\"goal\\"",,,[]\n',
 ]
 
 
@@ -248,65 +266,15 @@ def convert(chance: Random) -> None:
         assert "to" in chosen or all(isinstance(plain(line), dict) for line in output)
 
 
-STAMP = {"name": "word", "keep_case": False, "version": 1, "text": ["text"], "ngrams": 2, "offsets": True}
-EARLIER_FIELDS = [
-    {"tokenizer": STAMP, "ngrams": [], "offsets": []},
-    {"tokenizer": STAMP | {"ids": True, "vocab": "missing.txt"}, "token_ids": []},
-    {"prediction": "food", "confidence": 0.5, "guess": "food"},
-    {"augmented": {"source": "0123456789abcdef", "methods": ["swap"]}},
-]
-
-
-def commands(chance: Random) -> None:
-    """Whole commands, so that the training kernels run too."""
-    rows = [make.record(chance) for _ in range(chance.choice([2, 12, 30]))]
-    rows += [make.altered(chance, rows[0] | chance.choice(EARLIER_FIELDS)), rows[1] | chance.choice(EARLIER_FIELDS)]
-    if chance.random() < 0.2:
-        rows = [row | {"label": [row["label"]]} for row in rows[:-2]]
-    data = maybe_compressed(chance, b"".join(make.json_line(chance, row) + b"\n" for row in rows))
-    model = str(chance.choice(linear_models()))
-    arch = chance.choice(["linear", "linear", "nb", "maxent", "svm"])
-    training = ["--arch", arch, "--tokenizer", chance.choice(["word", "char"])]
-    name, options = chance.choice(
-        [
-            *[("train", training)] * 4,
-            *[(name, ["-m", model]) for name in ("predict", "explain", "eval", "calibrate", "drift")],
-            ("eval", []),
-            ("audit", []),
-            ("split", []),
-            ("tokenize", ["--offsets", "--counts", "--ngrams", "3"]),
-            ("augment", ["--dropout", "0.3", "--dropout-with", "random", "--balance"]),
-            ("vectors train", ["--min-count", "1", "--dim", "3", "--epochs", "1"]),
-        ]
-    )
-    run_command(name, *options, written(data), "-o", os.devnull, "--rejects", os.devnull)
-
-
-@cache
-def parser(name: str) -> Any:
-    return typer.main.get_command(build_app([name], completion=False))
-
-
-def run_command(name: str, *arguments: str) -> None:
-    """In this process, with standard output thrown away."""
-    stdout = os.dup(1)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 1)
-        parser(name).main([*name.split(), *arguments], standalone_mode=False)
-    finally:
-        os.dup2(stdout, 1)
-        os.close(stdout)
-
-
 class Target(NamedTuple):
     run: Callable[[Random], None]
     per_mille: int  # of all inputs
 
 
 TARGETS = {
-    "records": Target(records, 220),
-    "texts": Target(texts, 200),
+    "records": Target(records, 200),
+    "texts": Target(texts, 170),
+    "wordings": Target(wordings, 30),
     "scoring": Target(scoring, 50),
     "models": Target(models, 100),
     "vectors": Target(vectors, 80),
@@ -314,8 +282,12 @@ TARGETS = {
     "augmenting": Target(augmenting, 50),
     "convert": Target(convert, 139),
     "columnar": Target(columnar, 20),
+    "restored-types": Target(restored_types, 4),
     "workbooks": Target(workbooks, 1),  # each starts a process
     "labels": Target(labels, 40),
     "fasttext": Target(fasttext, 50),
-    "commands": Target(commands, 20),
+    "commands": Target(commands, 25),
+    "side-files": Target(side_files, 7),
+    "folders": Target(folders, 3),
+    "networks": Target(networks, 1),
 }

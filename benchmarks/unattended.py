@@ -81,7 +81,9 @@ def drift(work, model, test, labels, chance):
         baseline.write_bytes(lines(rows[1000:]))
         surge = chance.choices([record for record in test if record["label"] == label], k=140)
         batches = {"a normal batch": rows[:1000], "10% clinc150": rows[:900] + chance.sample(clinc, 100)}
-        for name, batch in (batches | {"one label at 15%": rows[:860] + surge}).items():
+        batches["one label at 15%, made of repeats"] = rows[:860] + surge
+        batches["a normal batch, with two bursts of 30 repeats"] = rows[:940] + surge[:2] * 30
+        for name, batch in batches.items():
             counts = alarms.setdefault(name, [0, 0])
             counts[0] += fails("drift", "-m", model, "--baseline", baseline, records=batch)
             counts[1] += fails("drift", "-m", model, records=batch)

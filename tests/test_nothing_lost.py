@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import python_calamine
-from helpers import textclf, topic_rows
+from helpers import tagged_rows, textclf, topic_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_table_formats import TYPED, read, workbook, write
@@ -143,3 +143,27 @@ def test_the_parts_of_parquet_are_parquet_and_replace_older_ones():
     assert sorted(path.name for path in Path("out").glob("t*")) == ["test.parquet", "train.parquet"]
     parts = [pq.read_table(f"out/{name}.parquet") for name in ("train", "test")]
     assert list(map(len, parts)) == [24, 6] and pa.concat_tables(parts).sort_by("row") == pq.read_table("in.parquet")
+
+
+def test_repeated_columns_of_labels_are_all_read():
+    rows = tagged_rows(90)
+    lines = [",".join([row["text"], *row["label"], "", ""][:3]) for row in rows]
+    Path("jira.csv").write_text("\n".join(["text,Labels,Labels", *lines]))
+    with pytest.raises(DataError, match="--label Labels --label Labels_2 to read them all"):
+        textclf_cli.train(Path("jira.csv"), label="Labels")
+    model = textclf_cli.train(Path("jira.csv"), label=["Labels", "Labels_2"])
+    assert model.predict(rows) == textclf_cli.train([row for row in rows if row["label"]]).predict(rows)
+    assert textclf_cli.evaluate(model, Path("jira.csv"))["micro_f1"] == 1
+    with pytest.raises(DataError, match="both labels"):
+        textclf_cli.train(
+            [{"text": "soup", "q1": "x", "q2": ""}, {"text": "goal", "q1": "", "q2": "maybe"}], label=["q1", "q2"]
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "hint"), [("café crème", "cp1252", "cp1252"), ("外卖很好", "gb18030", "NAME")]
+)
+def test_another_script_is_not_taken_for_western_text(text, encoding, hint):
+    Path("in.csv").write_text(f"text,label\n{text},a\n", encoding)
+    with pytest.raises(DataError, match=f"`textclf convert --encoding {hint} in.csv`"):
+        read("in.csv")

@@ -23,6 +23,7 @@ from textclf_cli.data.label_options import (
 from textclf_cli.data.label_reading import doubts
 from textclf_cli.data.label_reading.cells import AS_IS, CellReader, as_score, is_blank, same_value
 from textclf_cli.data.label_reading.likely_fields import field_with_names, likely_label_options
+from textclf_cli.data.label_reading.numbered import NumberedColumns
 from textclf_cli.data.label_reading.positions import Positions
 from textclf_cli.data.label_reading.verdicts import SPARSE_FIELDS, Verdicts
 from textclf_cli.data.labels import count_spellings
@@ -79,6 +80,7 @@ class LabelReader:
         self.cells = CellReader(self.marks, separator, scores, {*self.names, *map(label_key, known.labels)}, self.as_is)
         self.positions = Positions(self.names, known, self.cells, self.as_is)
         self.verdicts = Verdicts(self.fields[0], [*self.fields, *other_fields])
+        self.numbered = NumberedColumns(self.fields)
         self._read_cell = self.cells.quantity if numeric else self.cells.labelling
         self._read_plain = lru_cache(CACHED_CELLS, typed=True)(self._read_cell)
         self._sample: list[Record] = []
@@ -112,6 +114,8 @@ class LabelReader:
         if isinstance(batch, Relabelled):
             return [batch.label] * batch.size
         columns = [self._column(batch, field) for field in self.fields]
+        if len(columns) == 1 and not (self.numeric or self.known.labels):
+            self.numbered.note(batch, columns[0])
         left_out = self._marked_rows(batch)
         for row in left_out:
             for column in columns:
@@ -134,6 +138,7 @@ class LabelReader:
         labellings = list(labellings)
         if self._present and (absent := [field for field in self.fields if field not in self._present]):
             raise DataError(f"no row has the field {quote(absent[0])}, which --label names")
+        self.numbered.check(self.as_is)
         if not self.as_is:
             self.verdicts.check()
             if self._bare_marks:
@@ -190,7 +195,7 @@ class LabelReader:
         return batch.convert(self._read_cell, column, None)
 
     def _read_flags(self, batch: Batch, columns: list[list[Any]]) -> list[Labelling]:
-        """Reads several yes-or-no columns. A row in which all are blank has no label."""
+        """Reads several columns, of yeses and noes or of labels. A row in which all are blank has no label."""
         self._has_noes = self._has_noes or any(as_score(value) == 0 for value in chain(*columns))
         blank_means_no = self.as_is and EMPTY_LIST not in self.marks
         blank_rows = 0
@@ -202,6 +207,8 @@ class LabelReader:
             if all(map(is_blank, values)) and not blank_means_no:
                 blank_rows += 1
                 return None
+            if names := self.numbered.names_in([value for value in values if not self.cells.is_mark(value)]):
+                return self.cells.labelling(names)
             return self.cells.chosen(zip(self.fields, values, strict=True))
 
         labellings = batch.convert(read_row, list(zip(*columns, strict=True)), None)
@@ -211,7 +218,14 @@ class LabelReader:
     def _check(self, labellings: list[Labelling]) -> None:
         """Stops if the labels have two readings."""
         if len(self.fields) > 1:
-            if sum(self._blank_rows) and any(labellings) and not self._has_noes and EMPTY_LIST not in self.marks:
+            are_flags = self.numbered.a_name is None
+            if (
+                are_flags
+                and sum(self._blank_rows)
+                and any(labellings)
+                and not self._has_noes
+                and EMPTY_LIST not in self.marks
+            ):
                 raise doubts.empty_lists_error(sum(self._blank_rows), "every label column blank, and no row has a 0")
             return
         if self.cells.saw_dict:

@@ -15,6 +15,8 @@ _OPTION = re.compile(
     rf"--(?:(?:columns|header|from|sheet) {_VALUE}|(?:delimiter|encoding)(?: {_VALUE})?"
     r"|no-quotes|pad|backslash-escapes|(?:no-)?multiline)"
 )
+_FOREIGN_BYTES = re.compile(rb"[\x80-\xff]+")
+_FOREIGN_RUN = re.compile(rb"[\x80-\xff]{3,}")
 MOST_LINES = 3
 
 
@@ -76,4 +78,6 @@ def _likely_encoding(start: bytes) -> str:
         return "utf-16"
     if b"\0" in start[:2]:
         return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    if len(_FOREIGN_RUN.findall(start)) * 2 > len(_FOREIGN_BYTES.findall(start)):
+        return "NAME"  # whole words that are not ASCII are another script, and cp1252 would garble them in silence
     return "cp1252"

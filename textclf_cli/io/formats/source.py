@@ -13,7 +13,7 @@ from textclf_cli.io.formats.sniffing import SAMPLE_LINES, SAMPLE_SIZE, ends_line
 from textclf_cli.io.formats.wrong_format import container_advice
 
 BOM = "\ufeff"
-ENCODING_ADVICE = "name the file's encoding with --encoding, such as cp1252 or utf-16"
+ENCODING_ADVICE = "name the file's encoding with --encoding, such as cp1252, cp1251, gb18030, cp932 or utf-16"
 
 
 class Row(NamedTuple):

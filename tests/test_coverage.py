@@ -15,8 +15,8 @@ from textclf_cli.explanation.explainer import Explainer
 from textclf_cli.io.batch import ObjectBatch
 from textclf_cli.models.coverage import Coverage, WordCounts
 from textclf_cli.models.scripts import ScriptCoverage
-from textclf_cli.text.features_kernel import word_flags
 from textclf_cli.text.tokenizer import WORDS
+from textclf_cli.text.tokens_kernel import word_flags
 
 FOREIGN = "где моя посылка жду уже неделю"
 THREE_LABELS = Task(WORDS, 3, multi_label=False)

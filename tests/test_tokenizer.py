@@ -11,8 +11,8 @@ import textclf_cli
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.data.sources import format_source
 from textclf_cli.models.linear.feature_spec import FeatureSpec
-from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, TokenizerSettings, make_tokenizer
+from textclf_cli.text.tokens_kernel import fingerprints
 
 FAMILY = "👨\u200d👩\u200d👧"
 # Characters that every supported Python knows.

@@ -18,8 +18,8 @@ from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
 from textclf_cli.models.architecture import Attributions, Scores
 from textclf_cli.models.coverage_kernel import shrink, weigh
-from textclf_cli.text.features_kernel import token_keys, word_flags
 from textclf_cli.text.numbers_kernel import digit_counts
+from textclf_cli.text.tokens_kernel import token_keys, word_flags
 
 SETTING = "coverage"  # in a scorer's saved settings; a model of format 1 has none, and discounts nothing
 SAMPLE_TOKENS = 100_000

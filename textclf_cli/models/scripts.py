@@ -17,8 +17,8 @@ from textclf_cli.core.arrays import Floats
 from textclf_cli.data.labelled_rows import LabelledRows, Task
 from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import SETTING, Coverage, Discount, WordCounts, sample_texts
-from textclf_cli.text.features_kernel import word_flags
 from textclf_cli.text.tokenizer import UNKNOWN, WORDS
+from textclf_cli.text.tokens_kernel import word_flags
 
 ENOUGH_PIECES = 1200  # in a vocabulary; English ones have up to a thousand for Chinese, and fewer for other scripts
 ENOUGH_TEXTS_SHARE = 0.01  # of the training texts

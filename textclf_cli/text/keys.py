@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.scanner_kernel import Scanner
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokens_kernel import token_keys
 
 Keys = NDArray[np.uint32]
 

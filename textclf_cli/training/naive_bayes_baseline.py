@@ -14,8 +14,8 @@ from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import answers
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.registry import architecture
-from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.text.tokens_kernel import fingerprints
 from textclf_cli.training.fitting import Fitted
 from textclf_cli.training.plan import TrainingPlan
 from textclf_cli.training.validation import HEADLINE, calibrate_as_asked, held_out_figures

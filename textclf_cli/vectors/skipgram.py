@@ -14,8 +14,8 @@ from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.errors import DataError
 from textclf_cli.io.fields import Text
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokens_kernel import token_keys
 from textclf_cli.text.vector_files import Vectors
 from textclf_cli.vectors.skipgram_kernel import LANES, learn
 

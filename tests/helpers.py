@@ -128,7 +128,7 @@ def write_vectors(path):
     return vectors
 
 
-def write_encoder(folder, kind="bert"):
+def write_encoder(folder, kind="bert", layers=1):
     """A tiny encoder, "pretrained" so that each topic's words, and its name, lie together."""
     import tokenizers
     import torch
@@ -140,8 +140,8 @@ def write_encoder(folder, kind="bert"):
     ids = {piece: id for id, piece in enumerate(dict.fromkeys(chain(marks.values(), *groups, FILLER, letters)))}
     pieces = tokenizers.implementations.BertWordPieceTokenizer(ids)._tokenizer
     transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, **marks).save_pretrained(folder)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    sizes = {"d_model": 32, "num_layers": 1, "num_heads": 2, "d_ff": 32, "d_kv": 16} if kind == "t5" else sizes
+    sizes = {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"d_model": 32, "num_layers": layers, "num_heads": 2, "d_ff": 32, "d_kv": 16} if kind == "t5" else sizes
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         config = transformers.AutoConfig.for_model(kind, vocab_size=len(ids), pad_token_id=0, **sizes)

@@ -1,11 +1,18 @@
-"""A step of fine-tuning, in memory that does not grow with the batch."""
+"""A step of fine-tuning, in memory that does not grow with the batch, on the rows that still have much to teach."""
 
 import math
+from typing import Any
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from textclf_cli.core.arrays import Rows
+from textclf_cli.data.labelled_rows import LabelledRows
+from textclf_cli.models.encoder.network import EncoderNetwork
 from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.neural.process_group import ProcessGroup
 from textclf_cli.models.neural.sequences import Sequences
 from textclf_cli.models.neural.train_step import TrainStep
 
@@ -13,15 +20,40 @@ from textclf_cli.models.neural.train_step import TrainStep
 PIECES_AT_ONCE = {"cpu": 1536, "cuda": 12_288}
 DOUBLING_LENGTH = 128  # in a text this long, a piece counts as two
 LONGEST_UNPADDED, LENGTHS_A_DOUBLING = 32, 4
+HIGH_LOSS = 0.22  # a row with this loss or more is always in the next epoch
+LEAST_CHANCE, LEAST_ROWS_AN_EPOCH = 0.15, 300
 
 
 class EncoderTrainStep(TrainStep):
-    """Accumulates a batch's gradient over micro-batches, which are padded to a few lengths.
+    """Trains by importance sampling, and accumulates a batch's gradient over micro-batches.
 
-    On a CPU, oneDNN compiles and keeps kernels for every shape that it meets.
+    The first epoch has every row. After that, a row's chance of being in an epoch follows its last loss, and its
+    weight is divided by that chance, so the expected gradient stays the same.
     """
 
     settings: EncoderSettings
+
+    def __init__(
+        self, network: EncoderNetwork, table: Tensor, settings: EncoderSettings, data: LabelledRows, group: ProcessGroup
+    ) -> None:
+        super().__init__(network, table, settings, data.task, group)
+        self.chances = table.new_ones(len(data))
+        self.least_chance = min(max(LEAST_CHANCE, LEAST_ROWS_AN_EPOCH / len(data)), 1)
+
+    def rows_of_epoch(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+        return np.asarray(random.random(count) < self.chances.cpu().numpy())
+
+    def total_loss(self, own_losses: Tensor, weights: Tensor, rows: Rows, own: slice) -> Tensor:
+        indexes = torch.from_numpy(rows).to(self.table.device)
+        total = own_losses @ (weights / self.chances[indexes[own]])
+        all_losses = self.table.new_zeros(len(rows))
+        all_losses[own] = own_losses.detach() * weights
+        self.group.average(all_losses)  # `weights` has a factor for the number of processes, so this is a sum
+        self.chances[indexes] = (all_losses / HIGH_LOSS).clamp(self.least_chance, 1)
+        return total
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"chances": self.chances}
 
     def micro_batches(self, sequences: Sequences, rows: Rows) -> list[Rows]:
         length = self.padded_length(sequences, rows)
@@ -30,6 +62,7 @@ class EncoderTrainStep(TrainStep):
         return np.array_split(rows, math.ceil(len(rows) / (rows_a_process * self.group.size)))
 
     def padded_length(self, sequences: Sequences, rows: Rows) -> int:
+        """One of a few lengths, since on a CPU, oneDNN compiles and keeps kernels for every shape that it meets."""
         longest = max(int(sequences.lengths[rows].max()), 1)
         if longest <= LONGEST_UNPADDED:
             return longest

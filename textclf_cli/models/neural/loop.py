@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from msgspec.structs import asdict
+from numpy.typing import NDArray
 
 from textclf_cli.core.arrays import Rows
 from textclf_cli.data.labelled_rows import LabelledRows
@@ -104,7 +105,8 @@ class Loop:
         """A hash of the data and settings, which a checkpoint must match. When to stop may differ."""
         free = ("epochs", "patience", "budget", "encoder", *PATH_SETTINGS)
         settings = {name: value for name, value in asdict(self.settings).items() if name not in free}
-        digest = hashlib.sha256(repr((type(self.settings), settings, self.job.seed)).encode())
+        learning = [name for name, value in self.train_step.network.named_parameters() if value.requires_grad]
+        digest = hashlib.sha256(repr((type(self.settings), settings, self.job.seed, learning)).encode())
         digest.update(self.train_step.table.cpu().numpy().data)
         for data, sequences in ((self.training, self.training_ids), (self.validation, self.validation_ids)):
             for at in range(0, sequences.spill.size, IDS_HASHED_TOGETHER):
@@ -141,9 +143,10 @@ class Loop:
         random = np.random.default_rng([self.job.seed, number])
         torch.manual_seed(int(random.integers(1 << 62)))
         total = self.train_step.table.new_zeros(())
-        rows = len(self.training)
+        chosen = self.train_step.rows_of_epoch(len(self.training), random)
+        rows = int(chosen.sum())
         done = 0
-        for batch in self._batches(random):
+        for batch in self._batches(chosen, random):
             if self.group.size > 1:  # so that all processes drop the same words
                 torch.manual_seed(int(random.integers(1 << 62)))
             self.train_step.warm_up(self.steps)
@@ -158,7 +161,7 @@ class Loop:
                 break
         self.group.average(total)
         loss, accuracy = self.group.broadcast(self._validate() if self.group.leads else (None, None))
-        train_loss = float(total) / done
+        train_loss = float(total) / done * (rows / len(self.training))  # the chosen rows stand for all
         if self._has_diverged(train_loss, loss):
             raise DataError(f"training diverged in epoch {number} (loss {train_loss:.3g}); lower --learning-rate")
         figures = {"loss": round(train_loss, 6), "held_out_loss": loss, "held_out_accuracy": accuracy}
@@ -173,10 +176,10 @@ class Loop:
         losses_are_sound = train_loss < 100 * by_chance and math.isfinite(held_out_loss or 0)  # NaN is not
         return not (losses_are_sound and self.train_step.table.abs().max() < 1e3)
 
-    def _batches(self, random: np.random.Generator) -> Iterator[Rows]:
-        """An epoch's batches in random order, bucketed by length so that little is padded."""
-        lengths = self.training_ids.lengths
-        for window in np.array_split(np.arange(len(lengths)), math.ceil(len(lengths) / ROWS_SHUFFLED_TOGETHER)):
+    def _batches(self, chosen: NDArray[np.bool_], random: np.random.Generator) -> Iterator[Rows]:
+        """The chosen rows' batches in random order, bucketed by length so that little is padded."""
+        lengths, rows = self.training_ids.lengths, np.flatnonzero(chosen)
+        for window in np.array_split(rows, math.ceil(len(rows) / ROWS_SHUFFLED_TOGETHER)):
             order = random.permutation(window)
             batches = []
             for pool in np.array_split(order, math.ceil(len(order) / self.batch_size / BATCHES_SORTED_TOGETHER)):

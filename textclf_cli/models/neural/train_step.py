@@ -6,7 +6,9 @@ The average, not the last weights, becomes the model.
 import copy
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -50,6 +52,10 @@ class TrainStep:
                 module.flatten_parameters()
         self.distributed = group.data_parallel(network)
 
+    def rows_of_epoch(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+        """For each of so many rows, whether the next epoch learns from it."""
+        return np.ones(count, bool)
+
     def step(self, data: LabelledRows, sequences: Sequences, rows: Rows) -> Tensor:
         """Learns from one batch of `data`, whose token ids are `sequences`. Returns the sum of the rows' losses."""
         self.optimizer.zero_grad()
@@ -80,7 +86,11 @@ class TrainStep:
             scores = self.distributed(vectors, ids[own], lengths[own])
         weights = torch.from_numpy(data.weights[rows[own]] * (0 if idle else group.size)).to(device)
         truth = torch.from_numpy(data.targets(rows[own])).to(device)
-        return losses(scores.float(), truth, self.task.multi_label) @ weights
+        return self.total_loss(losses(scores.float(), truth, self.task.multi_label), weights, rows, own)
+
+    def total_loss(self, own_losses: Tensor, weights: Tensor, rows: Rows, own: slice) -> Tensor:
+        """The weighted sum of the losses of this process's rows, which are `rows[own]`."""
+        return own_losses @ weights
 
     def look_up(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors of a batch's distinct tokens, and the batch as indexes into those."""

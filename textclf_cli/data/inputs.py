@@ -15,8 +15,8 @@ from textclf_cli.io.batch import Batch
 from textclf_cli.io.decoding import BadRecord
 from textclf_cli.io.fields import Text, as_text
 from textclf_cli.io.label_values import as_labelling, label_key
-from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import Tokenizer, TokenizerSettings
+from textclf_cli.text.tokens_kernel import fingerprints
 
 _CASED_WORDS = Tokenizer(TokenizerSettings(keep_case=True))
 _FIRST_WORDS = Tokenizer(TokenizerSettings(version=1))  # released models and augmented copies hold its hashes

@@ -12,11 +12,11 @@ from textclf_cli.evaluation.answer_columns import AnswerColumns
 from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import Text
 from textclf_cli.models.answers import OUT_OF_SCOPE
-from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.key_set_kernel import KeySet
 from textclf_cli.text.keys import Keys
 from textclf_cli.text.scanner_kernel import Scanner
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokens_kernel import token_keys
 
 TAIL = 0.05
 

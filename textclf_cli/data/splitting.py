@@ -53,7 +53,7 @@ def read_rows(
         hashes[row] = stable[row] = _hash(batch.line(row))
     lineage = read_lineage(batch, hashes)
     labels = reader.read(batch)
-    groups = (
+    groups: list[str | None] = (
         batch.convert(as_key, batch.required_columns([group], "--group")[0], None) if group else [None] * batch.size
     )
     shingles.extend(read_wordings(batch.good(texts)))

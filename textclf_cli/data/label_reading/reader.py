@@ -221,7 +221,7 @@ class LabelReader:
             are_flags = self.numbered.a_name is None
             if (
                 are_flags
-                and sum(self._blank_rows)
+                and any(self._blank_rows)
                 and any(labellings)
                 and not self._has_noes
                 and EMPTY_LIST not in self.marks

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textclf_cli.core.spill import SpillFile
+from textclf_cli.core.spill import Extent, SpillFile
 from textclf_cli.io.blocks import read_chunks
 from textclf_cli.io.decoding import Record, decode_record
 from textclf_cli.io.inputs import typed_table_format
@@ -92,7 +92,8 @@ class _Cells:
         """Looks for every value of the records, and says whether each has a cell."""
         values = (record.get(self.name) for records in blocks() for record in records)
         self.wanted = {_key(value) for value in values if value is not None}
-        spill, extents = SpillFile(), []
+        spill = SpillFile()
+        extents: list[Extent] = []
         for file in files:
             for part in file.parts():
                 column = file.read(part, [self.name]).column(0)

@@ -206,7 +206,7 @@ class Page(HTMLParser):
 def test_hostile_texts_and_labels_stay_text():
     rows = [row | {"label": HOSTILE} if row["label"] == "food" else row for row in topic_rows(60)]
     textclf_cli.train(rows).save("m")
-    write_jsonl("in", [{"text": f"soup {HOSTILE}", "label": "sport"}, {"text": "goal", "label": "Sport"}])
+    write_jsonl("in", [{"text": f"bread cheese soup {HOSTILE}", "label": "sport"}, {"text": "goal", "label": "Sport"}])
     shown = HOSTILE.replace("\x1b", "\\x1b")
     for mode in (["--global"], []):
         assert textclf("explain", "-m", "m", "in", *mode, "--html", "page").records

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import textclf_cli
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.models.linear.feature_spec import FeatureSpec
@@ -63,3 +64,18 @@ def test_keys_that_are_not_random_get_slots_too(keys):
 def test_a_repeated_key_is_refused():
     with pytest.raises(AssertionError, match="distinct"):
         PerfectHash(np.array([7, 7], np.uint32))
+
+
+def test_the_sums_of_unseen_words_do_not_depend_on_earlier_texts(model):
+    """The cache must tell apart words with one hash, with one start, and with the same low bits in each letter."""
+    stem = "cheese" * 3
+    odd = [["soupy"], ["\0soupy"], stem, stem + "goal", "soup\U0001d7a0\U00010428", "soup\u0428", "SOUPY soupy 2soupy"]
+    chance = np.random.default_rng(0)
+    words = ["".join(letters) for letters in chance.choice(list("cheesoupgal"), (50_000, 6))]  # more than it holds
+    texts = odd + [" ".join(words[at : at + 50]) for at in range(0, len(words), 50)] + odd
+    scorer = textclf_cli.load(model).scorer
+    assert scorer.spec.char_ngrams
+    together = scorer.scores(Inputs(texts)).values
+    for row in [*range(len(odd)), *range(-len(odd) - 5, 0)]:
+        assert together[row].tolist() == replace(scorer).scores(Inputs([texts[row]])).values[0].tolist()
+    assert together[0].tolist() != together[1].tolist()

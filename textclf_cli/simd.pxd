@@ -11,6 +11,7 @@ cdef extern from *:
     #define ints8_at(address) ((ints8*)(address))
     #define ints8_of_bytes(b) ((ints8){(b)[0], (b)[1], (b)[2], (b)[3], (b)[4], (b)[5], (b)[6], (b)[7]})
     #define floats8_of(ints) __builtin_convertvector(ints, floats8)
+    #define first_lanes(count) ((ints8){0, 1, 2, 3, 4, 5, 6, 7} < (int)(count))
     #define floats8_with_bits(ints) ((floats8)(ints))
     """
     ctypedef float floats8
@@ -19,6 +20,7 @@ cdef extern from *:
     ints8* ints8_at(uint32_t* address) noexcept nogil
     ints8 ints8_of_bytes(const int8_t* eight_bytes) noexcept nogil
     floats8 floats8_of(ints8 values) noexcept nogil
+    ints8 first_lanes(Py_ssize_t count) noexcept nogil  # all ones in so many, and zeros in the rest
     floats8 floats8_with_bits(ints8 bits) noexcept nogil
 
 

@@ -10,11 +10,12 @@ from cython.cimports.libc.math import sqrtf
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.libc.stdlib import free
 from cython.cimports.libc.string import memset
-from cython.cimports.textclf_cli.machine import unlikely
+from cython.cimports.textclf_cli.machine import wide_void
 from cython.cimports.textclf_cli.models.coverage_kernel import Rules, Verdict, rules_of, weigh_text
-from cython.cimports.textclf_cli.models.linear.table_kernel import LANES, Found, Table, squared_scale
+from cython.cimports.textclf_cli.models.linear.subwords_kernel import WORDS_AT_ONCE, Subwords, Summary
+from cython.cimports.textclf_cli.models.linear.table_kernel import LANES, Found, Table, count_known, squared_scale
 from cython.cimports.textclf_cli.simd import whole_vectors
-from cython.cimports.textclf_cli.text.features_kernel import MAX_SUBWORDS, Features
+from cython.cimports.textclf_cli.text.features_kernel import Features
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
 from textclf_cli.text import alphabet
@@ -22,14 +23,11 @@ from textclf_cli.text import alphabet
 # A text's words, and how many of them are known. An unseen word counts by the fraction of its n-grams that are.
 # One with a digit does so only if `reads_codes`, since a foreign word with a year in it has familiar digits.
 Words = cython.struct(all=cython.float, known=cython.float, reads_codes=bint)
+Tally = cython.struct(words=int32_t, known=int32_t, unsettled=int32_t)  # of some tokens
 
 CODE = cython.declare(uint32_t, alphabet.CODE)
 BEYOND_ASCII = cython.declare(uint32_t, alphabet.CODE & ~0x7F)
 JOINED = cython.declare(uint32_t, alphabet.WORD | alphabet.ATTACHED)  # may be the end of a longer token
-FIRST_HAN = cython.declare(uint32_t, 0x4E00)
-HAN_COUNT = cython.declare(uint32_t, 0x5200)
-
-WORDS_AT_ONCE = cython.declare(Py_ssize_t, 32)  # whose subwords are looked up together
 
 
 @cython.final
@@ -40,14 +38,13 @@ class Scoring:
 
     table: Table
     features: Features
+    subwords: Subwords  # None unless the features have any
     is_discounted: bint
     rules: Rules
 
     # Of the text that was added last.
     found: Found  # the row of each key
     split_words: cython.pointer[uint32_t]  # the places among the keys of the words that count by their subwords
-    subwords: cython.pointer[uint32_t]  # of some of those words, end to end
-    found_subwords: Found
     sums: p_float
     squared_norm: cython.double
     verdict: Verdict
@@ -56,13 +53,11 @@ class Scoring:
 
     def __init__(self, table: Table, features: Features, coverage: Any) -> None:
         self.table, self.features = table, features
-        self.sums = cython.cast(p_float, allocate(table.width, 4))
+        self.sums = cython.cast(p_float, allocate(max(table.width, 4), 4))
         keys: Py_ssize_t = features.list.capacity + LANES
-        subwords: Py_ssize_t = WORDS_AT_ONCE * MAX_SUBWORDS + LANES
-        self.split_words = cython.cast(cython.pointer[uint32_t], allocate(3 * keys + 3 * subwords, 4))
+        self.split_words = cython.cast(cython.pointer[uint32_t], allocate(3 * keys, 4))
         self.found = Found(self.split_words + keys, self.split_words + 2 * keys)
-        self.subwords = self.split_words + 3 * keys
-        self.found_subwords = Found(self.subwords + subwords, self.subwords + 2 * subwords)
+        self.subwords = Subwords(table, features) if features.char_ngrams or features.frequency else None
         self.is_discounted = coverage is not None
         if self.is_discounted:
             self.rules = rules_of(coverage)
@@ -135,8 +130,9 @@ class Scoring:
         self.table.find(self.features.keys, count, self.found)
         known: int32_t = count_known(self.found, 0, informative)
         self._tally_words()
-        memset(self.sums, 0, 4 * self.table.width)
-        self.squared_norm = self.table.add(self.found, count, self.sums) + self._norm_of_repeats()
+        memset(self.sums, 0, 4 * max(self.table.width, 4))
+        self.table.add(self.found, count, self.sums)
+        self.squared_norm = self.table.squared_norm(self.found, count) + self._norm_of_repeats()
         split_count: Py_ssize_t = self._list_split_words()
         start: Py_ssize_t = 0
         while start < split_count:
@@ -155,25 +151,25 @@ class Scoring:
         letters: cython.pointer[uint32_t] = self.features.scanner.letters
         ends: cython.pointer[uint32_t] = self.features.scanner.ends
         tokens: cython.pointer[int32_t] = self.features.firsts
-        found: Found = self.found
         count: Py_ssize_t = self.features.first_repeat
-        all_known: bint = count_known(found, 0, count) == count  # then it only matters whether there is a word at all
-        total: Py_ssize_t = 0
-        known: Py_ssize_t = 0
+        if count and count_known(self.found, 0, count) == count and self.features.scanner.is_word(tokens[0]):
+            self.words.all = self.words.known = 1  # it only matters that there is a word at all
+            return
+        lasts: cython.pointer[uint32_t] = self.split_words
         at: Py_ssize_t
         for at in range(count):
-            # The last letter settles the usual cases without a branch: ASCII words and punctuation, and Chinese.
-            last: uint32_t = letters[ends[tokens[at]] - 1]
-            code: uint32_t = last & CODE
-            is_word: bint = within(code | 0x20, 0x61, 26) | within(code, FIRST_HAN, HAN_COUNT)
-            is_punctuation: bint = last & (BEYOND_ASCII | JOINED) == 0
-            if unlikely(not (is_word | is_punctuation)):
-                is_word = self.features.scanner.is_word(tokens[at])
-            total += is_word
-            known += is_word & (found.factors[at] != 0)
-            if all_known and total:
-                break
-        self.words.all, self.words.known = total, known
+            lasts[at] = letters[ends[tokens[at]] - 1]
+        tally = cython.declare(Tally)
+        tally_by_last_letter(lasts, self.found.factors, count, cython.address(tally))
+        at = 0
+        while tally.unsettled:
+            if lasts[at]:
+                is_word: bint = self.features.scanner.is_word(tokens[at])
+                tally.words += is_word
+                tally.known += is_word & (self.found.factors[at] != 0)
+                tally.unsettled -= 1
+            at += 1
+        self.words.all, self.words.known = tally.words, tally.known
 
     @cython.cfunc
     @cython.nogil
@@ -203,7 +199,7 @@ class Scoring:
     @cython.exceptval(check=False)
     def _list_split_words(self) -> Py_ssize_t:
         """Lists in `split_words` the words whose subwords must be added. A known word's dense row holds its own."""
-        if not (self.features.char_ngrams or self.features.frequency):
+        if self.subwords is None:
             return 0
         sparse: bint = self.table.sparse
         count: Py_ssize_t = 0
@@ -218,40 +214,19 @@ class Scoring:
     @cython.exceptval(check=False)
     def _add_subwords(self, words: cython.pointer[uint32_t], count: Py_ssize_t) -> Py_ssize_t:
         """Adds the rows of some words' subwords, and counts the known ones, leaving out those that most words have."""
-        starts = cython.declare(Py_ssize_t[32 + 1])
-        rare_starts = cython.declare(Py_ssize_t[32])
-        starts[0] = 0
+        self.subwords.summarise(words, count, self.sums)
+        known: Py_ssize_t = 0
         at: Py_ssize_t
+        output: Py_ssize_t
         for at in range(count):
-            starts[at + 1] = starts[at] + self.features.extract_subwords(words[at], 0, self.subwords + starts[at])
-            rare_starts[at] = starts[at] + self.features.common_subwords
-        self.table.find(self.subwords, starts[count], self.found_subwords)
-        self.squared_norm += self.table.add(self.found_subwords, starts[count], self.sums)
-        total: Py_ssize_t = 0
-        subword: Py_ssize_t
-        for at in range(count):
-            if self._repeats(words[at]):
-                for subword in range(starts[at], starts[at + 1]):
-                    self.squared_norm += (
-                        2 * self._repeats(words[at]) * squared_scale(self.found_subwords.factors[subword])
-                    )
-            known: Py_ssize_t = count_known(self.found_subwords, rare_starts[at], starts[at + 1])
-            if known > 1 and self._is_unseen_word(words[at]):  # one n-gram alone may be a hash collision
-                self.words.known += cython.cast(cython.float, known) / (starts[at + 1] - rare_starts[at])
-            total += known
-        return total
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _is_unseen_word(self, word: Py_ssize_t) -> bint:
-        """Whether a key is that of an unseen word, which is known in part by its n-grams; see `Words`."""
-        if self.found.factors[word] or word >= self.features.first_repeat:
-            return False
-        token: Py_ssize_t = self.features.firsts[word]
-        return self.features.scanner.is_word(token) and (
-            self.words.reads_codes or not self.features.scanner.digits(token)
-        )
+            summary: cython.pointer[Summary] = cython.address(self.subwords.summaries[at])
+            for output in range(4):
+                self.sums[output] += summary.sums[output]
+            self.squared_norm += (2 * self._repeats(words[at]) + 1) * summary.squared_norm
+            known += summary.known
+            is_unseen: bint = not self.found.factors[words[at]] and words[at] < self.features.first_repeat
+            self.words.known += summary.familiarity * (is_unseen & (self.words.reads_codes | (not summary.has_digits)))
+        return known
 
     @cython.cfunc
     @cython.nogil
@@ -264,10 +239,8 @@ class Scoring:
             weights[key] = self._signed_weight(self.found, key, columns, signs)
         for at in range(self._list_split_words()):
             word: Py_ssize_t = self.split_words[at]
-            count: Py_ssize_t = self.features.extract_subwords(word, 0, self.subwords)
-            self.table.find(self.subwords, count, self.found_subwords)
-            for key in range(count):
-                weights[word] += self._signed_weight(self.found_subwords, key, columns, signs)
+            for key in range(self.subwords.find(word)):
+                weights[word] += self._signed_weight(self.subwords.found, key, columns, signs)
 
     @cython.cfunc
     @cython.nogil
@@ -289,17 +262,29 @@ class Scoring:
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def count_known(found: Found, start: Py_ssize_t, end: Py_ssize_t) -> int32_t:
-    factors: cython.pointer[uint32_t] = found.factors + start
-    count: int32_t = end - start
-    known: int32_t = 0
+def tally_by_last_letter(
+    lasts: cython.pointer[uint32_t], factors: cython.pointer[uint32_t], count: int32_t, tally: cython.pointer[Tally]
+) -> wide_void:
+    """Tallies the tokens whose last letter shows what they are: ASCII words and punctuation, Chinese and Cyrillic.
+
+    It replaces each letter by whether its token is still unsettled.
+    """
+    code_bits: uint32_t = CODE  # a compiler would fear that the stores change the globals
+    other_bits: uint32_t = BEYOND_ASCII | JOINED
+    total: Tally = Tally(0, 0, 0)
     at: int32_t
     for at in range(whole_vectors(count)):
-        known += (factors[at] != 0) & (at < count)
-    return known
+        last: uint32_t = lasts[at] & -cython.cast(uint32_t, at < count)
+        code: uint32_t = last & code_bits
+        is_word: int32_t = within(code | 0x20, 0x61, 26) | within(code, 0x4E00, 0x5200) | within(code, 0x400, 0x82)
+        is_unsettled: int32_t = (last & other_bits != 0) & ~is_word
+        total.words += is_word
+        total.known += is_word & (factors[at] != 0)
+        total.unsettled += is_unsettled
+        lasts[at] = is_unsettled
+    tally[0] = total
 
 
 @cython.cfunc

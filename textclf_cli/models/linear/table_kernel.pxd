@@ -1,6 +1,7 @@
-from libc.stdint cimport int8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint16_t, uint32_t
 
 from textclf_cli.models.linear.perfect_hash_kernel cimport PerfectHash
+from textclf_cli.simd cimport whole_vectors
 
 cdef enum:
     KNOWN = 0x8000  # in the factors of every row. It is the sign of the squared scale, which is otherwise unused.
@@ -23,6 +24,8 @@ cdef class Table:
 
     cdef Py_ssize_t outputs, width  # the width is the outputs and their padding
     cdef bint normalised, sparse
+    cdef bint narrow  # the weights are in the payloads
+    cdef object per_thread  # where each thread keeps its cache of subwords
     cdef const float[::1] bias
     cdef const int8_t[::1] weights
     # In the sparse layout, a key's weights and their labels run from its start to the next.
@@ -30,7 +33,8 @@ cdef class Table:
     cdef const uint16_t[::1] labels
 
     cdef void find(self, uint32_t* keys, Py_ssize_t count, Found found) noexcept nogil
-    cdef float add(self, Found found, Py_ssize_t count, float* sums) noexcept nogil
+    cdef void add(self, Found found, Py_ssize_t count, float* sums) noexcept nogil
+    cdef float squared_norm(self, Found found, Py_ssize_t count) noexcept nogil
     cdef float weight(self, Found found, Py_ssize_t at, Py_ssize_t output) noexcept nogil
 
 cdef float squared_scale(uint32_t factors) noexcept nogil
@@ -38,3 +42,10 @@ cdef float squared_scale(uint32_t factors) noexcept nogil
 
 cdef inline Found rest_of(Found found, Py_ssize_t start) noexcept nogil:
     return Found(found.factors + start, found.payloads + start)
+
+
+cdef inline int32_t count_known(Found found, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    cdef int32_t count = end - start, known = 0, at
+    for at in range(whole_vectors(count)):
+        known += (found.factors[start + at] != 0) & (at < count)
+    return known

@@ -1,6 +1,7 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """A linear model's rows of 8-bit weights, laid out for look-up by feature key. See the .pxd file."""
 
+import threading
 from typing import Any
 
 import cython
@@ -8,10 +9,11 @@ import numpy as np
 from cython import Py_ssize_t, p_float
 from cython.cimports.libc.stdint import int8_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.textclf_cli.machine import prefetch, wide_void
+from cython.cimports.textclf_cli.machine import prefetch, unlikely, wide_void
 from cython.cimports.textclf_cli.models.linear.perfect_hash_kernel import Hashing, PerfectHash, bucket_of, slot_of
-from cython.cimports.textclf_cli.models.linear.table_kernel import KNOWN, LANES, Found, Row, rest_of
+from cython.cimports.textclf_cli.models.linear.table_kernel import KNOWN, Found, Row, rest_of
 from cython.cimports.textclf_cli.simd import (
+    first_lanes,
     floats8,
     floats8_at,
     floats8_of,
@@ -30,7 +32,7 @@ CHUNK = cython.declare(
 AHEAD = cython.declare(Py_ssize_t, 16)  # wide rows that are on their way from memory while others are added
 
 
-def _zeroed_memory(size: int) -> Any:
+def zeroed_memory(size: int) -> Any:
     """A large block starts on a huge page, which spares each look-up a walk through the page tables."""
     if size <= HUGE_PAGE // 2:
         return np.zeros(size, np.int8)
@@ -41,7 +43,7 @@ def _zeroed_memory(size: int) -> Any:
 
 def _padded(weights: Any, width: int) -> Any:
     """A row of zeros, and then the rows of `weights`, each padded to `width`."""
-    padded = _zeroed_memory((len(weights) + 1) * width)
+    padded = zeroed_memory((len(weights) + 1) * width)
     padded.reshape(-1, width)[1:, : weights.shape[1]] = weights
     return padded
 
@@ -57,18 +59,20 @@ class Table:
         self.normalised = scorer.normalised
         self.outputs = self.width = len(scorer.bias)
         self.sparse = scorer.sizes is not None
+        self.narrow = not self.sparse and self.outputs <= 4
+        self.per_thread = threading.local()
         payloads = np.arange(1, len(scorer.keys) + 1, dtype=np.uint32)
         if self.sparse:
             self.labels, self.weights = scorer.labels, scorer.weights
             self.starts = np.cumsum(np.pad(scorer.sizes, (2, 0)), dtype=np.uint32)
-        elif self.outputs <= 4:
+        elif self.narrow:
             self.width = 4
             payloads = _padded(scorer.weights, 4).view(np.uint32)[1:]
         else:
             self.width = whole_vectors(self.outputs)
             self.weights = _padded(scorer.weights, self.width)
         self.hash = PerfectHash(scorer.keys)
-        self.rows = _zeroed_memory(self.hash.slots * ROW.itemsize).view(ROW)
+        self.rows = zeroed_memory(self.hash.slots * ROW.itemsize).view(ROW)
         self._fill(scorer.keys, scorer.quantization_scales, scorer.squared_scales, payloads)
 
     def _fill(
@@ -87,20 +91,26 @@ class Table:
 
     def find(self, keys: cython.pointer[uint32_t], count: Py_ssize_t, found: Found) -> cython.void:
         """Copies the row of each key to `found`."""
-        start: Py_ssize_t = 0
-        while start < count:
-            find_rows(self, keys + start, min(CHUNK, count - start), rest_of(found, start))
-            start += CHUNK
+        while unlikely(count > CHUNK):
+            find_rows(self, keys, CHUNK, found)
+            keys, count, found = keys + CHUNK, count - CHUNK, rest_of(found, CHUNK)
+        find_rows(self, keys, count, found)
 
-    def add(self, found: Found, count: Py_ssize_t, sums: p_float) -> cython.float:
-        """Adds the weights of some rows to `sums`, and returns the sum of their squared scales. Spoils those after."""
-        memset(found.factors + count, 0, 4 * LANES)
-        squared_norm: cython.float = 0
-        start: Py_ssize_t = 0
-        while start < count:
-            add_rows(self, rest_of(found, start), min(CHUNK, count - start), sums, cython.address(squared_norm))
-            start += CHUNK
-        return squared_norm
+    def add(self, found: Found, count: Py_ssize_t, sums: p_float) -> cython.void:
+        """Adds the weights of some rows to `sums`."""
+        while unlikely(count > CHUNK):
+            add_rows(self, found, CHUNK, sums)
+            count, found = count - CHUNK, rest_of(found, CHUNK)
+        add_rows(self, found, count, sums)
+
+    def squared_norm(self, found: Found, count: Py_ssize_t) -> cython.float:
+        """The sum of the squared scales of some rows."""
+        total: cython.float = 0
+        while unlikely(count > CHUNK):
+            add_squared_scales(found.factors, CHUNK, cython.address(total))
+            count, found = count - CHUNK, rest_of(found, CHUNK)
+        add_squared_scales(found.factors, count, cython.address(total))
+        return total
 
     def weight(self, found: Found, at: Py_ssize_t, output: Py_ssize_t) -> cython.float:
         """One weight of one row."""
@@ -110,7 +120,7 @@ class Table:
         if self.sparse:
             for place in range(self.starts[payload], self.starts[payload + 1]):
                 weight += self.weights[place] * (self.labels[place] == output)
-        elif self.width == 4:
+        elif self.narrow:
             weight = cython.cast(int8_t, payload >> 8 * output)
         else:
             weight = self.weights[payload * self.width + output]
@@ -148,21 +158,27 @@ def find_rows(table: Table, keys: cython.pointer[uint32_t], count: Py_ssize_t, f
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def add_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float, squared_norm: p_float) -> wide_void:
+def add_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float) -> wide_void:
     """`add`, for at most CHUNK rows."""
     if table.sparse:
         add_sparse_rows(table, found, count, sums)
     elif table.outputs == 1:  # a constant keeps the sums in registers
         add_narrow_rows(found, count, sums, 1)
-    elif table.width == 4:
+    elif table.narrow:
         add_narrow_rows(found, count, sums, 4)
     else:
         add_wide_rows(table, found, count, sums)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def add_squared_scales(factors: cython.pointer[uint32_t], count: Py_ssize_t, total: p_float) -> wide_void:
     lanes: cython.float[8] = [0, 0, 0, 0, 0, 0, 0, 0]
     at: Py_ssize_t
     for at in range(0, count, 8):
-        floats8_at(lanes)[0] += floats8_with_bits((ints8_at(found.factors + at)[0] & 0x7FFF) << 16)
-    squared_norm[0] += sum_of_lanes(lanes)
+        floats8_at(lanes)[0] += floats8_with_bits((ints8_at(factors + at)[0] & first_lanes(count - at) & 0x7FFF) << 16)
+    total[0] += sum_of_lanes(lanes)
 
 
 @cython.cfunc
@@ -190,7 +206,7 @@ def add_narrow_rows(found: Found, count: Py_ssize_t, sums: p_float, outputs: cyt
     at: Py_ssize_t
     output: cython.int
     for at in range(0, count, 8):
-        scales: floats8 = floats8_with_bits(ints8_at(found.factors + at)[0] >> 16 << 16)
+        scales: floats8 = floats8_with_bits((ints8_at(found.factors + at)[0] & first_lanes(count - at)) >> 16 << 16)
         payloads: ints8 = ints8_at(found.payloads + at)[0]
         for output in range(outputs):
             floats8_at(lanes)[output] += scales * floats8_of(payloads << 24 - 8 * output >> 24)

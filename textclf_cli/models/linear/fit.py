@@ -56,12 +56,23 @@ class DualAscent:
     """Improves a fit by dual coordinate ascent. `Solver` describes the arguments."""
 
     def __init__(self, fit: Fit, costs: Floats, loss: str, bias_squared_scale: float) -> None:
-        self.subset = fit.subset
+        self.fit, self.subset = fit, fit.subset
         job, outputs = fit.subset.job, len(fit.weights.bias)
         self.random = np.random.default_rng(job.seed)
         self.spill = SpillArray.zeros(len(job.data.inputs) * outputs, np.float32, job.runtime.memory // 32)
         self.duals: Floats = self.spill.values.reshape(-1, outputs)
         self.solver = Solver(fit, job.data.truth, self.duals, costs, loss, bias_squared_scale)
+
+    def rescale(self, factors: Floats) -> None:
+        """Multiplies each column's scale by its factor. The weights and duals follow, so the ascent can go on."""
+        weights, squares = self.fit.weights, factors * factors
+        weights.scaling.squared_scales[:] *= squares
+        weights.matrix[:] *= squares[:, None]
+        norms = weights.scaling.row_norms(self.subset, self.subset.rows)
+        for rows in self.subset.chunks(self.subset.rows):
+            self.duals[rows] *= (self.fit.inverse_norms[rows] / norms[rows, 0].clip(1e-12))[:, None]
+            self.spill.release()
+        self.fit.norms[:] = norms  # in place, since the solver reads this array
 
     def epoch(self, rows: Rows, report: Report, progress: float) -> float:
         """Visits the rows once in random order, and returns how far their scores moved. Reports `progress` in all.

@@ -27,6 +27,8 @@ ERROR_RATES, COSTS = (0.12, 0.25, 0.45), (1.4, 0.7, 0.38)
 MANY_SOURCES = 100_000  # past this C falls with the root of their number, lest the penalty on weights vanish
 SAMPLE_ROWS = 2000
 EPOCHS = 5
+# After so many epochs, a column's scale is multiplied by (its weights' relative size + the floor) to the power.
+REWEIGHT_AFTER, REWEIGHT_FLOOR, REWEIGHT_POWER = 2, 0.8, 0.35
 BIAS_SQUARED_SCALE = 0.25
 # For a bias that starts at -1. If it moved freely, chance differences between labels would outweigh a text's words.
 STIFF_BIAS_SQUARED_SCALE = 0.03
@@ -88,11 +90,13 @@ class NbsvmLearner(LinearLearner):
         sample = rows[len(rows) - min(len(rows) // 5, SAMPLE_ROWS) - 1 :]
 
         _add(fit.weights, bayes, 1)
-        bayes_spread = self._spread(fit, sample)
+        bayes_spreads = self._spreads(fit, sample)
         fit.weights.matrix[:] = 0
         self._train_svm(fit, sample, report)
-        if bayes_spread:
-            _add(fit.weights, bayes, self._bayes_share() * self._spread(fit, sample) / bayes_spread)
+        inverse_norms = fit.inverse_norms[sample]  # which training may have changed
+        if bayes_spread := (bayes_spreads * inverse_norms).mean():
+            svm_spread = (self._spreads(fit, sample) * inverse_norms).mean()
+            _add(fit.weights, bayes, self._bayes_share() * float(svm_spread / bayes_spread))
         return fit.weights
 
     def _train_svm(self, fit: Fit, sample: Rows, report: Report) -> None:
@@ -104,7 +108,9 @@ class NbsvmLearner(LinearLearner):
         ascent.epoch(rows[: -len(sample)], report, 1 / EPOCHS)
         if not self.settings.cost:
             costs[:] = self._cost_for(sample, fit.scores(sample)) * row_weights  # the solver reads this array
-        for _ in range(EPOCHS - 1):
+        for done in range(1, EPOCHS):
+            if done == REWEIGHT_AFTER and self.corpus.spec.char_ngrams and len(fit.weights.bias) > 1:
+                ascent.rescale(_usefulness(fit.weights))
             ascent.epoch(rows, report, 1 / EPOCHS)
 
     def _bayes_share(self) -> float:
@@ -132,10 +138,10 @@ class NbsvmLearner(LinearLearner):
         boosts = (usual / sizes) ** (BOOST_POWER * self.correction)
         return np.asarray(boosts.clip(LEAST_BOOST, MOST_BOOST), np.float32)
 
-    def _spread(self, fit: Fit, rows: Rows) -> float:
-        """The mean standard deviation of a row's scores, without the bias."""
-        bias = for_each_label(self.data.task, fit.weights.bias[None])
-        return float((fit.scores(rows) - bias).std(axis=1).mean())
+    def _spreads(self, fit: Fit, rows: Rows) -> Floats:
+        """For each row, the standard deviation of the labels' sums of weights."""
+        sums = fit.subset.reader.sum_weights(rows, fit.weights.matrix)
+        return np.asarray(for_each_label(self.data.task, sums).std(axis=1))
 
     def _cost_for(self, sample: Rows, scores: Floats) -> float:
         """Chooses C from a sample's error rate: the noisier the labels, the less a training error should cost."""
@@ -179,6 +185,19 @@ class NbsvmLearner(LinearLearner):
             norm = (mean_score + 1e-9) ** (BAYES_NORM_POWER * self.correction)
             weights.append(SparseVector(columns, values / np.float32(norm)))
         return weights
+
+
+def _usefulness(weights: Weights) -> Floats:
+    """A factor on each column's scale that is larger where the SVM has found use for it, as in adaptive ridge.
+
+    A log-count ratio judges a feature by itself. Among many overlapping character n-grams, and with several labels
+    to be high for by chance, the weights are the better judge.
+    """
+    scaling = weights.scaling
+    sizes = np.sqrt(np.einsum("ij,ij->i", weights.matrix, weights.matrix) / (scaling.squared_scales + 1e-12))
+    mass = scaling.frequencies * scaling.squared_scales  # how much of the rows' vectors lies in each column
+    usual = float((sizes * mass).sum(dtype=float) / (mass.sum(dtype=float) + 1e-12)) + 1e-12
+    return np.asarray((sizes / usual + REWEIGHT_FLOOR) ** REWEIGHT_POWER, np.float32)
 
 
 def _total(frequencies: Floats) -> float:

@@ -13,13 +13,16 @@ from textclf_cli.models.answers_kernel import Softmax
 USUAL_SCALE = 2.5
 LEAST_SCALE = 0.3
 SHIFT_SPREAD = 0.1  # of a label's shift, in units of the score
+SHIFT_STANDARD_ERRORS = 1.5  # so much of the evidence for shifts is put down to chance
 CONFIDENCE_SPREAD = 0.1  # of the log of the last factor on all logits
 THRESHOLDS = np.arange(5, 96) / 100
+BREAK_EVEN_PULL = 50  # towards the break-even threshold; it decides when positives are fewer than this
 NEWTON_STEPS = 12
 NEWTON_TOLERANCE = 1e-3
 CONFIDENCE_STEPS = 3
 # Many labels share one sigmoid unless they have so many held-out rows each. Their own would only disturb their order.
 MANY_LABELS, POSITIVES_A_LABEL = 256, 10
+THIN_POSITIVES_A_LABEL = 3
 SCORES_A_BLOCK = 1 << 16  # the fits work on so many at a time, so that their temporary arrays stay small
 
 
@@ -123,8 +126,8 @@ def temperature_derivatives(logits: Array, probabilities: Array, targets: Array)
     return -np.einsum("ij,ij->i", targets, centred), np.einsum("ij,ij,ij->i", probabilities, centred, centred)
 
 
-def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Calibration:
-    """Temperature scaling by Newton's method: one temperature, and with `shift` a small shift for each label."""
+def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool, spread: float = SHIFT_SPREAD) -> Calibration:
+    """Temperature scaling by Newton's method: one temperature and, with `shift`, shifts of about `spread`."""
     labels = scores.shape[1]
     unit = _unit(scores, centred=True)
     weights = weights.astype(np.float32)
@@ -133,8 +136,8 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
     for _ in range(NEWTON_STEPS):
         slope = np.log(scale / USUAL_SCALE)
         curvature = 1.0
-        shift_slopes = shifts / SHIFT_SPREAD**2
-        shift_curvatures = np.full(labels, 1 / SHIFT_SPREAD**2)
+        shift_slopes = shifts / spread**2
+        shift_curvatures = np.full(labels, 1 / spread**2)
         couplings = np.zeros(labels)  # the second derivatives by the scale and each shift
         softmax = Softmax(np.full(labels, scale), np.zeros(labels))
         for rows in blocks(scores):
@@ -158,6 +161,29 @@ def fit_softmax(scores: Array, truth: Array, weights: Array, shift: bool) -> Cal
         scale *= np.exp(-step)
         shifts -= np.clip(shift_slopes / shift_curvatures - ratios * step, -0.2, 0.2)
     return Calibration(_rounded(np.full(labels, scale / unit)), _rounded(scale * shifts))
+
+
+def fit_softmax_sparingly(scores: Array, truth: Array, weights: Array) -> Calibration:
+    """Temperature scaling, with shifts only as large as the rows show to be needed (empirical Bayes).
+
+    Shifts that fit chance would make a label's recall differ from seed to seed. Without shifts, each label's
+    probabilities sum to more or less than its rows. The part of those gaps that exceeds chance gives their spread.
+    """
+    plain = fit_softmax(scores, truth, weights, shift=False)
+    gaps, curvatures, variances = np.zeros((3, scores.shape[1]))
+    for rows in blocks(scores):
+        probabilities = plain.probabilities(scores[rows])
+        doubts = probabilities * (1 - probabilities)
+        gaps += np.einsum("i,ij->j", weights[rows], probabilities - truth[rows])
+        curvatures += np.einsum("i,ij->j", weights[rows], doubts)
+        variances += np.einsum("i,ij->j", weights[rows] ** 2, doubts)
+    by_chance = variances.sum() + SHIFT_STANDARD_ERRORS * np.sqrt(2 * (variances**2).sum())
+    excess = (gaps**2).sum() - by_chance
+    if excess <= 0:
+        return plain
+    logits_per_unit = plain.scales[0] * _unit(scores, centred=True)
+    spread = np.sqrt(excess / ((curvatures**2).sum() + 1e-12)) / logits_per_unit
+    return fit_softmax(scores, truth, weights, shift=True, spread=min(spread, SHIFT_SPREAD))
 
 
 def with_true_confidence(calibration: Calibration, scores: Array, truth: Array, weights: Array) -> Calibration:
@@ -199,12 +225,16 @@ def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) 
     ones = np.ones_like(scores)
     # First one fit for all labels together, with every score as a row of a single column.
     pooled_inputs = [array.reshape(-1, 1) for array in (scores, past_knee, ones)]
-    pooled = _logistic(pooled_inputs, targets.reshape(-1, 1), weights.reshape(-1, 1), [USUAL_SCALE, 0, 0], spread=3)
-    scale, extra, shift = pooled[0]
+    pooled_rows = pooled_inputs, targets.reshape(-1, 1), weights.reshape(-1, 1)
+    scale, extra, shift = _logistic(*pooled_rows, [USUAL_SCALE, 0, 0], spread=3)[0]
+    # Holding out one of a label's only rows takes away most of what was known of it, and its scores then seem useless.
+    misled = scale < USUAL_SCALE and positives < THIN_POSITIVES_A_LABEL * scores.shape[1]
+    if misled:
+        scale, extra, shift = _logistic(*pooled_rows, [USUAL_SCALE, 0, 0], spread=np.array([0.01, 0.01, 3]))[0]
     bend = np.clip(-extra / scale, 0, 0.9)
     scores = scores - bend * past_knee
     scales, shifts = np.full(scores.shape[1], scale), np.full(scores.shape[1], shift)
-    if scores.shape[1] <= MANY_LABELS or positives >= POSITIVES_A_LABEL * scores.shape[1]:
+    if not misled and (scores.shape[1] <= MANY_LABELS or positives >= POSITIVES_A_LABEL * scores.shape[1]):
         scales, shifts = _logistic([scores, ones], targets, weights, [scale, shift], spread=0.5).T
     bins = np.searchsorted(THRESHOLDS, _sigmoid(scores * scales + shifts), side="right")
     hits = _above_each_threshold(bins, weights * truth)
@@ -236,7 +266,7 @@ def recalibrated(old: Calibration, scores: Array, truth: Array) -> Calibration:
     return old.stretched(factor, shift)
 
 
-def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float) -> Array:
+def _logistic(inputs: list[Array], targets: Array, weights: Array, prior: list[float], spread: float | Array) -> Array:
     """A logistic regression for each column, by Newton's method. The first coefficient stays positive."""
     coefficients = np.zeros((targets.shape[1], len(inputs))) + prior
     for _ in range(NEWTON_STEPS):
@@ -268,8 +298,10 @@ def _best_threshold(hits: Array, chosen: Array, support: float) -> float:
     """The threshold with the best F1, smoothed over its neighbours."""
     f1 = 2 * hits / np.maximum(chosen + support, 1e-9)
     smooth = np.convolve(np.pad(f1, 4, mode="edge"), np.ones(9) / 9, mode="valid")
-    # Leaving one half must gain more than a row or two could by luck.
-    return float(THRESHOLDS[np.argmax(smooth - np.abs(THRESHOLDS - 0.5) * 4 / (support + 1))])
+    # The break-even point gives as many labels as there are; of several, it is the one nearest to a half.
+    break_even = THRESHOLDS[np.lexsort([np.abs(THRESHOLDS - 0.5), np.abs(chosen - support)])[0]]
+    # Leaving it must gain more than a few rows could by luck.
+    return float(THRESHOLDS[np.argmax(smooth - np.abs(THRESHOLDS - break_even) * BREAK_EVEN_PULL / (support + 1))])
 
 
 def _rounded(values: Array) -> list[float]:

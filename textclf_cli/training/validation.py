@@ -12,7 +12,13 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.label_values import Label, Labelling
 from textclf_cli.models.answers import id_of_none_label
 from textclf_cli.models.architecture import Scores
-from textclf_cli.models.calibration import Calibration, fit_sigmoids, fit_softmax, with_true_confidence
+from textclf_cli.models.calibration import (
+    Calibration,
+    fit_sigmoids,
+    fit_softmax,
+    fit_softmax_sparingly,
+    with_true_confidence,
+)
 from textclf_cli.models.damping import with_damping
 from textclf_cli.training.calibration_weights import calibration_weights
 from textclf_cli.training.class_weights import sources_by_label
@@ -40,12 +46,17 @@ def calibrate_as_asked(
         weights = np.zeros_like(held_out.weights)
         weights[rows] = calibration_weights(held_out.take(rows), scores.values[rows], plan, none_id)
         held_out = replace(held_out, weights=weights)
-        may_shift = True
+        return fit_calibration(held_out, scores, task, balanced, may_shift=True, to_favour=True)
     return fit_calibration(held_out, scores, task, balanced, may_shift)
 
 
-def fit_calibration(held_out: LabelledRows, scores: Scores, task: Task, balanced: bool, may_shift: bool) -> Calibration:
-    """Fits a calibration to held-out scores. With `balanced`, each of several labels a row has its own threshold."""
+def fit_calibration(
+    held_out: LabelledRows, scores: Scores, task: Task, balanced: bool, may_shift: bool, to_favour: bool = False
+) -> Calibration:
+    """Fits a calibration to held-out scores. With `balanced`, each of several labels a row has its own threshold.
+
+    Labels are shifted only as far as the rows prove, unless the rows were weighted `to_favour` some labels.
+    """
     rows = _calibrating_rows(held_out, scores, task)
     labels = held_out.labels.take(rows)
     values = scores.values[rows]
@@ -53,7 +64,11 @@ def fit_calibration(held_out: LabelledRows, scores: Scores, task: Task, balanced
     if task.multi_label:
         return fit_sigmoids(values, labels.dense(task.labels), weights, each_label=balanced)
     wanted = held_out.targets(rows)
-    damped = with_damping(fit_softmax(values, wanted, weights, may_shift), values, wanted, weights)
+    if may_shift and not to_favour:
+        undamped = fit_softmax_sparingly(values, wanted, weights)
+    else:
+        undamped = fit_softmax(values, wanted, weights, may_shift)
+    damped = with_damping(undamped, values, wanted, weights)
     return with_true_confidence(damped, values, wanted, weights)
 
 

@@ -17,6 +17,8 @@ from textclf_cli.evaluation.signals import Unknowns
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import FinishingLearner, Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
+from textclf_cli.models.linear.label_mixing import can_mix, mix_labels
+from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.registry import architecture
 from textclf_cli.training.holdout import folds, held_out_rows, report_holdout
 from textclf_cli.training.none_label import find_none_label
@@ -80,6 +82,9 @@ def fit(
     if isinstance(learner, FinishingLearner):
         scorer = learner.finish(scorer)
     held_out = dev or held_out_rows(data, np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
+    # With balanced weights, a mixing could hand a common label's texts to a stray one that is like it.
+    if isinstance(scorer, LinearScorer) and learner.may_shift and not balanced and can_mix(scorer, data):
+        scorer, scores = mix_labels(scorer, scores, held_out)
     calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
         sample = np.flatnonzero(np.concatenate([fold.in_sample for fold in splits]))

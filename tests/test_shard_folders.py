@@ -29,8 +29,15 @@ def test_partitions_keep_their_paths_and_a_rerun_does_only_the_new_one(model):
         assert [row["text"] for row in written if row["prediction"]] == [row["text"] for row in given]
 
 
+def test_a_subfolder_may_be_named_as_the_lock_or_a_receipt_is(model):
+    names = "lock/x.jsonl", "day", "day.json/part-0"
+    make(*(f"in/{name}" for name in names))
+    textclf("predict", "-m", model, "--output-dir", "out", "in")
+    assert [len(parse(Path("out", name).read_bytes())) for name in names] == [5, 5, 5]
+
+
 def test_a_folder_stands_for_its_data_files_alone():
-    data = ["LICENSE_plates.jsonl", "_day=1/part-00000", "a/b/c.jsonl"]
+    data = ["LICENSE.csv", "_day=1/part-00000", "_misc/x.jsonl", "_rest.jsonl", "a/b/c.jsonl"]
     others = ["_SUCCESS", "_temporary/x.jsonl", "a/.c.jsonl.crc", "README.md", "~$book.xlsx", "out/old.jsonl"]
     make(*(f"in/{name}" for name in data + others))
     os.symlink("..", "in/a/circle")

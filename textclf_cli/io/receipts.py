@@ -62,7 +62,7 @@ class OutputFolder:
         raise UsageError(f"{path} {cause}, so it is not replaced; move it away, or name another --output-dir")
 
     def written(self) -> dict[str, Receipt]:
-        """By name, the files that are still as we wrote them."""
+        """By name, the files outside subfolders that are still as we wrote them."""
         names = sorted(path.name.removesuffix(".json") for path in self.books.glob("*.json"))
         return {name: receipt for name in names if (receipt := self._matching_receipt(name))}
 
@@ -87,7 +87,6 @@ class OutputFolder:
         os.replace(draft, path.resolve())  # keeps a symbolic link
 
     def keep_receipt(self, name: str, receipt: Receipt) -> None:
-        self._receipt_path(name).parent.mkdir(parents=True, exist_ok=True)
         with open_file(str(self._receipt_path(name))) as sink:
             sink.write(json.dumps(msgspec.to_builtins(receipt)).encode())  # unlike msgspec, takes any file name
 
@@ -118,13 +117,17 @@ class OutputFolder:
             return None
 
     def _receipt_path(self, name: str) -> Path:
-        return self.books / f"{name}.json"
+        return self.books / f"{_flat(name)}.json"
 
     def draft_path(self, name: str) -> Path:
-        """Ends as the name does, since the suffix chooses the compression. A hash stands for any subfolders."""
-        subfolders, file_name = os.path.split(name)
-        prefix = hashlib.sha256(os.fsencode(subfolders)).hexdigest()[:16] + "-" if subfolders else ""
-        return self.books / f".textclf-{prefix}{file_name}"
+        """Ends as the name does, since the suffix chooses the compression."""
+        return self.books / f".textclf-{_flat(name)}"
+
+
+def _flat(name: str) -> str:
+    """The name with a hash in place of its subfolders, which could clash with the lock or with a receipt."""
+    subfolders, file_name = os.path.split(name)
+    return f"{hashlib.sha256(os.fsencode(subfolders)).hexdigest()[:16]}-{file_name}" if subfolders else name
 
 
 @contextmanager

@@ -1,11 +1,22 @@
 """The inputs of `predict --output-dir`, and what each one's output is called."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from textclf_cli.errors import UsageError
 from textclf_cli.io.blocks import check_readable
 from textclf_cli.io.output import refuse_overwriting
+
+# The names in a folder that are not data. Any other is read, so that no records are passed over in silence.
+_NOT_DATA = re.compile(
+    r"""
+    (\.|~\$).*  # hidden files, and Excel's lock files
+    | _SUCCESS | _temporary | _logs | _delta_log | _(common_|spark_)?metadata | _(started|committed)_.*  # Spark's
+    | (README|LICENSE)(\.(md|rst|txt))?
+    """,
+    re.VERBOSE,
+)
 
 
 def shard_names(paths: Sequence[str], output_dir: str) -> dict[str, str]:
@@ -50,15 +61,9 @@ def _files_under(folder: str, barred: set[str]) -> Iterator[str]:
     """The data files at any depth, in order of name. `barred` keeps out the outputs, and circular links."""
     for name in sorted(os.listdir(folder)):
         path = os.path.join(folder, name)
-        if not _is_data(name):
+        if _NOT_DATA.fullmatch(name):
             continue
         if not os.path.isdir(path):
             yield path
         elif (real := os.path.realpath(path)) not in barred:
             yield from _files_under(path, barred | {real})
-
-
-def _is_data(name: str) -> bool:
-    """False for hidden files, Excel's lock files, Spark's markers such as _SUCCESS, and a data set's own papers."""
-    is_marker = name.startswith("_") and "=" not in name  # _date=2027-01-04 is a partition
-    return not (is_marker or name.startswith((".", "~$")) or name.partition(".")[0] in ("README", "LICENSE"))

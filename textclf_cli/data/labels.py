@@ -20,7 +20,7 @@ LabelCase = Literal["auto", "fold", "keep"]
 
 FASTTEXT_PREFIX = "__label__"  # `import` drops it, but the data and scripts round a fastText model still have it
 RARER = 5  # a case variant is a slip when the usual spelling is this many times as common
-_SEPARATORS = re.compile(r"(?<=[^\W_])[\s_]+(?=[^\W_])|(?<=[^\W\d_])-(?=[^\W\d_]{2})")  # between words
+_SEPARATORS = re.compile(r"(?<=[^\W_])(?:\s+|_)(?=[^\W_])|(?<=[^\W\d_])-(?=[^\W\d_]{2})")  # between words
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -71,9 +71,12 @@ class LabelSet:
         key = self._without_prefix(label_key(label))
         if key in self._ids:
             return self._ids[key]
-        wanted = _folded(key)
-        alike = {index for other, index in self._ids.items() if _folded(other) == wanted}
-        return alike.pop() if len(alike) == 1 else None
+        for fold in (str.casefold, _folded):
+            wanted = fold(key)
+            alike = {index for other, index in self._ids.items() if fold(other) == wanted}
+            if len(alike) == 1:
+                return alike.pop()
+        return None
 
     def _without_prefix(self, key: str) -> str:
         """The known label that this one is with fastText's prefix, or else the key itself."""
@@ -92,24 +95,36 @@ class LabelSet:
             counts[key] += count
             if key == label_key(label):  # "1" rather than "1.0"
                 usual.setdefault(key, label)
-        families = defaultdict(list)
-        for key in sorted({*counts, *self._ids}, key=lambda key: (-counts[key], key)):
-            families[key if case == "keep" else _folded(key)].append(key)
+        families = self._families(counts, case)
         if case == "auto":
-            self._refuse_doubtful_case(list(families.values()), counts)
+            self._refuse_doubtful_case(families, counts)
         merged = []
-        for family in sorted(families.values(), key=min):
+        for family in sorted(families, key=min):
             for key, target in self._merge(family).items():
                 if target not in self._ids:
                     self._ids[target] = len(self.labels)
                     self.labels.append(usual[target])
-                if key != target:
+                if key not in self._ids:
                     merged.append(f"{quote(key)} as {quote(target)} ({counts[key]:,})")
                 self._ids[key] = self._ids[target]
         self._ids |= {alias: self._ids[key] for alias, key in aliases.items()}
         if merged and case == "auto":
             more = f" and {len(merged) - 5} more" if len(merged) > 5 else ""
             notify(f"read the label {', '.join(merged[:5])}{more}; --label-case keep tells them apart")
+
+    def _families(self, counts: Counter[str], case: LabelCase) -> list[list[str]]:
+        """Groups the spellings, known and new, that may be one label. In each group the commonest is first.
+
+        Where only a separator tells two known labels apart, a new spelling must have that separator too.
+        """
+        sharing = Counter(_folded(label_key(label)) for label in self.labels)
+        families = defaultdict(list)
+        for key in sorted({*counts, *self._ids}, key=lambda key: (-counts[key], key)):
+            if case == "keep":
+                families[key].append(key)
+            else:
+                families[key.casefold() if sharing[_folded(key)] > 1 else _folded(key)].append(key)
+        return list(families.values())
 
     def _refuse_doubtful_case(self, families: list[list[str]], counts: Counter[str]) -> None:
         """Stops at spellings that differ in case and may be two labels.
@@ -131,17 +146,9 @@ class LabelSet:
     def _merge(self, family: list[str]) -> dict[str, str]:
         """Maps each of a label's spellings, the commonest first, to the label that it stands for."""
         known = [key for key in family if key in self._ids]
-        if len(known) > 1:
+        if len({self._ids[key] for key in known}) > 1:
             return {key: key for key in family}
         return dict.fromkeys(family, known[0] if known else family[0])
-
-    def keep_spellings(self, old_labels: Sequence[Label]) -> None:
-        """Spells labels as an old model does, if some rows still do, so that retraining does not rename them."""
-        old = {label for label in old_labels if isinstance(label, str)}
-        for label in sorted(old & self._ids.keys()):
-            current = self.labels[self._ids[label]]
-            if isinstance(current, str) and current not in old:
-                self.labels[self._ids[label]] = label
 
     def sort(self) -> None:
         """Renumbers the labels: numbers by value, then strings."""
@@ -170,6 +177,16 @@ class LabelSet:
         ids_of = {label: -1 if label is None else self._ids[label_key(label)] for label in set(labels)}
         ids = np.fromiter(map(ids_of.__getitem__, labels), np.int64, len(labels))
         return Csr.from_sizes(ids >= 0, ids[ids >= 0])
+
+
+def still_in_use(old_labels: Sequence[Label], spellings: Counter[tuple[type, Label]], may_join: bool) -> list[Label]:
+    """The labels of an old model that some rows still spell its way. Retraining neither renames nor joins these.
+
+    With `may_join`, of those that differ only in case or separators, just the commonest is listed.
+    """
+    used = [label for label in old_labels if isinstance(label, str) and spellings[str, label]]
+    used.sort(key=lambda label: spellings[str, label])
+    return list({_folded(label) if may_join else label: label for label in used}.values())
 
 
 def lookalikes(labels: Sequence[Label]) -> list[list[int]]:

@@ -13,7 +13,7 @@ from textclf_cli.core.threads import ordered_map, slices
 from textclf_cli.data.inputs import Inputs, all_source_hashes
 from textclf_cli.data.label_options import KnownLabels, LabelFields
 from textclf_cli.data.labelled_rows import LabelledRows, Task
-from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes
+from textclf_cli.data.labels import RARER, LabelSet, count_spellings, lookalikes, still_in_use
 from textclf_cli.data.sources import shuffling_ranks
 from textclf_cli.data.stamps import Stamps
 from textclf_cli.data.strata import has_one_source
@@ -157,13 +157,7 @@ def make_plan(
     if numbers is not None:
         bins = choose_bins(numbers, options.label, runtime.notify)
         raw = replace(raw, labels=bins.nearest(numbers))
-    if from_names:
-        label_set = named_label_set(raw, options, runtime.notify)
-    else:
-        label_set = LabelSet()
-        label_set.add(count_spellings(raw.labels), options.label_case, runtime.notify)
-        label_set.keep_spellings(options.like.labels if options.like else [])
-        label_set.sort()
+    label_set = named_label_set(raw, options, runtime.notify) if from_names else _label_set(raw, options, runtime)
     labels = label_set.number(raw.labels)
     task = Task(tokenizer, len(label_set.labels), multi_label=options.multi_label or list in set(map(type, raw.labels)))
     sources = raw.lineage.hashes
@@ -208,6 +202,16 @@ def make_plan(
         counted["no_class"] = sum(label == [] for label in raw.labels)
     known = KnownLabels(data.label_names, task.multi_label, raw.positions)
     return TrainingPlan(replace(options, known=known), data, label_set, counted, raw.wordings)
+
+
+def _label_set(raw: RawRows, options: TrainOptions, runtime: Runtime) -> LabelSet:
+    """The rows' labels. Those that the model of `--like` tells apart stay apart, unless `--label-case` is changed."""
+    spellings, old = count_spellings(raw.labels), options.like
+    kept = still_in_use(old.labels, spellings, may_join=options.label_case != old.header.label_case) if old else []
+    label_set = LabelSet(kept)
+    label_set.add(spellings, options.label_case, runtime.notify)
+    label_set.sort()
+    return label_set
 
 
 def _report_lookalikes(labels: Csr, label_set: LabelSet, runtime: Runtime) -> None:

@@ -15,6 +15,7 @@ from textclf_cli.io.blocks import LineBlock
 from textclf_cli.io.decoding import encode_lines
 from textclf_cli.models.answer_lines import AnswerLines
 from textclf_cli.models.file import PrecisionTarget
+from textclf_cli.text.tokenizer import WORDS
 
 SCHEMA = FastSchema(["text", "é"], ["old"])
 SOUND = rb'{"a": [1, -0.5e+3, true, {"old": null}, []], "text":"x\n\u00e9\ud83d\ude00\/ long","\u00e9":false, "b": {}}'
@@ -22,7 +23,8 @@ ODD_BYTES = b'{}[]",:\\ \t\r\x00\x1f\x7f01-+.eEunadDFg'
 
 
 def columns_of(data):
-    return LineBatch(LineBlock.of(data), SCHEMA).columns
+    columns = LineBatch(LineBlock.of(data), SCHEMA).columns
+    return columns and list(map(list, columns))
 
 
 def expected_columns(line):
@@ -62,6 +64,8 @@ def test_fields_are_decoded_however_they_are_spelt(rows, escaped):
     lines = [json.dumps(record, ensure_ascii=escaped).encode(errors="backslashreplace") for record in records]
     expected = [[json.loads(line)[name] for line in lines] for name in ("text", "é")]
     assert columns_of(b"\r\n".join(lines)) == expected
+    packed = LineBatch(LineBlock.of(b"\n".join(lines)), SCHEMA).columns[0]
+    assert WORDS.tokens(packed[1:]) == WORDS.tokens(expected[0][1:])
 
 
 @pytest.mark.parametrize(

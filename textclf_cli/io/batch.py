@@ -11,12 +11,13 @@ import numpy as np
 from textclf_cli.core.spill import SpillFile
 from textclf_cli.errors import quote
 from textclf_cli.io.blocks import LineBlock, cut_at_lines
-from textclf_cli.io.columns_kernel import Keys
+from textclf_cli.io.columns_kernel import Keys, unpack
 from textclf_cli.io.decoding import RECORD_DECODER, BadRecord, Record, UpstreamFailed, decode_record, encode_lines
 from textclf_cli.io.editing import without_fields
 from textclf_cli.io.fields import MISSING, find, no_such_field
 from textclf_cli.io.formats.wrong_format import WrongFormat, wrong_format
 from textclf_cli.io.lines_kernel import splice
+from textclf_cli.io.packed_strings import PackedStrings
 
 Value = TypeVar("Value")
 StaleFields = dict[int, tuple[str, ...]]  # by row, the fields to take out
@@ -186,12 +187,17 @@ class LineBatch(Batch):
         self.schema = schema
 
     @cached_property
-    def columns(self) -> list[list[Any]] | None:
+    def columns(self) -> list[Sequence[Any]] | None:
         """The values of each needed field, or None if any row does not fit the schema."""
         if self.schema.keys is None or not (self.block.braced and self.block.is_utf8()):
             return None
-        columns: list[list[Any]] | None = self.schema.keys.columns(self.block.data, self.block.spans)
-        return columns
+        if (found := self.schema.keys.find(self.block.data, self.block.spans)) is None:
+            return None
+        memory, tables = found
+        try:
+            return [PackedStrings(memory, spans) if spans[:, 2].all() else unpack(memory, spans) for spans in tables]
+        except ValueError:
+            return None
 
     @cached_property
     def records(self) -> list[Record]:
@@ -219,7 +225,7 @@ class LineBatch(Batch):
 
     def column(self, field: str) -> list[Any]:
         if self.columns is not None and field in self.schema.slots:
-            return self.columns[self.schema.slots[field]].copy()
+            return list(self.columns[self.schema.slots[field]])
         if self.columns is not None and field in self.schema.fallback_keys:
             return [MISSING] * self.size
         return super().column(field)

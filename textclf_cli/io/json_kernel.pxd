@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 cdef extern from *:
     int trailing_zeros "__builtin_ctzll"(uint64_t bits) noexcept nogil
@@ -11,9 +11,9 @@ cdef enum:
 # One member of an object. A string's bounds include its quotes.
 cdef struct Member:
     Bytes key, key_end, value, value_end
-    bint key_has_escapes, value_has_escapes
+    bint key_is_plain, value_is_plain  # surely ASCII without escapes
 
 ctypedef void (*Visit)(void* context, Member* member) noexcept nogil
 
 cdef Bytes skip_object(Bytes at, Visit visit, void* context) noexcept nogil
-cdef Py_ssize_t unescape(Bytes at, Bytes end, uint8_t* out) noexcept nogil
+cdef Py_ssize_t decode_string(Bytes at, uint32_t* out) noexcept nogil

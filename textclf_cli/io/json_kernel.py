@@ -24,14 +24,14 @@ def skip_object(at: Bytes, visit: Visit, context: cython.p_void) -> Bytes:
     member = cython.declare(Member)
     while at[0] == ord('"'):
         member.key = at
-        member.key_end = at = skip_string(at, cython.address(member.key_has_escapes))
+        member.key_end = at = skip_string(at, cython.address(member.key_is_plain))
         if not at:
             return cython.NULL
         at = skip_spaces(at)
         if at[0] != ord(":"):
             return cython.NULL
         member.value = skip_spaces(at + 1)
-        member.value_end = at = skip_value(member.value, cython.address(member.value_has_escapes))
+        member.value_end = at = skip_value(member.value, cython.address(member.value_is_plain))
         if not at:
             return cython.NULL
         if visit:
@@ -50,9 +50,9 @@ def skip_array(at: Bytes) -> Bytes:
     at = skip_spaces(at + 1)
     if at[0] == ord("]"):
         return at + 1
-    has_escapes: bint = False
+    is_plain: bint = False
     while True:
-        at = skip_value(at, cython.address(has_escapes))
+        at = skip_value(at, cython.address(is_plain))
         if not at:
             return cython.NULL
         at = skip_spaces(at)
@@ -65,11 +65,11 @@ def skip_array(at: Bytes) -> Bytes:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def skip_value(at: Bytes, has_escapes: cython.pointer[bint]) -> Bytes:
-    """For a string, it also sets `has_escapes`."""
+def skip_value(at: Bytes, is_plain: cython.pointer[bint]) -> Bytes:
+    """For a string, it also sets `is_plain`."""
     first: uint8_t = at[0]
     if first == ord('"'):
-        return skip_string(at, has_escapes)
+        return skip_string(at, is_plain)
     if first == ord("{"):
         return skip_object(at, cython.NULL, cython.NULL)
     if first == ord("["):
@@ -123,11 +123,11 @@ def skip_digits(start: Bytes) -> Bytes:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def skip_string(at: Bytes, has_escapes: cython.pointer[bint]) -> Bytes:
-    has_escapes[0] = False
-    at = skip_plain(at + 1)
+def skip_string(at: Bytes, is_plain: cython.pointer[bint]) -> Bytes:
+    bits: uint64_t = 0
+    at = skip_ordinary(at + 1, cython.address(bits))
     while at[0] == ord("\\"):
-        has_escapes[0] = True
+        bits = 0x80
         if UNESCAPED[at[1]]:
             at += 2
         elif at[1] == ord("u") and hex_value(at + 2) >= 0:
@@ -135,7 +135,8 @@ def skip_string(at: Bytes, has_escapes: cython.pointer[bint]) -> Bytes:
         else:
             return cython.NULL
         if at[0] != ord("\\"):
-            at = skip_plain(at)
+            at = skip_ordinary(at, cython.address(bits))
+    is_plain[0] = is_ascii(bits)
     return at + 1 if at[0] == ord('"') else cython.NULL
 
 
@@ -143,20 +144,38 @@ def skip_string(at: Bytes, has_escapes: cython.pointer[bint]) -> Bytes:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def skip_plain(at: Bytes) -> Bytes:
-    """Goes to the first quote, backslash or control character. It tests eight bytes at a time."""
-    each_byte: uint64_t = 0x0101010101010101
+def skip_ordinary(at: Bytes, bits: cython.pointer[uint64_t]) -> Bytes:
+    """Goes to the first quote, backslash or control character, eight bytes at a time. `bits` gets those of all."""
     word: uint64_t = 0
     while True:
         memcpy(cython.address(word), at, 8)
-        # A subtraction sets the top bit of each byte that is too small. Flipping bit 1 puts the quote just above the
-        # control characters.
-        quotes_and_controls: uint64_t = (word ^ 2 * each_byte) - 0x21 * each_byte
-        backslashes: uint64_t = (word ^ 0x5C * each_byte) - each_byte
-        found: uint64_t = (quotes_and_controls | backslashes) & ~word & 0x80 * each_byte
-        if found:
-            return at + (trailing_zeros(found) >> 3)
+        bits[0] |= word
+        if special_bytes(word):
+            return at + (trailing_zeros(special_bytes(word)) >> 3)
         at += 8
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def special_bytes(word: uint64_t) -> uint64_t:
+    """Sets the top bit of the first quote, backslash or control character among eight bytes, and maybe later ones."""
+    each_byte: uint64_t = 0x0101010101010101
+    # A subtraction sets the top bit of each byte that is too small. Flipping bit 1 puts the quote just above the
+    # control characters.
+    quotes_and_controls: uint64_t = (word ^ 2 * each_byte) - 0x21 * each_byte
+    backslashes: uint64_t = (word ^ 0x5C * each_byte) - each_byte
+    return (quotes_and_controls | backslashes) & ~word & 0x80 * each_byte
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_ascii(word: uint64_t) -> bint:
+    each_byte: uint64_t = 0x0101010101010101
+    return word & 0x80 * each_byte == 0
 
 
 @cython.cfunc
@@ -178,45 +197,52 @@ def hex_value(at: Bytes) -> int32_t:
     return HEX_VALUES[at[0]] * 4096 | HEX_VALUES[at[1]] * 256 | HEX_VALUES[at[2]] * 16 | HEX_VALUES[at[3]]
 
 
-def unescape(at: Bytes, end: Bytes, out: cython.pointer[uint8_t]) -> Py_ssize_t:
-    """Writes as UTF-8 what stands between the quotes of a valid string, and returns its size, which is no larger.
-
-    A lone surrogate is encoded as if it were a character.
-    """
-    size: Py_ssize_t = 0
-    while at < end:
-        if at[0] != ord("\\"):
-            plain: Py_ssize_t = skip_plain(at) - at
-            memcpy(out + size, at, plain)
-            at, size = at + plain, size + plain
-        elif at[1] != ord("u"):
-            out[size] = UNESCAPED[at[1]]
-            at, size = at + 2, size + 1
+def decode_string(at: Bytes, out: cython.pointer[uint32_t]) -> Py_ssize_t:
+    """Writes the code points of a valid string, given its opening quote, and counts them."""
+    word: uint64_t = 0
+    octets = cython.declare(uint8_t[8])
+    count: Py_ssize_t = 0
+    place: Py_ssize_t
+    at += 1
+    while True:
+        first: uint32_t = at[0]
+        if first >= 0xF0:
+            out[count] = (first & 0x07) << 18 | (at[1] & 0x3F) << 12 | (at[2] & 0x3F) << 6 | at[3] & 0x3F
+            at += 4
+        elif first >= 0xE0:
+            out[count] = (first & 0x0F) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F
+            at += 3
+        elif first >= 0x80:
+            out[count] = (first & 0x1F) << 6 | at[1] & 0x3F
+            at += 2
+        elif first == ord('"'):
+            return count
+        elif first == ord("\\"):
+            at = decode_escape(at, out + count)
         else:
-            code: uint32_t = hex_value(at + 2)
-            at += 6
-            is_pair: bint = code >> 10 == 0x36 and at[0] == ord("\\") and at[1] == ord("u")
-            if is_pair and hex_value(at + 2) >> 10 == 0x37:
-                code = 0x10000 + ((code & 0x3FF) << 10 | hex_value(at + 2) & 0x3FF)
-                at += 6
-            size += write_utf8(code, out + size)
-    return size
+            memcpy(cython.address(word), at, 8)
+            if is_ascii(word | special_bytes(word)):
+                memcpy(octets, at, 8)
+                for place in range(8):
+                    out[count + place] = octets[place]
+                at, count = at + 8, count + 8
+                continue
+            out[count] = first
+            at += 1
+        count += 1
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def write_utf8(code: uint32_t, out: cython.pointer[uint8_t]) -> Py_ssize_t:
-    if code < 0x80:
-        out[0] = code
-        return 1
-    if code < 0x800:
-        out[0], out[1] = 0xC0 | code >> 6, 0x80 | code & 0x3F
-        return 2
-    if code < 0x10000:
-        out[0], out[1], out[2] = 0xE0 | code >> 12, 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
-        return 3
-    out[0], out[1] = 0xF0 | code >> 18, 0x80 | code >> 12 & 0x3F
-    out[2], out[3] = 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
-    return 4
+def decode_escape(at: Bytes, out: cython.pointer[uint32_t]) -> Bytes:
+    """Writes the code point of an escape, or of two that are a surrogate pair, and skips them."""
+    if at[1] != ord("u"):
+        out[0] = UNESCAPED[at[1]]
+        return at + 2
+    out[0] = hex_value(at + 2)
+    if out[0] >> 10 == 0x36 and at[6] == ord("\\") and at[7] == ord("u") and hex_value(at + 8) >> 10 == 0x37:
+        out[0] = 0x10000 + ((out[0] & 0x3FF) << 10 | hex_value(at + 8) & 0x3FF)
+        return at + 12
+    return at + 6

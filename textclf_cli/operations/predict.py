@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from textclf_cli import __version__
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.stamps import STAMP
 from textclf_cli.io.batch import Batch, FastSchema, LineBatch, Rows
 from textclf_cli.io.decoding import Record
@@ -13,12 +14,14 @@ from textclf_cli.io.field_sets import ANSWERED_BY, CASCADED, EXPLAINED, PREDICTE
 from textclf_cli.io.filtering import run_filter, with_fields
 from textclf_cli.io.label_values import Label, label_key
 from textclf_cli.io.ownership import OwnedFields
+from textclf_cli.io.packed_strings import PackedStrings
 from textclf_cli.io.reading import RecordSource, open_inputs
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.io.writing import RecordWriter
 from textclf_cli.models.answer_lines import AnswerLines
 from textclf_cli.models.answers import check_answer_options
 from textclf_cli.models.cascade import Cascade
+from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.model import Model
 from textclf_cli.operations.selection import make_filter
 
@@ -106,10 +109,17 @@ class Predictor:
     def process(self, batch: Batch) -> Rows:
         """The good rows that `keep` and `min_score` select, each with its answer."""
         if self.lines and isinstance(batch, LineBatch) and batch.columns is not None:  # no row has an answer yet
-            inputs = self.model.read(batch, self.text_fields(self.model))
+            inputs = self._inputs_as_they_lie(batch.columns) or self.model.read(batch, self.text_fields(self.model))
             if not batch.faults:
                 return batch.spliced(self.lines.encode(inputs))
         return with_fields(batch, self.owned, self.answers(batch), self.select, self.example)
+
+    def _inputs_as_they_lie(self, columns: list[Sequence[Any]]) -> Inputs | None:
+        """If a linear model reads one string of each record, those need not become Python strings."""
+        reads_one_field = len(self.text_fields(self.model)) == 1 and not self.model.header.feature_fields
+        if reads_one_field and isinstance(columns[0], PackedStrings) and isinstance(self.model.scorer, LinearScorer):
+            return Inputs(columns[0])
+        return None
 
     def process_and_count(self, batch: Batch) -> tuple[Rows, dict[str, int]]:
         """As `process`, with what became of each line of the batch."""

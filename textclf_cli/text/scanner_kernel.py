@@ -11,13 +11,14 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint
 from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
-from cython.cimports.libc.stdint import int8_t, int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely, wide_void
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
 
 from textclf_cli.core.unicode import composed
+from textclf_cli.io.packed_strings import PackedStrings
 from textclf_cli.text import alphabet
 
 if not cython.compiled:
@@ -86,19 +87,17 @@ class Scanner:
         self.by_character = by_character
         self.drops_dots = version >= 2 and not keep_case
         self.table, self.expansions = alphabet.alphabet(keep_case)
-        self.strings = list(texts)  # keeps the characters alive
-        self.texts = len(self.strings)
+        self.strings = [texts] if isinstance(texts, PackedStrings) else list(texts)  # keeps the characters alive
+        self.texts = len(texts) if isinstance(texts, PackedStrings) else len(self.strings)
         self.sources = cython.cast(cython.pointer[Source], allocate(self.texts, cython.sizeof(Source)))
+        if isinstance(texts, PackedStrings):
+            point_at_packed(self.sources, texts.memory, texts.spans)
+        else:
+            point_at_strings(self.sources, self.strings)
         index: Py_ssize_t
         for index in range(self.texts):
-            text = self.strings[index]
-            tokenized: bint = not isinstance(text, str)
-            if tokenized:
-                text = self.strings[index] = chr(TOKEN_SEPARATOR).join(text)
-            length: Py_ssize_t = str.__len__(text) if type(text) is not str else len(text)
-            self.sources[index] = Source(PyUnicode_DATA(text), length, PyUnicode_KIND(text), tokenized)
-            self.longest = max(self.longest, length)
-            self.characters += length
+            self.longest = max(self.longest, self.sources[index].length)
+            self.characters += self.sources[index].length
         most_letters: Py_ssize_t = self.longest * LONGEST_EXPANSION + 2 * BLOCK
         self.letters = cython.cast(cython.pointer[uint32_t], allocate(most_letters, 4))
         self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest + BLOCK, 8))
@@ -334,6 +333,28 @@ class Scanner:
                 state = absorb(state & joins[at], letters[at] & code_bits)
         self.count = count
         self.unspaced = every & UNSPACED != 0
+
+
+@cython.cfunc
+def point_at_strings(sources: cython.pointer[Source], texts: list) -> Any:  # type: ignore[type-arg]
+    """Makes a source of each text. A list of tokens is first replaced by one string."""
+    index: Py_ssize_t
+    for index in range(len(texts)):
+        text = texts[index]
+        tokenized: bint = not isinstance(text, str)
+        if tokenized:
+            text = texts[index] = chr(TOKEN_SEPARATOR).join(text)
+        length: Py_ssize_t = str.__len__(text) if type(text) is not str else len(text)
+        sources[index] = Source(PyUnicode_DATA(text), length, PyUnicode_KIND(text), tokenized)
+
+
+@cython.cfunc
+def point_at_packed(
+    sources: cython.pointer[Source], memory: cython.const[uint8_t][::1], spans: cython.const[int64_t][:, ::1]
+) -> Any:
+    index: Py_ssize_t
+    for index in range(spans.shape[0]):
+        sources[index] = Source(cython.address(memory[spans[index, 0]]), spans[index, 1], spans[index, 2], False)
 
 
 @cython.cfunc

@@ -11,7 +11,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, bint
 from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
-from cython.cimports.libc.stdint import int8_t, int64_t, uint8_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.libc.string import memset
 from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely, wide_void
@@ -39,8 +39,9 @@ EMOJI = cython.declare(uint32_t, alphabet.EMOJI)
 MARK = cython.declare(uint32_t, alphabet.MARK)
 LONGEST_EXPANSION = cython.declare(Py_ssize_t, alphabet.LONGEST_EXPANSION)
 
-ZERO_COUNT = cython.declare(Py_ssize_t, len(alphabet.ZEROS))
-ZEROS = cython.declare(uint32_t[::1], np.array(alphabet.ZEROS, np.uint32))
+# For each run of 16 code points, a bit for each that is a digit. No script's ten digits are in two runs.
+_ZEROS = np.array([ord("0"), *alphabet.ZEROS])
+DIGIT_BITS = cython.declare(uint16_t[::1], np.bincount(_ZEROS >> 4, 0x3FF << (_ZEROS & 15)).astype(np.uint16))
 
 DOT_ABOVE = cython.declare(uint32_t, 0x307)
 LETTER_SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
@@ -61,12 +62,7 @@ def allocate(count: Py_ssize_t, size: Py_ssize_t) -> cython.p_void:
 
 def is_digit(code: uint32_t) -> bint:
     """Whether a folded code point is a decimal digit, of any script."""
-    if code < ZEROS[0]:
-        return 0x30 <= code <= 0x39
-    at: Py_ssize_t = 0
-    while at + 1 < ZERO_COUNT and ZEROS[at + 1] <= code:
-        at += 1
-    return code < ZEROS[at] + 10
+    return code >> 4 < DIGIT_BITS.shape[0] and DIGIT_BITS[code >> 4] >> (code & 15) & 1
 
 
 @cython.cfunc

@@ -29,7 +29,7 @@ ROW = np.dtype([("key", np.uint32), ("factors", np.uint32), ("payload", np.uint3
 CHUNK = cython.declare(
     Py_ssize_t, 512
 )  # keys at a time, so that scratch space stays small and a long text's sums precise
-AHEAD = cython.declare(Py_ssize_t, 16)  # wide rows that are on their way from memory while others are added
+AHEAD = cython.declare(Py_ssize_t, 12)  # wide rows that are on their way from memory while others are added
 
 
 def zeroed_memory(size: int) -> Any:
@@ -149,6 +149,8 @@ def find_rows(table: Table, keys: cython.pointer[uint32_t], count: Py_ssize_t, f
     for at in range(count):
         values[at] = slot_of(hashing, keys[at], values[at])
     for at in range(count):
+        prefetch(rows + values[at])
+    for at in range(count):
         row: Row = rows[values[at]]
         values[at], found.factors[at], found.payloads[at] = row.key, row.factors, row.payload
     for at in range(count):
@@ -220,35 +222,25 @@ def add_narrow_rows(found: Found, count: Py_ssize_t, sums: p_float, outputs: cyt
 @cython.exceptval(check=False)
 def add_wide_rows(table: Table, found: Found, count: Py_ssize_t, sums: p_float) -> cython.void:
     """Adds dense rows four at a time, which takes a quarter of the loads and stores of `sums`."""
-    weights = cython.declare(cython.pointer[cython.const[int8_t]][512 + 4])
+    weights = cython.declare(cython.pointer[cython.const[int8_t]][512 + 4 + 12])
     scales = cython.declare(cython.float[512 + 4])
     width: Py_ssize_t = table.width
     known: Py_ssize_t = 0
+    column: Py_ssize_t
     at: Py_ssize_t
-    ahead: Py_ssize_t
     for at in range(count):
         weights[known] = cython.address(table.weights[found.payloads[at] * width])
         scales[known] = quantization_scale(found.factors[at])
         known += found.factors[at] != 0
+    for at in range(known, known + 4 + AHEAD):
+        weights[at] = cython.address(table.weights[0])
     for at in range(known, known + 4):
-        weights[at], scales[at] = cython.address(table.weights[0]), 0
-    for ahead in range(min(AHEAD, known)):
-        prefetch_row(weights[ahead], width)
+        scales[at] = 0
+    for at in range(min(known, AHEAD)):
+        for column in range(0, width + 63, 64):
+            prefetch(weights[at] + min(column, width - 1))
     for at in range(0, known, 4):
-        for ahead in range(at + AHEAD, min(at + AHEAD + 4, known)):
-            prefetch_row(weights[ahead], width)
         add_four_rows(weights + at, scales + at, sums, width)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def prefetch_row(weights: cython.pointer[cython.const[int8_t]], width: Py_ssize_t) -> cython.void:
-    column: Py_ssize_t
-    for column in range(0, width, 64):
-        prefetch(weights + column)
-    prefetch(weights + width - 1)
 
 
 @cython.cfunc
@@ -258,6 +250,8 @@ def prefetch_row(weights: cython.pointer[cython.const[int8_t]], width: Py_ssize_
 def add_four_rows(
     rows: cython.pointer[cython.pointer[cython.const[int8_t]]], row_scales: p_float, sums: p_float, width: Py_ssize_t
 ) -> cython.void:
+    """Also prefetches four later rows, a cache line at each step, so that waiting and adding overlap."""
+    later: cython.pointer[cython.pointer[cython.const[int8_t]]] = rows + AHEAD
     scales = cython.declare(cython.float[4])  # local copies stay in registers
     weights = cython.declare(cython.pointer[cython.const[int8_t]][4])
     row: Py_ssize_t
@@ -265,6 +259,7 @@ def add_four_rows(
     for row in range(4):
         scales[row], weights[row] = row_scales[row], rows[row]
     for column in range(0, width, 8):
+        prefetch(later[column >> 3 & 3] + min(2 * (column & -32), width - 1))
         total: floats8 = floats8_of(ints8_of_bytes(weights[0] + column)) * scales[0]
         for row in range(1, 4):
             total += floats8_of(ints8_of_bytes(weights[row] + column)) * scales[row]

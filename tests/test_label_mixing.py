@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import textclf_cli
 from textclf_cli.data.inputs import Inputs
-from textclf_cli.models.calibration import fit_softmax_sparingly
+from textclf_cli.models.calibration import Calibration, fit_softmax_sparingly
 from textclf_cli.models.linear import fit
 from textclf_cli.models.linear.label_mixing import Mixing, best_candidate
+from textclf_cli.models.top_label import for_best_label
 from textclf_cli.training import fitting
 
 WORDS = ["".join(random.Random(seed).choices("abcdefghijklmnopqrstuvwxyz", k=6)) for seed in range(2000)]
@@ -71,6 +72,16 @@ def test_a_label_whose_scores_are_too_high_is_shifted_back():
     scores[:, 0] += 0.2
     shifts = fit_softmax_sparingly(scores, np.eye(6)[labels], np.ones(len(labels))).shifts
     assert shifts[0] - np.mean(shifts[1:]) == pytest.approx(-3 * 0.2, abs=0.1)
+
+
+@pytest.mark.parametrize("damping", [0, 0.4])
+def test_a_known_damping_is_recovered_from_right_and_wrong_answers(damping):
+    scores, _ = independent_scores(0, rows=20_000)
+    actual = Calibration([4.0] * 6, [0.0] * 6, damping=damping, damped_from=1.2)
+    labels = (actual.logits(scores) + np.random.default_rng(1).gumbel(size=scores.shape)).argmax(axis=1)
+    found = for_best_label(Calibration([3.3] * 6, [0.0] * 6), scores, np.eye(6)[labels], np.ones(len(labels)))
+    assert found.damping == pytest.approx(damping, abs=0.08)
+    assert np.abs(found.probabilities(scores) - actual.probabilities(scores)).max(axis=1).mean() < 0.01
 
 
 @pytest.mark.parametrize("scores", [np.zeros((200, 3)), np.eye(3)[np.arange(200) % 3]], ids=["constant", "perfect"])

@@ -194,21 +194,28 @@ def with_true_confidence(calibration: Calibration, scores: Array, truth: Array, 
     """
     log_factor = 0.0
     for _ in range(CONFIDENCE_STEPS):
-        slope, curvature = log_factor / CONFIDENCE_SPREAD**2, 1 / CONFIDENCE_SPREAD**2
-        for rows in blocks(scores):
-            logits = calibration.logits(scores[rows]) * np.float32(np.exp(log_factor))
-            best = np.arange(len(logits)), logits.argmax(axis=1)
-            gaps = logits[best][:, None] - logits
-            odds = np.exp(-np.minimum(gaps, 80))  # of each other label against the best
-            odds[best] = 0
-            odds_of_wrong = odds.sum(axis=1)
-            confidence = 1 / (1 + odds_of_wrong)
-            mean_gap = np.einsum("ij,ij->i", odds, gaps) / odds_of_wrong  # the slope of the log-odds of being right
-            errors = confidence - smoothed(truth[rows], len(truth))[best]
-            slope += float(weights[rows] @ (errors * mean_gap))
-            curvature += float(weights[rows] @ (confidence * (1 - confidence) * mean_gap**2))
+        slopes, curvatures = confidence_derivatives(calibration.stretched(np.exp(log_factor)), scores, truth)
+        slope = weights @ slopes + log_factor / CONFIDENCE_SPREAD**2
+        curvature = weights @ curvatures + 1 / CONFIDENCE_SPREAD**2
         log_factor -= float(np.clip(slope / curvature, -0.3, 0.3))
     return calibration.stretched(np.exp(log_factor))
+
+
+def confidence_derivatives(calibration: Calibration, scores: Array, truth: Array) -> tuple[Array, Array]:
+    """As `temperature_derivatives`, for the log loss of the best label's being right or wrong."""
+    slopes, curvatures = np.empty((2, len(scores)))
+    for rows in blocks(scores):
+        logits = calibration.logits(scores[rows])
+        best = np.arange(len(logits)), logits.argmax(axis=1)
+        gaps = logits[best][:, None] - logits
+        odds = np.exp(-np.minimum(gaps, 80))  # of each other label against the best
+        odds[best] = 0
+        odds_of_wrong = odds.sum(axis=1)
+        confidence = 1 / (1 + odds_of_wrong)
+        mean_gap = np.einsum("ij,ij->i", odds, gaps) / odds_of_wrong  # the slope of the log-odds of being right
+        slopes[rows] = (confidence - smoothed(truth[rows], len(truth))[best]) * mean_gap
+        curvatures[rows] = confidence * (1 - confidence) * mean_gap**2
+    return slopes, curvatures
 
 
 def fit_sigmoids(scores: Array, truth: Array, weights: Array, each_label: bool) -> Calibration:

@@ -17,9 +17,9 @@ from textclf_cli.models.calibration import (
     fit_sigmoids,
     fit_softmax,
     fit_softmax_sparingly,
-    with_true_confidence,
 )
 from textclf_cli.models.damping import with_damping
+from textclf_cli.models.top_label import for_best_label
 from textclf_cli.training.calibration_weights import calibration_weights
 from textclf_cli.training.class_weights import sources_by_label
 from textclf_cli.training.numeric_calibration import fit_expectation
@@ -69,7 +69,7 @@ def fit_calibration(
     else:
         undamped = fit_softmax(values, wanted, weights, may_shift)
     damped = with_damping(undamped, values, wanted, weights)
-    return with_true_confidence(damped, values, wanted, weights)
+    return for_best_label(damped, values, wanted, weights)
 
 
 def _calibrating_rows(held_out: LabelledRows, scores: Scores, task: Task) -> Rows:

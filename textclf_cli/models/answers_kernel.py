@@ -134,29 +134,40 @@ class Softmax:
 
     def best(self, scores: cython.const[cython.float][:, ::1], labels: list) -> list:  # type: ignore[type-arg]
         """For each row, its likeliest label and that one's confidence."""
-        best: int64_t[::1]
-        confidences: double[::1]
-        best, confidences = self.best_ids(scores)
+        rows: Py_ssize_t = scores.shape[0]
+        memory = bytearray(16 * rows + 4 * self._labels(scores))  # arrays would take longer to make than one row takes
+        ids: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], cython.cast(cython.p_char, memory))
+        confidences: cython.p_double = cython.cast(cython.p_double, ids + rows)
+        self._find_best(scores, ids, confidences, cython.cast(p_float, confidences + rows))
         results = []
         row: Py_ssize_t
-        for row in range(scores.shape[0]):
-            results.append({"prediction": labels[best[row]], "confidence": confidences[row]})
+        for row in range(rows):
+            results.append({"prediction": labels[ids[row]], "confidence": confidences[row]})
         return results
 
     def best_ids(self, scores: cython.const[cython.float][:, ::1]) -> tuple[Any, Any]:
         """As `best`, in two arrays, with each label's id."""
-        probabilities: cython.float[::1] = np.empty(self._labels(scores), np.float32)
-        ids, result = np.empty(scores.shape[0], np.int64), np.empty(scores.shape[0])
-        best: int64_t[::1] = ids
-        confidences: double[::1] = result
+        scratch: cython.float[::1] = np.empty(self._labels(scores), np.float32)
+        ids: int64_t[::1] = np.empty(scores.shape[0] + 1, np.int64)
+        confidences: double[::1] = np.empty(scores.shape[0] + 1)
+        self._find_best(scores, cython.address(ids[0]), cython.address(confidences[0]), cython.address(scratch[0]))
+        return np.asarray(ids)[: scores.shape[0]], np.asarray(confidences)[: scores.shape[0]]
+
+    @cython.cfunc
+    def _find_best(
+        self,
+        scores: cython.const[cython.float][:, ::1],
+        ids: cython.pointer[int64_t],
+        confidences: cython.p_double,
+        scratch: p_float,
+    ) -> None:
         row: Py_ssize_t
         with cython.nogil:
             for row in range(scores.shape[0]):
-                best[row] = self._fill(cython.address(scores[row, 0]), cython.address(probabilities[0]))
-                confidences[row] = probabilities[best[row]]
+                ids[row] = self._fill(cython.address(scores[row, 0]), scratch)
+                confidences[row] = scratch[ids[row]]
         for row in range(scores.shape[0]):
             confidences[row] = _shown(confidences[row])
-        return ids, result
 
     def best_with_score(self, scores: cython.const[cython.float][:, ::1], labels: list, id: Py_ssize_t) -> list:  # type: ignore[type-arg]
         """The results of `best`, each with the probability of label `id` as `score`."""

@@ -102,7 +102,7 @@ class Model:
         self.check_calibrated()
         score_id = self.score_id(score)
         inputs = self.inputs_of(texts, text)
-        if len(inputs) <= OBJECTS_A_BATCH:
+        if len(inputs.texts) <= OBJECTS_A_BATCH:
             return self.answer(inputs, top, min_confidence, score_id)
         parts = _in_parts(inputs, OBJECTS_A_BATCH)
         answered = ordered_map(lambda part: self.answer(part, top, min_confidence, score_id), parts, cores_for(jobs))
@@ -160,6 +160,8 @@ class Model:
         self, inputs: Inputs, top: int = 0, min_confidence: float = 0, score_id: int | None = None
     ) -> list[Record]:
         """`predict`, for texts that are known to be valid."""
+        if len(inputs.texts) == 1:  # as in a service, where the rest would be a tenth of the time
+            return self.answers(self.scorer.scores(inputs), top, min_confidence, score_id)
         results = []
         for scores in self.scores_in_parts(inputs):
             results += self.answers(scores, top, min_confidence, score_id)

@@ -4,6 +4,7 @@
 Saved models depend on every rule and constant here.
 """
 
+from functools import cache
 from typing import Any
 from unicodedata import normalize
 
@@ -76,17 +77,34 @@ def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
 
 @cython.final
 @cython.cclass
+class AlphabetViews:
+    """An alphabet's arrays as memoryviews, which take longer to make than a short text takes to scan."""
+
+    letters: cython.const[uint32_t][::1]
+    expansions: cython.const[uint32_t][:, ::1]
+
+    def __init__(self, keep_case: bint) -> None:
+        self.letters, self.expansions = alphabet.alphabet(keep_case)
+
+
+alphabet_views = cache(AlphabetViews)
+
+
+@cython.final
+@cython.cclass
 class Scanner:
     """A batch of texts, each a string or a list of ready-made tokens, to be scanned one at a time."""
 
     def __init__(self, texts: Any, keep_case: bint = False, by_character: bint = False, version: int = 1) -> None:
         self.by_character = by_character
         self.drops_dots = version >= 2 and not keep_case
-        self.table, self.expansions = alphabet.alphabet(keep_case)
-        self.strings = [texts] if isinstance(texts, PackedStrings) else list(texts)  # keeps the characters alive
-        self.texts = len(texts) if isinstance(texts, PackedStrings) else len(self.strings)
+        views: AlphabetViews = alphabet_views(keep_case)
+        self.table, self.expansions = views.letters, views.expansions
+        is_packed: bint = type(texts) is PackedStrings
+        self.strings = [texts] if is_packed else list(texts)  # keeps the characters alive
+        self.texts = len(texts) if is_packed else len(self.strings)
         self.sources = cython.cast(cython.pointer[Source], allocate(self.texts, cython.sizeof(Source)))
-        if isinstance(texts, PackedStrings):
+        if is_packed:
             point_at_packed(self.sources, texts.memory, texts.spans)
         else:
             point_at_strings(self.sources, self.strings)

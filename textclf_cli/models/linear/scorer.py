@@ -73,9 +73,8 @@ class LinearScorer:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
     def scores(self, inputs: Inputs) -> Scores:
-        values, tokens, known, trust = self.scoring(inputs).scores(self.task.labels)
-        scores = Scores(values, tokens, known, np.zeros(len(known), bool))
-        return self._discount(trust, known).scores(scores) if self.coverage else scores
+        values, tokens, known = self.scoring(inputs).scores(self.task.labels, self.task.multi_label)
+        return Scores(values, tokens, known, np.zeros(len(known), bool))
 
     def scoring(self, inputs: Inputs, traced: bool = False) -> Scoring:
         """The kernel for one batch."""

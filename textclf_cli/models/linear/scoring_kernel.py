@@ -67,13 +67,11 @@ class Scoring:
         free(self.sums)
         free(self.split_words)
 
-    def scores(self, labels: Py_ssize_t) -> tuple[Any, Any, Any, Any]:
-        """For each text: a score for each label, not yet discounted; its tokens; its known features; and its trust."""
+    def scores(self, labels: Py_ssize_t, multi_label: bint = False) -> tuple[Any, Any, Any]:
+        """For each text: a score for each label, discounted as `Discount` does; its tokens; and its known features."""
         texts: Py_ssize_t = self.features.scanner.texts
         result, counts = np.empty((texts, labels), np.float32), np.empty((2, texts), np.int32)
-        trust = np.empty(texts, np.float32)
         count_view: int32_t[:, ::1] = counts
-        trust_view: cython.float[::1] = trust
         scores: cython.float[:, ::1] = result
         index: Py_ssize_t
         label: Py_ssize_t
@@ -81,13 +79,15 @@ class Scoring:
             for index in range(texts):
                 self._add_text(index)
                 count_view[0, index], count_view[1, index] = self.features.scanner.count, self.verdict.known
-                trust_view[index] = self.verdict.trust
+                trust: cython.float = self.verdict.trust
+                neutral_share: cython.float = 1 - trust if multi_label else 0
                 inverse_norm: cython.float = self._inverse_norm()
                 for label in range(self.table.outputs):
-                    scores[index, label] = self.sums[label] * inverse_norm + self.table.bias[label]
+                    bias: cython.float = self.table.bias[label]
+                    scores[index, label] = (self.sums[label] * inverse_norm + bias) * trust + neutral_share * bias
                 if labels > self.table.outputs:  # the second of two labels
                     scores[index, 1] = -scores[index, 0]
-        return result, counts[0], counts[1], trust
+        return result, counts[0], counts[1]
 
     def attribute(self, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any, Any, Any]:
         """What each key of each text adds to the signed sum of two of its columns. The features must be traced.

@@ -155,7 +155,7 @@ class Explainer:
         else:
             found = self._in_log_odds(inputs, scores, contrast, margins)
         weights = found.weights
-        worded = (found.firsts >= 0) & (found.firsts < scores.tokens[found.rows])
+        worded = (found.firsts >= 0) & (found.firsts < scores.tokens.take(found.rows))
         has_words = np.diff(layout.row_words) > 0
         if not has_words.all():
             worded &= has_words[found.rows]
@@ -181,7 +181,7 @@ class Explainer:
         factors = np.array(calibration.scales)[contrast.chosen] * dampers
         if calibration.bend:
             np.divide(margins - bases, gains, out=factors, where=np.abs(gains) > 1e-3)
-        return found._replace(base=bases, weights=found.weights * factors[found.rows])
+        return found._replace(base=bases, weights=found.weights * factors.take(found.rows))
 
     def _add_unworded(
         self, lists: list[list[Record]], inputs: Inputs, found: Attributions, weights: Floats, which: Ints

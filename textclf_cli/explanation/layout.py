@@ -45,7 +45,7 @@ class Layout:
         self, tokenizer: Tokenizer, texts: Sequence[Text], rows: Ints, firsts: Ints, lasts: Ints
     ) -> tuple[Ints, Ints]:
         """The first and last word that each run of a model's tokens covers. A space goes to the word after it."""
-        first_words = self.row_words[rows]
+        first_words = self.row_words.take(rows)
         if tokenizer.settings.name == WORDS.settings.name:
             return firsts + first_words, lasts + first_words
         sizes, spans = tokenizer.all_spans(texts)

@@ -14,7 +14,7 @@ from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import Task
 from textclf_cli.errors import ModelError
 from textclf_cli.models.architecture import Attributions, Scores
-from textclf_cli.models.coverage import Coverage, Discount, restore_coverage, saved_coverage
+from textclf_cli.models.coverage import Coverage, restore_coverage, saved_coverage
 from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.scoring_kernel import Scoring
 from textclf_cli.models.linear.settings import LONGEST_NGRAM
@@ -81,9 +81,6 @@ class LinearScorer:
         features = self.spec.features(self.task.tokenizer, self.stop_keys, inputs, traced=traced)
         return Scoring(self.table, features, self.coverage)
 
-    def _discount(self, trust: NDArray[np.float32], known: NDArray[np.int32]) -> Discount:
-        return Discount.of(self.task, trust, known, lambda: self.bias)
-
     def attribute(self, inputs: Inputs, chosen: Rows, other: Rows) -> Attributions:
         labels = np.stack([chosen, other], axis=1)
         signs = np.stack([np.ones(len(other)), -1.0 * (other >= 0)], axis=1)
@@ -92,9 +89,11 @@ class LinearScorer:
             labels = np.zeros_like(labels)
         columns = np.maximum(labels, 0)
         scoring = self.scoring(inputs, traced=True)
-        (rows, firsts, lasts), weights, known, trust = scoring.attribute(columns, signs.astype(np.float32))
-        found = Attributions("exact", (self.bias[columns] * signs).sum(axis=1), rows, firsts, lasts, weights)
-        return self._discount(trust, known).attributions(found, chosen, other) if self.coverage else found
+        (rows, firsts, lasts), weights, trust = scoring.attribute(columns, signs.astype(np.float32))
+        base = (self.bias[columns] * signs).sum(axis=1)
+        if not self.task.multi_label:  # whose scores shrink towards the bias, and not towards 0
+            base *= trust
+        return Attributions("exact", base.astype(np.float32), rows, firsts, lasts, weights)
 
     def word_by_word(self) -> "LinearScorer":
         """A copy that scores a word by its own weights, whatever its length and place."""

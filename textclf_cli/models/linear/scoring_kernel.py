@@ -15,7 +15,7 @@ from cython.cimports.textclf_cli.models.coverage_kernel import Rules, Verdict, r
 from cython.cimports.textclf_cli.models.linear.subwords_kernel import WORDS_AT_ONCE, Subwords, Summary
 from cython.cimports.textclf_cli.models.linear.table_kernel import LANES, Found, Table, count_known, squared_scale
 from cython.cimports.textclf_cli.simd import whole_vectors
-from cython.cimports.textclf_cli.text.features_kernel import Features
+from cython.cimports.textclf_cli.text.features_kernel import MAX_SUBWORDS, Features
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
 
 from textclf_cli.text import alphabet
@@ -89,17 +89,17 @@ class Scoring:
                     scores[index, 1] = -scores[index, 0]
         return result, counts[0], counts[1]
 
-    def attribute(self, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any, Any, Any]:
+    def attribute(self, columns: int64_t[:, ::1], signs: cython.float[:, ::1]) -> tuple[Any, Any, Any]:
         """What each key of each text adds to the signed sum of two of its columns. The features must be traced.
 
-        Returns (text, first token, last token) for each, their weights, and each text's known features and trust.
+        Returns (text, first token, last token) for each, their discounted weights, and each text's trust. Unknown
+        n-grams are left out.
         """
         features: Features = self.features
         places, weights = np.empty((3, features.max_keys()), np.int64), np.empty(features.max_keys(), np.float32)
         place_view: int64_t[:, ::1] = places
         weight_view: cython.float[::1] = weights
-        known, trust = np.empty(features.scanner.texts, np.int32), np.empty(features.scanner.texts, np.float32)
-        known_view: int32_t[::1] = known
+        trust = np.empty(features.scanner.texts, np.float32)
         trust_view: cython.float[::1] = trust
         total: Py_ssize_t = 0
         index: Py_ssize_t
@@ -107,17 +107,16 @@ class Scoring:
         with cython.nogil:
             for index in range(features.scanner.texts):
                 self._add_text(index)
-                known_view[index], trust_view[index] = self.verdict.known, self.verdict.trust
+                trust_view[index] = self.verdict.trust
                 own_weights: p_float = cython.address(weight_view[total])
                 self._weigh_keys(cython.address(columns[index, 0]), cython.address(signs[index, 0]), own_weights)
                 inverse_norm: cython.float = self._inverse_norm()
-                count: Py_ssize_t = features.count
-                for at in range(count):
-                    own_weights[at] *= inverse_norm
-                    place_view[0, total + at] = index
-                    place_view[1, total + at], place_view[2, total + at] = features.firsts[at], features.lasts[at]
-                total += count
-        return places[:, :total], weights[:total], known, trust
+                for at in range(features.count):
+                    weight_view[total] = own_weights[at] * inverse_norm * self.verdict.trust
+                    place_view[0, total] = index
+                    place_view[1, total], place_view[2, total] = features.firsts[at], features.lasts[at]
+                    total += (self.found.factors[at] != 0) | (at < features.words) | (at >= features.first_category)
+        return places[:, :total], weights[:total], trust
 
     @cython.cfunc
     @cython.nogil
@@ -235,20 +234,14 @@ class Scoring:
         """Writes each key's own part of the signed sum of two columns. A word's includes those of its subwords."""
         key: Py_ssize_t
         at: Py_ssize_t
-        for key in range(self.features.count):
-            weights[key] = self._signed_weight(self.found, key, columns, signs)
+        self.table.weigh(self.found, self.features.count, columns, signs, weights)
+        subwords = cython.declare(cython.float[MAX_SUBWORDS])
         for at in range(self._list_split_words()):
             word: Py_ssize_t = self.split_words[at]
-            for key in range(self.subwords.find(word)):
-                weights[word] += self._signed_weight(self.subwords.found, key, columns, signs)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _signed_weight(
-        self, found: Found, at: Py_ssize_t, columns: cython.pointer[int64_t], signs: p_float
-    ) -> cython.float:
-        return signs[0] * self.table.weight(found, at, columns[0]) + signs[1] * self.table.weight(found, at, columns[1])
+            count: Py_ssize_t = self.subwords.find(word)
+            self.table.weigh(self.subwords.found, count, columns, signs, subwords)
+            for key in range(count):
+                weights[word] += subwords[key]
 
     @cython.cfunc
     @cython.nogil

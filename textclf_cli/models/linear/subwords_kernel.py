@@ -1,7 +1,7 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """Sums the rows of words' subwords, and remembers the sums. See the .pxd file.
 
-An unseen word takes some 25 look-ups, and most unseen words come again. A word is always summed by itself and
+An unseen word takes about 25 look-ups, and most unseen words come again. A word is always summed by itself and
 recognised by its whole spelling, so a text's scores are the same to the last bit whatever texts came before it.
 """
 

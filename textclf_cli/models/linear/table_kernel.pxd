@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t
 
 from textclf_cli.models.linear.perfect_hash_kernel cimport PerfectHash
 from textclf_cli.simd cimport whole_vectors
@@ -35,7 +35,8 @@ cdef class Table:
     cdef void find(self, uint32_t* keys, Py_ssize_t count, Found found) noexcept nogil
     cdef void add(self, Found found, Py_ssize_t count, float* sums) noexcept nogil
     cdef float squared_norm(self, Found found, Py_ssize_t count) noexcept nogil
-    cdef float weight(self, Found found, Py_ssize_t at, Py_ssize_t output) noexcept nogil
+    cdef void weigh(self, Found found, Py_ssize_t count, int64_t* outputs, float* signs, float* weights) noexcept nogil
+    cdef int _weight(self, uint32_t payload, Py_ssize_t output) noexcept nogil
 
 cdef float squared_scale(uint32_t factors) noexcept nogil
 

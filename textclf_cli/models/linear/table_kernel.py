@@ -7,7 +7,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_float
-from cython.cimports.libc.stdint import int8_t, uint16_t, uint32_t
+from cython.cimports.libc.stdint import int8_t, int64_t, uint16_t, uint32_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.textclf_cli.machine import prefetch, unlikely, wide_void
 from cython.cimports.textclf_cli.models.linear.perfect_hash_kernel import Hashing, PerfectHash, bucket_of, slot_of
@@ -112,19 +112,27 @@ class Table:
         add_squared_scales(found.factors, count, cython.address(total))
         return total
 
-    def weight(self, found: Found, at: Py_ssize_t, output: Py_ssize_t) -> cython.float:
-        """One weight of one row."""
-        payload: uint32_t = found.payloads[at]
-        weight: int8_t = 0
+    def weigh(
+        self, found: Found, count: Py_ssize_t, outputs: cython.pointer[int64_t], signs: p_float, weights: p_float
+    ) -> cython.void:
+        """Writes for each row the signed sum of its weights for two outputs."""
+        at: Py_ssize_t
+        for at in range(count):
+            payload: uint32_t = found.payloads[at]
+            steps: cython.float = signs[0] * self._weight(payload, outputs[0])
+            steps += signs[1] * self._weight(payload, outputs[1])
+            weights[at] = quantization_scale(found.factors[at]) * steps
+
+    def _weight(self, payload: uint32_t, output: Py_ssize_t) -> cython.int:
+        if self.narrow:
+            return cython.cast(int8_t, payload >> 8 * output)
+        if not self.sparse:
+            return self.weights[payload * self.width + output]
+        weight: cython.int = 0
         place: Py_ssize_t
-        if self.sparse:
-            for place in range(self.starts[payload], self.starts[payload + 1]):
-                weight += self.weights[place] * (self.labels[place] == output)
-        elif self.narrow:
-            weight = cython.cast(int8_t, payload >> 8 * output)
-        else:
-            weight = self.weights[payload * self.width + output]
-        return quantization_scale(found.factors[at]) * weight
+        for place in range(self.starts[payload], self.starts[payload + 1]):
+            weight += self.weights[place] * (self.labels[place] == output)
+        return weight
 
 
 @cython.cfunc

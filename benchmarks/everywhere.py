@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import statistics
 import subprocess
 import time
@@ -28,6 +29,9 @@ CASES = [
     ("Cyrillic", "ag_news", 400_000, lambda record: record | {"text": record["text"].lower().translate(CYRILLIC)}),
     ("205 languages", "langid", 200_000, None),
 ]
+# textclf remembers the character n-grams of unseen words, which a repeated file flatters. These cases' models therefore
+# also get text that never repeats: the sentences of film reviews.
+UNREPEATED_CASES, UNREPEATED_ROWS = CASES[2:4], 500_000
 
 
 def _case(work, title, name, rows, change):
@@ -45,12 +49,33 @@ def _case(work, title, name, rows, change):
     return models, paths["test"], work.made(f"{stem}.txt", lambda file: file.writelines(islice(cycle(plain), rows)))
 
 
+def _sentences(work):
+    """Distinct sentences of imdb in random order, in both formats."""
+
+    def write_records(file):
+        reviews = (record["text"] for part in ("train", "test") for record in read(work.plain("imdb", part)))
+        found = {text for review in reviews for text in re.split(r"(?<=[.!?]) |<br />", review) if len(text) > 20}
+        for text in random.Random(0).sample(sorted(found), UNREPEATED_ROWS):
+            file.write(json.dumps({"text": text}, ensure_ascii=False).encode() + b"\n")
+
+    def write_lines(file):
+        file.writelines(f"{cleaned(record['text'])}\n".encode() for record in read(records))
+
+    records = work.made("sentences.jsonl", write_records)
+    return records, work.made("sentences.txt", write_lines)
+
+
 def predict(work):
+    def compare_on(job, models, records, lines):
+        commands = [TEXTCLF, "predict", "-m", models[0], records], ["fasttext", "predict-prob", models[1], lines]
+        compare(job, *race(work, *commands, repeats=1, one_core=True))
+
     heading("`predict`, one core each", *COLUMNS)
     for case in CASES:
-        (ours, theirs), records, lines = _case(work, *case)
-        commands = [TEXTCLF, "predict", "-m", ours, records], ["fasttext", "predict-prob", theirs, lines]
-        compare(f"{case[0]}, {case[2]:,} rows", *race(work, *commands, repeats=1, one_core=True))
+        models, records, lines = _case(work, *case)
+        compare_on(f"{case[0]}, {case[2]:,} rows", models, records, lines)
+        if case in UNREPEATED_CASES:
+            compare_on(f"The same model, {UNREPEATED_ROWS:,} unrepeated sentences", models, *_sentences(work))
 
 
 def train(work):

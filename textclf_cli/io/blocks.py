@@ -19,6 +19,8 @@ from textclf_cli.io.lines_kernel import find_lines
 
 STDIN = "-"
 BLOCK_SIZE = 1 << 18
+# Each block costs some time of its own, so a large file of long lines gets larger ones, of about so many lines.
+LARGE_FILE, LARGEST_BLOCK, LINES_A_BLOCK = 32 << 20, 1 << 20, 2000
 LINE_LIMIT = 64 << 20
 LIST_LIMIT = 256 << 20
 
@@ -112,15 +114,22 @@ def widen_pipe(descriptor: int) -> None:
 
 def _reader(file: io.BufferedReader, source: str) -> Callable[[], bytes]:
     """A function that reads the next chunk, decompressed. From a pipe it returns what has arrived."""
-    regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    status = os.fstat(file.fileno())
+    regular = stat.S_ISREG(status.st_mode)
     if not regular:
         widen_pipe(file.fileno())
     stream = decompressed(file)
     read = stream.read if regular else stream.read1
+    size, may_grow = BLOCK_SIZE, regular and status.st_size >= LARGE_FILE
 
     def read_some() -> bytes:
+        nonlocal size, may_grow
         try:
-            return read(BLOCK_SIZE)
+            chunk = read(size)
+            if may_grow:
+                line_size = len(chunk) // (chunk.count(b"\n") + 1)
+                size, may_grow = min(max(LINES_A_BLOCK * line_size, BLOCK_SIZE), LARGEST_BLOCK), False
+            return chunk
         except MemoryError:
             raise
         except Exception as error:  # each decompressor has error types of its own, none with an errno

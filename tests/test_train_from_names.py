@@ -10,6 +10,7 @@ from helpers import TOPICS, on_terminal, tagged_rows, textclf, topic_rows, write
 import textclf_cli
 from textclf_cli.models.encoder import encoder
 from textclf_cli.semisupervised import embedding, pool
+from textclf_cli.semisupervised.confidence import accuracy_from_strata
 
 ROWS, TEST = topic_rows(240), topic_rows(90, seed=1)
 POOL = [{"text": row["text"]} for row in ROWS]
@@ -224,3 +225,9 @@ def test_picked_rows_raise_the_confidence_only_if_they_bear_the_model_out(train,
     assert model.summary["held_out"] is None
     confidence = np.mean([answer["confidence"] for answer in model.predict(TEST)])
     assert (confidence > 0.95) == (noise == 0)
+
+
+def test_picked_rows_count_by_their_share_of_the_pool():
+    is_right, confidences = np.repeat([0.0, 1.0], 50), np.full(20, 0.9)  # standard errors of 0.05 and 0
+    assert accuracy_from_strata(is_right, confidences, 100) == pytest.approx((0.5 - 0.05) / 2 + 0.9 / 2)
+    assert accuracy_from_strata(is_right, confidences, 9900) == pytest.approx((0.5 - 0.05) * 0.01 + 0.9 * 0.99)

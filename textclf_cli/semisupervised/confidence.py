@@ -58,6 +58,19 @@ def accuracy_from_labels(points: Floats, truth: Floats, names: Floats, shares: F
     return float(shares @ recalls)
 
 
+def accuracy_from_strata(is_right: Floats, confidences: Floats, unlabelled: int) -> float:
+    """A stratified estimate of the accuracy on a whole pool, less its standard error.
+
+    `is_right` has a 1 or a 0 for each picked row, and `confidences` are of a sample of the `unlabelled` others.
+    Those alone would flatter the model, since picking takes the hard rows out of a pool.
+    """
+    picked_share = len(is_right) / (len(is_right) + unlabelled)
+    strata = (picked_share, is_right), (1 - picked_share, confidences)
+    mean = sum(share * values.mean() for share, values in strata)
+    variance = sum(share**2 * values.var() / len(values) for share, values in strata)
+    return float(mean - math.sqrt(variance))
+
+
 def cautious_calibration(calibration: Calibration, scores: Floats, accuracy: float) -> Calibration:
     """A calibration that gives the same labels, but whose mean confidence on these scores is at most `accuracy`.
 

@@ -22,7 +22,7 @@ from textclf_cli.io.decoding import Record
 from textclf_cli.io.fields import as_string
 from textclf_cli.models.architecture import Scores
 from textclf_cli.models.calibration import fit_softmax
-from textclf_cli.semisupervised.confidence import cautious_calibration
+from textclf_cli.semisupervised.confidence import accuracy_from_strata, cautious_calibration
 from textclf_cli.semisupervised.pool import marked_as_labelled
 from textclf_cli.semisupervised.self_training import Head
 from textclf_cli.semisupervised.summary import summarise_labels
@@ -157,8 +157,8 @@ def _accuracy_from_hard_rows(plan: TrainingPlan, teacher: Teacher, fitted: Fitte
     """An estimate of accuracy from the rows that `pick` chose, or 0 if there is none.
 
     Their own accuracy is far too low. But they do show how often a margin of a given size is right, so a temperature
-    is fitted to them out of fold, and the estimate is the same folds' mean confidence on ordinary texts. It still
-    errs low. The temperature itself would not carry over to the final model, whose scores have another scale.
+    is fitted to them out of fold, and the same folds' confidence stands for the accuracy on the other texts.
+    The temperature itself would not carry over to the final model, whose scores have another scale.
     """
     data = plan.data
     hard = np.flatnonzero(~teacher.is_unlabelled & ~fair_rows(data) & data.representatives)
@@ -179,9 +179,11 @@ def _accuracy_from_hard_rows(plan: TrainingPlan, teacher: Teacher, fitted: Fitte
         scores = _teach(plan, teacher, head, rows, teacher.labelled_by(head, scored), quietly).scores.values
         hard_scores.append(scores[: len(part)])
         ordinary_scores.append(scores[len(part) :])
-    truth = data.targets(np.concatenate(parts))
-    calibration = fit_softmax(np.concatenate(hard_scores), truth, np.ones(len(truth)), shift=False)
-    return float(calibration.probabilities(np.concatenate(ordinary_scores)).max(axis=1).mean())
+    scores, truth = np.concatenate(hard_scores), data.targets(np.concatenate(parts))
+    calibration = fit_softmax(scores, truth, np.ones(len(truth)), shift=False)
+    is_right = truth[np.arange(len(truth)), scores.argmax(axis=1)]
+    confidences = np.mean([calibration.probabilities(one).max(axis=1) for one in ordinary_scores], axis=0)
+    return accuracy_from_strata(is_right, confidences, int(teacher.is_unlabelled.sum()))
 
 
 def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair: Rows, runtime: Runtime) -> Fitted:

@@ -8,7 +8,7 @@ import numpy as np
 from textclf_cli.core.csr import Csr
 from textclf_cli.data.inputs import Inputs, source_hashes
 from textclf_cli.data.labelled_rows import LabelledRows
-from textclf_cli.text.features_kernel import fingerprints
+from textclf_cli.text.tokens_kernel import fingerprints
 
 ENOUGH_ROWS_A_LABEL = 100  # with more, the names add nothing
 

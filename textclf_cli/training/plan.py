@@ -24,8 +24,8 @@ from textclf_cli.io.batch import Batch
 from textclf_cli.io.fields import Text
 from textclf_cli.io.rejects import Rejects
 from textclf_cli.models.registry import architecture
-from textclf_cli.text.features_kernel import fingerprints
 from textclf_cli.text.tokenizer import WORDS, Tokenizer
+from textclf_cli.text.tokens_kernel import fingerprints
 from textclf_cli.training.audit_corrections import number_scored_labels
 from textclf_cli.training.class_weights import balanced_weights
 from textclf_cli.training.numeric_bins import Bins, choose_bins, with_numbers

@@ -100,6 +100,12 @@ def test_a_late_sample_has_the_common_texts_and_is_not_filled_up_with_easy_ones(
     assert "no fair sample" in caplog.text and "too high" not in caplog.text
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_texts_that_were_labelled_at_random_do_not_shrink_a_sample(seed):
+    rows = topic_rows(300, seed=seed)
+    assert len(textclf_cli.pick(unlabelled(rows), 100, random=True, model=textclf_cli.train(rows[:150]))) == 100
+
+
 def test_a_sample_says_so_if_the_reserve_was_picked_from(caplog):
     rows = topic_rows(200, seed=3)
     textclf_cli.pick(unlabelled(rows) + marked(rows[:50]), 20, random=True)

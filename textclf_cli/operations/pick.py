@@ -21,6 +21,7 @@ from textclf_cli.data.stamps import STAMP
 from textclf_cli.data.text_store import TextStore, take
 from textclf_cli.data.training_sketch import seen_by_hash, seen_in_training
 from textclf_cli.errors import UsageError, quote
+from textclf_cli.evaluation.statistics import rise_p_value
 from textclf_cli.io.batch import Batch, Rows, as_jsonl
 from textclf_cli.io.decoding import BadRecord, Record
 from textclf_cli.io.fields import Text
@@ -47,6 +48,7 @@ MOST_PICKS = 10_000  # without --random; choosing takes time in proportion to th
 SHORTLIST_A_PICK = 20
 LEAST_SHORTLIST = 5000
 MOST_GAP = 0.01  # of the texts; a sample may lack so many that were picked, and still pass for fair
+SPARED_ALPHA = 0.05  # for the test that the reserve has lost fewer texts than the others
 LEFT_BY_ROUNDS = "labelled, empty, or no fair sample, since earlier rounds took the hard ones from among them"
 MOST_LABELLED_VECTORS = 3000  # further labelled texts still bar their near-duplicates
 
@@ -123,16 +125,22 @@ def _fair_rows(open_rows: Indices, survey: _Survey, runtime: Runtime) -> Indices
     taken = survey.picked | (survey.learned & ~accounted_for)
     texts = np.unique(survey.wordings[survey.usable])
     reserved = is_reserved(texts)
+    in_reserve, others = int(reserved.sum()), int((~reserved).sum())
 
-    def gap(rows: NDArray[np.bool_], among: NDArray[np.bool_]) -> float:
-        return int(np.isin(texts[among], survey.wordings[rows]).sum()) / max(int(among.sum()), 1)
+    def count(rows: NDArray[np.bool_], among: NDArray[np.bool_]) -> int:
+        return int(np.isin(texts[among], survey.wordings[rows]).sum())
 
-    if len(open_rows) and (used_up := gap(survey.picked, reserved)) > MOST_GAP:
+    if not (len(open_rows) and in_reserve and others):
+        return open_rows
+    if (used_up := count(survey.picked, reserved) / in_reserve) > MOST_GAP:
         runtime.notify(
             f"earlier rounds took {used_up:.0%} of the texts that are kept back for a sample, so a score on this one "
             "may be too high; draw it from newer records if you can"
         )
-    if gap(taken, ~reserved) - gap(taken, reserved) <= MOST_GAP:
+    from_reserve, from_others = count(taken, reserved), count(taken, ~reserved)
+    # Texts that were labelled at random come from both alike, but for chance, and leave a fair sample.
+    is_spared = from_reserve == 0 or rise_p_value(from_reserve, in_reserve, from_others, others) < SPARED_ALPHA
+    if not is_spared or from_others / others - from_reserve / in_reserve <= MOST_GAP:
         return open_rows
     return open_rows[reserved_rows(survey.wordings[open_rows])]
 

@@ -1,6 +1,7 @@
 """A first record is not taken for a header, and cells keep their values and types on the way through a command."""
 
 import datetime
+import json
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -56,12 +57,23 @@ def test_so_it_does_in_a_workbook_and_through_the_command():
         "body,kind\nsee you,ham\n",
         "v1,v2\nham,see you\n",
         "ticketBody,team_name\nhi,a\n",
-        "Customer message,Desk\n" + SENTENCES,
-        "Betreff,Abteilung\n" + SENTENCES,
     ],
 )
 def test_an_evident_header_needs_no_option(table, caplog):
     assert list(converted(table)[0]) == table.split("\n")[0].split(",") and caplog.text == ""
+
+
+@pytest.mark.parametrize(
+    "header", ["Betreff,Abteilung", "Texto del cliente,Categoría", "complaint,product", "文本,标签"]
+)
+@pytest.mark.parametrize("rows", [SENTENCES, "hello,greeting\n" + 3 * SENTENCES])
+def test_an_unusual_header_that_is_unlike_the_records_is_taken_and_pointed_out(header, rows, caplog):
+    assert list(converted(f"{header}\n{rows}")[0]) == header.split(",") and "for the header; if" in caplog.text
+
+
+def test_a_row_that_has_the_names_in_the_options_is_the_header():
+    Path("in.csv").write_text("was gesagt,zu gruppe\nhallo du,a|b\nja gut,c\n")
+    assert textclf_cli.convert("in.csv", label="zu gruppe", label_separator="|")[0]["zu gruppe"] == ["a", "b"]
 
 
 @settings(max_examples=60)
@@ -136,10 +148,11 @@ def test_altered_text_stays_bytes_and_decimals_are_never_swapped():
     }
 
 
-def test_the_parts_of_parquet_are_parquet_and_replace_older_ones():
+def test_parts_are_parquet_if_asked_and_replace_older_ones():
     pq.write_table(typed_table(), "in.parquet")
-    textclf("split", "--output-dir", "out", stdin=Path("in.parquet").read_bytes())
-    textclf("split", "--output-dir", "out", "--seed", 1, "in.parquet")
+    assert "pass --to parquet" in textclf("split", "--output-dir", "out", "in.parquet").stderr
+    assert sorted(path.name for path in Path("out").glob("t*")) == ["test.jsonl", "train.jsonl"]
+    textclf("split", "--output-dir", "out", "--seed", 1, "--to", "parquet", stdin=Path("in.parquet").read_bytes())
     assert sorted(path.name for path in Path("out").glob("t*")) == ["test.parquet", "train.parquet"]
     parts = [pq.read_table(f"out/{name}.parquet") for name in ("train", "test")]
     assert list(map(len, parts)) == [24, 6] and pa.concat_tables(parts).sort_by("row") == pq.read_table("in.parquet")
@@ -167,3 +180,10 @@ def test_another_script_is_not_taken_for_western_text(text, encoding, hint):
     Path("in.csv").write_text(f"text,label\n{text},a\n", encoding)
     with pytest.raises(DataError, match=f"`textclf convert --encoding {hint} in.csv`"):
         read("in.csv")
+
+
+def test_parts_in_two_formats_never_lie_side_by_side():
+    rows = "".join(f"{json.dumps(row)}\n" for row in topic_rows(30)).encode()
+    textclf("split", "--output-dir", "out", stdin=rows)
+    assert "another format" in textclf("split", "--output-dir", "out", "--to", "arrow", stdin=rows, status=2).stderr
+    assert "--to is for --output-dir" in textclf("split", "--to", "arrow", stdin=rows, status=2).stderr

@@ -62,7 +62,7 @@ RECIPES = {
     "convert to ODS": Recipe("convert --to ods rows.xlsx", seconds=0.5),
     "split": Recipe("split rows.jsonl"),
     "split to a folder": Recipe("split rows.jsonl", "--output-dir out"),
-    "split Parquet to a folder": Recipe("split rows.parquet", "--output-dir out"),
+    "split Parquet to a folder": Recipe("split --to parquet rows.parquet", "--output-dir out"),
     "vectors train": Recipe("vectors train --dim 8 --epochs 1 --jobs 1 rows.jsonl"),
     "vectors nearest": Recipe("vectors nearest soup --vectors words.vec"),
     "vectors plot": Recipe("vectors plot soup goal ferry --vectors words.vec"),

@@ -7,7 +7,8 @@ from textclf_cli.commands import options
 from textclf_cli.commands.common import start_run
 from textclf_cli.commands.label_options import with_label_options
 from textclf_cli.errors import UsageError
-from textclf_cli.io.split_folder import open_parts, suffix_of_parts
+from textclf_cli.io.inputs import typed_table_format
+from textclf_cli.io.split_folder import PartFormat, open_parts
 from textclf_cli.operations.split import (
     SplitOptions,
     parse_parts,
@@ -45,18 +46,23 @@ def command(
     max_rejects: options.MaxRejects = None,
     output: options.Output = None,
     output_dir: options.OutputDir = None,
+    to: Annotated[
+        PartFormat | None,
+        Option("--to", metavar="FORMAT", help="The format of --output-dir's files: jsonl (default), parquet or arrow."),
+    ] = None,
     into: options.Into = None,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
     **label_options: Any,
 ) -> None:
-    """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part:
-    Parquet or Arrow if the inputs are, and otherwise JSONL. Duplicates, near-duplicates and augmented copies of a
-    text stay in one part.
+    """Writes each record plus split, the name of its part, or with --output-dir one unchanged file for each part.
+    Duplicates, near-duplicates and augmented copies of a text stay in one part.
     """
     if output_dir and (output or into or overwrite):
         raise UsageError("give --output-dir, or else -o, --into and --overwrite")
+    if to and not output_dir:
+        raise UsageError("--to is for --output-dir; the suffix of -o chooses the format of a single file")
     asked = SplitOptions(
         parts=parse_parts(parts) if parts else None,
         folds=folds,
@@ -70,7 +76,7 @@ def command(
         seed=seed,
         **label_options,
     )
-    names = asked.file_names(suffix_of_parts(files or [])) if output_dir else []
+    names = asked.file_names(to or "jsonl") if output_dir else []
     part_paths = [os.path.join(output_dir or "", name) for name in names]
     with start_run(
         files, output=output, rejects=rejects, max_rejects=max_rejects, quiet=quiet, writes=part_paths
@@ -78,5 +84,7 @@ def command(
         if output_dir:
             writers = run.enter(open_parts(output_dir, names, run.paths, run.runtime.notify))
             split_apart(run.source, writers, asked, run.rejects, run.runtime)
+            if not to and (typed := next(filter(None, map(typed_table_format, run.paths)), None)):
+                run.runtime.notify(f"the parts are JSONL; to keep the columns' types, pass --to {typed}")
         else:
             split(run.source, run.open_output(output), asked, run.rejects, run.runtime)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from textclf_cli.core.runtime import Notify, ignore
 from textclf_cli.errors import UsageError
@@ -14,15 +14,11 @@ from textclf_cli.io.inputs import read_files, typed_table_format
 from textclf_cli.io.receipts import OutputFolder, Receipt, digest, open_folder
 from textclf_cli.io.writing import RecordWriter
 
+PartFormat = Literal["jsonl", "parquet", "arrow"]
+
 MADE_FROM = "split"
 _ADVICE = "move it away, or name another --output-dir"
 _USUAL_PART = re.compile(r"(train|dev|val|valid|validation|test|fold\d+)\.(jsonl|parquet|arrow)")
-
-
-def suffix_of_parts(inputs: Sequence[str]) -> str:
-    """The parts are JSONL, unless all inputs are typed tables, whose types that would lose."""
-    formats = [typed_table_format(path) for path in inputs]
-    return formats[0] if formats and formats[0] and all(formats) else "jsonl"
 
 
 @contextmanager
@@ -74,6 +70,9 @@ def _is_superseded(folder: OutputFolder, old: str, names: Sequence[str], is_ours
     """Whether to remove an old part. It stays if no new part has a line of it, and goes if they have all its lines."""
     lines = _compare_lines(folder, old, names)
     if not lines.shared:
+        # A row need not be spelt alike in two formats, so this may be the same data.
+        if is_ours and Path(old).suffix != Path(names[0]).suffix:
+            raise UsageError(f"{folder.path / old} is a part of an earlier split, in another format; {_ADVICE}")
         return False
     if is_ours and not lines.missing:
         return True

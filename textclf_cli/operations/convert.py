@@ -113,7 +113,8 @@ def convert(paths: Sequence[str], write: Write, options: ConvertOptions, rejects
     if options.source_format and any(map(is_folder, paths)):
         raise UsageError("--from is for files; in a folder, each file is one text")
     check_inputs(paths)
-    batches = read_files(paths, FastSchema([]), notify, options.reading)
+    named = [*options.text, *(options.label_fields if options.label else ())]  # a row that has these is the header
+    batches = read_files(paths, FastSchema(named), notify, options.reading)
     if options.to == "fasttext":
         _write_fasttext(batches, write, options, rejects, notify)
         return

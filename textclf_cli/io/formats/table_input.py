@@ -229,7 +229,7 @@ def _open_table(
         certain = sample[0] if options.header else header_naming(sample, wanted)
         found = certain or find_header(sample, source)
         if not (certain or wanted):
-            check_header(sample[sample.index(found) :], source)
+            check_header(sample[sample.index(found) :], source, notify)
         if found is not sample[0]:
             notify(f"{source.name}: took line {found.line} for the header, and skipped what is above it")
         dialect["skipinitialspace"] = len(found.values) > 1 and all(cell[:1] == " " for cell in found.values[1:])

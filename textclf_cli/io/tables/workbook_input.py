@@ -189,7 +189,7 @@ def _header(name: str, sheet: _Sheet, options: ReadOptions, wanted: Collection[s
         return None
     header = header_naming(sheet.sample, wanted) or find_header(sheet.sample, source, is_sheet=True)
     if not wanted:
-        check_header(sheet.sample[sheet.sample.index(header) :], source)
+        check_header(sheet.sample[sheet.sample.index(header) :], source, notify)
     if header is not sheet.sample[0]:
         notify(f"{name}: took row {header.line} for the header, and skipped what is above it")
     return header

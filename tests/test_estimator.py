@@ -171,3 +171,9 @@ def test_a_search_gives_each_notice_once(caplog):
 def test_mistakes_are_explained(options, texts, y, message):
     with pytest.raises(ValueError, match=message):
         TextClassifier(**options).fit(texts, y)
+
+
+def test_a_table_is_read_by_the_fields_of_the_model_that_is_retrained():
+    table = pd.DataFrame(topic_rows(60)).rename(columns={"text": "body"})
+    classifier = TextClassifier(like=textclf_cli.train(table, text="body"))
+    assert classifier.fit(table, table["label"]).score(table, table["label"]) == 1

@@ -90,7 +90,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = self._training_options()
         fields = as_fields(self.text) or _only_column(X)
         records = _copy_records(_joined_columns(X), fields[0] if fields else "text")
-        if not fields and records and find(records[0], "text") is MISSING and as_table(X):
+        knows_fields = bool(fields) or options.get("like") is not None
+        if not knows_fields and records and find(records[0], "text") is MISSING and as_table(X):
             names = quote(list(records[0]), 120)
             raise DataError(f"X has the columns {names}; name those that hold the text, as TextClassifier(text=[...])")
         targets = _checked_targets(y, len(records))

@@ -22,6 +22,7 @@ def test_a_week_of_workbooks():
     textclf_cli.train(history, id="Chat #").save("router.tclf")
     as_workbook("inbox/monday.xlsx", topic_rows(100, 3))
     as_workbook("corrections/week-1.xlsx", history[:4])
-    assert script("nightly.sh") + script("weekly.sh") == ""
+    Path("inbox/older").mkdir()  # a folder is not the newest file
+    assert script("nightly.sh") + script("weekly.sh") == "" and Path("drift.json").exists()
     assert sum(bool(row["prediction"]) for row in textclf_cli.convert("labelled/monday.xlsx")) == 100
     assert parse(Path("train.json").read_bytes())[0]["superseded"] == 4

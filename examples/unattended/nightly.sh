@@ -12,7 +12,10 @@ files=(inbox/[!~]*) # of any format, but not Excel's lock files
 textclf predict -q -m router.tclf --output-dir labelled --stats stats.json \
     --rejects rejects.jsonl --max-rejects 1% "${files[@]}"
 
-newest=${files[${#files[@]} - 1]} # they are named by date
+newest=/dev/null
+for file in "${files[@]}"; do # they are named by date
+    if [ -f "$file" ]; then newest=$file; fi
+done
 if grep -q '[^[:space:]]' "$newest"; then
     # The baseline must be all of ordinary traffic, so it includes the rows that weekly.sh lets you keep apart.
     earlier=(recent.jsonl)

@@ -14,9 +14,9 @@ from cython import Py_ssize_t, bint
 from cython.cimports.cpython.unicode import PyUnicode_FromKindAndData
 from cython.cimports.libc.stdint import int8_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.stdlib import free, malloc
-from cython.cimports.libc.string import memset
-from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely, wide_void
+from cython.cimports.textclf_cli.machine import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, unlikely
 from cython.cimports.textclf_cli.text.scanner_kernel import Source
+from cython.cimports.textclf_cli.text.splitting_kernel import BLOCK, hash_of_ascii, split
 
 from textclf_cli.core.unicode import composed
 from textclf_cli.io.packed_strings import PackedStrings
@@ -45,11 +45,9 @@ _ZEROS = np.array([ord("0"), *alphabet.ZEROS])
 DIGIT_BITS = cython.declare(uint16_t[::1], np.bincount(_ZEROS >> 4, 0x3FF << (_ZEROS & 15)).astype(np.uint16))
 
 DOT_ABOVE = cython.declare(uint32_t, 0x307)
-LETTER_SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
 ZERO_WIDTH_JOINER = cython.declare(uint32_t, 0x200D)
 TOKEN_SEPARATOR = cython.declare(uint32_t, 0xFFFF)  # a noncharacter: Unicode keeps it for such uses
 LONGEST_MARK_RUN = cython.declare(Py_ssize_t, 30)  # Unicode's stream-safe limit; it keeps sorting linear
-BLOCK = cython.declare(Py_ssize_t, 32)  # letters that vector instructions take at once
 UNKNOWN = cython.declare(cython.p_const_char, b"<unk>")
 
 
@@ -64,15 +62,6 @@ def allocate(count: Py_ssize_t, size: Py_ssize_t) -> cython.p_void:
 def is_digit(code: uint32_t) -> bint:
     """Whether a folded code point is a decimal digit, of any script."""
     return code >> 4 < DIGIT_BITS.shape[0] and DIGIT_BITS[code >> 4] >> (code & 15) & 1
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def absorb(state: uint64_t, code: uint32_t) -> uint64_t:
-    """Adds a letter to a token's hash. The multiplication does not wait for the last letter, which is fast."""
-    return (state << 23 | state >> 41) + code * LETTER_SPREAD
 
 
 @cython.final
@@ -117,8 +106,7 @@ class Scanner:
         self.hashes = cython.cast(cython.pointer[uint64_t], allocate(self.longest + BLOCK, 8))
         self.ends = cython.cast(cython.pointer[uint32_t], allocate(self.longest, 4))
         self.boundaries = cython.cast(cython.pointer[int8_t], allocate(most_letters, 2))
-        for index in range(5):
-            self.unknown = absorb(self.unknown, UNKNOWN[index])
+        self.unknown = hash_of_ascii(UNKNOWN)
 
     def __dealloc__(self) -> None:
         free(self.sources)
@@ -319,34 +307,7 @@ class Scanner:
             self.letters[at] = self.letters[at] & ~WORD | every & VISIBLE | UNSPACED
 
     def _split(self, length: Py_ssize_t) -> cython.void:
-        """Splits `letters` into tokens and hashes them.
-
-        Token ends are too irregular for a branch: every letter stores, and only an end moves on.
-        """
-        letters: cython.pointer[uint32_t] = self.letters
-        hashes: cython.pointer[uint64_t] = self.hashes
-        ends: cython.pointer[uint32_t] = self.ends
-        joins: cython.pointer[int8_t] = self.boundaries
-        closes: cython.pointer[int8_t] = joins + length + BLOCK + 1
-        every: uint32_t = 0
-        at: Py_ssize_t
-        for at in range(0, 32 + 1, 8):  # over a BLOCK, in pieces that need no call
-            memset(letters + length + at, 0, 4 * 8)
-        mark_boundaries(letters, length, joins, closes, cython.address(every))
-        code_bits: uint32_t = CODE
-        count: Py_ssize_t = 0
-        state: uint64_t = absorb(0, letters[0] & code_bits)
-        group: Py_ssize_t
-        step: Py_ssize_t
-        for group in range(0, length, 4):
-            for step in range(4):  # the compiler unrolls this
-                at = group + step + 1
-                hashes[count] = state
-                ends[count] = at
-                count += closes[at]
-                state = absorb(state & joins[at], letters[at] & code_bits)
-        self.count = count
-        self.unspaced = every & UNSPACED != 0
+        self.count = split(self.letters, length, self.boundaries, self.hashes, self.ends, cython.address(self.unspaced))
 
 
 @cython.cfunc
@@ -391,33 +352,6 @@ def fold_plain(
             return at
         letters[at] = letter
     return source.length - start
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def mark_boundaries(
-    letters: cython.pointer[uint32_t],
-    length: Py_ssize_t,
-    joins: cython.pointer[int8_t],
-    closes: cython.pointer[int8_t],
-    every: cython.pointer[uint32_t],
-) -> wide_void:
-    """For letters 1 to `length`, sets `joins` to all ones if it joins the letter before, and `closes` to 1 if a token
-    ends before it. `every` gets the bits of all letters. It runs on to the end of a BLOCK, which must be zeros.
-    """
-    word: uint32_t = WORD  # a compiler would fear that the stores change the globals
-    attached: uint32_t = ATTACHED
-    visible: uint32_t = VISIBLE
-    bits: uint32_t = 0
-    at: Py_ssize_t
-    for at in range(1, (length + 31) // 32 * 32 + 1):
-        previous: uint32_t = letters[at - 1]
-        apart: int8_t = letters[at] & (previous & word | attached) == 0
-        joins[at] = apart - 1
-        closes[at] = apart & (previous & visible != 0)
-        bits |= previous
-    every[0] = bits
 
 
 @cython.cfunc

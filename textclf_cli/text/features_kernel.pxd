@@ -27,7 +27,7 @@ cdef class Features:
     # If sublinear, the single tokens from `first_repeat` on are words that count again.
     # Categories start at `first_category`. Past the first `informative` keys come those that every text has.
     cdef Py_ssize_t count, first_repeat, words, first_category, informative
-    # The list holds these arrays.
+    # These arrays belong to the list.
     cdef uint32_t* keys
     cdef uint32_t* repeats  # if counted, or of a word that counts again: how often the key came before
     cdef int32_t* firsts  # of a word, or of any key if traced: its first token; or -1 - n for category n

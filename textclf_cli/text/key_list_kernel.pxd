@@ -18,8 +18,7 @@ cdef class KeyList:
     cdef bint counted, traced
     cdef Py_ssize_t capacity  # of every array; well over the number of keys of any text
     cdef Seen seen
-    cdef Py_ssize_t cleared  # how many slots have been initialised
-    cdef uint64_t* tallies  # for each slot, the stamp above a number of occurrences
+    cdef uint32_t* tallies  # of occurrences, for each slot
     cdef Occurrence* dropped  # the tokens whose words came before
 
     cdef Py_ssize_t count

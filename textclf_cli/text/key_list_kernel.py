@@ -4,8 +4,8 @@
 import cython
 from cython import Py_ssize_t, bint, size_t
 from cython.cimports.libc.stdint import UINT32_MAX, int32_t, uint32_t, uint64_t
-from cython.cimports.libc.stdlib import free
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.stdlib import calloc, free
+from cython.cimports.libc.string import memcpy
 from cython.cimports.textclf_cli.machine import unlikely
 from cython.cimports.textclf_cli.text.key_list_kernel import Occurrence, Seen, leading_zeros
 from cython.cimports.textclf_cli.text.scanner_kernel import allocate
@@ -20,25 +20,23 @@ class KeyList:
         self.counted, self.traced = counted, traced
         size: Py_ssize_t = set_size(most_expected)
         self.capacity = size
-        self.seen.entries = cython.cast(cython.pointer[uint64_t], allocate(5 * size, 8))
-        self.tallies = self.seen.entries + size
-        self.dropped = cython.cast(cython.pointer[Occurrence], self.tallies + size)
-        self.keys = cython.cast(cython.pointer[uint32_t], self.dropped + size)
+        self.dropped = cython.cast(cython.pointer[Occurrence], allocate(7 * size, 4))
+        self.tallies = cython.cast(cython.pointer[uint32_t], self.dropped + size)
+        self.keys = self.tallies + size
         self.repeats = self.keys + size
         self.firsts = cython.cast(cython.pointer[int32_t], self.repeats + size)
         self.lasts = self.firsts + size
+        self.seen.entries = cython.cast(cython.pointer[uint64_t], calloc(size, 8))
+        if self.seen.entries == cython.NULL:
+            raise MemoryError
 
     def __dealloc__(self) -> None:
+        free(self.dropped)
         free(self.seen.entries)
 
     def clear(self, expected: Py_ssize_t) -> cython.void:
         """Starts a text, which may have up to twice as many keys as expected."""
-        size: Py_ssize_t = set_size(expected)
-        if size > self.cleared:
-            memset(self.seen.entries, 0, 8 * size)
-            memset(self.tallies, 0, 8 * size)
-            self.cleared = size
-        self.seen.mask = size - 1
+        self.seen.mask = set_size(expected) - 1
         self.seen.stamp += cython.cast(uint64_t, 1) << 32
         self.seen.entries[0] = self.seen.stamp  # as if key 0 had come already
         self.count = 0
@@ -74,7 +72,7 @@ class KeyList:
             is_kept: bint = insert(seen, slot, key)
             self.keys[total], self.firsts[total], self.lasts[total] = key, first + at, first + at + span
             if self.counted:
-                self.repeats[total] = tally(self.tallies + slot, seen.stamp) - 1
+                self.repeats[total] = self.tallies[slot] = 0 if is_kept or not key else self.tallies[slot] + 1
                 is_kept = key != 0
             total += is_kept
         self.count = total
@@ -112,9 +110,12 @@ class KeyList:
         total: Py_ssize_t = self.count
         at: Py_ssize_t
         for at in range(count):
+            self.tallies[self.dropped[at].slot] = 1
+        for at in range(count):
             token: uint32_t = self.dropped[at].token
             key: uint32_t = keys[token]
-            occurrences: uint32_t = tally(self.tallies + self.dropped[at].slot, self.seen.stamp) + 1
+            self.tallies[self.dropped[at].slot] += 1
+            occurrences: uint32_t = self.tallies[self.dropped[at].slot]
             self.keys[total], self.firsts[total] = key, token
             self.repeats[total] = 31 - leading_zeros(occurrences)
             total += (occurrences & (occurrences - 1) == 0) & (key != 0)
@@ -142,16 +143,6 @@ def insert(seen: Seen, slot: size_t, key: uint32_t) -> bint:
     is_new: bint = seen.entries[slot] < seen.stamp
     seen.entries[slot] = seen.stamp | key
     return is_new
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def tally(entry: cython.pointer[uint64_t], stamp: uint64_t) -> uint32_t:
-    """Adds 1 to a tally, which starts from 0 in each text, and returns it."""
-    entry[0] = max(entry[0], stamp) + 1
-    return cython.cast(uint32_t, entry[0])
 
 
 @cython.cfunc

@@ -11,10 +11,10 @@ import textclf_cli
 from textclf_cli.core.runtime import Runtime, ignore
 from textclf_cli.models.encoder import learner, train_step
 from textclf_cli.models.encoder.encoder import Encoder
-from textclf_cli.models.encoder.layers import without_top_layers
+from textclf_cli.models.encoder.layers import freeze_lower_layers, without_top_layers
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.encoder.train_step import EncoderTrainStep
-from textclf_cli.models.encoder.transformers_model import fetch
+from textclf_cli.models.encoder.transformers_model import build_transformer, fetch
 
 TEXT = "soup and a goal at the hotel"
 
@@ -32,6 +32,20 @@ def test_without_its_top_layer_an_encoder_gives_the_vectors_of_the_layer_below(k
     (found,) = Encoder(shorter, EncoderSettings(precision="fp32"), Runtime(device="cpu")).embed([TEXT])
     np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=2e-3)
     assert without_top_layers(shorter) is None  # five layers have none to spare
+
+
+def test_an_encoder_whose_layers_are_spread_over_several_lists_learns_whole():
+    pretrained, _ = fetch(str(write_encoder(Path("xlm"), "xlm", layers=6)), ignore)
+    transformer = build_transformer(pretrained, torch.float32)
+    assert without_top_layers(pretrained) is None and freeze_lower_layers(transformer) == []
+    assert all(value.requires_grad for value in transformer.parameters())
+
+
+def test_the_top_stays_if_the_configuration_cannot_do_without_it():
+    folder = write_encoder(Path("albert"), "albert", layers=6)
+    config = transformers.AutoConfig.from_pretrained(folder, num_hidden_groups=6)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    assert without_top_layers(fetch(str(folder), ignore)[0]) is None
 
 
 @pytest.mark.parametrize(("gain", "layers"), [(100, 5), (0, 6)])

@@ -12,14 +12,14 @@ FROZEN_SHARE, TOP_SHARE = 1 / 3, 1 / 6  # of the layers
 
 
 def _layers(transformer: Any) -> nn.ModuleList:
-    """The transformer's layers, from the bottom up. There are none if they are not a plain list, as in ALBERT."""
+    """The transformer's layers, from the bottom up. Empty if they are not one list, as in ALBERT and XLM."""
     count = getattr(transformer.config, "num_hidden_layers", 0)
-    lists = (module for module in transformer.modules() if isinstance(module, nn.ModuleList) and len(module) == count)
-    return next(lists, nn.ModuleList())
+    lists = [module for module in transformer.modules() if isinstance(module, nn.ModuleList) and len(module) == count]
+    return lists[0] if len(lists) == 1 else nn.ModuleList()
 
 
 def without_top_layers(pretrained: Pretrained) -> Pretrained | None:
-    """The encoder less its top layers, and so without a graph. None if it has too few to spare any."""
+    """The encoder less its top layers, and so without a graph. None if it cannot do without them."""
     transformer = build_transformer(pretrained, torch.float16)
     layers = _layers(transformer)
     count = len(layers)
@@ -32,7 +32,12 @@ def without_top_layers(pretrained: Pretrained) -> Pretrained | None:
     for name in ("layer_types", "attention_window"):  # where these are lists, they have a value for each layer
         if isinstance(config.get(name), list):
             config[name] = config[name][:kept]
-    return pretrained._replace(config=config, weights=half_weights(transformer), graph=None, smoothing={})
+    shorter = pretrained._replace(config=config, weights=half_weights(transformer), graph=None, smoothing={})
+    try:
+        build_transformer(shorter, torch.float16)
+    except Exception:  # another setting depends on the number of layers, and each kind has its own error for that
+        return None
+    return shorter
 
 
 def freeze_lower_layers(transformer: Any) -> list[nn.Module]:

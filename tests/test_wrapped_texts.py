@@ -219,6 +219,18 @@ def test_codes_in_a_template_are_learned_and_the_number_in_its_footer_is_not():
     assert np.isin(word_keys(WORDS, ["40412", "50233", "5550142"]), model.scorer.keys).tolist() == [True, True, False]
 
 
+def test_a_footer_costs_no_other_number_and_its_own_is_in_no_ngram():
+    owns = iter(made_up(600, words=20))
+    rows = [
+        {"text": f"{next(owns)} windows {a} office {b} {next(owns)} Or call the desk on 555 0142 {word}", "label": a}
+        for a, b, word in [("10", "11", "today"), ("11", "10", "today"), ("11", "10", "soon")] * 100
+    ]
+    model = textclf_cli.train(rows[:240])
+    assert textclf_cli.evaluate(model, rows[240:])["accuracy"] > 0.95
+    asked = textclf_cli.predict(model, [{"text": f"{number} soon"} for number in ("0142", "7777")])
+    assert asked[0]["confidence"] == asked[1]["confidence"]
+
+
 def test_the_nightly_baseline_has_the_rows_out_of_scope(model):
     textclf_cli.load(model).save("router.tclf")
     write_jsonl("recent.jsonl", topic_rows(400, 1))

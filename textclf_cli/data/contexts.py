@@ -4,6 +4,7 @@ Replies that quote one message are different sources if each has much text of it
 is still one person's, so for the five-source rule its uses count once. They are known by the words round them.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -25,6 +26,8 @@ MOST_QUOTING = MOST_WITH_A_WORDING  # a number that more sources have is widespr
 MOST_LOOKED_AT = 200  # of the sources of a widespread number or piece; if they show too few uses, that settles it
 LONG_NUMBER = 3  # digits
 ROW_BITS = 31
+_WITH_DIGIT = r"[^\s\d]*\d\S*"  # from one space to the next
+_NUMBERS = re.compile(rf"(?<!\S){_WITH_DIGIT}(?:\W*\s{_WITH_DIGIT})*")
 
 
 class Uses(NamedTuple):
@@ -37,7 +40,8 @@ class Quotes(NamedTuple):
     """The long numbers that sources have only because they repeat a passage."""
 
     repeating: NDArray[np.bool_]  # for each text, whether it repeats one that at most MOST_QUOTING sources have
-    widespread: list[Rows]  # for each one that more have, those sources
+    widespread: NDArray[np.int64]  # the keys of those that more have
+    holding: NDArray[np.bool_]  # for each text, whether it has one of those
 
 
 def count_uses(tokenizer: Tokenizer, texts: Sequence[Text], sources: Rows, keys: Keys) -> Uses:
@@ -93,7 +97,21 @@ def quoted_numbers(texts: Sequence[Text], sources: Rows) -> Quotes:
     looked_at = np.unique(np.concatenate([rows[:0], *(held[:MOST_LOOKED_AT] for held in holders)]))
     uses = _number_uses(texts, sources, looked_at, distinct[widespread])
     quoted = np.flatnonzero(uses.counts < LEAST_SOURCES)
-    return Quotes(repeating, [sources[holders[number]] for number in quoted[~_are_codes(uses.contexts[quoted])]])
+    quoted_keys = distinct[widespread[quoted[~_are_codes(uses.contexts[quoted])]]]
+    return Quotes(repeating, quoted_keys, np.bincount(rows[np.isin(keys, quoted_keys)], minlength=len(texts)) > 0)
+
+
+def without_numbers(texts: Sequence[Text], keys: NDArray[np.int64]) -> list[Text]:
+    """The texts with `_` in place of the numbers that have these keys. A list of tokens loses all its numbers."""
+    found = list({numbers for text in texts if isinstance(text, str) for numbers in _NUMBERS.findall(text)})
+    sizes, word_keys, _ = contexts_kernel.read_words(WORDS.scanner(found))
+    unwanted = {found[at] for at in np.repeat(np.arange(len(found)), sizes)[np.isin(word_keys, keys)].tolist()}
+    return [
+        _NUMBERS.sub(lambda numbers: "_" if numbers[0] in unwanted else numbers[0], text)
+        if isinstance(text, str)
+        else [_NUMBERS.sub("_", token) for token in text]
+        for text in texts
+    ]
 
 
 def _number_uses(texts: Sequence[Text], sources: Rows, rows: Rows, keys: Rows) -> Uses:

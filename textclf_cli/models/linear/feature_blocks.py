@@ -10,11 +10,12 @@ from textclf_cli.core.arrays import Rows
 from textclf_cli.core.csr import Csr
 from textclf_cli.core.runtime import Runtime
 from textclf_cli.core.threads import ordered_map, slices
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.feature_spec import FeatureSpec
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
-from textclf_cli.models.rare_numbers import NumberCensus
+from textclf_cli.models.rare_numbers import NumberCensus, Numbers
 from textclf_cli.text.features_kernel import Features
 from textclf_cli.text.keys import Keys
 from textclf_cli.text.numbers_kernel import number_keys
@@ -65,8 +66,8 @@ class FeatureBlocks:
         self.cache = None  # its ids are out of date
         self.pruned = True
 
-    def _features(self, spec: FeatureSpec, part: slice, traced: bool = False) -> Features:
-        return spec.features(self.data.task.tokenizer, self.stop_keys, self.data.inputs[part], traced)
+    def _features(self, spec: FeatureSpec, part: slice) -> Features:
+        return spec.features(self.data.task.tokenizer, self.stop_keys, self.data.inputs[part])
 
     def _keys(self, part: slice) -> Csr:
         return Csr.from_sizes(*self._features(self.spec, part).all_keys())
@@ -85,16 +86,16 @@ class FeatureBlocks:
     def rare_numbers(self, spec: FeatureSpec, coverage: Coverage, counts: NDArray[Any]) -> NDArray[np.bool_]:
         """For each id, whether its feature has digits and too few sources. `counts` has each id's occurrences."""
 
-        def find(part: slice) -> tuple[NDArray[np.uint32], Rows, NDArray[np.uint8]]:
-            sizes, ids, digits = number_keys(self._features(spec, part, traced=True))
+        def find(inputs: Inputs) -> Numbers:
+            features = spec.features(self.data.task.tokenizer, self.stop_keys, inputs, traced=True)
+            sizes, ids, digits = number_keys(features)
             self.vocabulary.look_up(ids)
-            rows = np.repeat(np.arange(part.start, part.stop), sizes)
+            rows = np.repeat(np.arange(len(inputs)), sizes)
             in_vocabulary = ids < len(counts)
-            return ids[in_vocabulary], rows[in_vocabulary], digits[in_vocabulary]
+            return Numbers(ids[in_vocabulary], rows[in_vocabulary], digits[in_vocabulary])
 
         census = NumberCensus(self.data, coverage, len(counts))
-        for ids, rows, digits in ordered_map(find, self.parts, self.runtime.jobs):
-            census.add(ids, rows, digits)
+        census.count(find, self.parts, self.runtime.jobs)
         # A key that is much commoner than that belongs to an ordinary feature too, by a hash collision.
         return census.rare() & (counts < census.occurrences + COLLISION_ROWS)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.data.inputs import Inputs
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError
 from textclf_cli.io.fields import Text
@@ -13,7 +14,7 @@ from textclf_cli.models.coverage import Coverage
 from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.settings import NetworkSettings
 from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, Tokenized, in_chunks
-from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus
+from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus, Numbers
 from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.numbers_kernel import digit_counts
@@ -62,15 +63,18 @@ def _sorted_counts(vocabulary: Vocabulary) -> tuple[Keys, NDArray[np.int64]]:
 
 def rare_numbers(data: LabelledRows, coverage: Coverage, keys: Keys) -> NDArray[np.bool_]:
     """For each of some ascending token keys: whether the token has digits and too few sources."""
-    census = NumberCensus(data, coverage, len(keys))
-    for start in range(0, len(data.inputs), ROWS_AT_ONCE):
-        scanner = data.task.tokenizer.scanner(data.inputs[start : start + ROWS_AT_ONCE].texts)
+
+    def find(inputs: Inputs) -> Numbers:
+        scanner = data.task.tokenizer.scanner(inputs.texts)
         sizes, found = token_keys(scanner)
         digits = digit_counts(scanner)
-        rows = start + np.repeat(np.arange(len(sizes)), sizes)
+        rows = np.repeat(np.arange(len(sizes)), sizes)
         numbers = np.flatnonzero(digits)
         numbers = numbers[np.isin(found[numbers], keys)]
-        census.add(np.searchsorted(keys, found[numbers]), rows[numbers], digits[numbers])
+        return Numbers(np.searchsorted(keys, found[numbers]), rows[numbers], digits[numbers])
+
+    census = NumberCensus(data, coverage, len(keys))
+    census.count(find, [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(data.inputs), ROWS_AT_ONCE)])
     return census.rare()
 
 

@@ -12,7 +12,7 @@ import textclf_cli
 from textclf_cli.data.inputs import Inputs
 from textclf_cli.models.calibration import Calibration, fit_softmax_sparingly
 from textclf_cli.models.linear import fit
-from textclf_cli.models.linear.label_mixing import Mixing, best_candidate
+from textclf_cli.models.linear.label_mixing import FitScores, Likeness, Mixing, best_candidate
 from textclf_cli.models.top_label import for_best_label
 from textclf_cli.training import fitting
 
@@ -33,11 +33,26 @@ def test_graded_labels_gain_and_the_held_out_figure_stays_true(monkeypatch):
     train, test = graded_rows(1000, seed=0), graded_rows(2000, seed=1)
     model = textclf_cli.train(train, char_ngrams=False)
     report = textclf_cli.evaluate(model, test)
-    monkeypatch.setattr(fitting, "can_mix", lambda scorer, data: False)
+    monkeypatch.setattr(fitting, "can_mix", lambda data: False)
     unmixed = textclf_cli.evaluate(textclf_cli.train(train, char_ngrams=False), test)
     assert report["accuracy"] > unmixed["accuracy"] + 0.08
     assert model.summary["held_out"]["accuracy"] == pytest.approx(report["accuracy"], abs=0.05)
     assert report["ece"] < 0.06
+
+
+def intent_rows(count, seed):
+    """Eighty labels, drawn at random. A text has words of its label's own, and some that all labels use."""
+    chance = random.Random(seed)
+    labels = chance.choices(range(80), k=count)
+    texts = [chance.sample(WORDS[100 + 6 * label :][:6], 2) + chance.sample(WORDS[:100], 5) for label in labels]
+    return [{"text": " ".join(text), "label": f"intent{label}"} for text, label in zip(texts, labels, strict=True)]
+
+
+def test_labels_of_one_or_two_rows_are_not_given_away_by_the_folds_that_learned_them(monkeypatch):
+    train, test = intent_rows(160, seed=0), intent_rows(1000, seed=1)
+    accuracy = textclf_cli.evaluate(textclf_cli.train(train, char_ngrams=False), test)["accuracy"]
+    monkeypatch.setattr(fitting, "can_mix", lambda data: False)
+    assert accuracy > textclf_cli.evaluate(textclf_cli.train(train, char_ngrams=False), test)["accuracy"] - 0.02
 
 
 @settings(max_examples=10, deadline=None)
@@ -58,11 +73,16 @@ def independent_scores(seed, rows=1500, labels=6):
     return scores, (3 * scores + chance.gumbel(size=scores.shape)).argmax(axis=1)
 
 
+def is_mixed(scores, labels):
+    fits, rows = [FitScores(scores, Likeness.of(scores))], np.arange(len(labels))
+    return best_candidate(fits, rows, labels, np.ones(len(labels), np.float32)) is not None
+
+
 def test_scores_that_are_already_right_are_seldom_mixed_or_shifted():
     mixed = shifted = 0
     for seed in range(20):
         scores, labels = independent_scores(seed)
-        mixed += best_candidate(scores, labels, np.ones(len(labels), np.float32)) is not None
+        mixed += is_mixed(scores, labels)
         shifted += any(fit_softmax_sparingly(scores, np.eye(6)[labels], np.ones(len(labels))).shifts)
     assert mixed <= 4 and shifted <= 4
 
@@ -86,7 +106,7 @@ def test_a_known_damping_is_recovered_from_right_and_wrong_answers(damping):
 
 @pytest.mark.parametrize("scores", [np.zeros((200, 3)), np.eye(3)[np.arange(200) % 3]], ids=["constant", "perfect"])
 def test_scores_without_noise_are_left_alone(scores):
-    assert best_candidate(scores.astype(np.float32), np.arange(200) % 3, np.ones(200, np.float32)) is None
+    assert not is_mixed(scores.astype(np.float32), np.arange(200) % 3)
 
 
 def test_after_rescaling_the_weights_are_still_the_sum_of_the_rows_times_their_duals(monkeypatch):

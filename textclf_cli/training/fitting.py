@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from textclf_cli.evaluation.signals import Unknowns
 from textclf_cli.io.label_values import Label
 from textclf_cli.models.architecture import FinishingLearner, Job, Learner, Scorer, Scores
 from textclf_cli.models.calibration import Calibration
-from textclf_cli.models.linear.label_mixing import can_mix, mix_labels
+from textclf_cli.models.linear.label_mixing import FitScores, Likeness, best_candidate, can_mix, likeness_of
 from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.registry import architecture
 from textclf_cli.training.holdout import folds, held_out_rows, report_holdout
@@ -78,13 +78,12 @@ def fit(
     fits = [(fold.learned, held_out_rows(data, fold.scored)) for fold in splits]
     if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
-    scorer, scores, unknown_fractions = _fit_all(learner, job, fits)
+    # With balanced weights, mixing the labels could hand a common label's texts to a stray one that is like it.
+    mixes = learner.may_shift and not balanced and can_mix(data)
+    scorer, scores, unknown_fractions = _fit_all(learner, job, fits, mixes)
     if isinstance(learner, FinishingLearner):
         scorer = learner.finish(scorer)
     held_out = dev or held_out_rows(data, np.concatenate([NO_ROWS, *(fold.scored for fold in splits)]))
-    # With balanced weights, a mixing could hand a common label's texts to a stray one that is like it.
-    if isinstance(scorer, LinearScorer) and learner.may_shift and not balanced and can_mix(scorer, data):
-        scorer, scores = mix_labels(scorer, scores, held_out)
     calibration = calibrate_as_asked(plan, held_out, scores, none_label, learner.may_shift)
     if not all(fold.in_sample.all() for fold in splits):  # the figures are for the real mix of labels
         sample = np.flatnonzero(np.concatenate([fold.in_sample for fold in splits]))
@@ -111,9 +110,12 @@ class _OneFit(NamedTuple):
     scorer: Scorer | None  # only the first fit's is kept
     scores: Scores
     unknown_fractions: NDArray[Any]
+    likeness: Likeness | None  # if the labels may be mixed
 
 
-def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]]) -> tuple[Scorer, Scores, NDArray[Any]]:
+def _fit_all(
+    learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]], mixes: bool
+) -> tuple[Scorer, Scores, NDArray[Any]]:
     """Makes each fit, of rows to learn and rows to score. Returns the first's weights, and the results of all."""
 
     def report(fraction: float) -> None:
@@ -123,12 +125,29 @@ def _fit_all(learner: Learner, job: Job, fits: list[tuple[Rows, LabelledRows]]) 
         learned, held_out = fits[index]
         scorer = learner.fit(learned, held_out, report)
         unknowns = Unknowns.of(job.data.task.tokenizer, scorer.keys, held_out.inputs.texts)
-        return _OneFit(scorer if index == 0 else None, scorer.scores(held_out.inputs), unknowns.shares)
+        likeness = likeness_of(scorer, job.data, learned) if mixes else None
+        return _OneFit(scorer if index == 0 else None, scorer.scores(held_out.inputs), unknowns.shares, likeness)
 
     results = list(ordered_map(fit_one, range(len(fits)), min(job.runtime.jobs, learner.fits_at_once)))
-    assert results[0].scorer is not None
+    scorer = results[0].scorer
+    assert scorer is not None
     scores = Scores.joined([result.scores for result in results])
-    return results[0].scorer, scores, np.concatenate([result.unknown_fractions for result in results])
+    if to_mix := [FitScores(result.scores.values, result.likeness) for result in results if result.likeness]:
+        scorer, scores = _mixed(cast(LinearScorer, scorer), scores, to_mix, [held_out for _, held_out in fits])
+    return scorer, scores, np.concatenate([result.unknown_fractions for result in results])
+
+
+def _mixed(
+    scorer: LinearScorer, scores: Scores, fits: list[FitScores], held_out: list[LabelledRows]
+) -> tuple[LinearScorer, Scores]:
+    """The model and the held-out scores with their labels mixed, if that clearly gets more of those rows right."""
+    labels = np.concatenate([part.labels.ids for part in held_out], dtype=np.int64)
+    weights = np.concatenate([part.weights for part in held_out])
+    rows = np.flatnonzero((scores.known > 0) & (labels < scorer.task.labels))
+    best = best_candidate(fits, rows, labels[rows], weights[rows])
+    if best is None:
+        return scorer, scores
+    return best.mixing.fold_into(scorer), scores._replace(values=best.scores)
 
 
 def _most_header_bytes(plan: TrainingPlan) -> int:

@@ -6,18 +6,20 @@ in common, as two intents about refunds do, or four stars and five. Mixing gives
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from textclf_cli.core.arrays import Array, Floats, Rows
 from textclf_cli.data.labelled_rows import LabelledRows
-from textclf_cli.models.architecture import Scores
+from textclf_cli.models.architecture import Scorer
 from textclf_cli.models.linear.compression import from_bfloat16
 from textclf_cli.models.linear.compression_kernel import quantize
 from textclf_cli.models.linear.scorer import LinearScorer
 
 LEAST_ROWS, LEAST_ERRORS = 100, 10  # held out
+SAMPLE_ROWS = 2000  # of those learned, to compare the labels by
 STRENGTHS = (0.15, 0.3, 0.6, 1.2, 2.5)  # what a label borrows from another, as a multiple of their correlation
 # Discriminant analysis fits a number for each pair of labels, so it needs few labels and many rows.
 MOST_DISCRIMINATED_LABELS, LEAST_ROWS_A_LABEL = 12, 20
@@ -47,39 +49,71 @@ class Mixing(NamedTuple):
         return replace(scorer, weights=weights, quantization_scales=scales, bias=self.apply(scorer.bias))
 
 
+class Likeness(NamedTuple):
+    """How alike one fit finds the labels, judging by its scores for rows that it learned.
+
+    Each fit has its own. Another fit's would give a held-out row's label away, since that fit learned the row.
+    """
+
+    similarities: Array  # labels by labels: how much their scores rise together, from 0 to 1; zeros on the diagonal
+    means: Array  # of the centred scores
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Likeness":
+        centred, count = _centred(scores), scores.shape[1]
+        covariances = np.cov(centred, rowvar=False, bias=True)
+        deviations = np.sqrt(np.diag(covariances)) + 1e-9
+        correlations = covariances / np.outer(deviations, deviations)
+        similarities = (correlations * (count - 1) + 1) / count  # centring gives unrelated labels -1 / (count - 1)
+        np.fill_diagonal(similarities, 0)
+        return cls(similarities.clip(0), centred.mean(axis=0))
+
+    def borrowing(self, strength: float) -> Mixing:
+        """Adds to each label a share of how far similar labels are above their means. Every label keeps its mean."""
+        matrix = np.eye(len(self.means)) + strength * self.similarities
+        matrix /= np.linalg.norm(matrix, axis=0)  # lest a label with many neighbours outshout the others
+        return _of_centred_scores(matrix, self.means - self.means @ matrix)
+
+
+class FitScores(NamedTuple):
+    """One fit's scores for the rows that it held out, which may be none."""
+
+    values: Floats
+    likeness: Likeness
+
+
 class Candidate(NamedTuple):
-    """A mixing, and what it makes of the held-out scores. One that learns from their labels is cross-validated."""
+    """A mixing for the first fit, and all the held-out scores as mixed without knowledge of their labels."""
 
     mixing: Mixing
     scores: Floats
 
 
-def can_mix(scorer: LinearScorer, data: LabelledRows) -> bool:
-    """Whether the model is dense and has three or more exclusive labels. Soft targets already say which are alike."""
-    exclusive = not data.task.multi_label and data.task.labels > 2
-    return exclusive and scorer.sizes is None and data.soft is None and data.numbers is None
+def can_mix(data: LabelledRows) -> bool:
+    """Whether the rows have three or more exclusive labels. Soft targets say by themselves which are alike."""
+    return not data.task.multi_label and data.task.labels > 2 and data.soft is None and data.numbers is None
 
 
-def mix_labels(scorer: LinearScorer, scores: Scores, held_out: LabelledRows) -> tuple[LinearScorer, Scores]:
-    """The model and its held-out scores, both mixed if that clearly gets more of those rows right."""
-    labels = held_out.labels.ids
-    rows = np.flatnonzero((scores.known > 0) & (labels < scorer.task.labels))
-    best = best_candidate(scores.values[rows], labels[rows].astype(np.int64), held_out.weights[rows])
-    if best is None:
-        return scorer, scores
-    values = best.mixing.apply(scores.values)
-    values[rows] = best.scores
-    return best.mixing.fold_into(scorer), scores._replace(values=values)
-
-
-def best_candidate(scores: Floats, labels: Rows, weights: Floats) -> Candidate | None:
-    """The candidate with the largest gain in accuracy that luck does not explain, if there is one."""
-    if len(labels) < LEAST_ROWS or np.count_nonzero(scores.argmax(axis=1) != labels) < LEAST_ERRORS:
+def likeness_of(scorer: Scorer, data: LabelledRows, learned: Rows) -> Likeness | None:
+    """The likeness of the labels by a fit to these rows, or None unless its weights are linear and dense."""
+    if not isinstance(scorer, LinearScorer) or scorer.sizes is not None:
         return None
-    before = _soft_hits(scores, labels)
+    sample = learned[:: len(learned) // SAMPLE_ROWS + 1]
+    return Likeness.of(scorer.scores(data.inputs.take(sample)).values)
+
+
+def best_candidate(fits: list[FitScores], rows: Rows, labels: Rows, weights: Floats) -> Candidate | None:
+    """The candidate with the largest gain in accuracy that luck does not explain, if there is one.
+
+    It is judged on `rows`, which number the fits' rows end to end, and have these labels and weights.
+    """
+    scores = np.concatenate([fit.values for fit in fits])
+    if len(rows) < LEAST_ROWS or np.count_nonzero(scores[rows].argmax(axis=1) != labels) < LEAST_ERRORS:
+        return None
+    before = _soft_hits(scores[rows], labels)
     best, best_gain = None, 0.0
-    for candidate in _candidates(scores, labels, weights):
-        gains = weights * (_soft_hits(candidate.scores, labels) - before)
+    for candidate in chain(_borrowings(fits), _discriminants(scores, rows, labels, weights)):
+        gains = weights * (_soft_hits(candidate.scores[rows], labels) - before)
         sure_gain = gains.mean() - LEAST_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
         if sure_gain > best_gain:
             best, best_gain = candidate, sure_gain
@@ -97,45 +131,26 @@ def _soft_hits(scores: Floats, labels: Rows) -> Floats:
     return np.asarray((1 + np.tanh(margins / close_margin)) / 2)
 
 
-def _candidates(scores: Floats, labels: Rows, weights: Floats) -> Iterator[Candidate]:
-    """Borrowing from similar labels at each strength, and then linear discriminant analysis."""
-    count = scores.shape[1]
-    similarities = _similarities(_centred(scores))
+def _borrowings(fits: list[FitScores]) -> Iterator[Candidate]:
+    """Borrowing from similar labels, at each strength."""
     for strength in STRENGTHS:
-        mixing = _borrowing(scores, strength * similarities)
-        yield Candidate(mixing, mixing.apply(scores))
-
-    if count <= MOST_DISCRIMINATED_LABELS and np.bincount(labels, minlength=count).min() >= LEAST_ROWS_A_LABEL:
-        fold_of = np.argsort(np.argsort(labels, kind="stable")) % FOLDS  # deals out each label's rows in turn
-        mixed = np.empty_like(scores)
-        for fold in range(FOLDS):
-            rest = fold_of != fold
-            mixed[~rest] = _discriminant(scores[rest], labels[rest], weights[rest]).apply(scores[~rest])
-        yield Candidate(_discriminant(scores, labels, weights), mixed)
+        mixings = [fit.likeness.borrowing(strength) for fit in fits]
+        mixed = [mixing.apply(fit.values) for mixing, fit in zip(mixings, fits, strict=True)]
+        yield Candidate(mixings[0], np.concatenate(mixed))
 
 
-def _centred(values: Array) -> Array:
-    """Each row less its mean, which a softmax ignores."""
-    return np.asarray(values - values.mean(axis=-1, keepdims=True))
-
-
-def _similarities(centred: Floats) -> Array:
-    """Labels by labels: how much their scores rise and fall together, from 0 to 1, with zeros on the diagonal."""
-    count = centred.shape[1]
-    covariances = np.cov(centred, rowvar=False)
-    deviations = np.sqrt(np.diag(covariances)) + 1e-9
-    correlations = covariances / np.outer(deviations, deviations)
-    similarities = (correlations * (count - 1) + 1) / count  # centring gives unrelated labels -1 / (count - 1)
-    np.fill_diagonal(similarities, 0)
-    return np.asarray(similarities.clip(0))
-
-
-def _borrowing(scores: Floats, shares: Array) -> Mixing:
-    """Adds to each label these shares of how far the others are above their means. Every label keeps its mean."""
-    matrix = np.eye(len(shares)) + shares
-    matrix /= np.linalg.norm(matrix, axis=0)  # lest a label with many neighbours outshout the others
-    means = _centred(scores).mean(axis=0)
-    return _like(scores, matrix, means - means @ matrix)
+def _discriminants(scores: Floats, rows: Rows, labels: Rows, weights: Floats) -> Iterator[Candidate]:
+    """Linear discriminant analysis, cross-validated, if there are enough rows for it."""
+    count = scores.shape[1]
+    if count > MOST_DISCRIMINATED_LABELS or np.bincount(labels, minlength=count).min() < LEAST_ROWS_A_LABEL:
+        return
+    mixing = _discriminant(scores[rows], labels, weights)
+    mixed = mixing.apply(scores)
+    fold_of = np.argsort(np.argsort(labels, kind="stable")) % FOLDS  # deals out each label's rows in turn
+    for fold in range(FOLDS):
+        rest, held = fold_of != fold, rows[fold_of == fold]
+        mixed[held] = _discriminant(scores[rows[rest]], labels[rest], weights[rest]).apply(scores[held])
+    yield Candidate(mixing, mixed)
 
 
 def _discriminant(scores: Floats, labels: Rows, weights: Floats) -> Mixing:
@@ -148,11 +163,16 @@ def _discriminant(scores: Floats, labels: Rows, weights: Floats) -> Mixing:
     covariance = np.cov(centred - means[labels], rowvar=False, aweights=weights)
     covariance += np.eye(count) * (RIDGE * np.trace(covariance) / count + 1e-9)
     matrix = np.linalg.solve(covariance, means.T)
-    return _like(scores, matrix, np.log(sizes) - (means.T * matrix).sum(axis=0) / 2 - overall @ matrix)
+    offset = np.log(sizes) - (means.T * matrix).sum(axis=0) / 2 - overall @ matrix
+    factor = centred.std() / (_centred(centred @ matrix + offset).std() + 1e-9)  # calibration expects the old spread
+    return _of_centred_scores(factor * matrix, factor * offset)
 
 
-def _like(scores: Floats, matrix: Array, offset: Array) -> Mixing:
-    """The mixing of centred scores by a matrix and offset, scaled to keep their spread, which calibration expects."""
-    matrix, offset = _centred(matrix - matrix.mean(axis=0)), _centred(offset)
-    factor = _centred(scores).std() / ((scores @ matrix.astype(np.float32) + offset).std() + 1e-9)
-    return Mixing((factor * matrix).astype(np.float32), (factor * offset).astype(np.float32))
+def _of_centred_scores(matrix: Array, offset: Array) -> Mixing:
+    """The mixing that centres scores, applies this matrix and offset, and centres the result."""
+    return Mixing(_centred(matrix - matrix.mean(axis=0)).astype(np.float32), _centred(offset).astype(np.float32))
+
+
+def _centred(values: Array) -> Array:
+    """Each row less its mean, which a softmax ignores."""
+    return np.asarray(values - values.mean(axis=-1, keepdims=True))

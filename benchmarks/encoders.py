@@ -5,6 +5,7 @@ import os
 import random
 import sys
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 
@@ -13,12 +14,16 @@ from scale import measured
 from speed import COLUMNS, compare
 
 import textclf_cli
+from textclf_cli.core.runtime import Runtime
+from textclf_cli.models.encoder.encoder import frozen_encoder
 from textclf_cli.models.registry import DEFAULT_ENCODER
 
 SETS = "trec", "sst2", "tweet_emotion", "banking77"
 ONNX_PEER = sys.executable, Path(__file__).with_name("onnx_peer.py")
 # SetFit may need other versions of transformers, so it can have an environment of its own.
 SETFIT_PEER = os.environ.get("SETFIT_PYTHON", sys.executable), Path(__file__).with_name("setfit_peer.py")
+# SetFit's iterations, by rows a label. Its paper has 20; its default of all pairs takes many hours on a CPU.
+SETFIT_ITERATIONS = {8: 20, 64: 5}
 
 
 def trained(work, name, arch, *options):
@@ -80,6 +85,30 @@ def never_worse(work):
         row(name, *(f"{100 * textclf_cli.evaluate(model, test)['accuracy']:.1f}" for model in models))
 
 
+def long_texts(work):
+    """Which part of a long text to read, judged by a logistic regression on the frozen encoder's vectors."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_score
+    from sklearn.preprocessing import StandardScaler
+
+    heading("Cross-validated accuracy on 600 rows", "Set", "Head", "Head and tail", "Mean of up to three windows")
+    encoder = frozen_encoder(DEFAULT_ENCODER, Runtime())
+    for name in ("github_issues", "imdb"):
+        rows = read(sample(work, name, "train", 600))
+        windows = [encoder.embed(_windows(encoder, record["text"])) for record in rows]
+        heads, means = [each[0] for each in windows], [each.mean(axis=0) for each in windows]
+        labels, scores = [record["label"] for record in rows], []
+        for vectors in (heads, encoder.embed([record["text"] for record in rows]), means):
+            standardised = StandardScaler().fit_transform(vectors)
+            scores.append(100 * cross_val_score(LogisticRegression(C=0.01), standardised, labels, cv=10).mean())
+        row(name, *(f"{score:.1f}" for score in scores))
+
+
+def _windows(encoder, text, pieces=250, most=3):
+    starts = [start for start, _ in encoder.pieces.tokenizer.encode(text, add_special_tokens=False).offsets[::pieces]]
+    return [text[start:end] for start, end in pairwise([0, *starts[1:], len(text)])][:most]
+
+
 def _few_rows(work, name, count, seed):
     by_label = defaultdict(list)
     for record in read(work.plain(name, "train")):
@@ -99,10 +128,12 @@ def setfit(work):
     heading("Beside SetFit, on the same encoder", "Set", "Rows a label", "textclf", "SetFit", "textclf, s", "SetFit, s")
     table, model = [], work.folder / "few.tclf"
     for name in ("trec", "sst2", "tweet_emotion"):
-        for count in (8, 64):
-            rows, test = write(work.folder / "few.jsonl", _few_rows(work, name, count, 0)), work.plain(name, "test")
+        for count, iterations in SETFIT_ITERATIONS.items():
+            rows = write(work.folder / "few.jsonl", _few_rows(work, name, count, 0))
+            test = sample(work, name, "test", 1000)
             summary = json.loads(run(TEXTCLF, "train", "-q", rows, "--arch", "encoder", "-o", model))
-            theirs, their_seconds = json.loads(run(*SETFIT_PEER, DEFAULT_ENCODER, rows, test).splitlines()[-1])
+            printed = run(*SETFIT_PEER, DEFAULT_ENCODER, rows, test, iterations)
+            theirs, their_seconds = json.loads(printed.splitlines()[-1])
             table.append([100 * evaluated(model, test)["accuracy"], theirs, summary["seconds"], their_seconds])
             row(name, count, *(f"{value:.1f}" for value in table[-1]))
     row("**mean**", "", *(f"{mean(column):.1f}" for column in zip(*table, strict=True)))
@@ -151,7 +182,7 @@ def out_of_scope(work):
 
     heading("Confidence on clinc150's out-of-scope rows, with none seen in training", "Model", "AUROC")
     inside, outside = (read(work.plain("clinc150", part)) for part in ("test", "oos"))
-    for options in (["linear"], ["encoder", "--freeze"], ["encoder", "--freeze", "--encode-all"]):
+    for options in (["linear"], ["encoder", "--freeze"], ["encoder"]):
         answers = textclf_cli.load(trained(work, "clinc150", *options)[0]).predict(inside + outside)
         confidences = [answer["confidence"] or 0 for answer in answers]
         row(f"`{' '.join(options)}`", f"{roc_auc_score([1] * len(inside) + [0] * len(outside), confidences):.3f}")

@@ -38,6 +38,7 @@ TABLES = {
     "encoder-frozen": "encoders.frozen_accuracy",
     "github-issues": "encoders.github_issues",
     "never-worse": "encoders.never_worse",
+    "encoder-long-texts": "encoders.long_texts",
     "setfit": "encoders.setfit",
     "encoder-start-up": "encoders.start_up",
     "encoder-memory": "encoders.memory",

@@ -63,10 +63,11 @@ def test_the_lower_layers_stay_as_they_were_and_the_top_goes_unless_it_helps(gai
 
 def test_a_rows_chance_follows_its_loss_and_its_weight_makes_up_for_it():
     step = mock.Mock(chances=torch.tensor([1, 0.5, 0.25, 1]), table=torch.zeros(1), least_chance=0.15)
+    step.next_chances = step.chances.clone()
     losses, weights = torch.tensor([0.11, 0.001, 3]), torch.tensor([1.0, 2, 1])
     total = EncoderTrainStep.total_loss(step, losses, weights, np.array([0, 2, 1]), slice(None))
     assert float(total) == pytest.approx(0.11 + 0.001 * 2 / 0.25 + 3 / 0.5)
-    assert step.chances.tolist() == pytest.approx([0.5, 1, 0.15, 1])
+    assert step.next_chances.tolist() == pytest.approx([0.5, 1, 0.15, 1])
 
 
 def test_later_epochs_skip_easy_rows_and_a_resumed_run_skips_the_same(monkeypatch):

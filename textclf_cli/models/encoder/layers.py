@@ -28,7 +28,7 @@ def without_top_layers(pretrained: Pretrained) -> Pretrained | None:
         return None
     del layers[kept:]
     count_name = transformer.config.attribute_map.get("num_hidden_layers", "num_hidden_layers")
-    config = pretrained.config | {count_name: kept}
+    config: dict[str, Any] = pretrained.config | {count_name: kept}
     for name in ("layer_types", "attention_window"):  # where these are lists, they have a value for each layer
         if isinstance(config.get(name), list):
             config[name] = config[name][:kept]

@@ -37,10 +37,12 @@ class EncoderTrainStep(TrainStep):
         self, network: EncoderNetwork, table: Tensor, settings: EncoderSettings, data: LabelledRows, group: ProcessGroup
     ) -> None:
         super().__init__(network, table, settings, data.task, group)
-        self.chances = table.new_ones(len(data))
+        self.chances = table.new_ones(len(data))  # of being in this epoch
+        self.next_chances = self.chances.clone()
         self.least_chance = min(max(LEAST_CHANCE, LEAST_ROWS_AN_EPOCH / len(data)), 1)
 
     def rows_of_epoch(self, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+        self.chances.copy_(self.next_chances)
         return np.asarray(random.random(count) < self.chances.cpu().numpy())
 
     def total_loss(self, own_losses: Tensor, weights: Tensor, rows: Rows, own: slice) -> Tensor:
@@ -49,11 +51,11 @@ class EncoderTrainStep(TrainStep):
         all_losses = self.table.new_zeros(len(rows))
         all_losses[own] = own_losses.detach() * weights
         self.group.average(all_losses)  # `weights` has a factor for the number of processes, so this is a sum
-        self.chances[indexes] = (all_losses / HIGH_LOSS).clamp(self.least_chance, 1)
+        self.next_chances[indexes] = (all_losses / HIGH_LOSS).clamp(self.least_chance, 1)
         return total
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {"chances": self.chances}
+        return super().state() | {"next_chances": self.next_chances}
 
     def micro_batches(self, sequences: Sequences, rows: Rows) -> list[Rows]:
         length = self.padded_length(sequences, rows)

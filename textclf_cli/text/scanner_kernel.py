@@ -65,6 +65,7 @@ def is_digit(code: uint32_t) -> bint:
 
 
 @cython.final
+@cython.auto_pickle(False)
 @cython.cclass
 class AlphabetViews:
     """An alphabet's arrays as memoryviews, which take longer to make than a short text takes to scan."""

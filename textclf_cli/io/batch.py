@@ -1,7 +1,7 @@
 """A batch of decoded records, read a column at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -145,6 +145,11 @@ class Batch:
     def bare_cells(self, field: str) -> dict[int, str]:
         """By row, this field's marks such as NA that had no quotes among quoted values. They are read as None."""
         return {}
+
+    @property
+    def renamed_columns(self) -> Collection[str]:
+        """The fields, such as text_2, that got a number because a table's header repeats a name."""
+        return ()
 
     def required_columns(self, fields: Sequence[str], option: str) -> list[list[Any]]:
         """A column for each field. A row with none of them is bad."""

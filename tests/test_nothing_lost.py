@@ -167,6 +167,11 @@ def test_repeated_columns_of_labels_are_all_read():
     model = textclf_cli.train(Path("jira.csv"), label=["Labels", "Labels_2"])
     assert model.predict(rows) == textclf_cli.train([row for row in rows if row["label"]]).predict(rows)
     assert textclf_cli.evaluate(model, Path("jira.csv"))["micro_f1"] == 1
+    Path("own.csv").write_text("\n".join(["text,intent,intent_2", *lines]))
+    assert len(textclf_cli.split(Path("own.csv"), label="intent")) == len(rows)
+    with pytest.raises(DataError, match="--label Labels --label Labels_2"):
+        table = [line.split(",") for line in ["text,Labels,Labels", *lines]]
+        textclf_cli.split(Path(workbook("jira.xlsx", Sheet=table)), label="Labels")
     with pytest.raises(DataError, match="both labels"):
         textclf_cli.train(
             [{"text": "soup", "q1": "x", "q2": ""}, {"text": "goal", "q1": "", "q2": "maybe"}], label=["q1", "q2"]

@@ -1,6 +1,6 @@
 """Makes batches of the rows that other formats' readers yield. They become JSONL, and take its fast path from there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from queue import Empty, Queue
 from threading import Thread
@@ -26,6 +26,7 @@ class Origins:
     sources: list[str] = field(default_factory=list)
     bad: dict[int, tuple[BadRecord, bytes]] = field(default_factory=dict)  # with the row as it was written
     bare: dict[int, dict[str, str]] = field(default_factory=dict)
+    renamed: set[str] = field(default_factory=set)  # as in `Row`
 
 
 class ConvertedBatch(LineBatch):
@@ -46,6 +47,10 @@ class ConvertedBatch(LineBatch):
     def bare_cells(self, field: str) -> dict[int, str]:
         marks = {row: find(cells, field) for row, cells in self.origins.bare.items() if row < self.size}
         return {row: mark for row, mark in marks.items() if mark is not MISSING}
+
+    @property
+    def renamed_columns(self) -> Collection[str]:
+        return self.origins.renamed
 
     @property
     def blank_lines(self) -> int:
@@ -93,6 +98,7 @@ class Converter:
         lines = row.lines if isinstance(row, Run) else [row.line]
         origins.lines += lines
         origins.sources += [row.source] * len(lines)
+        origins.renamed.update(row.renamed)
         if isinstance(row, Run):
             jsonl = row.jsonl
         elif fault := self._fault(row):

@@ -8,7 +8,7 @@ from typing import Any
 
 from textclf_cli.data.label_reading.cells import AS_IS, as_score, is_blank
 from textclf_cli.errors import DataError, quote
-from textclf_cli.io.batch import Batch, LineBatch
+from textclf_cli.io.batch import Batch
 
 _NUMBER_AT_END = re.compile(r"[ _.]?\d+$")
 
@@ -38,11 +38,9 @@ class NumberedColumns:
         return None
 
     def note(self, batch: Batch, column: list[Any]) -> None:
-        """Looks for further columns beside a lone field's, under the names that a table's repeated ones get."""
-        is_converted = isinstance(batch, LineBatch) and type(batch) is not LineBatch  # as from CSV or a workbook
-        if not is_converted:
-            return
-        others = list(takewhile(batch.may_have, (f"{self.fields[0]}_{number}" for number in count(2))))
+        """Looks for columns that repeat a lone field's name. One that the user called `intent_2` is another field."""
+        renamed = batch.renamed_columns
+        others = list(takewhile(renamed.__contains__, (f"{self.fields[0]}_{number}" for number in count(2))))
         if not others:
             return
         self.others = others

@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class Row(NamedTuple):
     written: str  # as it stands in the file
     record: Record | BadRecord
     bare: dict[str, str] | None = None  # by column, a mark such as NA that had no quotes among quoted values
+    renamed: Sequence[str] = ()  # the columns, such as text_2, that got a number because the header repeats a name
 
 
 class Run(NamedTuple):
@@ -32,6 +33,7 @@ class Run(NamedTuple):
     source: str
     lines: list[int]  # where each row starts in the file
     jsonl: bytes
+    renamed: Sequence[str] = ()
 
 
 class Source:

@@ -90,7 +90,7 @@ def read_table_blocks(
         plain = table.plain_rows()
         while True:
             if plain and (run := table.parser.run(plain)):
-                yield run
+                yield run._replace(renamed=table.renamed)
             elif parsed := table.parser.row():
                 yield from table.rows(parsed)
             else:
@@ -116,8 +116,9 @@ class _Table:
         self.quoted = quoted_columns(sample if self.standard and not options.no_quotes else [], width)
         self.said: set[str] = set()
         pairs = zip(self.columns.names, self.columns.header, strict=True)
-        if renamed := [name for name, cell in pairs if cell and name != cell]:
-            notify(f"{self.source.name}: some columns share a name, so the later ones are {quote(renamed)}")
+        self.renamed = [name for name, cell in pairs if cell and name != cell]
+        if self.renamed:
+            notify(f"{self.source.name}: some columns share a name, so the later ones are {quote(self.renamed)}")
 
     def plain_rows(self) -> PlainRows | None:
         """The kernel for the rows that `rows` would pass as they are, or None if it cannot read this table."""
@@ -166,7 +167,7 @@ class _Table:
             )
             record[name] = None
         self._mend_spill(line, record, cells)
-        return [Row(self.source.name, line, written, record, bare)]
+        return [Row(self.source.name, line, written, record, bare, self.renamed)]
 
     def _check_line_breaks(self, line: int, written: str, cells: list[str]) -> None:
         if self.options.multiline:

@@ -216,4 +216,4 @@ def _records(
             for column, cell in zip(names, cells, strict=False)
             if cell is not None or column not in unnamed
         }
-        yield Row(name, number, "", record)
+        yield Row(name, number, "", record, renamed=renamed)

@@ -15,10 +15,10 @@ from textclf_cli.models.linear.vocabulary_kernel import Vocabulary
 from textclf_cli.models.neural.settings import NetworkSettings
 from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, Tokenized, in_chunks
 from textclf_cli.models.rare_numbers import RARE_NUMBERS_ONLY, NumberCensus, Numbers
-from textclf_cli.text.features_kernel import token_keys
 from textclf_cli.text.keys import Keys, word_keys
 from textclf_cli.text.numbers_kernel import digit_counts
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokens_kernel import token_keys
 from textclf_cli.text.vector_files import Vectors
 
 RANDOM_SPREAD = 0.1

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from textclf_cli.core.csr import offsets, positions_in_rows, row_sums
 from textclf_cli.io.fields import Text
 from textclf_cli.models.coverage import WordCounts
-from textclf_cli.text.features_kernel import token_keys, word_flags
 from textclf_cli.text.keys import Keys
 from textclf_cli.text.tokenizer import Tokenizer
+from textclf_cli.text.tokens_kernel import token_keys, word_flags
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2  # token ids; padding has a zero vector
 ROWS_AT_ONCE = 4096

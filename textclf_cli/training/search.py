@@ -34,9 +34,6 @@ PATHS: list[list[dict[str, Any]]] = [
     [{"cost": 2}, {"cost": 6}],
     [{"cost": 0.15}, {"cost": 0.05}],
     [{"keep_case": True}],
-    [{"char_ngrams": True, "char_weight": 0.8}, {"char_weight": 1.5}],
-    [{"char_weight": 0.22}, {"char_ngrams": False}],
-    [{"ngrams": 1}],
     [{"ngrams": 3}],
     [{"values": "binary"}],
     [{"values": "count"}],
@@ -44,7 +41,7 @@ PATHS: list[list[dict[str, Any]]] = [
     [{"length_feature": True}],
     [{"augmented": True}],
 ]
-TRIALS_WANTED = 24  # of `linear`, which decides how many folds each gets
+TRIALS_WANTED = 18  # of `linear`, which decides how many folds each gets
 MOST_AUGMENTED_TOKENS = 500_000
 LEAST_TUNING_SECONDS = 5
 LEAST_ENCODER_SECONDS = 15
@@ -184,11 +181,10 @@ class Search:
         paths = PATHS
         if self.metric == "macro_f1":
             paths = [[{"class_weight": "balanced"}], *PATHS]
-        for _ in range(2):  # a change that lost may gain beside a later one
-            for path in paths:
-                for changes in path:
-                    if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
-                        break
+        for path in paths:
+            for changes in path:
+                if not (self._allows(changes) and gains(self.best.recipe.changed(**changes))):
+                    break
 
     def _allows(self, changes: dict[str, Any]) -> bool:
         """Whether a step of a path suits these rows and the options that the user gave."""

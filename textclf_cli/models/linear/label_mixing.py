@@ -20,7 +20,8 @@ from textclf_cli.models.linear.scorer import LinearScorer
 
 LEAST_ROWS, LEAST_ERRORS = 100, 10  # held out
 SAMPLE_ROWS = 2000  # of those learned, to compare the labels by
-STRENGTHS = (0.15, 0.3, 0.6, 1.2, 2.5)  # what a label borrows from another, as a multiple of their correlation
+# What a label borrows from another, as a multiple of their correlation. Past 1, two close labels could swap places.
+STRENGTHS = (0.15, 0.3, 0.6)
 # Discriminant analysis fits a number for each pair of labels, so it needs few labels and many rows.
 MOST_DISCRIMINATED_LABELS, LEAST_ROWS_A_LABEL = 12, 20
 FOLDS, RIDGE = 5, 0.3

@@ -21,9 +21,6 @@ from cython.cimports.textclf_cli.text.key_list_kernel import KeyList
 from cython.cimports.textclf_cli.text.scanner_kernel import Scanner, allocate
 
 from textclf_cli.text import alphabet
-from textclf_cli.text.tokens_kernel import fingerprints as fingerprints
-from textclf_cli.text.tokens_kernel import token_keys as token_keys
-from textclf_cli.text.tokens_kernel import word_flags as word_flags
 
 UNSPACED = cython.declare(uint32_t, alphabet.UNSPACED)
 

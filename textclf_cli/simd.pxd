@@ -10,7 +10,11 @@ cdef extern from *:
     #define floats8_at(address) ((floats8*)(address))
     #define ints8_at(address) ((ints8*)(address))
     #define ints8_of_bytes(b) ((ints8){(b)[0], (b)[1], (b)[2], (b)[3], (b)[4], (b)[5], (b)[6], (b)[7]})
+    #if defined(__clang__) || __GNUC__ >= 9
     #define floats8_of(ints) __builtin_convertvector(ints, floats8)
+    #else
+    #define floats8_of(ints) ({ ints8 v = (ints); (floats8){v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]}; })
+    #endif
     #define first_lanes(count) ((ints8){0, 1, 2, 3, 4, 5, 6, 7} < (int)(count))
     #define floats8_with_bits(ints) ((floats8)(ints))
     """

@@ -1,6 +1,9 @@
 """The table of a linear model's weights, against sums in float64."""
 
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from threading import Barrier, Lock
 
 import numpy as np
 import pytest
@@ -79,3 +82,34 @@ def test_the_sums_of_unseen_words_do_not_depend_on_earlier_texts(model):
     for row in [*range(len(odd)), *range(-len(odd) - 5, 0)]:
         assert together[row].tolist() == replace(scorer).scores(Inputs([texts[row]])).values[0].tolist()
     assert together[0].tolist() != together[1].tolist()
+
+
+def unseen_texts(seed):
+    words = ["".join(letters) for letters in np.random.default_rng(seed).choice(list("cheesoupgal"), (2000, 6))]
+    return Inputs([" ".join(words[at : at + 20]) for at in range(0, len(words), 20)])
+
+
+@pytest.mark.parametrize(("texts", "most_bytes"), [(1, 1e6), (100, 8e6)])
+def test_memory_does_not_grow_with_the_threads_that_have_used_a_model(model, texts, most_bytes):
+    scorer, inputs = replace(textclf_cli.load(model).scorer), unseen_texts(0)[:texts]
+    in_turn, all_done = Lock(), Barrier(8)
+
+    def score(_):
+        with in_turn:
+            scorer.scores(inputs)
+        all_done.wait()
+
+    tracemalloc.start()
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(score, range(8)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < most_bytes
+
+
+def test_threads_that_share_a_model_get_the_scores_of_one_that_has_no_cache(model):
+    scorer, batches = textclf_cli.load(model).scorer, [unseen_texts(seed) for seed in range(4)]
+    fresh = replace(scorer)
+    expected = [[fresh.scores(Inputs([text])).values[0].tolist() for text in batch.texts] for batch in batches]
+    with ThreadPoolExecutor(4) as threads:
+        assert [scores.values.tolist() for scores in threads.map(scorer.scores, batches * 10)] == expected * 10

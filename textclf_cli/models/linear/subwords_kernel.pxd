@@ -19,7 +19,7 @@ cdef struct Summary:
 cdef class Subwords:
     cdef Table table
     cdef Features features
-    cdef Summary* cache  # NULL unless the table is narrow
+    cdef Summary* cache  # may be NULL, and always is unless the table is narrow
     cdef object cache_owner
     cdef uint32_t* keys  # of some words' subwords, end to end
     cdef Found found

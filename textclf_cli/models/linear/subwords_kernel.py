@@ -3,6 +3,8 @@
 
 An unseen word takes about 25 look-ups, and most unseen words come again. A word is always summed by itself and
 recognised by its whole spelling, so a text's scores are the same to the last bit whatever texts came before it.
+
+A batch borrows a cache from the table and gives it back, so a service's memory does not grow with its threads.
 """
 
 import cython
@@ -20,7 +22,8 @@ from textclf_cli.models.linear.table_kernel import zeroed_memory
 from textclf_cli.text import alphabet
 
 CODE = cython.declare(uint32_t, alphabet.CODE)
-CACHE_BITS = cython.declare(cython.int, 15)  # 2 MB for each thread
+CACHE_BITS = cython.declare(cython.int, 15)  # 2 MB
+WORTH_A_CACHE = cython.declare(Py_ssize_t, 10_000)  # characters in a batch
 
 
 @cython.final
@@ -34,12 +37,17 @@ class Subwords:
         size: Py_ssize_t = WORDS_AT_ONCE * MAX_SUBWORDS + LANES
         self.keys = cython.cast(cython.pointer[uint32_t], allocate(3 * size, 4))
         self.found = Found(self.keys + size, self.keys + 2 * size)
-        if table.narrow:
-            if not hasattr(table.per_thread, "cache"):
-                table.per_thread.cache = zeroed_memory(cython.sizeof(Summary) << CACHE_BITS)
-            self.cache_owner = table.per_thread.cache
+        if table.spare_caches:  # the GIL is held from here to the `pop`
+            self.cache_owner = table.spare_caches.pop()
+        elif table.narrow and features.scanner.characters >= WORTH_A_CACHE:
+            self.cache_owner = zeroed_memory(cython.sizeof(Summary) << CACHE_BITS)
+        if self.cache_owner is not None:
             memory: int8_t[::1] = self.cache_owner
             self.cache = cython.cast(cython.pointer[Summary], cython.address(memory[0]))
+
+    def __del__(self) -> None:
+        if self.cache_owner is not None:
+            self.table.spare_caches.append(self.cache_owner)
 
     def __dealloc__(self) -> None:
         free(self.keys)
@@ -101,6 +109,7 @@ class Subwords:
                 summary.has_digits = self.features.scanner.digits(token) > 0
             if self.table.narrow:
                 self.table.add(own, size, summary.sums)
+            if self.cache:
                 self._entry(words[places[at]])[0] = summary[0]
 
 

@@ -25,7 +25,7 @@ cdef class Table:
     cdef Py_ssize_t outputs, width  # the width is the outputs and their padding
     cdef bint normalised, sparse
     cdef bint narrow  # the weights are in the payloads
-    cdef object per_thread  # where each thread keeps its cache of subwords
+    cdef list spare_caches  # of subwords' sums, which no batch is using now
     cdef const float[::1] bias
     cdef const int8_t[::1] weights
     # In the sparse layout, a key's weights and their labels run from its start to the next.

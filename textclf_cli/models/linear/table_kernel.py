@@ -1,7 +1,6 @@
 # mypy: disable-error-code="attr-defined,has-type,no-any-return,union-attr,untyped-decorator,valid-type"
 """A linear model's rows of 8-bit weights, laid out for look-up by feature key. See the .pxd file."""
 
-import threading
 from typing import Any
 
 import cython
@@ -60,7 +59,7 @@ class Table:
         self.outputs = self.width = len(scorer.bias)
         self.sparse = scorer.sizes is not None
         self.narrow = not self.sparse and self.outputs <= 4
-        self.per_thread = threading.local()
+        self.spare_caches = []
         payloads = np.arange(1, len(scorer.keys) + 1, dtype=np.uint32)
         if self.sparse:
             self.labels, self.weights = scorer.labels, scorer.weights

@@ -14,6 +14,7 @@ from textclf_cli.models.linear.solver_kernel import Solver
 from textclf_cli.models.linear.subset import Subset
 
 BLOCK_TOKENS = 1 << 17
+BLOCK_DUALS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class DualAscent:
         weights.scaling.squared_scales[:] *= squares
         weights.matrix[:] *= squares[:, None]
         norms = weights.scaling.row_norms(self.subset, self.subset.rows)
-        for rows in self.subset.chunks(self.subset.rows):
+        rows_a_block = max(BLOCK_DUALS // self.duals.shape[1], 1)
+        for start in range(0, len(self.subset.rows), rows_a_block):
+            rows = self.subset.rows[start : start + rows_a_block]
             self.duals[rows] *= (self.fit.inverse_norms[rows] / norms[rows, 0].clip(1e-12))[:, None]
             self.spill.release()
         self.fit.norms[:] = norms  # in place, since the solver reads this array

@@ -1,6 +1,7 @@
 """What the default model does after its first weights: reweighting, mixing the labels, and shifting them."""
 
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,6 +86,44 @@ def test_scores_that_are_already_right_are_seldom_mixed_or_shifted():
         mixed += is_mixed(scores, labels)
         shifted += any(fit_softmax_sparingly(scores, np.eye(6)[labels], np.ones(len(labels))).shifts)
     assert mixed <= 4 and shifted <= 4
+
+
+def test_scores_that_are_wrong_are_never_turned_upside_down():
+    scores, labels = independent_scores(0)
+    fits, rows = [FitScores(-scores, Likeness.of(-scores))], np.arange(len(labels))
+    best = best_candidate(fits, rows, labels, np.ones(len(labels), np.float32))
+    assert best is None or (best.scores.argmax(axis=1) == labels).mean() < 1 / 6
+
+
+def test_mixed_scores_do_not_depend_on_the_order_in_which_blas_adds():
+    chance = np.random.default_rng(0)
+    scores, matrix = chance.normal(size=(2, 200, 200)).astype(np.float32)
+    offset, order = np.zeros(200, np.float32), chance.permutation(200)
+    mixed = Mixing(matrix, offset).apply(scores)
+    assert np.array_equal(mixed, Mixing(matrix[order], offset).apply(scores[:, order]))
+    np.testing.assert_allclose(mixed, scores.astype(float) @ matrix, atol=2e-4)
+    assert np.allclose(Likeness.of(scores).similarities, Likeness.of(scores[order]).similarities, atol=1e-5)
+
+
+def test_hundreds_of_labels_are_not_compared_pair_by_pair(monkeypatch):
+    monkeypatch.delattr(Likeness, "of")
+    rows = [{"text": WORDS[index], "label": f"label{index % 300}"} for index in range(600)]
+    assert textclf_cli.train(rows, frequency_feature=True, char_ngrams=False).scorer.sizes is None
+
+
+def test_rescaling_makes_no_copy_of_all_the_duals(monkeypatch):
+    rescale, shares = fit.DualAscent.rescale, []
+
+    def rescale_and_measure(ascent, factors):
+        tracemalloc.start()
+        rescale(ascent, factors)
+        shares.append(tracemalloc.get_traced_memory()[1] / ascent.duals.nbytes)
+        tracemalloc.stop()
+
+    monkeypatch.setattr(fit, "BLOCK_DUALS", 1000)
+    monkeypatch.setattr(fit.DualAscent, "rescale", rescale_and_measure)
+    textclf_cli.train(intent_rows(3000, seed=0), dev=intent_rows(50, seed=1))
+    assert max(shares) < 0.5
 
 
 def test_a_label_whose_scores_are_too_high_is_shifted_back():

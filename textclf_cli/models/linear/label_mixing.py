@@ -18,6 +18,7 @@ from textclf_cli.models.linear.compression import from_bfloat16
 from textclf_cli.models.linear.compression_kernel import quantize
 from textclf_cli.models.linear.scorer import LinearScorer
 
+MOST_LABELS = 256  # time and memory grow with their square
 LEAST_ROWS, LEAST_ERRORS = 100, 10  # held out
 SAMPLE_ROWS = 2000  # of those learned, to compare the labels by
 # What a label borrows from another, as a multiple of their correlation. Past 1, two close labels could swap places.
@@ -36,7 +37,7 @@ class Mixing(NamedTuple):
     offset: Floats
 
     def apply(self, scores: Floats) -> Floats:
-        return np.asarray(scores @ self.matrix + self.offset)
+        return np.asarray(_product(scores, self.matrix) + self.offset, np.float32)
 
     def fold_into(self, scorer: LinearScorer) -> LinearScorer:
         """A model of the same size whose scores are those of a dense one, mixed."""
@@ -45,7 +46,8 @@ class Mixing(NamedTuple):
         size = WEIGHTS_A_BLOCK // labels
         for start in range(0, len(weights), size):
             part = slice(start, start + size)
-            block = (scorer.weights[part] * from_bfloat16(scorer.quantization_scales[part])[:, None]) @ self.matrix
+            block = _product(scorer.weights[part], self.matrix).astype(np.float32)
+            block *= from_bfloat16(scorer.quantization_scales[part])[:, None]
             weights[part], scales[part] = quantize(block, np.arange(len(block)), labels)
         return replace(scorer, weights=weights, quantization_scales=scales, bias=self.apply(scorer.bias))
 
@@ -62,18 +64,19 @@ class Likeness(NamedTuple):
     @classmethod
     def of(cls, scores: Floats) -> "Likeness":
         centred, count = _centred(scores), scores.shape[1]
-        covariances = np.cov(centred, rowvar=False, bias=True)
+        means = centred.mean(axis=0)
+        covariances = _product((centred - means).T, centred - means) / len(scores)
         deviations = np.sqrt(np.diag(covariances)) + 1e-9
         correlations = covariances / np.outer(deviations, deviations)
         similarities = (correlations * (count - 1) + 1) / count  # centring gives unrelated labels -1 / (count - 1)
         np.fill_diagonal(similarities, 0)
-        return cls(similarities.clip(0), centred.mean(axis=0))
+        return cls(similarities.clip(0), means)
 
     def borrowing(self, strength: float) -> Mixing:
         """Adds to each label a share of how far similar labels are above their means. Every label keeps its mean."""
         matrix = np.eye(len(self.means)) + strength * self.similarities
         matrix /= np.linalg.norm(matrix, axis=0)  # lest a label with many neighbours outshout the others
-        return _of_centred_scores(matrix, self.means - self.means @ matrix)
+        return _of_centred_scores(matrix, self.means - _product(self.means, matrix))
 
 
 class FitScores(NamedTuple):
@@ -92,7 +95,8 @@ class Candidate(NamedTuple):
 
 def can_mix(data: LabelledRows) -> bool:
     """Whether the rows have three or more exclusive labels. Soft targets say by themselves which are alike."""
-    return not data.task.multi_label and data.task.labels > 2 and data.soft is None and data.numbers is None
+    is_exclusive = not data.task.multi_label and data.soft is None and data.numbers is None
+    return is_exclusive and 2 < data.task.labels <= MOST_LABELS
 
 
 def likeness_of(scorer: Scorer, data: LabelledRows, learned: Rows) -> Likeness | None:
@@ -146,6 +150,8 @@ def _discriminants(scores: Floats, rows: Rows, labels: Rows, weights: Floats) ->
     if count > MOST_DISCRIMINATED_LABELS or np.bincount(labels, minlength=count).min() < LEAST_ROWS_A_LABEL:
         return
     mixing = _discriminant(scores[rows], labels, weights)
+    if np.trace(mixing.matrix) <= 0:  # held-out scores were wrong by chance, and it would turn the model upside down
+        return
     mixed = mixing.apply(scores)
     fold_of = np.argsort(np.argsort(labels, kind="stable")) % FOLDS  # deals out each label's rows in turn
     for fold in range(FOLDS):
@@ -160,18 +166,40 @@ def _discriminant(scores: Floats, labels: Rows, weights: Floats) -> Mixing:
     members = np.eye(count)[labels] * weights[:, None]
     sizes = members.sum(axis=0)
     overall = np.average(centred, axis=0, weights=weights)
-    means = members.T @ centred / sizes[:, None] - overall
-    covariance = np.cov(centred - means[labels], rowvar=False, aweights=weights)
+    means = np.einsum("ij,ik->jk", members, centred) / sizes[:, None] - overall
+    residuals = centred - overall - means[labels]
+    covariance = np.einsum("ij,ik->jk", residuals * weights[:, None], residuals) / sizes.sum()
     covariance += np.eye(count) * (RIDGE * np.trace(covariance) / count + 1e-9)
     matrix = np.linalg.solve(covariance, means.T)
     offset = np.log(sizes) - (means.T * matrix).sum(axis=0) / 2 - overall @ matrix
-    factor = centred.std() / (_centred(centred @ matrix + offset).std() + 1e-9)  # calibration expects the old spread
+    spread = _centred(_product(centred, matrix) + offset).std()
+    factor = centred.std() / (spread + 1e-9)  # calibration expects the old spread
     return _of_centred_scores(factor * matrix, factor * offset)
 
 
 def _of_centred_scores(matrix: Array, offset: Array) -> Mixing:
     """The mixing that centres scores, applies this matrix and offset, and centres the result."""
     return Mixing(_centred(matrix - matrix.mean(axis=0)).astype(np.float32), _centred(offset).astype(np.float32))
+
+
+def _product(left: Array, right: Array) -> Array:
+    """`left @ right` to about six digits, and the same to the last bit on any number of cores.
+
+    BLAS adds in an order that depends on its threads. With both sides rounded to so few bits, no sum is rounded.
+    """
+    bits = (53 - len(right).bit_length()) // 2
+    return np.asarray(_with_bits(left, bits) @ _with_bits(right, bits))
+
+
+def _with_bits(values: Array, bits: int) -> Array:
+    """The values in float64, as multiples of one power of two, none of which needs more than so many bits."""
+    result = values.astype(float)
+    if values.dtype != np.int8:
+        step = 2.0 ** (int(np.frexp(np.abs(values).max(initial=0))[1]) - bits)
+        result /= step
+        np.rint(result, out=result)
+        result *= step
+    return result
 
 
 def _centred(values: Array) -> Array:

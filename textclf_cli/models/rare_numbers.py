@@ -97,4 +97,4 @@ class NumberCensus:
 
 
 def _pairs(ids: NDArray[Any], owners: NDArray[Any]) -> NDArray[np.int64]:
-    return ids.astype(np.int64) << 32 | owners
+    return np.asarray(ids.astype(np.int64) << 32 | owners)

@@ -59,7 +59,7 @@ class Table:
         self.outputs = self.width = len(scorer.bias)
         self.sparse = scorer.sizes is not None
         self.narrow = not self.sparse and self.outputs <= 4
-        self.spare_caches = []
+        self.spare_caches = []  # type: ignore[var-annotated]
         payloads = np.arange(1, len(scorer.keys) + 1, dtype=np.uint32)
         if self.sparse:
             self.labels, self.weights = scorer.labels, scorer.weights

@@ -50,6 +50,7 @@ def intent_rows(count, seed):
 
 
 def test_labels_of_one_or_two_rows_are_not_given_away_by_the_folds_that_learned_them(monkeypatch):
+    monkeypatch.setattr("textclf_cli.models.linear.label_mixing.LEAST_ROWS", 100)
     train, test = intent_rows(160, seed=0), intent_rows(1000, seed=1)
     accuracy = textclf_cli.evaluate(textclf_cli.train(train, char_ngrams=False), test)["accuracy"]
     monkeypatch.setattr(fitting, "can_mix", lambda data: False)
@@ -172,3 +173,13 @@ def test_tags_of_one_row_each_are_given_to_texts_like_theirs():
     model = textclf_cli.train([{"text": text, "label": [tag]} for tag, text in texts.items()])
     answers = model.predict([{"text": text} for text in ("refund order", "the parcel", "password reset")])
     assert [answer["prediction"] for answer in answers] == [[tag] for tag in texts]
+
+
+@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}], ids=str)
+def test_a_dev_file_of_one_label_does_not_turn_the_model_towards_it(options):
+    train, others, test = (graded_rows(1500, seed) for seed in range(3))
+    dev = [row for row in others if row["label"] == others[0]["label"]]
+    model = textclf_cli.train(train, dev=dev, **options)
+    given = [answer["prediction"] for answer in model.predict(test)]
+    assert given.count(dev[0]["label"]) < 1.5 * [row["label"] for row in test].count(dev[0]["label"])
+    assert not any(model.header.calibration.shifts)

@@ -23,7 +23,7 @@ from textclf_cli.models.registry import architecture
 from textclf_cli.training.holdout import folds, held_out_rows, report_holdout
 from textclf_cli.training.none_label import find_none_label
 from textclf_cli.training.plan import TrainingPlan
-from textclf_cli.training.validation import calibrate_as_asked
+from textclf_cli.training.validation import calibrate_as_asked, dev_lacks_a_label
 from textclf_cli.training.words import common_words
 
 NO_ROWS = np.zeros(0, np.int64)
@@ -79,7 +79,7 @@ def fit(
     if (learner.cross_validates and not trial_rows) or not fits:
         fits.insert(0, (np.arange(len(data.inputs)), dev or data.take(NO_ROWS)))
     # With balanced weights, mixing the labels could hand a common label's texts to a stray one that is like it.
-    mixes = learner.may_shift and not balanced and can_mix(data)
+    mixes = learner.may_shift and not balanced and can_mix(data) and not dev_lacks_a_label(plan, none_label)
     scorer, scores, unknown_fractions = _fit_all(learner, job, fits, mixes)
     if isinstance(learner, FinishingLearner):
         scorer = learner.finish(scorer)

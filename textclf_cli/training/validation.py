@@ -28,6 +28,20 @@ from textclf_cli.training.plan import TrainingPlan
 HEADLINE = ("rows", "accuracy", "macro_f1", "micro_f1", "ece", "mae", "rmse", "spearman")
 THIN_ROWS = 10
 MOST_CALIBRATED_SCORES = 1 << 23
+LEAST_EXPECTED_ROWS = 7  # a fair sample lacks a label with so many expected rows once in a thousand times
+
+
+def dev_lacks_a_label(plan: TrainingPlan, none_label: Label | None) -> bool:
+    """Whether `--dev` has no row of a label that a fair sample would have, as the first rows of a sorted file do.
+
+    Such rows must not shift or mix the labels, or the model would learn never to give that one.
+    """
+    data, dev = plan.data, plan.dev
+    if dev is None:
+        return False
+    expected = np.bincount(data.labels.ids, minlength=data.task.labels) * len(dev) / len(data)
+    missing = np.setdiff1d(np.flatnonzero(expected >= LEAST_EXPECTED_ROWS), dev.labels.ids)
+    return any(label != id_of_none_label(none_label, data.label_names) for label in missing)
 
 
 def calibrate_as_asked(
@@ -42,6 +56,8 @@ def calibrate_as_asked(
         bins = np.array(plan.data.label_names, float)
         values = scores.values[rows].astype(float)
         return fit_expectation(values, held_out.numbers[rows], held_out.weights[rows].astype(float), bins)
+    if dev_lacks_a_label(plan, none_label):
+        return fit_calibration(held_out, scores, task, balanced, may_shift=False)
     if not task.multi_label and len(rows) and (balanced or none_id is not None):
         weights = np.zeros_like(held_out.weights)
         weights[rows] = calibration_weights(held_out.take(rows), scores.values[rows], plan, none_id)

@@ -19,7 +19,7 @@ from textclf_cli.models.linear.compression_kernel import quantize
 from textclf_cli.models.linear.scorer import LinearScorer
 
 MOST_LABELS = 256  # time and memory grow with their square
-LEAST_ROWS, LEAST_ERRORS = 100, 10  # held out
+LEAST_ROWS, LEAST_ERRORS = 400, 10  # held out; a choice made on fewer would flatter their score
 SAMPLE_ROWS = 2000  # of those learned, to compare the labels by
 # What a label borrows from another, as a multiple of their correlation. Past 1, two close labels could swap places.
 STRENGTHS = (0.15, 0.3, 0.6)

@@ -1,4 +1,4 @@
-"""Every architecture on the same sets, and `--arch auto` beside fastText's autotune."""
+"""The main choices of model on the same sets, and `--arch auto` beside fastText's autotune."""
 
 import json
 import random
@@ -9,35 +9,33 @@ from statistics import mean
 import matplotlib.pyplot as plt
 from common import TEXTCLF, heading, read, row, run, write
 from encoders import SETS, trained
-from networks import SMALL_VDCNN
 from scale import measured
 
 import textclf_cli
-from textclf_cli.models.registry import ARCHITECTURES
 
 PLOT = Path(__file__).parent.parent / "docs" / "choosing.svg"
 BUDGET = 60
 TIMED_SECONDS = 0.5
-OPTIONS = {"vdcnn": [*SMALL_VDCNN, "--budget", "40s"], "encoder": ["--freeze"]}
+CHOICES = "linear", "encoder --freeze", "encoder", "nb", "boe", "cnn"
 
 
-def _measure(work, name, arch):
-    path, summary = trained(work, name, arch, *OPTIONS.get(arch, []))
+def _measure(work, name, choice):
+    path, summary = trained(work, name, *choice.split())
     model, test = textclf_cli.load(path), read(work.plain(name, "test"))
     score, texts = 100 * textclf_cli.evaluate(model, test)["accuracy"], [record["text"] for record in test]
     started, rows = time.perf_counter(), 0
     while time.perf_counter() < started + TIMED_SECONDS:
         rows += len(model.predict(texts))
-    return score, (time.perf_counter() - started) / rows, summary["bytes"] / 1e6, summary["seconds"]
+    return score, (time.perf_counter() - started) / rows, summary["bytes"] / 1e6
 
 
 def architectures(work):
-    heading("Every architecture", "`--arch`", *SETS, "Mean", "Rows a second", "MB", "Training, s")
+    heading("Accuracy and speed", "`--arch`", *SETS, "Mean", "Rows a second", "MB")
     points = {}
-    for arch in ARCHITECTURES:
-        scores, row_seconds, sizes, times = zip(*(_measure(work, name, arch) for name in SETS), strict=True)
+    for arch in CHOICES:
+        scores, row_seconds, sizes = zip(*(_measure(work, name, arch) for name in SETS), strict=True)
         points[arch] = float(f"{1 / mean(row_seconds):.2g}"), mean(scores)
-        figures = f"{points[arch][0]:,.0f}", f"{mean(sizes):.1f}", f"{mean(times):.1f}"
+        figures = f"{points[arch][0]:,.0f}", f"{mean(sizes):.1f}"
         row(arch, *(f"{score:.1f}" for score in (*scores, mean(scores))), *figures)
     _plot(points)
 
@@ -50,7 +48,7 @@ def _plot(points):
         axes.annotate(arch, point, xytext=(6, -3), textcoords="offset points")
     axes.set(xscale="log", xlabel="Rows a second, two cores", ylabel="Mean accuracy on four sets, %")
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.margins(x=0.12)
+    axes.margins(x=0.12, y=0.1)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(PLOT, metadata={"Date": None, "Creator": None})
 

@@ -45,6 +45,7 @@ def main() -> NoReturn:
         say("Windows is not supported; run textclf in WSL, the Windows Subsystem for Linux, or on Linux or macOS")
         sys.exit(UsageError.status)
     status = BUG
+    sys.unraisablehook = _stop_again
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -60,6 +61,15 @@ def main() -> NoReturn:
 
 def _stop(number: int, _: FrameType | None) -> None:
     raise Stopped(128 + number)
+
+
+def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Stops a moment later if a signal arrived in a finalizer, where Python ignores exceptions."""
+    if not isinstance(stop := ignored.exc_value, Stopped):
+        sys.__unraisablehook__(ignored)
+        return
+    signal.signal(signal.SIGALRM, lambda _, frame: _stop(stop.status - 128, frame))
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
 
 
 def _run() -> int:

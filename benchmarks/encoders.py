@@ -141,13 +141,13 @@ def setfit(work):
 
 def speed(work):
     """Whole processes on the test files. For the figure without AVX-512, run it on a CPU that has none."""
-    heading("`predict` with a frozen encoder", *COLUMNS)
+    heading("`predict` with a fine-tuned encoder", *COLUMNS)
     peer, ratios = work.folder / "onnx-peer", []
     if not (peer / "int8.onnx").exists():
         run(*ONNX_PEER, "export", DEFAULT_ENCODER, peer)
     for name in SETS:
-        test = work.plain(name, "test")
-        commands = [TEXTCLF, "predict", "-m", frozen(work, name)[0], test], [*ONNX_PEER, "embed", peer, test]
+        model, test = trained(work, name, "encoder")[0], work.plain(name, "test")
+        commands = [TEXTCLF, "predict", "-m", model, test], [*ONNX_PEER, "embed", peer, test]
         ours, theirs = seconds(commands, repeats=2)
         compare(name, "ONNX Runtime, int8", ours, theirs)
         ratios.append(theirs / ours)

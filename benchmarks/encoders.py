@@ -22,8 +22,8 @@ SETS = "trec", "sst2", "tweet_emotion", "banking77"
 ONNX_PEER = sys.executable, Path(__file__).with_name("onnx_peer.py")
 # SetFit may need other versions of transformers, so it can have an environment of its own.
 SETFIT_PEER = os.environ.get("SETFIT_PYTHON", sys.executable), Path(__file__).with_name("setfit_peer.py")
-# SetFit's iterations, by rows a label. Its paper has 20; its default of all pairs takes many hours on a CPU.
-SETFIT_ITERATIONS = {8: 20, 64: 5}
+SETFIT_ITERATIONS = 20  # as in its paper; its default of all pairs takes many hours on a CPU
+DRAWS = {8: 5, 64: 2}  # by rows a label
 
 
 def trained(work, name, arch, *options):
@@ -124,17 +124,24 @@ def few_examples(work):
         row(name, *(f"{100 * mean(textclf_cli.evaluate(m, test)['accuracy'] for m in five):.1f}" for five in models))
 
 
+def _beside_setfit(work, name, count, seed):
+    """Both accuracies and both times on one draw. SetFit's are kept, as they take minutes."""
+    rows, model = write(work.folder / "few.jsonl", _few_rows(work, name, count, seed)), work.folder / "few.tclf"
+    test = sample(work, name, "test", 1000)
+    summary = json.loads(run(TEXTCLF, "train", "-q", rows, "--arch", "encoder", "-o", model))
+    command = *SETFIT_PEER, DEFAULT_ENCODER, rows, test, SETFIT_ITERATIONS
+    printed = work.made(f"{name}.{count}.{seed}.setfit.txt", lambda file: file.write(run(*command))).read_text()
+    theirs, their_seconds = json.loads(printed.splitlines()[-1])
+    return 100 * evaluated(model, test)["accuracy"], theirs, summary["seconds"], their_seconds
+
+
 def setfit(work):
     heading("Beside SetFit, on the same encoder", "Set", "Rows a label", "textclf", "SetFit", "textclf, s", "SetFit, s")
-    table, model = [], work.folder / "few.tclf"
+    table = []
     for name in ("trec", "sst2", "tweet_emotion"):
-        for count, iterations in SETFIT_ITERATIONS.items():
-            rows = write(work.folder / "few.jsonl", _few_rows(work, name, count, 0))
-            test = sample(work, name, "test", 1000)
-            summary = json.loads(run(TEXTCLF, "train", "-q", rows, "--arch", "encoder", "-o", model))
-            printed = run(*SETFIT_PEER, DEFAULT_ENCODER, rows, test, iterations)
-            theirs, their_seconds = json.loads(printed.splitlines()[-1])
-            table.append([100 * evaluated(model, test)["accuracy"], theirs, summary["seconds"], their_seconds])
+        for count, draws in DRAWS.items():
+            results = [_beside_setfit(work, name, count, seed) for seed in range(draws)]
+            table.append([mean(column) for column in zip(*results, strict=True)])
             row(name, count, *(f"{value:.1f}" for value in table[-1]))
     row("**mean**", "", *(f"{mean(column):.1f}" for column in zip(*table, strict=True)))
 

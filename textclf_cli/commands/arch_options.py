@@ -60,7 +60,7 @@ PANELS = {
         "epochs": Help("N", "The most epochs. Training stops earlier when held-out rows stop improving."),
         "patience": Help("N", "Stop after N epochs without improvement.", "3, or more for tiny data"),
         "budget": Help("TIME", "Stop after a time such as 90s, 5m or 1h, and keep the best so far."),
-        "batch_size": Help("N", "Rows in a batch, for each process."),
+        "batch_size": Help("N", "Rows in a batch, for each process.", "32, or 16 with few texts,"),
         "learning_rate": Help("R", "Adam's learning rate.", "by its width"),
         "clip": Help("NORM", "Clip the gradient to this norm."),
         "precision": Help(

@@ -16,7 +16,7 @@ from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.label_values import label_key
 from textclf_cli.models.answers import id_of_none_label
-from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.encoder.settings import FINE_TUNING_ONLY, EncoderSettings
 from textclf_cli.models.registry import DEFAULT_ENCODER
 from textclf_cli.models.scripts import script_of
 from textclf_cli.models.settings import flag
@@ -123,6 +123,6 @@ def _embedder(options: TrainOptions, runtime: Runtime) -> Embedder:
     settings = options.settings
     if not isinstance(settings, EncoderSettings):
         return Embedder(options.given.get("encoder", DEFAULT_ENCODER), runtime)
-    if keeps_the_teacher(options) and (unused := settings.fine_tuning_options()):
+    if keeps_the_teacher(options) and (unused := settings.changed(FINE_TUNING_ONLY)):
         raise UsageError(f"{flag(unused[0])} does not apply to the frozen encoder of --label-names; pass --no-freeze")
     return Embedder(settings.encoder, runtime, msgspec.structs.replace(settings, freeze=True))

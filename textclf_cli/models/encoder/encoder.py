@@ -18,7 +18,7 @@ from textclf_cli.models.encoder.pretrained import Pretrained
 from textclf_cli.models.encoder.runner import build_runner, has_onnx
 from textclf_cli.models.encoder.settings import EncoderSettings
 from textclf_cli.models.hub import loading, naming_failures
-from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, TokenIds
+from textclf_cli.models.neural.token_ids import ROWS_AT_ONCE, TokenIds, in_chunks
 from textclf_cli.text.keys import Keys
 
 LONGEST_TRIED = 512  # pieces, in the test of a new graph
@@ -59,9 +59,10 @@ class Encoder:
         computed = iter(self.runner.embed(take_texts(pieces, missing)) if len(missing) else ())
         return np.stack([next(computed) if vector is None else vector for vector in found])
 
-    def remember(self, pieces: TokenIds, vectors: Floats) -> None:
-        """Keeps these texts' vectors until `forget`, so that scoring them in training does not embed them again."""
-        self._remembered.update(zip(_keys(pieces), vectors, strict=True))
+    def remember(self, texts: Sequence[Text], vectors: Floats) -> None:
+        """Gives these texts these vectors until `forget`, so that scoring them in training does not embed them."""
+        keys = (key for chunk in in_chunks(texts) for key in _keys(self.pieces.to_ids(chunk)))
+        self._remembered.update(zip(keys, vectors, strict=True))
 
     def forget(self) -> None:
         self._remembered = {}

@@ -1,11 +1,11 @@
 """Fine-tunes an encoder together with a head that already fits its vectors."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from msgspec.structs import replace
 
+from textclf_cli.core.runtime import ignore
 from textclf_cli.data.labelled_rows import LabelledRows
 from textclf_cli.models.architecture import Job
 from textclf_cli.models.encoder.encoder import Encoder
@@ -21,9 +21,6 @@ from textclf_cli.models.neural.device import has_fast_bf16
 from textclf_cli.models.neural.loop import Loop
 from textclf_cli.models.neural.process_group import ProcessGroup
 
-RATE_TIMES_WIDTH = 0.038  # wider encoders need smaller steps
-ROWS_IN_ALL_EPOCHS, MOST_EPOCHS = 25_600, 4
-
 
 class FineTuned(NamedTuple):
     pretrained: Pretrained  # with the new weights, and without a graph
@@ -34,26 +31,32 @@ class FineTuned(NamedTuple):
 
 def fine_tune(
     encoder: Encoder,
+    settings: EncoderSettings,
     head: TrainableHead,
     job: Job,
     training: LabelledRows,
     watched: LabelledRows,
     group: ProcessGroup,
-    report: Callable[[float], None],
+    warm_up_steps: int,
 ) -> FineTuned:
-    """Trains on the head's device, and keeps the epoch that does best on `watched`."""
+    """Trains on the head's device, and keeps the epoch that does best on `watched`.
+
+    `settings` must give the epochs, the batch size and the learning rate. The head learns if it requires gradients.
+    """
     pretrained, device = encoder.pretrained, head.weight.device
-    settings = _completed(encoder, device, len(training))
+    if settings.precision == "auto" and has_fast_bf16(device):
+        settings = replace(settings, precision="bf16")
     transformer = build_transformer(_without_attention_dropout(pretrained), torch.float32)
     table = take_table(transformer).to(device)
     frozen_layers = freeze_lower_layers(transformer)
     pooler = Pooler(pretrained.pooling, pretrained.dense_weights, encoder.pieces.prompt_length)
-    network = EncoderNetwork(transformer, pooler, head.requires_grad_(), settings.precision).to(device)
+    network = EncoderNetwork(transformer, pooler, head, settings.precision).to(device)
+    network.warm_up_steps = warm_up_steps
     train_step = EncoderTrainStep(network, table, settings, training, group)
     for layer in frozen_layers:
         layer.eval()  # no dropout
     loop = Loop(train_step, job, training, watched, encoder.pieces.to_ids)
-    facts = loop.run(report)
+    facts = loop.run(ignore)
 
     best: Any = train_step.ema
     # The embedding table was taken out and is empty here, so the pretrained one stays.
@@ -63,17 +66,6 @@ def fine_tune(
     )
     cut = int(loop.training_ids.cut.sum() + loop.validation_ids.cut.sum())
     return FineTuned(tuned, best.head.to_numpy(), facts, cut)
-
-
-def _completed(encoder: Encoder, device: torch.device, row_count: int) -> EncoderSettings:
-    """The encoder's settings, with those that were left open chosen for it, this device and this number of rows."""
-    asked = encoder.settings
-    return replace(
-        asked,
-        precision="bf16" if asked.precision == "auto" and has_fast_bf16(device) else asked.precision,
-        learning_rate=asked.learning_rate or RATE_TIMES_WIDTH / encoder.width,
-        epochs=asked.epochs or min(max(round(ROWS_IN_ALL_EPOCHS / row_count), 1), MOST_EPOCHS),
-    )
 
 
 def _without_attention_dropout(pretrained: Pretrained) -> Pretrained:

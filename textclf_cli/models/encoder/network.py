@@ -45,7 +45,6 @@ class TrainableHead(nn.Module):
 
 class EncoderNetwork(Network):
     batch_tokens = 768  # what stays in a core's cache
-    warm_up_steps = 20
     pads_on_cpu = False  # in bfloat16, padding would show in the third decimal
 
     def __init__(self, encoder: Any, pooler: Pooler, head: nn.Module, precision: str = "fp32") -> None:

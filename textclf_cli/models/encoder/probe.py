@@ -9,12 +9,15 @@ from textclf_cli.models.encoder.network import TrainableHead
 from textclf_cli.models.neural.train_step import losses
 
 ROWS_A_LABEL, COSTS = (100, 500), (10, 3)  # the loss is a sum over rows, so with many it outweighs the penalty
+FINE_TUNED_COST = 3  # such vectors have their labels far apart, and the rest of them is noise
 NAME_PULL = 4  # the length of a label's name vector, as the prior of its weights
 SIGNIFICANT = 2  # standard deviations
 MOST_ITERATIONS = 150
 
 
-def fit_head(vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tensor, multi_label: bool) -> TrainableHead:
+def fit_head(
+    vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tensor, multi_label: bool, fine_tuned: bool = False
+) -> TrainableHead:
     """Fits a head to vectors. Where the labels' names say something, each label's weights shrink towards its name."""
     head = TrainableHead(vectors.shape[1], truth.shape[1]).to(vectors.device)
     head.centre.copy_(vectors.mean(0))
@@ -22,7 +25,7 @@ def fit_head(vectors: Tensor, truth: Tensor, weights: Tensor, name_vectors: Tens
     vectors = head.standardised(vectors)
     names = functional.normalize(name_vectors - name_vectors.mean(0))
     prior = NAME_PULL * names if _names_are_informative(vectors @ names.T, truth) else torch.zeros_like(names)
-    cost = float(np.interp(len(truth) / truth.shape[1], ROWS_A_LABEL, COSTS))
+    cost = FINE_TUNED_COST if fine_tuned else float(np.interp(len(truth) / truth.shape[1], ROWS_A_LABEL, COSTS))
     optimizer = torch.optim.LBFGS(
         head.parameters(), max_iter=MOST_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )

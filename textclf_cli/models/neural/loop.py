@@ -174,7 +174,8 @@ class Loop:
         task = self.train_step.task
         by_chance = task.labels if task.multi_label else math.log(task.labels)
         losses_are_sound = train_loss < 100 * by_chance and math.isfinite(held_out_loss or 0)  # NaN is not
-        return not (losses_are_sound and self.train_step.table.abs().max() < 1e3)
+        lowest, highest = self.train_step.table.aminmax()
+        return not (losses_are_sound and lowest > -1e3 and highest < 1e3)
 
     def _batches(self, chosen: NDArray[np.bool_], random: np.random.Generator) -> Iterator[Rows]:
         """The chosen rows' batches in random order, bucketed by length so that little is padded."""

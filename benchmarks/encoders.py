@@ -141,7 +141,8 @@ def setfit(work):
     for name in ("trec", "sst2", "tweet_emotion"):
         for count, draws in DRAWS.items():
             results = [_beside_setfit(work, name, count, seed) for seed in range(draws)]
-            table.append([mean(column) for column in zip(*results, strict=True)])
+            ours, theirs, our_seconds, their_seconds = zip(*results, strict=True)
+            table.append([mean(ours), mean(theirs), our_seconds[0], their_seconds[0]])
             row(name, count, *(f"{value:.1f}" for value in table[-1]))
     row("**mean**", "", *(f"{mean(column):.1f}" for column in zip(*table, strict=True)))
 

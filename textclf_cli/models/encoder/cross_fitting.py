@@ -3,6 +3,9 @@
 A copy of the encoder is fine-tuned without each fold, and then embeds that fold. So every row gets a vector from a
 copy that has not seen it, and what is fitted to those vectors holds for new texts too. The model keeps the mean of the
 copies' weights (a model soup; Wortsman et al. 2022).
+
+Fine-tuning also moves all of a copy's vectors by an offset of its own. That would pass for noise and make the model
+too unsure, so each copy's vectors are shifted to where the averaged encoder puts the same texts.
 """
 
 import dataclasses
@@ -31,6 +34,7 @@ FOLDS, EPOCHS, BATCH_SIZE = 3, 2, 16
 STEPS, RATES_TIMES_WIDTH = (4, 32), (0.08, 0.05)  # fewer steps must be longer
 HEAD_SCALE = 0.25  # a probe fits few rows all but perfectly, which would leave the encoder nothing to learn
 MOST_ROWS = 500  # to fine-tune on, where the texts have many copies
+ROWS_FOR_OFFSET = 48
 
 
 def cross_fit(frozen: Encoder, job: Job, device: torch.device) -> tuple[Embedded, dict[str, Any]]:
@@ -38,19 +42,25 @@ def cross_fit(frozen: Encoder, job: Job, device: torch.device) -> tuple[Embedded
     data = job.data
     fold_of_row = stratified_group_folds(data, FOLDS)
     before = Embedded.of(frozen, job, _varied_rows(data), device)
+    sample = data.inputs.take(np.random.default_rng(job.seed).permutation(before.rows)[:ROWS_FOR_OFFSET]).texts
+
+    def centre(encoder: Encoder) -> torch.Tensor:
+        return torch.from_numpy(encoder.embed(sample).mean(axis=0)).to(device)
+
     vectors = torch.empty(len(data), frozen.width, device=device)
     copies, cut = [], 0
     for fold in range(FOLDS):
         tuned = _fine_tune_copy(before.take(np.flatnonzero(fold_of_row[before.rows] != fold)), job, fold)
         copy = _with_weights(frozen, tuned.pretrained, job)
         held = Embedded.of(copy, job, np.flatnonzero(fold_of_row == fold), device)
-        vectors[held.rows] = held.vectors
+        vectors[held.rows] = held.vectors - centre(copy)
         cut += held.cut
         copies.append(tuned.pretrained)
     averaged = frozen.pretrained._replace(
         weights=_mean([copy.weights for copy in copies]), dense_weights=_mean([copy.dense_weights for copy in copies])
     )
     encoder = _with_weights(frozen, averaged, job)
+    vectors += centre(encoder)
     return Embedded(encoder, np.arange(len(data)), vectors, before.name_vectors, cut, fine_tuned=True), tuned.facts
 
 

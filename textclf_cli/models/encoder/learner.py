@@ -29,7 +29,7 @@ Method = Literal["frozen", "cross-fitted", "one run"]
 
 # With fewer source texts than these, none can be spared for holding out.
 LEAST_SOURCES, LEAST_SOURCES_A_LABEL = 500, 20
-LEAST_SOURCES_A_LABEL_TO_TUNE = 4
+LEAST_TO_CROSS_FIT, LEAST_A_LABEL_TO_CROSS_FIT = 8, 2
 # The head that fine-tuning starts from needs so many rows, or so many characters if the texts are long.
 HEAD_ROWS, HEAD_CHARACTERS, HEAD_ROWS_A_LABEL = 1500, 250_000, 30
 LEAST_ROWS_TO_COMPARE = 100
@@ -152,7 +152,8 @@ def _choose_method(job: Job, settings: EncoderSettings) -> Method:
         needs_one_run = settings.changed(ONE_RUN_ONLY) or job.runtime.processes > 1 or sources < FOLDS
         return "one run" if needs_one_run else "cross-fitted"
 
-    method: Method = "cross-fitted" if sources >= LEAST_SOURCES_A_LABEL_TO_TUNE * labels else "frozen"
+    can_cross_fit = sources >= max(LEAST_TO_CROSS_FIT, LEAST_A_LABEL_TO_CROSS_FIT * labels)
+    method: Method = "cross-fitted" if can_cross_fit else "frozen"
     cause = f"with only {sources:,} distinct texts the encoder is {method}"
     if job.runtime.processes > 1:
         raise UsageError(f"{cause}, which takes one process; pass --no-freeze, or run textclf without torchrun")

@@ -101,10 +101,10 @@ def test_a_tensor_of_the_wrong_shape_is_refused(trained):
 
 
 def test_a_labels_only_row_is_learned(options):
-    """The linear family and a frozen encoder learn every row in the last fit. Others never learn held-out rows."""
+    """The linear family, and an encoder with few texts, learn every row. Others never learn held-out rows."""
     text = "zither oboe marimba bassoon piccolo ukulele"
     model = textclf_cli.train([*topic_rows(30), {"text": text, "label": "alone"}], **options)
-    if isinstance(model.scorer, LinearScorer) or model.summary.get("frozen"):
+    if isinstance(model.scorer, LinearScorer) or options["arch"] == "encoder":
         assert model.labels[model.probabilities([text]).argmax()] == "alone"
     else:
         held_out = {row["label"]: row["support"] for row in model.summary["held_out"]["labels"]}

@@ -32,13 +32,13 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def frozen(folder):
-    return textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="fp32", max_length=20)
+    return textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=True, precision="fp32", max_length=20)
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "t5"])
 def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
     folder = write_encoder(Path(kind), kind)
-    textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="fp32").save("m")
+    textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=True, precision="fp32").save("m")
     network, tokenizer = (
         transformers.AutoModel.from_pretrained(folder),
         transformers.AutoTokenizer.from_pretrained(folder),
@@ -53,8 +53,8 @@ def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
 
 def test_the_file_works_alone_and_offline(folder, tmp_path):
     own = shutil.copytree(folder, tmp_path / "private-folder")
-    options = ["--arch", "encoder", "--encoder", own, "--no-freeze", "--epochs", 2]
-    summary = textclf("train", *options, "-o", "m", stdin=topic_rows(300)).record
+    options = ["--arch", "encoder", "--encoder", own, "--epochs", 2]
+    summary = textclf("train", *options, "-o", "m", stdin=topic_rows(600)).record
     shutil.rmtree(own)
     result = textclf("predict", "-m", "m", stdin=ROWS, env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "none")})
     assert result.column("prediction") == result.column("label") and result.stderr == ""
@@ -63,18 +63,12 @@ def test_the_file_works_alone_and_offline(folder, tmp_path):
         textclf_cli.train(ROWS, like=textclf_cli.load("m"))
 
 
-def test_few_rows_freeze_it_and_reach_words_that_training_never_saw(folder):
+def test_very_few_rows_freeze_it_and_reach_words_that_training_never_saw(folder):
     rows = [
         {"text": text, "label": label} for text, label in [("soup", "A"), ("oven", "A"), ("goal", "B"), ("coach", "B")]
     ]
     model = textclf_cli.train(rows, arch="encoder", encoder=folder)
     assert model.summary["frozen"] and [a["prediction"] for a in model.predict(["bread", "stadium"])] == ["A", "B"]
-
-
-@pytest.mark.parametrize("options", [{}, {"batch_size": 32}, {"batch_size": 31}, {"epochs": 1}], ids=str)
-def test_only_the_data_and_freeze_choose_whether_to_fine_tune(folder, options, caplog):
-    assert textclf_cli.train(ROWS, arch="encoder", encoder=folder, **options).summary["frozen"]
-    assert ("--no-freeze" in caplog.text) == (options not in ({}, {"batch_size": 32}))
 
 
 def test_a_fine_tuned_t5_keeps_its_embeddings_once():
@@ -94,7 +88,8 @@ def test_micro_batches_are_small_and_learn_what_whole_batches_do(folder, monkeyp
         json.dumps(config | {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0})
     )
     rows = [row | {"text": row["text"] + " the" * (30 + index)} for index, row in enumerate(ROWS)]
-    options = {"arch": "encoder", "encoder": own, "freeze": False, "epochs": 2, "precision": "fp32", "jobs": 1}
+    options = {"arch": "encoder", "encoder": own, "epochs": 2, "precision": "fp32", "jobs": 1}
+    monkeypatch.setattr(learner, "LEAST_SOURCES", 50)
     forward, shapes = EncoderNetwork.forward, set()
 
     def watched(network, vectors, ids, lengths):
@@ -120,7 +115,7 @@ def test_calibrate_and_embed(frozen):
 
 
 def test_in_bfloat16_a_result_does_not_depend_on_its_batch(folder):
-    model = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="bf16", device="cpu")
+    model = textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=True, precision="bf16", device="cpu")
     texts = TEXTS + [row["text"] for row in ROWS]
     alone = np.vstack([model.probabilities([text]) for text in texts])
     np.testing.assert_allclose(model.probabilities(texts), alone, atol=1e-5)
@@ -213,7 +208,7 @@ def test_a_head_of_label_names_makes_a_model_that_saves(folder, frozen):
     names = encoder.embed(frozen.labels)
     assert encoder.embed([]).shape == (0, 32)
     with mock.patch.object(learner, "encoder_scorer", side_effect=encoder_scorer) as spy:
-        textclf_cli.train(ROWS[:30], arch="encoder", encoder=folder)
+        textclf_cli.train(ROWS[:30], arch="encoder", encoder=folder, freeze=True)
     data = spy.call_args.args[2]
     scorer = encoder_scorer(encoder, LinearHead.of(names), data)
     np.testing.assert_allclose(scorer.scores(Inputs(TEXTS)).values, encoder.embed(TEXTS) @ names.T, atol=1e-6)
@@ -233,7 +228,7 @@ def test_a_head_and_its_margins_on_paper():
 
 @pytest.mark.parametrize("precision", ["auto", "bf16"])
 def test_an_encoder_alone_is_explained_by_gradients_that_add_up(folder, precision):
-    joined = textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision=precision, device="cpu")
+    joined = textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=True, precision=precision, device="cpu")
     model = dataclasses.replace(joined, scorer=joined.scorer.encoder_scorer)
     for each in textclf_cli.explanations(model, TEXTS, items=0):
         total = each["base"] + sum(item["weight"] for item in each["explanation"])

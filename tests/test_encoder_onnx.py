@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(folder):
-    return textclf_cli.train(ROWS, arch="encoder", encoder=folder, device="cpu")
+    return textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=True, device="cpu")
 
 
 def test_int8_stays_near_torch_and_no_text_depends_on_another(folder):

@@ -51,8 +51,9 @@ def test_the_top_stays_if_the_configuration_cannot_do_without_it():
 @pytest.mark.parametrize(("gain", "layers"), [(100, 5), (0, 6)])
 def test_the_lower_layers_stay_as_they_were_and_the_top_goes_unless_it_helps(gain, layers, monkeypatch):
     monkeypatch.setattr(learner, "TOP_LAYERS_GAIN", gain)
+    monkeypatch.setattr(learner, "LEAST_SOURCES", 100)
     folder, rows = write_encoder(Path("six"), layers=6), topic_rows(150)
-    textclf_cli.train(rows, arch="encoder", encoder=folder, freeze=False, epochs=1, jobs=1).save("m")
+    textclf_cli.train(rows, arch="encoder", encoder=folder, epochs=1, jobs=1).save("m")
     model = textclf_cli.load("m")
     before, after = fetch(str(folder), ignore)[0].weights, model.scorer.encoder.pretrained.weights
     changed = {name.split(".")[2] for name in after if not np.array_equal(after[name], before[name])}

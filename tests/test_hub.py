@@ -26,7 +26,7 @@ def translator(folder):
 
 
 def encoder(folder):
-    model = textclf_cli.train(topic_rows(9), arch="encoder", encoder=folder, precision="bf16")  # which runs on torch
+    model = textclf_cli.train(topic_rows(6), arch="encoder", encoder=folder, precision="bf16")  # which runs on torch
     return model.scorer.encoder.runner.network.encoder
 
 

@@ -120,7 +120,7 @@ def test_a_result_depends_on_its_record_alone(joined):
 def test_these_models_send_every_text_through_the_encoder(folder, option):
     stars = {"food": 1, "sport": 3, "travel": 5}
     rows = [row | {"label": stars[row["label"]]} for row in topic_rows(300)]
-    model = textclf_cli.train(rows, arch="encoder", encoder=folder, **{option: True})
+    model = textclf_cli.train(rows, arch="encoder", encoder=folder, freeze=True, **{option: True})
     assert model.summary["encoded_share"] == 1 and model.predict([SURE])[0]["prediction"] == pytest.approx(1, abs=0.3)
 
 

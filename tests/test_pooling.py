@@ -56,8 +56,10 @@ def states_of(folder, texts):
     return [network(torch.tensor([tokenizer(text).input_ids]))[0][0].detach().numpy() for text in texts]
 
 
-def saved_model(folder, **options):
-    textclf_cli.train(ROWS, arch="encoder", encoder=folder, precision="fp32", jobs=1, **options).save("m")
+def saved_model(folder, freeze=True, **options):
+    textclf_cli.train(ROWS, arch="encoder", encoder=folder, freeze=freeze, precision="fp32", jobs=1, **options).save(
+        "m"
+    )
     return textclf_cli.load("m")
 
 
@@ -101,7 +103,7 @@ def test_its_dense_layers_are_followed_and_fine_tuned(folder):
     torch.save({"linear.weight": torch.tensor(second)}, folder / "4_Dense/pytorch_model.bin")
     expected = [second @ unit(np.tanh(first @ states.mean(0) + bias)) for states in states_of(folder, TEXTS)]
     assert_vectors(saved_model(folder), expected)
-    tuned = saved_model(folder, freeze=False, epochs=1, learning_rate=0.5).scorer.tensors()["dense/2.weight"]
+    tuned = saved_model(folder, freeze=False, epochs=1, learning_rate=0.02).scorer.tensors()["dense/2.weight"]
     assert 0.002 < abs(tuned - second).max() < 0.1
 
 

@@ -27,7 +27,7 @@ VARIANTS = {
     "cnn": NETWORK,
     "vdcnn": NETWORK | {"max_length": 16},
     "rbf": {},
-    "encoder": NETWORK | {"freeze": False, "max_length": 16},
+    "encoder": NETWORK | {"freeze": False, "patience": 9, "max_length": 16},
 }
 
 
@@ -70,11 +70,14 @@ def test_a_checkpoint_resumes_on_cuda_to_the_same_model(name, caplog):
         assert resumed == textclf_cli.train(ROWS, **options | {"epochs": 2, "checkpoint": "other"}).to_bytes()
 
 
-def test_a_frozen_encoder_learns_several_labels_on_cuda():
+@pytest.mark.parametrize("freeze", [True, False])
+def test_an_encoder_learns_several_labels_from_few_texts_on_cuda(freeze):
     options = small_variant("encoder", Path.cwd())
     with pretend_cuda():
-        model = textclf_cli.train(tagged_rows(90), device="cuda", **options)
-        assert model.summary["frozen"] and "food" in model.predict(["the soup and some bread"])[0]["prediction"]
+        model = textclf_cli.train(tagged_rows(90), device="cuda", freeze=freeze, **options)
+        assert (
+            model.summary["frozen"] == freeze and "food" in model.predict(["the soup and some bread"])[0]["prediction"]
+        )
 
 
 def test_the_filters_of_a_cnn_are_the_same_on_either_device():

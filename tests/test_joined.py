@@ -103,6 +103,19 @@ def test_labels_with_one_text_do_not_take_the_encoder_out_of_the_blend(folder, c
     assert np.mean(right) > 0.8  # linear alone knows too few words, and gets half
 
 
+def test_few_texts_in_a_script_foreign_to_the_encoder_are_left_to_linear(folder, caplog):
+    def in_cyrillic(rows):
+        letters = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзийклмнопрстуфхцчшщ")
+        return [row | {"text": row["text"].translate(letters)} for row in rows]
+
+    textclf_cli.train(topic_rows(24), arch="encoder", encoder=folder, freeze=True)
+    assert "multilingual" not in caplog.text
+    rows, test = in_cyrillic(topic_rows(24)), in_cyrillic(topic_rows(90, seed=1))
+    joined, linear = textclf_cli.train(rows, arch="encoder", encoder=folder, freeze=True), textclf_cli.train(rows)
+    assert "multilingual" in caplog.text and joined.scorer.blend.joined.linear > 0.7
+    assert textclf_cli.evaluate(joined, test)["accuracy"] == textclf_cli.evaluate(linear, test)["accuracy"]
+
+
 def test_only_a_text_that_needs_the_encoder_starts_it(joined):
     model = textclf_cli.from_bytes(joined.to_bytes(), device="cpu")
     with mock.patch.object(onnx_runner, "Session", side_effect=onnx_runner.Session) as session:

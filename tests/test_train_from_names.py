@@ -121,6 +121,12 @@ def test_the_encoder_can_be_kept(train, taught, folder):
         train(POOL, arch="encoder", epochs=2)
 
 
+def test_names_change_nothing_for_an_encoder_once_each_has_eight_rows(train, folder):
+    assert train(ROWS[:23], arch="encoder").summary["frozen"]
+    named, plain = train(ROWS[:24], arch="encoder"), textclf_cli.train(ROWS[:24], arch="encoder", encoder=folder)
+    np.testing.assert_array_equal(named.probabilities(TEST), plain.probabilities(TEST))
+
+
 def test_labelled_rows_alone_need_no_encoder(caplog):
     model = textclf_cli.train(ROWS, label_names=[*NAMES, "music"], encoder="./absent")
     assert model.labels == NAMES and model.summary["held_out"] and "music" in caplog.text

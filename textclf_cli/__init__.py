@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from textclf_cli.estimator import TextClassifier as TextClassifier
     from textclf_cli.models.model import Model, from_bytes, load
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # TextClassifier is left out, so that `import *` works without scikit-learn.
 __all__ = [

@@ -25,6 +25,7 @@ ARCHITECTURES = {
 }
 IMPORTED = "fasttext"  # the architecture of the models that `import` makes, which cannot be trained
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def architecture(name: str) -> Architecture:

@@ -53,6 +53,14 @@ class ScriptCoverage(Coverage, frozen=True):
         return self.discount(task, features, WordCounts(words, known), blank)
 
 
+def reads_most_words(data: LabelledRows, pieces: Iterable[str]) -> bool:
+    """Whether most words of the training texts are in scripts that a vocabulary of these pieces was made for."""
+    in_pieces = Counter(filter(None, map(script_of, pieces)))
+    enough = min(ENOUGH_PIECES, max(in_pieces.values(), default=0))
+    words = [script for scripts in _scripts_of_words(sample_texts(data)) for script in scripts]
+    return 2 * sum(in_pieces[script] >= enough for script in words) >= len(words)
+
+
 def script_of(word: str) -> str | None:
     """The writing system of a word's first letter, if it has one."""
     for character in word:

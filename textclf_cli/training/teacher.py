@@ -17,7 +17,7 @@ from textclf_cli.errors import DataError, UsageError, quote
 from textclf_cli.io.label_values import label_key
 from textclf_cli.models.answers import id_of_none_label
 from textclf_cli.models.encoder.settings import FINE_TUNING_ONLY, EncoderSettings
-from textclf_cli.models.registry import DEFAULT_ENCODER
+from textclf_cli.models.registry import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from textclf_cli.models.scripts import script_of
 from textclf_cli.models.settings import flag
 from textclf_cli.semisupervised.embedding import Embedder
@@ -33,7 +33,6 @@ from textclf_cli.training.unlabelled import keeps_the_teacher
 
 SAMPLED_TEXTS = 500
 NONE_DESCRIPTION = "other"  # for a none label without one; distance from the names alone finds few of its texts
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Teacher:

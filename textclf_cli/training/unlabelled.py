@@ -14,7 +14,8 @@ from textclf_cli.semisupervised.pool import pool_rows, pool_size
 from textclf_cli.training.options import AUTO, TrainOptions
 from textclf_cli.training.reading import RawRows
 
-FEW_ROWS = 500  # with more, and rows of every label, `--arch encoder` is fine-tuned on them as usual
+# With so many rows, in all or for each name, and some of every label, `--arch encoder` learns from them as usual.
+ENOUGH_ROWS, ENOUGH_ROWS_A_NAME = 500, 8
 
 
 def may_learn_from_names(options: TrainOptions) -> bool:
@@ -35,7 +36,8 @@ def learns_from_names(raw: RawRows, options: TrainOptions) -> bool:
         return True
     if not keeps_the_teacher(options):
         return False
-    stays_frozen = getattr(options.settings, "freeze", None) or len(raw.labels) < FEW_ROWS
+    are_few = len(raw.labels) < min(ENOUGH_ROWS, ENOUGH_ROWS_A_NAME * len(options.label_names))
+    stays_frozen = getattr(options.settings, "freeze", None) or are_few
     return stays_frozen or bool(_names_without_rows(raw, options))
 
 

@@ -37,10 +37,16 @@ def _alone_prior(rows: int) -> Prior:
     return Prior(np.array([USUAL_SCALE, 0, 0]), np.array([np.interp(rows, (FEW_ROWS, MANY_ROWS), (1.5, 10)), 1e-9, 2]))
 
 
-def _joined_prior(rows: int, alone: float) -> Prior:
-    """`linear` keeps a share of its factor `alone`. From few rows it learns far less than an encoder does."""
-    share, spread = (np.interp(rows, (FEW_ROWS, MANY_ROWS), values) for values in ((0.12, 0.55), (0.12, 0.25)))
+def _joined_prior(rows: int, alone: float, foreign: bool) -> Prior:
+    """`linear` keeps a share of its factor `alone`.
+
+    From few rows it learns far less than an encoder does, unless the texts are foreign to the encoder.
+    """
     scale = max(alone, USUAL_SCALE)
+    if foreign:
+        spread = np.interp(rows, (FEW_ROWS, MANY_ROWS), (0.05, 0.25))
+        return Prior(np.array([scale, 0, 0]), np.array([0.25 * scale, spread, 2]))
+    share, spread = (np.interp(rows, (FEW_ROWS, MANY_ROWS), values) for values in ((0.12, 0.55), (0.12, 0.25)))
     return Prior(np.array([share * scale, 0.8, 0]), np.array([spread * scale, 0.25, 2]))
 
 
@@ -103,14 +109,15 @@ class HeldOutScores(NamedTuple):
         return np.stack([self.linear.values, self.encoder.values, np.ones(self.truth.shape)])
 
 
-def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None) -> Blend:
+def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None, foreign: bool = False) -> Blend:
     """Fits the mixes by log loss and, if `may_skip`, the lowest margin from which skipping costs under MOST_COST.
 
-    `trust` is a factor that each row's joined scores will get.
+    `trust` is a factor that each row's joined scores will get. `foreign` says that the encoder was not made for
+    the texts' script.
     """
     alone_prior = _alone_prior(len(held.truth))
     alone = _factors(held, alone_prior)
-    prior = _joined_prior(len(held.truth), alone[0])
+    prior = _joined_prior(len(held.truth), alone[0], foreign)
     joined = _factors(held, prior)
     if may_skip and _encoder_is_useless(held, joined, alone):
         return Blend(Mix(1, 0, 0), Mix(1, 0, 0), skip_from=0)

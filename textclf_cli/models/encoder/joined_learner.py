@@ -21,6 +21,8 @@ from textclf_cli.models.encoder.scorer import EncoderScorer
 from textclf_cli.models.linear.nbsvm import NbsvmLearner
 from textclf_cli.models.linear.scorer import LinearScorer
 from textclf_cli.models.linear.settings import NbsvmSettings
+from textclf_cli.models.registry import MULTILINGUAL_ENCODER
+from textclf_cli.models.scripts import reads_most_words
 
 Report = Callable[[float], None]
 
@@ -66,6 +68,10 @@ class JoinedLearner:
         self.cross_validates = part.cross_validates
         self.shares_work = part.shares_work
         self.facts = part.facts
+        self.is_foreign = not imitates and not reads_most_words(job.data, part.untrained.encoder.pieces.spellings())
+        if self.is_foreign:
+            advice = f"try a multilingual one, such as --encoder {MULTILINGUAL_ENCODER}"
+            job.runtime.notify(f"most words are in a script that this encoder barely knows; {advice}")
         on_cpu = replace(job.runtime, device="cpu")
         self.linear = NbsvmLearner(job._replace(max_bytes=self._room_for_linear(), runtime=on_cpu), NbsvmSettings())
         self.settled = self._settle(self._cross_validate()) if self.cross_validates else None
@@ -175,7 +181,8 @@ class JoinedLearner:
         measured = [fold.distances for fold in scored if fold.distances is not None]
         distances = np.concatenate(measured) if len(measured) == len(scored) else np.zeros(0, np.float32)
         usual = usual_distances(distances)
-        blend = fit_blend(held, not self.encode_all, None if usual is None else trust_at(distances, usual))
+        trust = None if usual is None else trust_at(distances, usual)
+        blend = fit_blend(held, not self.encode_all, trust, self.is_foreign)
         sent = blend.needs_encoder(held.linear)
         self.facts["encoded_share"] = round(float(sent.mean()), 4) if len(sent) else 1.0
         return blend, usual

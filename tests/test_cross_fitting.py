@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -60,7 +61,13 @@ def watched_training(rows, folder, **options):
 def test_the_number_of_texts_and_freeze_choose_the_method(folder, caplog, count, options, runs, frozen):
     model, made, _ = watched_training(ROWS[:count], folder, **options)
     assert (len(made), model.summary["frozen"]) == (runs, frozen)
-    assert ("--patience, pass --no-freeze" in caplog.text) == (options == {"patience": 2})
+    assert ("--patience to apply, pass --no-freeze" in caplog.text) == (options == {"patience": 2})
+
+
+def test_the_files_of_options_that_do_not_apply_are_left_alone(folder):
+    Path("state").write_text("of another run")
+    train(ROWS, folder, checkpoint="state", log="log")
+    assert Path("state").read_text() == "of another run" and not Path("log").exists()
 
 
 def test_the_model_has_the_mean_of_the_copies_weights(folder):

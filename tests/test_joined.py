@@ -112,7 +112,7 @@ def test_few_texts_in_a_script_foreign_to_the_encoder_are_left_to_linear(folder,
     assert "multilingual" not in caplog.text
     rows, test = in_cyrillic(topic_rows(24)), in_cyrillic(topic_rows(90, seed=1))
     joined, linear = textclf_cli.train(rows, arch="encoder", encoder=folder, freeze=True), textclf_cli.train(rows)
-    assert "multilingual" in caplog.text and joined.scorer.blend.joined.linear > 0.7
+    assert "multilingual" in caplog.text and joined.summary["encoded_share"] == 0
     assert textclf_cli.evaluate(joined, test)["accuracy"] == textclf_cli.evaluate(linear, test)["accuracy"]
 
 

@@ -121,8 +121,10 @@ def test_the_encoder_can_be_kept(train, taught, folder):
         train(POOL, arch="encoder", epochs=2)
 
 
-def test_names_change_nothing_for_an_encoder_once_each_has_eight_rows(train, folder):
-    assert train(ROWS[:23], arch="encoder").summary["frozen"]
+def test_names_change_nothing_for_an_encoder_once_each_has_eight_texts(train, folder):
+    with_a_rare_label = [row for row in ROWS[:90] if row["label"] != "food"] + ROWS[:1]
+    for rows in (ROWS[:23], ROWS[:6] * 8, with_a_rare_label):
+        assert "label_shares" in train(rows, arch="encoder").summary
     named, plain = train(ROWS[:24], arch="encoder"), textclf_cli.train(ROWS[:24], arch="encoder", encoder=folder)
     np.testing.assert_array_equal(named.probabilities(TEST), plain.probabilities(TEST))
 

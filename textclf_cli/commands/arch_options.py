@@ -57,7 +57,7 @@ PANELS = {
     "Training a network: boe, rnn, cnn, vdcnn, encoder": {
         "freeze": Help(SWITCH, "Do not fine-tune pretrained vectors or an encoder.", BY_DATA),
         "max_length": Help("N", f"Cut texts to N tokens, or by default {BOE_CONCAT_MAX_LENGTH} for boe's concat."),
-        "epochs": Help("N", "The most epochs. Training stops earlier when held-out rows stop improving."),
+        "epochs": Help("N", "The most epochs. Training may stop earlier, when held-out rows stop improving."),
         "patience": Help("N", "Stop after N epochs without improvement.", "3, or more for tiny data"),
         "budget": Help("TIME", "Stop after a time such as 90s, 5m or 1h, and keep the best so far."),
         "batch_size": Help("N", "Rows in a batch, for each process.", "32, or 16 with few texts,"),

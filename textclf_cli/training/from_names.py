@@ -162,7 +162,7 @@ def _accuracy_from_hard_rows(plan: TrainingPlan, teacher: Teacher, fitted: Fitte
     """
     data = plan.data
     hard = np.flatnonzero(~teacher.is_unlabelled & ~fair_rows(data) & data.representatives)
-    applies = fitted.cross_validates and teacher.is_unlabelled.any() and not data.task.multi_label
+    applies = _is_cheap(fitted) and teacher.is_unlabelled.any() and not data.task.multi_label
     if not applies or len(np.unique(data.sources[hard])) < LEAST_HARD_ROWS:
         return 0.0
     runtime.advance("Calibrating on the picked rows", None)
@@ -192,7 +192,7 @@ def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair:
     Where the labelled rows alone teach a better model, as when the encoder cannot read the texts, it is that model.
     """
     data = plan.data
-    parts = _held_out_parts(data, fair, fitted.cross_validates)
+    parts = _held_out_parts(data, fair, _is_cheap(fitted))
     quietly = replace(runtime, notify=ignore)
     is_labelled = ~teacher.is_unlabelled
     may_do_without = teacher.is_unlabelled.any() and not keeps_the_teacher(plan.options)
@@ -220,6 +220,11 @@ def _cross_validated(plan: TrainingPlan, teacher: Teacher, fitted: Fitted, fair:
         calibration=calibrate_as_asked(as_taught, held_out, scores, fitted.none_label, may_shift=False),
         unknown_fractions=np.concatenate([one.unknown_fractions for one in fits]),
     )
+
+
+def _is_cheap(fitted: Fitted) -> bool:
+    """Whether such a fit can be made again for several folds. Fine-tuning an encoder takes too long."""
+    return fitted.cross_validates and fitted.facts.get("frozen", True)
 
 
 def _held_out_parts(data: LabelledRows, fair: Rows, several: bool) -> list[Rows]:

@@ -14,8 +14,8 @@ from textclf_cli.semisupervised.pool import pool_rows, pool_size
 from textclf_cli.training.options import AUTO, TrainOptions
 from textclf_cli.training.reading import RawRows
 
-# With so many rows, in all or for each name, and some of every label, `--arch encoder` learns from them as usual.
-ENOUGH_ROWS, ENOUGH_ROWS_A_NAME = 500, 8
+# With so many rows in all, or so many distinct texts of every label, `--arch encoder` does better without the names.
+ENOUGH_ROWS, ENOUGH_TEXTS_A_LABEL = 500, 8
 
 
 def may_learn_from_names(options: TrainOptions) -> bool:
@@ -36,9 +36,14 @@ def learns_from_names(raw: RawRows, options: TrainOptions) -> bool:
         return True
     if not keeps_the_teacher(options):
         return False
-    are_few = len(raw.labels) < min(ENOUGH_ROWS, ENOUGH_ROWS_A_NAME * len(options.label_names))
+    are_few = len(raw.labels) < ENOUGH_ROWS and _texts_of_rarest_label(raw) < ENOUGH_TEXTS_A_LABEL
     stays_frozen = getattr(options.settings, "freeze", None) or are_few
     return stays_frozen or bool(_names_without_rows(raw, options))
+
+
+def _texts_of_rarest_label(raw: RawRows) -> int:
+    distinct = np.unique(raw.lineage.hashes, return_index=True)[1]
+    return min(count_spellings(raw.labels[row] for row in distinct).values(), default=0)
 
 
 def report_names_without_rows(raw: RawRows, options: TrainOptions, notify: Notify) -> None:

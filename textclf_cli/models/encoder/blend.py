@@ -119,7 +119,7 @@ def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None, f
     alone = _factors(held, alone_prior)
     prior = _joined_prior(len(held.truth), alone[0], foreign)
     joined = _factors(held, prior)
-    if may_skip and _encoder_is_useless(held, joined, alone):
+    if may_skip and _encoder_is_useless(held, joined, alone, foreign):
         return Blend(Mix(1, 0, 0), Mix(1, 0, 0), skip_from=0)
     blend = Blend(Mix.of(joined), Mix.of(alone))
     if may_skip and held.truth.any():
@@ -139,14 +139,16 @@ def fit_blend(held: HeldOutScores, may_skip: bool, trust: Array | None = None, f
     return replace(blend, joined=Mix.of(joined), alone=Mix.of(alone))
 
 
-def _encoder_is_useless(held: HeldOutScores, joined: Array, alone: Array) -> bool:
-    """Whether the encoder makes more mistakes than `linear`, and adds no more to it than luck could."""
-    if len(held.truth) < LEAST_ROWS_TO_DROP:
+def _encoder_is_useless(held: HeldOutScores, joined: Array, alone: Array, foreign: bool) -> bool:
+    """Whether the encoder adds no more to `linear` than luck could, and is worse or cannot read the texts."""
+    if _log_loss(held, alone) - _log_loss(held, joined) >= LEAST_GAIN:
         return False
+    if foreign or len(held.truth) < LEAST_ROWS_TO_DROP:
+        return foreign
     of_linear, of_encoder = (
         np.abs(_decisions(part.values, held) - held.truth).sum() for part in (held.linear, held.encoder)
     )
-    return bool(of_encoder > 1.2 * of_linear + 10 and _log_loss(held, alone) - _log_loss(held, joined) < LEAST_GAIN)
+    return bool(of_encoder > 1.2 * of_linear + 10)
 
 
 def _log_loss(held: HeldOutScores, factors: Array) -> float:

@@ -25,7 +25,7 @@ from textclf_cli.models.encoder.embedded import Embedded
 from textclf_cli.models.encoder.encoder import Encoder
 from textclf_cli.models.encoder.fine_tuning import FineTuned, fine_tune
 from textclf_cli.models.encoder.pretrained import Pretrained
-from textclf_cli.models.encoder.settings import EncoderSettings
+from textclf_cli.models.encoder.settings import ONE_RUN_ONLY, EncoderSettings
 from textclf_cli.models.neural.device import seeded
 from textclf_cli.models.neural.process_group import ProcessGroup
 from textclf_cli.models.tensors import Tensors
@@ -97,6 +97,7 @@ def _completed(encoder: Encoder, row_count: int) -> EncoderSettings:
         batch_size=batch_size,
         learning_rate=asked.learning_rate or float(np.interp(steps, STEPS, RATES_TIMES_WIDTH)) / encoder.width,
         budget=None if asked.budget is None else asked.seconds() / FOLDS,
+        **dict.fromkeys(ONE_RUN_ONLY),
     )
 
 

@@ -52,7 +52,7 @@ class _ScoredFold(NamedTuple):
 
 
 class JoinedLearner:
-    """With a frozen encoder, one blend is cross-validated for all fits. Otherwise it is fitted on the watched rows."""
+    """Where all fits share their vectors, one blend is cross-validated. Otherwise it is fitted on the watched rows."""
 
     fits_at_once = 1
 
@@ -110,14 +110,14 @@ class JoinedLearner:
         if task.multi_label or self.is_numeric:
             return None
         if self.cross_validates:
-            sample, vectors = self._frozen_sample
+            sample, vectors = self._shared_sample
             learned = np.isin(sample, rows)
             return fit_distance(vectors[learned], self.data.labels.take(sample[learned]).ids)
         sample = self._distinct(rows)[: max(DISTANCE_ROWS, DISTANCE_ROWS_A_LABEL * task.labels)]
         return fit_distance(encoded.embed(self.data.inputs.take(sample)), self.data.labels.take(sample).ids)
 
     @cached_property
-    def _frozen_sample(self) -> tuple[Rows, Floats]:
+    def _shared_sample(self) -> tuple[Rows, Floats]:
         """Some rows and their vectors, which are the same in every fit."""
         sample = self._distinct(np.arange(len(self.data)))[:MOST_DISTANCE_ROWS]
         return sample, self.part.untrained.embed(self.data.inputs.take(sample))

@@ -153,10 +153,10 @@ def _choose_method(job: Job, settings: EncoderSettings) -> Method:
         return "one run" if needs_one_run else "cross-fitted"
 
     can_cross_fit = sources >= max(LEAST_TO_CROSS_FIT, LEAST_A_LABEL_TO_CROSS_FIT * labels)
-    method: Method = "cross-fitted" if can_cross_fit else "frozen"
-    cause = f"with only {sources:,} distinct texts the encoder is {method}"
+    how = "is fine-tuned in three short runs" if can_cross_fit else "stays frozen"
+    cause = f"with only {sources:,} distinct texts the encoder {how}"
     if job.runtime.processes > 1:
-        raise UsageError(f"{cause}, which takes one process; pass --no-freeze, or run textclf without torchrun")
-    if unused := settings.changed(FINE_TUNING_ONLY if method == "frozen" else ONE_RUN_ONLY):
-        job.runtime.notify(f"{cause}; to fine-tune it with {', '.join(map(flag, unused))}, pass --no-freeze")
-    return method
+        raise UsageError(f"{cause}, in one process; pass --no-freeze, or run textclf without torchrun")
+    if unused := settings.changed(ONE_RUN_ONLY if can_cross_fit else FINE_TUNING_ONLY):
+        job.runtime.notify(f"{cause}; for {', '.join(map(flag, unused))} to apply, pass --no-freeze")
+    return "cross-fitted" if can_cross_fit else "frozen"

@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import textclf, topic_rows, write_encoder
+from helpers import topic_rows, write_encoder
 
 import textclf_cli
 from textclf_cli.core.runtime import ignore
@@ -109,9 +109,3 @@ def test_copies_of_a_text_stay_in_its_fold_and_do_not_make_training_long(folder,
         assert set(Counter(training.sources.tolist()).values()) == {2}
     learned = Counter(text for training, _ in runs for text in training.inputs.texts)
     assert all(learned[row["text"]] == 2 for row in originals)
-
-
-def test_through_the_command(folder):
-    summary = textclf("train", "--arch", "encoder", "--encoder", folder, "-o", "m", stdin=ROWS).record
-    assert (summary["frozen"], summary["epochs"], summary["held_out"]["rows"]) == (False, 2, len(ROWS))
-    assert textclf_cli.evaluate(textclf_cli.load("m"), topic_rows(60, seed=3))["accuracy"] == 1

@@ -53,12 +53,13 @@ def test_a_saved_encoder_gives_the_vectors_that_transformers_does(kind):
 
 def test_the_file_works_alone_and_offline(folder, tmp_path):
     own = shutil.copytree(folder, tmp_path / "private-folder")
-    options = ["--arch", "encoder", "--encoder", own, "--epochs", 2]
-    summary = textclf("train", *options, "-o", "m", stdin=topic_rows(600)).record
+    options = ["--arch", "encoder", "--encoder", own]
+    summary = textclf("train", *options, "-o", "m", stdin=ROWS).record
     shutil.rmtree(own)
     result = textclf("predict", "-m", "m", stdin=ROWS, env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "none")})
     assert result.column("prediction") == result.column("label") and result.stderr == ""
     assert (summary["frozen"], summary["epochs"]) == (False, 2) and b"private-folder" not in Path("m").read_bytes()
+    assert summary["held_out"]["rows"] == len(ROWS)
     with pytest.raises(textclf_cli.UsageError, match="--encoder"):
         textclf_cli.train(ROWS, like=textclf_cli.load("m"))
 

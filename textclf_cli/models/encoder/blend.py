@@ -143,8 +143,10 @@ def _encoder_is_useless(held: HeldOutScores, joined: Array, alone: Array, foreig
     """Whether the encoder adds no more to `linear` than luck could, and is worse or cannot read the texts."""
     if _log_loss(held, alone) - _log_loss(held, joined) >= LEAST_GAIN:
         return False
-    if foreign or len(held.truth) < LEAST_ROWS_TO_DROP:
-        return foreign
+    if foreign:
+        return True
+    if len(held.truth) < LEAST_ROWS_TO_DROP:
+        return False
     of_linear, of_encoder = (
         np.abs(_decisions(part.values, held) - held.truth).sum() for part in (held.linear, held.encoder)
     )

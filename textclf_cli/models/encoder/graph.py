@@ -75,17 +75,23 @@ def quiet_onnxruntime() -> Any:
 class Session:
     """A graph and its weights in ONNX Runtime. It has no threads of its own, so it survives a fork.
 
-    With `smoothing` it computes in int8; see int8.py. `outputs` names the values that `run` returns.
+    With `smoothing` it computes in int8, and `jobs` threads quantize the weights; see int8.py.
+    `outputs` names the values that `run` returns.
     """
 
     def __init__(
-        self, graph: Any, weights: Tensors, smoothing: Tensors | None = None, outputs: Sequence[str] = (VECTOR,)
+        self,
+        graph: Any,
+        weights: Tensors,
+        smoothing: Tensors | None = None,
+        outputs: Sequence[str] = (VECTOR,),
+        jobs: int = 1,
     ) -> None:
         used = {info.name: weights[info.name] for info in graph.input[1:]}
         nodes, self.tables = _with_half_tables(list(graph.node), used)
         constants = {name: value for name, value in used.items() if name not in self.tables}
         if smoothing:
-            nodes, constants = with_int8_products(nodes, constants, smoothing)
+            nodes, constants = with_int8_products(nodes, constants, smoothing, jobs)
 
         onnxruntime = quiet_onnxruntime()
         options = onnxruntime.SessionOptions()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textclf_cli.core.threads import ordered_map
 from textclf_cli.models.encoder.onnx_messages import cast_to_float, make_node
 from textclf_cli.models.tensors import Tensors
 
@@ -42,21 +43,22 @@ def linear_layers(nodes: list[Any], weights: Tensors) -> dict[str, tuple[str, st
     }
 
 
-def with_int8_products(nodes: list[Any], weights: Tensors, smoothing: Tensors) -> tuple[list[Any], Tensors]:
+def with_int8_products(nodes: list[Any], weights: Tensors, smoothing: Tensors, jobs: int) -> tuple[list[Any], Tensors]:
     """The nodes and constants of the graph in int8. `smoothing` has the factors for each linear layer's input."""
     layers = linear_layers(nodes, weights)
     changed, constants = [], dict(weights)
+    quantized = ordered_map(lambda layer: _quantized(weights[layer[1]], smoothing[layer[0]]), layers.values(), jobs)
+    for output, (integers, scales) in zip(layers, quantized, strict=True):
+        constants[f"{output}/weight"], constants[f"{output}/scales"] = integers, scales
     for node in nodes:
         output = node.output[0]
         if output not in layers:
             changed.append(node)
             continue
-        source, weight = layers[output]
-        factors = smoothing[source]
+        source, _ = layers[output]
         if f"{source}/shrink" not in constants:  # attention's query, key and value have one input
-            constants[f"{source}/shrink"] = 1 / factors
+            constants[f"{source}/shrink"] = 1 / smoothing[source]
             changed += _quantizing(source)
-        constants[f"{output}/weight"], constants[f"{output}/scales"] = _quantized(weights[weight], factors)
         changed += _multiplying(source, output)
 
     read = {name for node in changed for name in node.input}

@@ -46,7 +46,7 @@ class OnnxRunner:
     def _started(self) -> Session:
         if self._session is None:
             with _LOCK, building():
-                self._session = self._session or Session(self._graph, self._weights, self._smoothing)
+                self._session = self._session or Session(self._graph, self._weights, self._smoothing, jobs=self.jobs)
         return self._session
 
     def embed(self, pieces: TokenIds) -> Floats:
